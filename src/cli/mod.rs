@@ -1,0 +1,154 @@
+//! The command line: one file per command.
+
+mod apply;
+mod bundle;
+mod completions;
+mod diagnose;
+mod explain;
+mod gather;
+mod init;
+mod inventory;
+mod kubeconfig;
+mod lab;
+mod plan;
+mod preflight;
+mod resume;
+mod status;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::finding::{BadInput, Finding};
+use crate::ui::{Format, Printer};
+
+const EXAMPLES: &str = "\
+Examples:
+  installer lab demo                       Install a cluster on eight throw-away hosts
+  installer preflight -i site.toml         Find faults, change nothing
+  installer apply -i site.toml             Install
+  installer resume -i site.toml            Carry on after a failure
+  installer diagnose pasted-report.txt     Name the cause, offline
+
+Exit status: 0 done, 1 a step failed, 2 bad input or usage, 3 preflight refused, 130 interrupted.";
+
+/// Installs a highly available Kubernetes cluster over SSH, from an inventory.
+#[derive(Debug, Parser)]
+#[command(name = "installer", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(flatten)]
+    globals: Globals,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Globals {
+    /// Where journals, reports and evidence are kept [default: ~/.local/state/installer]
+    #[arg(long, global = true, env = "INSTALLER_STATE_DIR", value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// The form of the results on stdout
+    #[arg(long, global = true, value_enum, default_value_t)]
+    output: Format,
+}
+
+impl Globals {
+    fn printer(&self) -> Printer {
+        Printer { format: self.output }
+    }
+
+    fn state_dir(&self) -> PathBuf {
+        self.state_dir.clone().unwrap_or_else(crate::store::default_state_dir)
+    }
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Install the cluster, or bring it in line with the inventory
+    Apply(apply::Args),
+    /// Find faults before anything is changed
+    Preflight(preflight::Args),
+    /// Carry on from where the last run stopped
+    Resume(resume::Args),
+    /// Show the steps of an install, without connecting
+    Plan(plan::Args),
+    /// Show the last run and the cluster's present health
+    Status(status::Args),
+    /// Collect evidence from the cluster into a bundle, and diagnose it
+    Gather(gather::Args),
+    /// Name the cause in a bundle, a log or a pasted report, offline
+    Diagnose(diagnose::Args),
+    /// Say what a finding's id means and how to fix it
+    Explain(explain::Args),
+    /// Print a kubeconfig for the cluster
+    Kubeconfig(kubeconfig::Args),
+    /// List, check or convert an inventory, without connecting
+    Inventory(inventory::Args),
+    /// Write a starting inventory
+    Init(init::Args),
+    /// Pack an install's binaries and images into one offline file
+    Bundle(bundle::Args),
+    /// Print shell completions or the man page
+    Completions(completions::Args),
+    /// Rehearse on throw-away hosts on this machine
+    Lab(lab::Args),
+}
+
+/// An exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Exit(u8);
+
+impl Exit {
+    const DONE: Self = Self(0);
+    const FAILED: Self = Self(1);
+    const BAD_INPUT: Self = Self(2);
+    const REFUSED: Self = Self(3);
+    const INTERRUPTED: Self = Self(130);
+}
+
+pub fn main() -> ExitCode {
+    let Cli { globals, command } = Cli::parse();
+    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(dispatch(command, &globals));
+        // A question that is still waiting for its answer must not hold the exit up.
+        runtime.shutdown_background();
+        result
+    });
+    ExitCode::from(result.unwrap_or_else(|error| report(&error, globals.printer())).0)
+}
+
+async fn dispatch(command: Command, globals: &Globals) -> anyhow::Result<Exit> {
+    match command {
+        Command::Apply(args) => apply::run(args, globals).await,
+        Command::Preflight(args) => preflight::run(args, globals).await,
+        Command::Resume(args) => resume::run(args, globals).await,
+        Command::Plan(args) => plan::run(args, globals).await,
+        Command::Status(args) => status::run(args, globals).await,
+        Command::Gather(args) => gather::run(args, globals).await,
+        Command::Diagnose(args) => diagnose::run(args, globals).await,
+        Command::Explain(args) => explain::run(args, globals).await,
+        Command::Kubeconfig(args) => kubeconfig::run(args, globals).await,
+        Command::Inventory(args) => inventory::run(args, globals).await,
+        Command::Init(args) => init::run(args, globals).await,
+        Command::Bundle(args) => bundle::run(args, globals).await,
+        Command::Completions(args) => completions::run(args, globals).await,
+        Command::Lab(args) => lab::run(args, globals).await,
+    }
+}
+
+fn report(error: &anyhow::Error, printer: Printer) -> Exit {
+    let (findings, exit) = match error.downcast_ref::<BadInput>() {
+        Some(BadInput(findings)) => (findings.clone(), Exit::BAD_INPUT),
+        None => (vec![Finding::error("installer.failed", format!("{error:#}"))], Exit::FAILED),
+    };
+    printer.remarks(&findings);
+    if printer.is_json() {
+        printer.result(
+            "",
+            crate::event::Event::Finished { ok: false, changed: 0, bundle: None, report: None, resume: None },
+        );
+    }
+    exit
+}

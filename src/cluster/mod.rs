@@ -1,0 +1,143 @@
+//! The validated, typed goal. Its shape is the TOML inventory's, and its doc comments are the schema's.
+
+mod catalog;
+mod host;
+mod kubernetes;
+mod network;
+mod origins;
+pub mod paths;
+pub mod record;
+mod site;
+pub mod versions;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use catalog::*;
+pub use host::*;
+pub use kubernetes::*;
+pub use network::*;
+pub use origins::Origins;
+pub use site::*;
+
+/// The inventory format that this release reads.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// An inventory for `installer`: the hosts, and the cluster to install on them.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cluster {
+    /// The version of this file's format.
+    pub version: u32,
+    /// Names the cluster in kubeconfigs and in the state folder. The default is the inventory's file name.
+    pub name: String,
+    pub kubernetes: Kubernetes,
+    pub api: Api,
+    pub network: Network,
+    pub apps: Apps,
+    /// How to log in, for every host that does not say otherwise.
+    pub ssh: Ssh,
+    pub hosts: Vec<Host>,
+    pub catalog: Catalog,
+    pub artifacts: ArtifactSources,
+    /// Mirrors and credentials, by the registry's name (such as `docker.io`).
+    pub registries: std::collections::BTreeMap<String, Registry>,
+    pub proxy: Proxy,
+    pub checks: Checks,
+    pub site: Site,
+    #[serde(skip)]
+    pub origins: Origins,
+}
+
+impl Default for Cluster {
+    fn default() -> Self {
+        Self {
+            version: FORMAT_VERSION,
+            name: String::new(),
+            kubernetes: Kubernetes::default(),
+            api: Api::default(),
+            network: Network::default(),
+            apps: Apps::default(),
+            ssh: Ssh::default(),
+            hosts: Vec::new(),
+            catalog: Catalog::default(),
+            artifacts: ArtifactSources::default(),
+            registries: Default::default(),
+            proxy: Proxy::default(),
+            checks: Checks::default(),
+            site: Site::default(),
+            origins: Origins::default(),
+        }
+    }
+}
+
+impl Cluster {
+    pub fn host(&self, name: &str) -> Option<&Host> {
+        self.hosts.iter().find(|host| host.name == name)
+    }
+
+    /// The hosts with a role, by name, so that nothing depends on the inventory's order.
+    pub fn with_role(&self, role: Role) -> Vec<&Host> {
+        self.sorted(|host| host.has(role))
+    }
+
+    pub fn masters(&self) -> Vec<&Host> {
+        self.with_role(Role::Master)
+    }
+
+    /// The etcd members: the hosts with that role, or else the masters.
+    pub fn etcd(&self) -> Vec<&Host> {
+        let own = self.with_role(Role::Etcd);
+        if own.is_empty() { self.masters() } else { own }
+    }
+
+    pub fn balancers(&self) -> Vec<&Host> {
+        self.with_role(Role::LoadBalancer)
+    }
+
+    /// Every host that runs a kubelet, masters included.
+    pub fn nodes(&self) -> Vec<&Host> {
+        self.sorted(Host::is_node)
+    }
+
+    /// The masters and the etcd members: the hosts that hold the cluster's identity.
+    pub fn control_plane(&self) -> Vec<&Host> {
+        self.sorted(|host| host.has(Role::Master) || host.has(Role::Etcd))
+    }
+
+    /// The port that each API server listens on.
+    pub fn master_port(&self) -> u16 {
+        let shares_a_host = || self.hosts.iter().any(|host| host.has(Role::Master) && host.has(Role::LoadBalancer));
+        self.api.master_port.unwrap_or_else(|| match self.api.port {
+            port if !shares_a_host() => port,
+            6443 => 6444,
+            _ => 6443,
+        })
+    }
+
+    /// The host whose address is the API endpoint when the inventory gives the API no name.
+    pub fn endpoint_host(&self) -> Option<&Host> {
+        self.balancers().first().copied().or_else(|| self.masters().first().copied())
+    }
+
+    /// A host's login settings, with the cluster's filled in where it has none.
+    pub fn ssh_for(&self, host: &Host) -> Ssh {
+        host.ssh.clone().or(&self.ssh)
+    }
+
+    /// Every secret in the inventory, for redaction.
+    pub fn secrets(&self) -> Vec<&crate::secret::Secret> {
+        let logins = self.hosts.iter().map(|host| &host.ssh).chain([&self.ssh]);
+        logins
+            .flat_map(|ssh| [&ssh.password, &ssh.sudo_password, &ssh.key_passphrase])
+            .chain(self.registries.values().map(|registry| &registry.password))
+            .flatten()
+            .collect()
+    }
+
+    fn sorted(&self, wanted: impl Fn(&Host) -> bool) -> Vec<&Host> {
+        let mut hosts: Vec<&Host> = self.hosts.iter().filter(|host| wanted(host)).collect();
+        hosts.sort_by(|a, b| a.name.cmp(&b.name));
+        hosts
+    }
+}

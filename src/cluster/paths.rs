@@ -1,0 +1,31 @@
+//! Where things live on the hosts. Kubernetes' paths follow kubeadm's.
+
+/// The [`Record`](super::record::Record). A host that has it is ours.
+pub const RECORD: &str = "/etc/installer/cluster.json";
+/// Digests of pushed files and of each service's inputs.
+pub const STATE_DIR: &str = "/var/lib/installer";
+/// The operator's lock and the lock of running steps.
+pub const RUN_DIR: &str = "/run/installer";
+pub const BIN_DIR: &str = "/usr/local/bin";
+pub const CNI_BIN_DIR: &str = "/opt/cni/bin";
+pub const PKI_DIR: &str = "/etc/kubernetes/pki";
+pub const ADMIN_KUBECONFIG: &str = "/etc/kubernetes/admin.conf";
+pub const ETCD_DATA_DIR: &str = "/var/lib/etcd";
+pub const HAPROXY_CONFIG: &str = "/etc/haproxy/haproxy.cfg";
+
+/// The systemd units that the installer manages.
+pub const UNITS: &[&str] = &[
+    "containerd",
+    "etcd",
+    "haproxy",
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-scheduler",
+    "kubelet",
+    "kube-proxy",
+    "pod-network",
+];
+
+/// The namespace and the `app` label of the DaemonSet that keeps a busybox pod on every node.
+pub const PROBE_NAMESPACE: &str = "kube-system";
+pub const PROBE_APP: &str = "installer-probe";

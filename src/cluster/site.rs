@@ -1,0 +1,58 @@
+//! What is particular to a site: where artifacts come from, its proxy, its own additions.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::secret::Secret;
+
+/// Where binaries and images come from. The default is the publishers' releases.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ArtifactSources {
+    /// An offline bundle. `--bundle` replaces it.
+    pub bundle: Option<PathBuf>,
+    /// The URL of an unpacked bundle on an HTTP server.
+    pub mirror: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Registry {
+    /// URLs that are tried before the registry itself.
+    pub mirrors: Vec<String>,
+    /// A PEM file with the CA of the registry and its mirrors.
+    pub ca: Option<PathBuf>,
+    pub username: Option<String>,
+    pub password: Option<Secret>,
+}
+
+/// The HTTP proxy that hosts use for packages and images.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Proxy {
+    pub http: Option<String>,
+    pub https: Option<String>,
+    /// Exceptions besides the cluster's own hosts, names and ranges.
+    pub no_proxy: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Checks {
+    /// Ids of checks whose errors become warnings.
+    pub skip: Vec<String>,
+}
+
+/// Folders with the site's own additions, relative to the inventory.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Site {
+    /// Playbooks that add phases.
+    pub playbooks: Option<PathBuf>,
+    /// Templates that replace built-in ones of the same name, or add to them.
+    pub templates: Option<PathBuf>,
+    /// Log-pattern rules for diagnosis.
+    pub rules: Option<PathBuf>,
+}

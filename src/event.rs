@@ -1,0 +1,149 @@
+//! The one stream that the journal, the terminal, JSON output, `status` and the report all read.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::finding::Finding;
+
+/// The version of the stream's format, carried by [`Event::Started`].
+pub const VERSION: u32 = 1;
+
+/// An event and when it happened.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stamped {
+    #[serde(flatten)]
+    pub event: Event,
+    /// Milliseconds since the run began.
+    pub at_ms: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    Started {
+        version: u32,
+        /// Names the run's folder. Ids sort by time.
+        run: String,
+        command: String,
+        cluster: String,
+        /// RFC 3339.
+        time: String,
+        dry_run: bool,
+        phases: Vec<PhaseInfo>,
+        /// A digest of each setting, so that a later run can say which were edited.
+        settings: std::collections::BTreeMap<String, String>,
+    },
+    StepStarted {
+        /// `phase/name@host`, or `phase/name` for a step of the whole cluster.
+        step: String,
+        /// The step whose end let this one start. Followed backwards, it gives the critical path.
+        after: Option<String>,
+    },
+    /// Synced to the journal before the changes are made.
+    StepChanging {
+        step: String,
+        changes: Vec<Change>,
+    },
+    StepWaiting {
+        step: String,
+        waiting_for: String,
+    },
+    StepFinished {
+        step: String,
+        outcome: Outcome,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        changes: Vec<Change>,
+        /// The error, or why the step was not run.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
+    },
+    PhaseFinished {
+        phase: String,
+        state: PhaseState,
+        duration_ms: u64,
+        changed: usize,
+    },
+    Finding(Finding),
+    Note {
+        message: String,
+    },
+    Finished {
+        ok: bool,
+        changed: usize,
+        bundle: Option<PathBuf>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        report: Option<PathBuf>,
+        /// The command that carries on.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        resume: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PhaseInfo {
+    pub id: String,
+    pub title: String,
+    pub steps: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// Already as it should be.
+    Ok,
+    Changed,
+    /// A dry run found a difference.
+    WouldChange,
+    /// A dry run cannot tell until earlier changes are made.
+    Unknown,
+    Failed,
+    /// Something that it needs failed, or the run was interrupted.
+    NotRun,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PhaseState {
+    Complete,
+    Failed,
+    Incomplete,
+    NotStarted,
+}
+
+/// One difference between a host and its goal.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    /// Such as `update /etc/haproxy/haproxy.cfg` or `restart etcd`.
+    pub summary: String,
+    /// The file that it writes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// A unified diff. A secret file has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    /// It stops something that is running.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub disruptive: bool,
+}
+
+impl Change {
+    pub fn new(summary: impl Into<String>) -> Self {
+        Self { summary: summary.into(), ..Self::default() }
+    }
+
+    /// Writing a file, where `verb` is such as `create`.
+    pub fn to_file(verb: &str, path: &str) -> Self {
+        Self { path: Some(path.to_owned()), ..Self::new(format!("{verb} {path}")) }
+    }
+}
+
+/// The phase in a step's name.
+pub fn phase_of(step: &str) -> &str {
+    step.split('/').next().unwrap_or(step)
+}
+
+/// The host in a step's name.
+pub fn host_of(step: &str) -> Option<&str> {
+    step.split_once('@').map(|(_, host)| host)
+}

@@ -1,0 +1,10 @@
+//! End-to-end tests of the real binary. Those that need a lab need root.
+
+mod artifacts;
+mod diagnose;
+mod install;
+mod inventory;
+mod lab;
+mod preflight;
+mod ssh;
+mod support;
