@@ -1,0 +1,79 @@
+//! What each role needs.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use crate::cluster::{Arch, Cluster, Host, Role};
+
+/// For every host that runs a kubelet.
+pub const NODE_BINARIES: &[&str] = &["containerd", "containerd-shim-runc-v2", "ctr", "runc", "kubelet", "kube-proxy"];
+/// For every host that runs a kubelet, in the CNI folder.
+pub const CNI_BINARIES: &[&str] = &["bridge", "host-local", "portmap", "loopback"];
+pub const MASTER_BINARIES: &[&str] = &["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"];
+pub const ETCD_BINARIES: &[&str] = &["etcd", "etcdctl"];
+/// For every host that runs a kubelet.
+pub const IMAGES: &[&str] = &["pause", "coredns", "probe"];
+
+/// One thing that an install needs.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Wanted {
+    /// By its file name, such as `kubelet`, `containerd-shim-runc-v2` or `host-local`.
+    Binary(String, Arch),
+    /// `pause`, `coredns` or `probe`.
+    Image(String, Arch),
+}
+
+impl fmt::Display for Wanted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Binary(name, arch) => write!(f, "{name} ({})", arch.as_str()),
+            Self::Image(name, arch) => write!(f, "image {name} ({})", arch.as_str()),
+        }
+    }
+}
+
+/// Everything that the cluster needs, once each. A host whose architecture is unknown adds nothing.
+pub fn wanted(cluster: &Cluster, arch_of: impl Fn(&Host) -> Option<Arch>) -> Vec<Wanted> {
+    let mut all = BTreeSet::new();
+    let mut add = |hosts: Vec<&Host>, names: &[&str], kind: fn(String, Arch) -> Wanted| {
+        for arch in hosts.into_iter().filter_map(&arch_of).collect::<BTreeSet<_>>() {
+            all.extend(names.iter().map(|name| kind((*name).to_owned(), arch)));
+        }
+    };
+    add(cluster.nodes(), NODE_BINARIES, Wanted::Binary);
+    add(cluster.nodes(), CNI_BINARIES, Wanted::Binary);
+    add(cluster.nodes(), IMAGES, Wanted::Image);
+    add(cluster.masters(), MASTER_BINARIES, Wanted::Binary);
+    add(cluster.etcd(), ETCD_BINARIES, Wanted::Binary);
+    all.into_iter().collect()
+}
+
+/// What a host takes from its distribution. The names are the same for apt and dnf.
+pub fn os_packages(_cluster: &Cluster, host: &Host) -> Vec<&'static str> {
+    let mut packages = Vec::new();
+    if host.has(Role::LoadBalancer) {
+        packages.push("haproxy");
+    }
+    if host.is_node() {
+        packages.extend(["iptables", "nftables"]);
+    }
+    packages
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_architecture_gets_only_what_its_hosts_run() {
+        let host = |name: &str, role| Host { name: name.to_owned(), roles: vec![role], ..Host::default() };
+        let hosts = vec![host("m", Role::Master), host("n", Role::Node), host("lb", Role::LoadBalancer)];
+        let cluster = Cluster { hosts, ..Cluster::default() };
+        let all = wanted(&cluster, |host| Some(if host.name == "m" { Arch::Amd64 } else { Arch::Arm64 }));
+        let has = |name: &str, arch| all.contains(&Wanted::Binary(name.to_owned(), arch));
+        assert!(has("etcd", Arch::Amd64) && has("kubelet", Arch::Amd64) && has("kubelet", Arch::Arm64));
+        assert!(!has("etcd", Arch::Arm64) && !has("kube-apiserver", Arch::Arm64));
+        assert_eq!(wanted(&cluster, |host| (host.name == "lb").then_some(Arch::Amd64)), []);
+        assert_eq!(os_packages(&cluster, &cluster.hosts[2]), ["haproxy"]);
+    }
+}
