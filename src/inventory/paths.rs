@@ -1,0 +1,74 @@
+//! Makes the inventory's paths absolute, and names a cluster after its file.
+
+use std::path::{Path, PathBuf};
+
+use crate::cluster::Cluster;
+
+/// Every path in the cluster, with the name of its setting.
+pub fn all(cluster: &mut Cluster) -> Vec<(String, &mut PathBuf)> {
+    let mut optional = vec![
+        ("ssh.key".to_owned(), &mut cluster.ssh.key),
+        ("artifacts.bundle".to_owned(), &mut cluster.artifacts.bundle),
+        ("site.playbooks".to_owned(), &mut cluster.site.playbooks),
+        ("site.templates".to_owned(), &mut cluster.site.templates),
+        ("site.rules".to_owned(), &mut cluster.site.rules),
+    ];
+    let hosts = cluster.hosts.iter_mut().enumerate();
+    optional.extend(hosts.map(|(index, host)| (format!("hosts.{index}.ssh.key"), &mut host.ssh.key)));
+    optional.extend(cluster.registries.iter_mut().map(|(name, it)| (format!("registries.{name}.ca"), &mut it.ca)));
+    let mut paths: Vec<_> = optional.into_iter().filter_map(|(name, path)| Some((name, path.as_mut()?))).collect();
+    for (index, service) in cluster.catalog.services.iter_mut().enumerate() {
+        let manifests = service.manifests.iter_mut().enumerate();
+        paths.extend(manifests.map(|(item, path)| (format!("catalog.services.{index}.manifests.{item}"), path)));
+    }
+    paths
+}
+
+/// A relative path starts from the folder of the file that names it, and `--bundle` from the working folder.
+pub fn resolve(cluster: &mut Cluster, bundle: Option<&Path>) {
+    let origins = std::mem::take(&mut cluster.origins);
+    for (setting, path) in all(cluster) {
+        let file = PathBuf::from(origins.of(&setting).unwrap_or_default().file);
+        *path = absolute(path, file.parent().unwrap_or(Path::new("")));
+    }
+    cluster.origins = origins;
+    if let Some(bundle) = bundle {
+        cluster.artifacts.bundle = Some(absolute(bundle, Path::new("")));
+    }
+}
+
+/// An empty path stays empty, for validation to report.
+pub fn absolute(path: &Path, folder: &Path) -> PathBuf {
+    let joined = match (path.strip_prefix("~"), std::env::home_dir()) {
+        _ if path.as_os_str().is_empty() => return PathBuf::new(),
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(path),
+    };
+    std::path::absolute(&joined).unwrap_or(joined)
+}
+
+/// `prod/hosts` and `test/hosts` are different clusters, so such a file takes its folder's name too.
+pub fn cluster_name(inventory: &Path) -> String {
+    let inventory = absolute(inventory, Path::new(""));
+    let stem = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+    let mut name = stem(&inventory);
+    if let ("hosts" | "inventory", Some(folder)) = (name.as_str(), inventory.parent()) {
+        name = format!("{}-{name}", stem(folder));
+    }
+    let words: Vec<&str> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let name: String = words.join("-").chars().take(63).collect();
+    if name.is_empty() { "cluster".to_owned() } else { name }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_safe_as_folders() {
+        let name = |path| cluster_name(Path::new(path));
+        assert_eq!(name("/x/My Site (2).toml"), "my-site-2");
+        assert_eq!(name("/x/prod/hosts.ini"), "prod-hosts");
+        assert_eq!(name("/x/集群.toml"), "cluster");
+    }
+}

@@ -1,0 +1,130 @@
+//! The TOML inventory, from text to cluster.
+
+use std::path::Path;
+
+use super::*;
+
+const MASTER: &str = "[[hosts]]\nname = 'm'\nroles = ['master']\n";
+
+/// Writes the files into a new folder and loads the first.
+pub fn load_files(files: &[(&str, &str)], adjust: impl Fn(&mut Source, &Path)) -> Result<Loaded, BadInput> {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        fs_err::create_dir_all(path.parent().unwrap()).unwrap();
+        fs_err::write(path, text).unwrap();
+    }
+    let mut source = Source::new(folder.path().join(files[0].0));
+    adjust(&mut source, folder.path());
+    load(&source)
+}
+
+pub fn described(findings: &[Finding]) -> Vec<String> {
+    let line = |finding: &Finding| finding.location.as_ref().map_or(0, |at| at.line);
+    findings.iter().map(|finding| format!("{}: {} | {}", line(finding), finding.message, finding.fix)).collect()
+}
+
+fn mistakes(text: &str) -> Vec<String> {
+    load_files(&[("a.toml", text)], |_, _| ()).err().map_or(Vec::new(), |bad| described(&bad.0))
+}
+
+#[track_caller]
+pub fn assert_starts(found: &[String], expected: &[&str]) {
+    let same = found.len() == expected.len() && found.iter().zip(expected).all(|(a, b)| a.starts_with(b));
+    assert!(same, "found {found:#?}\nexpected {expected:#?}");
+}
+
+#[test]
+fn every_example_loads() {
+    for entry in fs_err::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/inventories")).unwrap() {
+        let path = entry.unwrap().path();
+        if path.extension().is_some_and(|extension| extension == "toml") {
+            let loaded = load(&Source::new(&path)).unwrap_or_else(|bad| panic!("{path:?}: {bad}"));
+            assert_eq!(loaded.findings, [], "{path:?}");
+        }
+    }
+}
+
+#[test]
+fn all_mistakes_come_at_once_and_none_follows_from_another() {
+    let text = "[api]\nprot = 1\nport = 70000\n[network]\npods = '10.0.0/8'\nservices = '172.30.0.1/16'\n\
+                [[hosts]]\nname = 'a_b'\nrole = ['master']\n\
+                [[hosts]]\nname = 'b'\nroles = ['nod']\naddress = '1.2.3'\nssh.password = 12345\n\
+                [[hosts]]\nname = 'B'\nroles = 'node'\nuser = 'x'\n";
+    assert_starts(
+        &mistakes(text),
+        &[
+            "2: unknown key `prot` in `api` | Did you mean `port`?",
+            "3: `api.port` cannot be 70000",
+            "5: `network.pods` is `10.0.0/8`, which is not an IPv4 range",
+            "6: `network.services` is 172.30.0.1/16, which is not the start of its range | Did you mean `172.30.0.0/16`?",
+            "8: `hosts.name` is `a_b`, which is not a DNS name",
+            "9: unknown key `role` in `hosts` | Did you mean `roles`?",
+            "12: `hosts.roles` cannot be `nod` | Did you mean `node`?",
+            "13: `hosts.address` is `1.2.3`",
+            "14: `hosts.ssh.password` is a number, but must be text",
+            "16: two hosts have the name b",
+            "17: `hosts.roles` is text, but must be a list",
+            "18: unknown key `user` in `hosts` | It belongs under `ssh`.",
+        ],
+    );
+}
+
+#[test]
+fn each_rule_is_reported_on_its_line() {
+    let service = "[[catalog.services]]\nmanifests = ['a.toml']\n";
+    for (text, expected) in [
+        ("version = 2\nfuture = 1", "1: the file has format version 2"),
+        ("name = '../x'", "1: `name` cannot be `../x`"),
+        ("kubernetes.version = 1.30", "1: `kubernetes.version` is `1.30`, which"),
+        ("kubernetes.version = '1.34.x'", "1: `kubernetes.version` is `1.34.x`, which"),
+        ("kubernetes.etcd_flags.'--a' = 'b'", "1: `kubernetes.etcd_flags.--a` is not a flag's name"),
+        ("kubernetes.etcd_flags.a = \"b\\nc\"", "1: `kubernetes.etcd_flags.a` holds a line break"),
+        ("api.port = 2379", "1: `api.port` is 2379, on which etcd listens"),
+        ("api.master_port = 1", "1: `api.master_port` is 1, but there is no balancer"),
+        ("api.name = 'https://a'", "1: `api.name` is `https://a`, which is not a DNS name | Write the name alone"),
+        ("network.node_prefix = 9", "1: `network.node_prefix` is 9, so one node's share"),
+        ("network.provider = 'none'", "1: `network.provider` is \"none\", but no service"),
+        ("proxy.http = 'me:hunter2@proxy'", "1: `proxy.http` is not an HTTP URL"),
+        ("registries.'a/b'.mirrors = []", "1: `registries.a/b` is not a registry's name"),
+        ("ssh.user = '-oProxyCommand=x'", "1: `ssh.user` cannot be"),
+        ("ssh.password = hunter2", "1: this is not valid TOML"),
+        ("site.rules = 'nowhere'", "1: `site.rules` names /"),
+        ("[[hosts]]\nname = 'n'\nroles = ['master']", "1: 2 masters need a balancer"),
+        ("[[hosts]]\nname = 'n'", "1: `hosts.roles` is missing"),
+        ("[[hosts]]\nname = 'n'\nroles = ['node']\ntaints = ['a=b']", "4: `hosts.taints` cannot hold `a=b`"),
+        ("[[hosts]]\nname = 'n'\nroles = ['node']\nlabels.a = 'b c'", "4: `a=b c` is not a valid label"),
+        (&format!("{service}name = 'a'\nneeds = ['a']"), "4: `catalog.services.needs` forms a cycle"),
+        (&format!("{service}name = 'a'\nneeds = ['b']"), "4: `catalog.services.needs` names `b`, which is no"),
+    ] {
+        let found = mistakes(&format!("{text}\n{MASTER}"));
+        assert_starts(&found, &[expected]);
+        assert!(!found[0].contains("hunter2"));
+    }
+    assert_starts(&mistakes(""), &["0: the inventory has no hosts"]);
+}
+
+#[test]
+fn settings_merge_and_each_path_starts_from_its_own_file() {
+    let inventory = "[kubernetes]\nversion = 1.33\netcd_flags.a = 1\n[ssh]\nkey = 'id'\n\
+                     [[hosts]]\nname = 'M.Example.com.'\nroles = ['master']\n[[hosts]]\nname = '192.0.2.1'\nroles = ['node']";
+    let files = [("Site 1.toml", inventory), ("more/s.toml", "kubernetes.etcd_flags.b = true\nsite.rules = 's.toml'")];
+    let cluster =
+        load_files(&files, |source, folder| source.settings = Some(folder.join("more/s.toml"))).unwrap().cluster;
+    assert_eq!((cluster.name.as_str(), cluster.kubernetes.version.as_str()), ("site-1", "1.33.4"));
+    assert_eq!(cluster.kubernetes.etcd_flags, [("a".into(), "1".into()), ("b".into(), "true".into())].into());
+    assert_eq!(cluster.site.rules.unwrap(), cluster.ssh.key.unwrap().with_file_name("more/s.toml"));
+    assert_eq!(cluster.hosts[0].name, "m.example.com");
+    assert_eq!(cluster.hosts[1].address, Some([192, 0, 2, 1].into()));
+    assert_eq!(cluster.origins.of("hosts.1.roles").unwrap().line, 11);
+}
+
+#[test]
+fn settings_merge_hosts_by_name() {
+    let settings = "hosts = [{ name = 'M', ssh.port = 2 }, { name = 'n', roles = ['node'] }, { name = 'x' }]";
+    let files = [("a.toml", MASTER), ("s.toml", settings)];
+    let loaded = load_files(&files, |source, folder| source.settings = Some(folder.join("s.toml"))).unwrap();
+    let hosts: Vec<_> = loaded.cluster.hosts.iter().map(|host| (host.name.as_str(), host.ssh.port)).collect();
+    assert_eq!(hosts, [("m", Some(2)), ("n", None)]);
+    assert_starts(&described(&loaded.findings), &["1: the settings for x are unused"]);
+}

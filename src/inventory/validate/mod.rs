@@ -1,0 +1,85 @@
+//! What must hold of a cluster beyond its shape. It also brings names and versions into their one spelling.
+
+mod catalog;
+mod hosts;
+pub(super) mod names;
+mod network;
+mod site;
+
+use serde_json::Value;
+
+use super::draft::{Problems, child, excerpt};
+use crate::cluster::{Cluster, versions};
+use crate::text::list;
+
+pub fn run(cluster: &mut Cluster, problems: &mut Problems) {
+    if !names::is_folder_name(&cluster.name) {
+        let fix = "Use up to 63 letters, digits, `-`, `_` and `.`, starting with a letter or digit.";
+        problems.bad_value("name", format!("cannot be `{}`", excerpt(&cluster.name)), fix);
+    }
+    kubernetes(cluster, problems);
+    hosts::check(cluster, problems);
+    network::check(cluster, problems);
+    catalog::check(cluster, problems);
+    site::check(cluster, problems);
+    if let Ok(settings) = serde_json::to_value(&*cluster) {
+        plain_text(&settings, &mut Vec::new(), problems);
+    }
+}
+
+fn kubernetes(cluster: &mut Cluster, problems: &mut Problems) {
+    let kubernetes = &mut cluster.kubernetes;
+    let version = kubernetes.version.trim_start_matches('v');
+    let is_patch = |patch: &str| patch.parse::<u16>().is_ok_and(|number| number.to_string() == patch);
+    match versions::release(version) {
+        Some(release) if version == release.minor => kubernetes.version = release.kubernetes.to_owned(),
+        Some(release) if is_patch(&version[release.minor.len() + 1..]) => kubernetes.version = version.to_owned(),
+        _ => problems.bad_value(
+            "kubernetes.version",
+            format!("is `{}`, which this release cannot install", excerpt(&kubernetes.version)),
+            format!("Use one of: {}.", list(versions::RELEASES.iter().map(|release| release.minor), 9)),
+        ),
+    }
+    for (setting, flags) in [
+        ("api_server_flags", &kubernetes.api_server_flags),
+        ("controller_manager_flags", &kubernetes.controller_manager_flags),
+        ("scheduler_flags", &kubernetes.scheduler_flags),
+        ("etcd_flags", &kubernetes.etcd_flags),
+    ] {
+        for flag in flags.keys().filter(|flag| !names::is_flag(flag)) {
+            let fix = "Write the name alone, without dashes in front: `audit-log-maxage = \"30\"`.";
+            problems.bad_value(&format!("kubernetes.{setting}.{flag}"), "is not a flag's name", fix);
+        }
+    }
+}
+
+/// Any setting may end up in a unit file or a configuration file, where a line break would start a new directive.
+fn plain_text<'a>(value: &'a Value, path: &mut Vec<Step<'a>>, problems: &mut Problems) {
+    let is_odd = |text: &str| text.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER);
+    let mut descend = |step, value| {
+        path.push(step);
+        plain_text(value, path, problems);
+        path.pop();
+    };
+    match value {
+        Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| descend(Step::Index(index), item)),
+        Value::Object(map) if !map.keys().any(|key| is_odd(key)) => {
+            map.iter().for_each(|(key, value)| descend(Step::Key(key), value));
+        }
+        Value::String(text) if !is_odd(text) => {}
+        Value::String(_) | Value::Object(_) => {
+            let path = path.iter().fold(String::new(), |path, step| match step {
+                Step::Key(key) => child(&path, key),
+                Step::Index(index) => child(&path, index),
+            });
+            let fix = "Remove it, and save the file as UTF-8.";
+            problems.bad_value(&path, "holds a line break, a control character or a damaged one", fix);
+        }
+        _ => {}
+    }
+}
+
+enum Step<'a> {
+    Key(&'a str),
+    Index(usize),
+}

@@ -1,0 +1,84 @@
+//! The spelling rules of DNS and Kubernetes.
+
+use std::net::Ipv4Addr;
+
+use crate::inventory::draft::{Problems, excerpt};
+
+fn is_word(text: &str, most: usize, inside: &str) -> bool {
+    let edge = |c: char| c.is_ascii_alphanumeric();
+    text.len() <= most
+        && text.starts_with(edge)
+        && text.ends_with(edge)
+        && text.chars().all(|c| edge(c) || inside.contains(c))
+}
+
+pub fn is_dns_label(text: &str) -> bool {
+    is_word(text, 63, "-") && !text.contains(|c: char| c.is_ascii_uppercase())
+}
+
+/// A last label of digits alone would make it a mistyped address.
+pub fn is_dns_name(text: &str) -> bool {
+    let numeric = text.rsplit('.').next().is_some_and(|last| last.bytes().all(|byte| byte.is_ascii_digit()));
+    text.len() <= 253 && !numeric && text.split('.').all(is_dns_label)
+}
+
+pub fn is_name_or_address(text: &str) -> bool {
+    is_dns_name(text) || text.parse::<Ipv4Addr>().is_ok()
+}
+
+pub fn is_folder_name(text: &str) -> bool {
+    is_word(text.trim_end_matches(['-', '_']), 63, "-_.")
+}
+
+pub fn is_flag(text: &str) -> bool {
+    is_word(text, 100, "-_.")
+}
+
+pub fn is_label_key(text: &str) -> bool {
+    match text.split_once('/') {
+        Some((prefix, name)) => is_dns_name(prefix) && is_word(name, 63, "-_."),
+        None => is_word(text, 63, "-_."),
+    }
+}
+
+pub fn is_label_value(text: &str) -> bool {
+    text.is_empty() || is_word(text, 63, "-_.")
+}
+
+pub fn is_taint(text: &str) -> bool {
+    text.rsplit_once(':').is_some_and(|(label, effect)| {
+        let (key, value) = label.split_once('=').unwrap_or((label, ""));
+        is_label_key(key) && is_label_value(value) && matches!(effect, "NoSchedule" | "PreferNoSchedule" | "NoExecute")
+    })
+}
+
+/// `docker.io` or `registry.example.com:5000`.
+pub fn is_registry(text: &str) -> bool {
+    let (host, port) = text.split_once(':').unwrap_or((text, "443"));
+    is_name_or_address(host) && port.parse::<u16>().is_ok_and(|port| port > 0)
+}
+
+pub fn is_http_url(text: &str) -> bool {
+    !text.contains(|c: char| c.is_whitespace() || matches!(c, '"' | '\\'))
+        && (text.starts_with("http://") || text.starts_with("https://"))
+        && reqwest::Url::parse(text).is_ok_and(|url| url.has_host())
+}
+
+/// DNS ignores case and a final dot; certificates and node names do not.
+pub fn normalise(name: &str) -> String {
+    let name = name.trim();
+    name.strip_suffix('.').unwrap_or(name).to_ascii_lowercase()
+}
+
+/// Normalises a DNS name and reports it unless `valid` accepts it.
+pub fn check(name: &mut String, valid: fn(&str) -> bool, path: &str, problems: &mut Problems) {
+    *name = normalise(name);
+    if !valid(name) {
+        let fix = if name.contains([':', '/']) {
+            "Write the name alone, without a scheme, port or path. IPv6 is not supported."
+        } else {
+            "Use letters, digits and `-`, in parts of up to 63 characters between dots."
+        };
+        problems.bad_value(path, format!("is `{}`, which is not a DNS name", excerpt(name)), fix);
+    }
+}

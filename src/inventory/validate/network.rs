@@ -1,0 +1,81 @@
+//! The API's names and ports, and the address ranges. Overlaps and sizes are judged by preflight.
+
+use super::names;
+use crate::cluster::{Cluster, ETCD_CLIENT_PORT, ETCD_PEER_PORT, KUBELET_PORT, Network, Role};
+use crate::inventory::draft::Problems;
+
+const TAKEN_PORTS: &[(u16, &str)] = &[
+    (22, "sshd"),
+    (ETCD_CLIENT_PORT, "etcd"),
+    (ETCD_PEER_PORT, "etcd"),
+    (10248, "the kubelet"),
+    (10249, "kube-proxy"),
+    (KUBELET_PORT, "the kubelet"),
+    (10256, "kube-proxy"),
+    (10257, "the controller manager"),
+    (10259, "the scheduler"),
+];
+
+pub fn check(cluster: &mut Cluster, problems: &mut Problems) {
+    let api = &mut cluster.api;
+    for (path, name) in [("api.name", &mut api.name), ("api.public_name", &mut api.public_name)] {
+        name.iter_mut().for_each(|name| names::check(name, names::is_name_or_address, path, problems));
+    }
+    for (index, name) in api.extra_names.iter_mut().enumerate() {
+        let valid = |name: &str| names::is_name_or_address(name.strip_prefix("*.").unwrap_or(name));
+        names::check(name, valid, &format!("api.extra_names.{index}"), problems);
+    }
+    if let Some(domain) = &mut cluster.apps.domain {
+        *domain = domain.trim_start_matches("*.").to_owned();
+        names::check(domain, names::is_dns_name, "apps.domain", problems);
+    }
+    names::check(&mut cluster.network.domain, names::is_dns_name, "network.domain", problems);
+    ports(cluster, problems);
+    ranges(&cluster.network, problems);
+}
+
+fn ports(cluster: &Cluster, problems: &mut Problems) {
+    let api = &cluster.api;
+    for (path, port) in [("api.port", Some(api.port)), ("api.master_port", api.master_port)] {
+        if port == Some(0) {
+            problems.bad_value(path, "cannot be 0", "Write a port from 1 to 65535.");
+        } else if let Some((port, owner)) = TAKEN_PORTS.iter().find(|(taken, _)| Some(*taken) == port) {
+            problems.bad_value(path, format!("is {port}, on which {owner} listens"), "Use another, such as 8443.");
+        }
+    }
+    let shared = cluster.hosts.iter().find(|host| host.has(Role::Master) && host.has(Role::LoadBalancer));
+    match (api.master_port, shared) {
+        (Some(port), Some(host)) if port == api.port => problems.bad_value(
+            "api.master_port",
+            format!("is {port}, on which the balancer on {} listens too", host.name),
+            "Leave `master_port` out, or make it differ from `port`.",
+        ),
+        (Some(port), _) if port != api.port && api.name.is_none() && cluster.balancers().is_empty() => problems
+            .bad_value(
+                "api.master_port",
+                format!("is {port}, but there is no balancer to lead port {} to it", api.port),
+                "Leave `master_port` out and set `port`.",
+            ),
+        _ => {}
+    }
+}
+
+fn ranges(network: &Network, problems: &mut Problems) {
+    for (path, range) in [("network.pods", network.pods), ("network.services", network.services)] {
+        if range != range.trunc() {
+            let complaint = format!("is {range}, which is not the start of its range");
+            problems.bad_value(path, complaint, format!("Did you mean `{}`?", range.trunc()));
+        }
+    }
+    let (pods, node) = (network.pods.prefix_len(), network.node_prefix);
+    if node > 30 {
+        let complaint = format!("is {node}, which leaves a node no address for a pod");
+        problems.bad_value("network.node_prefix", complaint, "Use a shorter prefix: 24 gives each node 253 pods.");
+    } else if node < pods && !problems.is_replaced("network.pods") {
+        let complaint = format!("is {node}, so one node's share is larger than all of {}", network.pods);
+        problems.bad_value("network.node_prefix", complaint, format!("Use a prefix longer than {pods}, or more pods."));
+    }
+    if let Some(mtu) = network.mtu.filter(|mtu| !(576..=65_000).contains(mtu)) {
+        problems.bad_value("network.mtu", format!("cannot be {mtu}"), "Use 576 to 65000, or leave it out.");
+    }
+}
