@@ -1,0 +1,128 @@
+//! A host's operating system, kernel, memory and disks.
+
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::paths;
+use crate::probe::script::{Sections, setting};
+
+/// The folders whose file systems matter.
+pub(super) const FOLDERS: &[&str] =
+    &[paths::BIN_DIR, paths::CNI_BIN_DIR, "/var/lib/containerd", "/var/lib/kubelet", paths::ETCD_DATA_DIR];
+
+/// What a node needs of its kernel: the module, a file that shows it built in, and one of its symbols.
+pub(super) const KERNEL_FEATURES: &[&str] = &[
+    "overlay /sys/module/overlay ovl_lookup",
+    "br_netfilter /proc/sys/net/bridge/bridge-nf-call-iptables br_nf_pre_routing",
+    "vxlan /sys/module/vxlan vxlan_xmit",
+    "nf_conntrack /proc/sys/net/netfilter/nf_conntrack_max nf_conntrack_in",
+    "nf_tables /sys/module/nf_tables nft_do_chain",
+];
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Machine {
+    pub hostname: String,
+    /// Differs between any two running machines.
+    pub boot_id: String,
+    pub os_name: String,
+    pub os_version: String,
+    pub kernel: String,
+    /// As `uname -m` names it.
+    pub processor: String,
+    pub systemd: bool,
+    /// In bytes, like the other sizes.
+    pub memory: u64,
+    pub memory_available: u64,
+    pub swap_used: u64,
+    pub swap_now: Vec<String>,
+    pub swap_at_boot: Vec<String>,
+    pub cgroup_controllers: Vec<String>,
+    pub missing_kernel_features: Vec<String>,
+    /// Empty where they could not be read.
+    pub disks: Vec<Disk>,
+    pub proxies: Vec<ProxySetting>,
+}
+
+/// The file system that holds, or will hold, one of the installer's folders.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Disk {
+    pub folder: String,
+    pub mount: String,
+    pub size: u64,
+    pub free: u64,
+    pub inodes: u64,
+    pub free_inodes: u64,
+    pub noexec: bool,
+}
+
+/// An environment that names an HTTPS proxy. The proxy's URL is left out, as it may hold a password.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ProxySetting {
+    /// `systemd`, whose environment every unit inherits, or a file.
+    pub source: String,
+    pub no_proxy: Vec<String>,
+}
+
+impl Machine {
+    pub(super) fn parse(sections: &Sections) -> Self {
+        let uname = sections.rows("uname").next().unwrap_or_default();
+        let uname = |index: usize| uname.get(index).copied().unwrap_or_default().to_owned();
+        let os = |key| setting(sections.get("os"), key).unwrap_or_default().to_owned();
+        let memory = |key| {
+            let row = sections.rows("memory").find(|row| row.first() == Some(&key));
+            row.and_then(|row| row.get(1)?.parse::<u64>().ok()).unwrap_or(0) * 1024
+        };
+        let words = |name| sections.get(name).split_whitespace().map(str::to_owned);
+        let enabled_v1 = sections.rows("cgroup1").filter(|row| row.get(3) == Some(&"1")).map(|row| row[0].to_owned());
+        Self {
+            hostname: uname(0),
+            boot_id: sections.get("boot").to_owned(),
+            os_name: os("PRETTY_NAME"),
+            os_version: os("VERSION_ID"),
+            kernel: uname(1),
+            processor: uname(2),
+            systemd: sections.find("units").is_some(),
+            memory: memory("MemTotal:"),
+            memory_available: memory("MemAvailable:"),
+            swap_used: memory("SwapTotal:").saturating_sub(memory("SwapFree:")),
+            swap_now: sections.rows("swaps").skip(1).filter_map(|row| Some((*row.first()?).to_owned())).collect(),
+            swap_at_boot: words("fstab").collect(),
+            cgroup_controllers: words("cgroup2").chain(enabled_v1).collect(),
+            missing_kernel_features: words("features").collect(),
+            disks: disks(sections),
+            proxies: sections.each("environment").filter_map(|(source, text)| proxy(source, text)).collect(),
+        }
+    }
+}
+
+fn disks(sections: &Sections) -> Vec<Disk> {
+    let rows: Vec<Vec<&str>> = sections.rows("disks").skip(1).filter(|row| row.len() > 4).collect();
+    if rows.len() != FOLDERS.len() {
+        return Vec::new();
+    }
+    let disk = |(folder, row): (&&str, Vec<&str>)| {
+        let number = |index: usize| row[index].parse().unwrap_or(0);
+        let mount = row[4..].join(" ");
+        Disk {
+            folder: (*folder).to_owned(),
+            size: number(0),
+            free: number(1),
+            inodes: number(2),
+            free_inodes: number(3),
+            noexec: sections.get("noexec").lines().any(|line| line.trim() == mount),
+            mount,
+        }
+    };
+    FOLDERS.iter().zip(rows).map(disk).collect()
+}
+
+fn proxy(source: &str, environment: &str) -> Option<ProxySetting> {
+    let environment = environment.replace("export ", "");
+    let either = |name: &str| {
+        [name.to_uppercase(), name.to_owned()].iter().find_map(|name| {
+            setting(&environment, name).map(|value| value.trim_start_matches("$'")).filter(|value| !value.is_empty())
+        })
+    };
+    either("https_proxy")?;
+    let exceptions = either("no_proxy").unwrap_or_default().split(',').map(|entry| entry.trim().to_lowercase());
+    Some(ProxySetting { source: source.to_owned(), no_proxy: exceptions.filter(|entry| !entry.is_empty()).collect() })
+}

@@ -1,0 +1,206 @@
+//! What a host is like, read in one round trip.
+
+mod certificate;
+mod machine;
+mod network;
+mod resolv;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use certificate::Certificate;
+pub use machine::{Disk, Machine, ProxySetting};
+pub use network::{Address, Network, Protocol, Route, Socket};
+pub use resolv::ResolvConf;
+
+use super::script::{PRELUDE, Sections, array, setting, variable};
+use crate::cluster::record::Record;
+use crate::cluster::{Arch, Cluster, Host, paths};
+use crate::remote::{ErrorKind, Fleet, RemoteError, Script};
+
+/// Files that show what a host has been used for. `*` is the shell's.
+const TRACES: &[&str] = &[
+    "/etc/origin/master",
+    "/etc/origin/node",
+    "/etc/kubernetes/admin.conf",
+    "/etc/kubernetes/kubelet.conf",
+    "/etc/kubernetes/manifests/*.yaml",
+    "/etc/kubernetes/pki/ca.key",
+    "/etc/rancher/k3s/k3s.yaml",
+    "/etc/rancher/rke2/rke2.yaml",
+    "/etc/cni/net.d/*.conf",
+    "/etc/cni/net.d/*.conflist",
+    "/etc/systemd/system/etcd.service",
+    "/etc/systemd/system/kube*.service",
+    "/etc/systemd/system/kubelet.service.d/*.conf",
+    "/usr/lib/systemd/system/kubelet.service.d/*.conf",
+    "/var/lib/kubelet/config.yaml",
+    "/var/lib/kubelet/pki/*.pem",
+    "/var/lib/etcd/member",
+    "/var/lib/etcd/*/member",
+];
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Facts {
+    /// `ID` of os-release.
+    pub os_id: String,
+    pub os_family: OsFamily,
+    pub arch: Option<Arch>,
+    /// The address that the cluster uses: the inventory's, else the recorded one, else the best of the host's.
+    pub address: Option<Ipv4Addr>,
+    /// The MTU of the interface that has `address`.
+    pub mtu: u32,
+    pub cgroup_v2: bool,
+    /// Whether root has `CAP_SYS_RESOURCE`, which lowering an OOM score or raising a limit needs.
+    pub can_raise_limits: bool,
+    /// The resolv.conf that is meant for pods.
+    pub pod_resolv_conf: String,
+    pub firewall: Firewall,
+    pub selinux_enabled: bool,
+    pub network_manager: bool,
+    pub record: Option<Record>,
+    /// Why the host's record, which exists, could not be read.
+    pub unreadable_record: Option<String>,
+    pub machine: Machine,
+    pub network: Network,
+    /// What the host itself resolves with.
+    pub resolver: ResolvConf,
+    /// What `pod_resolv_conf` holds.
+    pub pod_resolver: ResolvConf,
+    /// By path under the PKI folder, such as `etcd/ca.crt`.
+    pub certificates: BTreeMap<String, Certificate>,
+    /// The services that are running or starting, without `.service`.
+    pub active_units: BTreeSet<String>,
+    /// The files of Kubernetes, etcd and their relatives that exist.
+    pub traces: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OsFamily {
+    Debian,
+    RedHat,
+    #[default]
+    Other,
+}
+
+/// The active firewall manager, in which the installer opens its ports.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Firewall {
+    #[default]
+    None,
+    Firewalld,
+    Ufw,
+}
+
+/// Every host's facts, or why they could not be read.
+pub type Survey = BTreeMap<String, Result<Facts, RemoteError>>;
+
+/// Reads every host at once.
+pub async fn survey(cluster: &Cluster, fleet: &Fleet) -> Survey {
+    let reads = cluster.hosts.iter().map(|host| async { (host.name.clone(), facts(cluster, fleet, host).await) });
+    futures::future::join_all(reads).await.into_iter().collect()
+}
+
+/// Reads one host, in one round trip.
+pub async fn facts(cluster: &Cluster, fleet: &Fleet, host: &Host) -> Result<Facts, RemoteError> {
+    let script = Script::new(script(cluster, host)).timeout(Duration::from_secs(30));
+    let output = fleet.get(&host.name)?.run(script).await?;
+    Facts::parse(cluster, host, &output.text()).ok_or_else(|| RemoteError {
+        host: host.name.clone(),
+        kind: ErrorKind::Dropped,
+        message: format!("reading its facts ended early, with status {}: {}", output.status, output.stderr.trim()),
+        fix: None,
+    })
+}
+
+fn script(cluster: &Cluster, host: &Host) -> String {
+    [
+        PRELUDE.to_owned(),
+        variable("record", paths::RECORD),
+        variable("pki", paths::PKI_DIR),
+        variable("resolve", if host.address.is_none() { &host.name } else { "" }),
+        array("resolv_confs", resolv::CANDIDATES.iter().copied().chain(resolv::configured(cluster))),
+        array("folders", machine::FOLDERS),
+        array("traces", TRACES),
+        array("features", if host.is_node() { machine::KERNEL_FEATURES } else { &[] }),
+        include_str!("facts.sh").to_owned(),
+    ]
+    .concat()
+}
+
+impl Facts {
+    /// Reads the script's output. `None` means that it was cut short.
+    pub fn parse(cluster: &Cluster, host: &Host, output: &str) -> Option<Self> {
+        const CAP_SYS_RESOURCE: u64 = 1 << 24;
+        let sections = Sections::parse(output);
+        sections.find("end")?;
+        let os = |key| setting(sections.get("os"), key).unwrap_or_default();
+        let record = sections.find("record").map(serde_json::from_str::<Record>);
+        let unreadable_record = record.as_ref().and_then(|read| read.as_ref().err()).map(ToString::to_string);
+        let record = record.and_then(Result::ok);
+        let (machine, network) = (Machine::parse(&sections), Network::parse(&sections));
+        let recorded = record.as_ref().and_then(|record| record.members.get(&record.host));
+        let resolved: Vec<Ipv4Addr> = sections.rows("resolved").filter_map(|row| row.first()?.parse().ok()).collect();
+        let address = host.address.or(recorded.map(|member| member.address)).or_else(|| network.best(&resolved));
+        let active_units: BTreeSet<String> =
+            sections.rows("units").filter_map(|row| Some(row.first()?.strip_suffix(".service")?.to_owned())).collect();
+        let capabilities = sections.rows("status").find(|row| row.first() == Some(&"CapEff:"));
+        let capabilities = capabilities.and_then(|row| u64::from_str_radix(row.get(1)?, 16).ok()).unwrap_or(0);
+        let (pod_resolv_conf, pod_resolver) = resolv::for_pods(cluster, &sections);
+        Some(Self {
+            os_id: os("ID").to_owned(),
+            os_family: OsFamily::of(os("ID"), os("ID_LIKE")),
+            arch: Arch::from_machine(&machine.processor),
+            address,
+            mtu: address.and_then(|address| network.find(address.into())).map_or(1500, |own| own.mtu),
+            cgroup_v2: sections.find("cgroup2").is_some(),
+            can_raise_limits: capabilities & CAP_SYS_RESOURCE != 0,
+            pod_resolv_conf,
+            firewall: match setting(sections.get("ufw"), "ENABLED") {
+                _ if active_units.contains("firewalld") => Firewall::Firewalld,
+                Some("yes") => Firewall::Ufw,
+                _ => Firewall::None,
+            },
+            selinux_enabled: sections.find("selinux").is_some(),
+            network_manager: active_units.contains("NetworkManager"),
+            record,
+            unreadable_record,
+            machine,
+            network,
+            resolver: ResolvConf::parse(sections.get("resolv /etc/resolv.conf")),
+            pod_resolver,
+            certificates: sections
+                .each("certificate")
+                .map(|(path, pem)| (path.into(), Certificate::parse(pem)))
+                .collect(),
+            active_units,
+            traces: sections.get("traces").lines().map(str::to_owned).collect(),
+        })
+    }
+
+    /// Whether the installer has begun its work on this host.
+    pub fn is_managed(&self) -> bool {
+        self.record.is_some() || self.unreadable_record.is_some()
+    }
+
+    /// Whether the installer has written this unit, whether or not it runs.
+    pub fn has_own_unit(&self, unit: &str) -> bool {
+        self.is_managed() && self.traces.contains(&format!("/etc/systemd/system/{unit}.service"))
+    }
+}
+
+impl OsFamily {
+    fn of(id: &str, like: &str) -> Self {
+        let family = |name| match name {
+            "debian" | "ubuntu" => Some(Self::Debian),
+            "rhel" | "fedora" | "centos" => Some(Self::RedHat),
+            _ => None,
+        };
+        [id].into_iter().chain(like.split_whitespace()).find_map(family).unwrap_or_default()
+    }
+}
