@@ -54,6 +54,19 @@ pub fn quote(word: impl AsRef<str>) -> String {
     format!("'{}'", word.as_ref().replace('\0', "").replace('\'', r"'\''"))
 }
 
+/// A file's text, from UTF-8 or from UTF-16 with a byte order mark.
+pub fn decode(bytes: &[u8]) -> Option<String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, rest) = bytes.as_chunks::<2>();
+        rest.is_empty().then(|| char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok())?
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
+    }
+}
+
 pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes.as_ref()))
 }

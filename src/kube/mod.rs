@@ -1,1 +1,15 @@
-//! kube
+//! A thin client for the Kubernetes API and etcd's health, spoken through the hosts' SSH connections.
+//! The operator's machine needs no route to the cluster.
+
+mod api;
+pub mod files;
+pub mod health;
+pub mod http;
+pub mod manifest;
+mod objects;
+mod pod;
+pub mod readiness;
+
+pub use api::{Api, ApiError};
+pub use objects::{describe, items, text_at};
+pub use pod::exec_in_pod;

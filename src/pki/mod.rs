@@ -1,1 +1,138 @@
-//! pki
+//! The cluster's certificate authorities and shared keys. They live on the masters and nowhere else.
+
+mod authority;
+mod kubeconfig;
+mod leaf;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+
+pub use authority::{Ca, Credential};
+pub use kubeconfig::{KubeconfigAuth, kubeconfig};
+pub use leaf::{LEAF_LIFETIME, Leaf, RENEW_WITHIN};
+
+use crate::secret::Secret;
+use crate::text::sha256_hex;
+
+/// The group that `admin.conf` and `installer kubeconfig` put their user in. RBAC binds it to
+/// `cluster-admin`, so unlike `system:masters` it can be revoked.
+pub const ADMIN_GROUP: &str = "installer:cluster-admins";
+
+/// The files that every master shares, below the PKI folder. A key comes before its certificate, so
+/// that a write which is cut short never leaves a certificate without its key.
+pub const SHARED_FILES: [&str; 9] = [
+    "ca.key",
+    "ca.crt",
+    "etcd/ca.key",
+    "etcd/ca.crt",
+    "front-proxy-ca.key",
+    "front-proxy-ca.crt",
+    "sa.key",
+    "sa.pub",
+    "encryption.json",
+];
+
+#[derive(Clone, Debug)]
+pub struct Pki {
+    pub kubernetes: Ca,
+    pub etcd: Ca,
+    pub front_proxy: Ca,
+    service_account_key: Secret,
+    service_account_public: String,
+    encryption_config: Secret,
+}
+
+impl Pki {
+    /// Takes what `files` has of [`SHARED_FILES`], and creates the rest.
+    pub fn complete(files: &BTreeMap<String, Secret>) -> Result<Self> {
+        let ca = |stem: &str, name: &str| match (files.get(&format!("{stem}.crt")), files.get(&format!("{stem}.key"))) {
+            (Some(cert), Some(key)) => Ca::import(cert.expose(), key).with_context(|| format!("{stem}.crt")),
+            (Some(_), None) => bail!("the hosts hold {stem}.crt, but no master that could be read has {stem}.key"),
+            (None, _) => Ca::generate(name),
+        };
+        let service_account = match files.get("sa.key") {
+            Some(key) => rcgen::KeyPair::from_pem(key.expose()).context("sa.key")?,
+            None => rcgen::KeyPair::generate()?,
+        };
+        let kept = |name: &str| files.get(name).cloned();
+        Ok(Self {
+            kubernetes: ca("ca", "kubernetes")?,
+            etcd: ca("etcd/ca", "etcd-ca")?,
+            front_proxy: ca("front-proxy-ca", "front-proxy-ca")?,
+            service_account_key: kept("sa.key").unwrap_or_else(|| Secret::new(service_account.serialize_pem())),
+            service_account_public: service_account.public_key_pem(),
+            encryption_config: kept("encryption.json").map_or_else(new_encryption_config, Ok)?,
+        })
+    }
+
+    /// The name and text of each of [`SHARED_FILES`], and whether it is secret.
+    pub fn files(&self) -> impl Iterator<Item = (&'static str, &str, bool)> {
+        let texts = [
+            (self.kubernetes.key.expose(), true),
+            (self.kubernetes.cert.as_str(), false),
+            (self.etcd.key.expose(), true),
+            (self.etcd.cert.as_str(), false),
+            (self.front_proxy.key.expose(), true),
+            (self.front_proxy.cert.as_str(), false),
+            (self.service_account_key.expose(), true),
+            (self.service_account_public.as_str(), false),
+            (self.encryption_config.expose(), true),
+        ];
+        SHARED_FILES.into_iter().zip(texts).map(|(name, (text, secret))| (name, text, secret))
+    }
+
+    pub fn cluster_id(&self) -> String {
+        sha256_hex(&self.kubernetes.cert)
+    }
+}
+
+pub fn random_bytes<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    aws_lc_rs::rand::fill(&mut bytes).ok().context("the system has no source of random numbers")?;
+    Ok(bytes)
+}
+
+fn new_encryption_config() -> Result<Secret> {
+    let key = BASE64_STANDARD.encode(random_bytes::<32>()?);
+    let config = json!({
+        "apiVersion": "apiserver.config.k8s.io/v1",
+        "kind": "EncryptionConfiguration",
+        "resources": [{
+            "resources": ["secrets"],
+            "providers": [{"secretbox": {"keys": [{"name": "key1", "secret": key}]}}, {"identity": {}}],
+        }],
+    });
+    Ok(Secret::new(format!("{config:#}\n")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stored(pki: &Pki) -> BTreeMap<String, Secret> {
+        pki.files().map(|(name, text, _)| (name.to_owned(), Secret::new(text))).collect()
+    }
+
+    #[test]
+    fn what_the_masters_hold_is_taken_unchanged() {
+        let files = stored(&Pki::complete(&BTreeMap::new()).unwrap());
+        assert_eq!(stored(&Pki::complete(&files).unwrap()), files);
+    }
+
+    #[test]
+    fn a_certificate_without_its_key_is_never_replaced() {
+        let mut files = stored(&Pki::complete(&BTreeMap::new()).unwrap());
+        files.remove("etcd/ca.key");
+        assert!(Pki::complete(&files).unwrap_err().to_string().contains("etcd/ca.key"));
+    }
+
+    #[test]
+    fn a_key_of_another_ca_is_refused() {
+        let mut files = stored(&Pki::complete(&BTreeMap::new()).unwrap());
+        files.insert("ca.key".into(), files["etcd/ca.key"].clone());
+        assert!(format!("{:#}", Pki::complete(&files).unwrap_err()).contains("does not belong"));
+    }
+}

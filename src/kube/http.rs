@@ -1,0 +1,120 @@
+//! One HTTP request, made from a host.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper_util::rt::TokioIo;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use tokio_rustls::TlsConnector;
+
+use crate::pki::Credential;
+use crate::remote::{Remote, Stream};
+
+const DIAL_TIMEOUT: Duration = Duration::from_secs(4);
+const MOST_BYTES: usize = 64 << 20;
+
+/// Whom to trust, and who to be.
+#[derive(Clone)]
+pub struct Tls(Arc<rustls::ClientConfig>);
+
+impl Tls {
+    pub fn new(ca_cert: &str, client: Option<&Credential>) -> Result<Self> {
+        let certs = |pem: &str| CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>();
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add_parsable_certificates(certs(ca_cert)?);
+        let builder =
+            rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+                .with_safe_default_protocol_versions()?
+                .with_root_certificates(roots);
+        let mut config = match client {
+            Some(client) => {
+                let key = PrivateKeyDer::from_pem_slice(client.key.expose().as_bytes())?;
+                builder.with_client_auth_cert(certs(&client.cert)?, key)?
+            }
+            None => builder.with_no_client_auth(),
+        };
+        // A resumed session would not show that this server's certificate is right.
+        config.resumption = rustls::client::Resumption::disabled();
+        Ok(Self(Arc::new(config)))
+    }
+}
+
+#[derive(Clone)]
+pub struct Request<'a> {
+    pub method: &'a str,
+    /// A name or address, as the host sees it. The server's certificate must be for it.
+    pub target: &'a str,
+    pub port: u16,
+    pub path: &'a str,
+    /// `None` means plain HTTP.
+    pub tls: Option<&'a Tls>,
+    /// The content type and the bytes.
+    pub body: Option<(&'a str, Bytes)>,
+    pub timeout: Duration,
+}
+
+impl<'a> Request<'a> {
+    pub fn get(target: &'a str, port: u16, path: &'a str, tls: Option<&'a Tls>) -> Self {
+        Self { method: "GET", target, port, path, tls, body: None, timeout: Duration::from_secs(6) }
+    }
+}
+
+pub struct Response {
+    pub status: u16,
+    pub body: Bytes,
+}
+
+impl Response {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.body).into_owned()
+    }
+}
+
+pub async fn send(from: &dyn Remote, request: Request<'_>) -> Result<Response> {
+    let Request { target, port, timeout, .. } = request;
+    let stream = from.dial(target, port, DIAL_TIMEOUT).await?;
+    let answer = tokio::time::timeout(timeout, exchange(stream, request)).await;
+    let answer = answer.unwrap_or_else(|_| Err(anyhow!("no answer within {} s", timeout.as_secs())));
+    answer.with_context(|| format!("{target}:{port}, dialled from {}", from.host()))
+}
+
+async fn exchange(stream: Box<dyn Stream>, request: Request<'_>) -> Result<Response> {
+    let stream: Box<dyn Stream> = match request.tls {
+        Some(Tls(config)) => {
+            let name = ServerName::try_from(request.target.to_owned())?;
+            Box::new(TlsConnector::from(config.clone()).connect(name, stream).await.context("TLS failed")?)
+        }
+        None => stream,
+    };
+    let mut builder = hyper::Request::builder()
+        .method(request.method)
+        .uri(request.path)
+        .header("host", format!("{}:{}", request.target, request.port))
+        .header("user-agent", concat!("installer/", env!("CARGO_PKG_VERSION")));
+    if let Some((content_type, _)) = &request.body {
+        builder = builder.header("content-type", *content_type);
+    }
+    let message = builder.body(Full::new(request.body.map(|(_, bytes)| bytes).unwrap_or_default()))?;
+    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+    // Dropping the set ends the task, and with it the SSH channel.
+    let mut tasks = tokio::task::JoinSet::new();
+    tasks.spawn(connection);
+    let response = sender.send_request(message).await?;
+    let status = response.status().as_u16();
+    let body = Limited::new(response.into_body(), MOST_BYTES).collect().await.map_err(|error| anyhow!(error))?;
+    Ok(Response { status, body: body.to_bytes() })
+}
+
+/// Escapes one segment of a path or one value of a query.
+pub fn escape(text: &str) -> String {
+    let escaped = |byte: u8| match byte {
+        b'-' | b'.' | b'_' | b':' => char::from(byte).to_string(),
+        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    text.bytes().map(escaped).collect()
+}

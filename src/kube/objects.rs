@@ -1,0 +1,73 @@
+//! Objects as JSON: where they live, and applying them on the server.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::Api;
+use super::http::escape;
+
+/// The string at a JSON pointer, or an empty one.
+pub fn text_at<'a>(value: &'a Value, pointer: &str) -> &'a str {
+    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The array at a JSON pointer, or an empty one.
+pub fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
+    value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+/// Such as `Deployment kube-system/coredns`.
+pub fn describe(object: &Value) -> String {
+    let (kind, name) = (text_at(object, "/kind"), text_at(object, "/metadata/name"));
+    match text_at(object, "/metadata/namespace") {
+        "" => format!("{kind} {name}"),
+        namespace => format!("{kind} {namespace}/{name}"),
+    }
+}
+
+pub(super) fn group_path(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
+        None => format!("/api/{}", escape(api_version)),
+    }
+}
+
+impl Api {
+    /// The object's path, or `None` where its kind is not served yet. A namespaced object without a
+    /// namespace is given `default_namespace`.
+    pub async fn place(&self, object: &mut Value, default_namespace: &str) -> Result<Option<String>> {
+        let api_version = text_at(object, "/apiVersion").to_owned();
+        let Some((plural, namespaced)) = self.resource(&api_version, text_at(object, "/kind")).await? else {
+            return Ok(None);
+        };
+        let mut path = group_path(&api_version);
+        if namespaced {
+            if text_at(object, "/metadata/namespace").is_empty() {
+                object["metadata"]["namespace"] = default_namespace.into();
+            }
+            path += &format!("/namespaces/{}", escape(text_at(object, "/metadata/namespace")));
+        }
+        Ok(Some(format!("{path}/{plural}/{}", escape(text_at(object, "/metadata/name")))))
+    }
+
+    /// Server-side apply. Returns the object as it is then, or for a dry run as it would be.
+    pub async fn apply(&self, path: &str, object: &Value, dry_run: bool) -> Result<Value> {
+        let dry_run = if dry_run { "&dryRun=All" } else { "" };
+        let path = format!("{path}?fieldManager=installer&force=true{dry_run}");
+        self.call("PATCH", &path, Some(("application/apply-patch+yaml", object))).await
+    }
+
+    /// The pods that a workload selects.
+    pub async fn pods_of(&self, workload: &Value) -> Result<Vec<Value>> {
+        let labels = workload.pointer("/spec/template/metadata/labels").and_then(Value::as_object);
+        let selected = workload.pointer("/spec/selector/matchLabels").and_then(Value::as_object);
+        let terms = selected.or(labels).into_iter().flatten();
+        let terms: Vec<String> = terms.map(|(key, value)| format!("{key}={}", text_at(value, ""))).collect();
+        if terms.is_empty() {
+            return Ok(Vec::new());
+        }
+        let namespace = escape(text_at(workload, "/metadata/namespace"));
+        let path = format!("/api/v1/namespaces/{namespace}/pods?labelSelector={}", escape(&terms.join(",")));
+        Ok(items(&self.get(&path).await?, "/items").to_vec())
+    }
+}

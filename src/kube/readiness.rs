@@ -1,0 +1,173 @@
+//! Whether an object is ready, still on its way, or stuck.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{items, text_at};
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Readiness {
+    Ready,
+    Waiting(String),
+    /// It will not get there by itself, once it has been so for the given time.
+    Stuck(String, Duration),
+}
+
+use Readiness::{Ready, Stuck, Waiting};
+
+const fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+pub fn condition<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
+    items(object, "/status/conditions").iter().find(|condition| condition["type"] == kind)
+}
+
+pub fn holds(object: &Value, kind: &str) -> bool {
+    condition(object, kind).is_some_and(|condition| condition["status"] == "True")
+}
+
+pub fn condition_message(object: &Value, kind: &str) -> String {
+    condition(object, kind).map_or("it has no status yet", |condition| text_at(condition, "/message")).to_owned()
+}
+
+pub fn has_pods(object: &Value) -> bool {
+    matches!(text_at(object, "/kind"), "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" | "Job")
+}
+
+/// Whether objects of this kind have a status to wait for.
+pub fn is_awaited(object: &Value) -> bool {
+    has_pods(object) || matches!(text_at(object, "/kind"), "Pod" | "APIService" | "CustomResourceDefinition")
+}
+
+pub fn of(object: &Value) -> Readiness {
+    let number = |pointer: &str| object.pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
+    let replicas = |wanted: u64, ready: &str, updated: &str| {
+        let ready = number(ready).min(number(updated));
+        if number("/status/observedGeneration") < number("/metadata/generation") {
+            Waiting("its controller has not seen it yet".to_owned())
+        } else if ready < wanted || number("/status/replicas") > wanted {
+            Waiting(format!("{ready} of {wanted} pods are ready"))
+        } else {
+            Ready
+        }
+    };
+    let wanted = number("/spec/replicas");
+    match text_at(object, "/kind") {
+        _ if holds(object, "ReplicaFailure") => Stuck(condition_message(object, "ReplicaFailure"), seconds(20)),
+        "Deployment" | "StatefulSet" => replicas(wanted, "/status/readyReplicas", "/status/updatedReplicas"),
+        "ReplicaSet" => replicas(wanted, "/status/readyReplicas", "/status/replicas"),
+        "DaemonSet" => {
+            replicas(number("/status/desiredNumberScheduled"), "/status/numberReady", "/status/updatedNumberScheduled")
+        }
+        "Job" if holds(object, "Failed") => Stuck(condition_message(object, "Failed"), Duration::ZERO),
+        "Job" if !holds(object, "Complete") => Waiting("it has not completed".to_owned()),
+        "Pod" => of_pod(object),
+        "APIService" if !holds(object, "Available") => Stuck(condition_message(object, "Available"), seconds(45)),
+        "CustomResourceDefinition" if !holds(object, "Established") => {
+            Stuck(condition_message(object, "NamesAccepted"), seconds(30))
+        }
+        _ => Ready,
+    }
+}
+
+pub fn of_pod(pod: &Value) -> Readiness {
+    if holds(pod, "Ready") || text_at(pod, "/status/phase") == "Succeeded" {
+        return Ready;
+    }
+    if condition(pod, "PodScheduled").is_some_and(|scheduled| scheduled["status"] == "False") {
+        return Stuck(condition_message(pod, "PodScheduled"), seconds(30));
+    }
+    if let Some(stuck) = containers(pod).find_map(stuck_container) {
+        return stuck;
+    }
+    if text_at(pod, "/status/phase") == "Failed" {
+        return Stuck(format!("it failed: {}", text_at(pod, "/status/message")), seconds(10));
+    }
+    let reason = containers(pod).map(|status| text_at(status, "/state/waiting/reason")).find(|why| !why.is_empty());
+    let running = text_at(pod, "/status/phase") == "Running";
+    Waiting(reason.unwrap_or(if running { "it is running but not ready" } else { "it is starting" }).to_owned())
+}
+
+/// Whether the kubelet is holding the pod back after failures, which it does for up to five minutes.
+pub fn is_backing_off(pod: &Value) -> bool {
+    !holds(pod, "Ready") && containers(pod).any(|status| stuck_container(status).is_some())
+}
+
+fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
+    items(pod, "/status/initContainerStatuses").iter().chain(items(pod, "/status/containerStatuses"))
+}
+
+fn stuck_container(status: &Value) -> Option<Readiness> {
+    let name = text_at(status, "/name");
+    let reason = text_at(status, "/state/waiting/reason");
+    let grace = match reason {
+        "InvalidImageName" | "ErrImageNeverPull" => Some(Duration::ZERO),
+        // Long enough for the kubelet's first retry.
+        "ErrImagePull" | "ImagePullBackOff" | "CreateContainerConfigError" | "CreateContainerError" => {
+            Some(seconds(20))
+        }
+        _ => None,
+    };
+    if let Some(grace) = grace {
+        return Some(Stuck(
+            format!("container {name}: {reason}: {}", text_at(status, "/state/waiting/message")),
+            grace,
+        ));
+    }
+    let last = status.pointer("/state/terminated").or(status.pointer("/lastState/terminated"))?;
+    let stopped_now = status.pointer("/state/running").is_none();
+    let exits = status["restartCount"].as_u64().unwrap_or(0) + u64::from(stopped_now);
+    let why = format!(
+        "container {name} has exited {exits} times, last with {} ({})",
+        last["exitCode"],
+        text_at(last, "/reason")
+    );
+    match exits {
+        _ if status["ready"] == true => None,
+        0 | 1 => None,
+        2 => Some(Stuck(why, seconds(20))),
+        _ => Some(Stuck(why, Duration::ZERO)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn pod(container: Value) -> Value {
+        json!({"kind": "Pod", "status": {"phase": "Running", "containerStatuses": [container]}})
+    }
+
+    #[test]
+    fn a_rollout_is_not_ready_while_old_pods_serve() {
+        let mut deployment = json!({"kind": "Deployment", "metadata": {"generation": 2}, "spec": {"replicas": 1},
+            "status": {"observedGeneration": 2, "replicas": 2, "readyReplicas": 1, "updatedReplicas": 1}});
+        assert!(matches!(of(&deployment), Waiting(_)));
+        deployment["status"]["replicas"] = json!(1);
+        assert_eq!(of(&deployment), Ready);
+        deployment["metadata"]["generation"] = json!(3);
+        assert!(matches!(of(&deployment), Waiting(_)));
+    }
+
+    #[test]
+    fn one_exit_is_forgiven_and_three_are_not() {
+        let crashed = |restarts: u64| {
+            of(&pod(
+                json!({"name": "app", "restartCount": restarts, "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+                "lastState": {"terminated": {"exitCode": 2, "reason": "Error"}}}),
+            ))
+        };
+        assert!(matches!(crashed(0), Waiting(_)));
+        assert_eq!(crashed(2), Stuck("container app has exited 3 times, last with 2 (Error)".into(), Duration::ZERO));
+    }
+
+    #[test]
+    fn a_slow_start_is_waited_for() {
+        let starting = pod(json!({"name": "app", "restartCount": 0, "state": {"running": {}}}));
+        assert_eq!(of(&starting), Waiting("it is running but not ready".into()));
+    }
+}
