@@ -1,1 +1,243 @@
-//! lab
+//! Throw-away replicas of an inventory's hosts, sealed off on one Linux machine. See `docs/lab.md`.
+//!
+//! A lab is a hub and its hosts, each a runc container that boots systemd. Its mounts and namespaces
+//! belong to those containers alone, so ending the processes in its cgroups removes them all.
+//! Everything here blocks.
+
+#![cfg(target_os = "linux")]
+
+mod cgroup;
+mod command;
+mod demo;
+mod disk;
+mod dns;
+mod host;
+mod hub;
+mod machine;
+mod namespace;
+mod prerequisites;
+mod seat;
+mod session;
+mod settings;
+mod spec;
+mod stock;
+mod topology;
+mod up;
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use fs_err as fs;
+use serde::{Deserialize, Serialize};
+
+use crate::finding::{BadInput, Finding};
+use crate::text::suggest;
+pub use dns::Records;
+use host::Host;
+pub use session::Session;
+pub use topology::Topology;
+
+const DEFAULT_NAME: &str = "default";
+const LABS: &str = "/var/lib/installer-lab";
+const STATE_FILE: &str = "lab.json";
+const STATE_VERSION: u32 = 1;
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Written once the lab is whole: a folder without it is what a crash left.
+#[derive(Serialize, Deserialize)]
+struct State {
+    version: u32,
+    topology: Topology,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Power {
+    Stop,
+    Start,
+    Reboot,
+}
+
+/// A lab's name and folder, whether or not it is up.
+#[derive(Clone, Debug)]
+pub struct Lab {
+    name: String,
+}
+
+impl Lab {
+    pub fn named(name: &str) -> Result<Self> {
+        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+        if !is_plain || name.starts_with('-') || !(1..=40).contains(&name.len()) {
+            let fix = "Use up to 40 letters, digits, dashes and underscores.";
+            return Err(refuse("lab.name", format!("`{name}` cannot name a lab."), fix));
+        }
+        prerequisites::root()?;
+        Ok(Self { name: name.to_owned() })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// A `lab` command line for this lab, to show to the user.
+    pub fn command_line(&self, verb: &str) -> String {
+        match self.name.as_str() {
+            DEFAULT_NAME => format!("installer lab {verb}"),
+            name => format!("installer lab {verb} --name {name}"),
+        }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        Path::new(LABS).join(&self.name).join(name)
+    }
+
+    fn cgroup(&self) -> String {
+        format!("installer-lab.{}", self.name)
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.path(STATE_FILE).exists() && hub::machine(self).pid().is_some()
+    }
+
+    pub fn topology(&self) -> Result<Topology> {
+        if !self.is_up() {
+            let others = std::fs::read_dir(LABS).into_iter().flatten().flatten();
+            let others = others.filter_map(|entry| entry.file_name().into_string().ok());
+            let others: Vec<String> = others.filter(|name| Self { name: name.clone() }.is_up()).collect();
+            let mut fix = format!("Bring it up with `{} -i INVENTORY`.", self.command_line("up"));
+            if !others.is_empty() {
+                fix += &format!(" Or use --name with a lab that is up: {}.", crate::text::list(others, 10));
+            }
+            return Err(refuse("lab.not-up", format!("The lab `{}` is not up.", self.name), fix));
+        }
+        match serde_json::from_str(&fs::read_to_string(self.path(STATE_FILE))?) {
+            Ok(State { version: STATE_VERSION, topology }) => Ok(topology),
+            _ => bail!("another release made this lab; remove it with `{}`", self.command_line("down")),
+        }
+    }
+
+    fn save(&self, topology: &Topology) -> Result<()> {
+        let state = State { version: STATE_VERSION, topology: topology.clone() };
+        let fresh = self.path("lab.json.new");
+        fs::write(&fresh, serde_json::to_string_pretty(&state)?)?;
+        Ok(fs::rename(fresh, self.path(STATE_FILE))?)
+    }
+
+    /// Removes all of it, however far `up` came. Returns whether there was anything.
+    pub fn down(&self) -> Result<bool> {
+        let _lock = lock(LABS.as_ref())?;
+        self.remove()
+    }
+
+    fn remove(&self) -> Result<bool> {
+        let (folder, cgroups) = (self.path(""), cgroup::find(&self.cgroup()));
+        let existed = folder.exists() || !cgroups.is_empty();
+        let _ = fs::remove_file(self.path(STATE_FILE));
+        seat::vacate(self)?;
+        cgroup::destroy(&cgroups)?;
+        if folder.exists() {
+            fs::remove_dir_all(folder)?;
+        }
+        Ok(existed)
+    }
+
+    /// Applies to the named hosts, or to all when none is named. Returns their full names.
+    pub fn power(&self, action: Power, names: &[String]) -> Result<Vec<String>> {
+        let _lock = lock(LABS.as_ref())?;
+        let topology = self.topology()?;
+        let wanted = names.iter().map(|name| full_name(&topology, name)).collect::<Result<Vec<_>>>()?;
+        let mut hosts = Host::all(self, &topology);
+        hosts.retain(|host| wanted.is_empty() || wanted.contains(&host.replica.name.as_str()));
+        if action != Power::Start {
+            each_at_once(&hosts, Host::stop)?;
+        }
+        if action != Power::Stop {
+            each_at_once(&hosts, Host::start)?;
+        }
+        Ok(hosts.iter().map(|host| host.replica.name.clone()).collect())
+    }
+
+    /// Returns when the lab's name server gives the new answers.
+    pub fn edit_records(&self, edit: impl FnOnce(&mut Records) -> Result<()>) -> Result<()> {
+        let _lock = lock(LABS.as_ref())?;
+        let mut topology = self.topology()?;
+        edit(&mut topology.records)?;
+        hub::publish_records(self, &topology)?;
+        self.save(&topology)
+    }
+
+    /// Replaces this process with a command in the seat, or on a host. Returns only the reason why it could not.
+    pub fn exec(&self, host: Option<&str>, program: &OsString, arguments: &[OsString]) -> Result<std::io::Error> {
+        let topology = self.topology()?;
+        let Some(name) = host else {
+            return Ok(seat::enter(self, program)?.args(arguments).exec());
+        };
+        let name = full_name(&topology, name)?;
+        let hosts = Host::all(self, &topology);
+        let Some(host) = hosts.iter().find(|host| host.replica.name == name && host.machine.pid().is_some()) else {
+            let fix = format!("Start it with `{} {name}`.", self.command_line("start"));
+            return Err(refuse("lab.host", format!("{name} is stopped."), fix));
+        };
+        let terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+        // Through the shell, a missing program gives the usual message and status.
+        let mut command = host.machine.command(&["/bin/sh", "-c", r#"exec "$@""#, name], terminal);
+        Ok(command.arg(program).args(arguments).exec())
+    }
+}
+
+/// The inventory's name for a host that is given by that name, its first label or its address.
+fn full_name<'a>(topology: &'a Topology, given: &str) -> Result<&'a str> {
+    let lower = given.to_ascii_lowercase();
+    if let Some(host) = topology.hosts.iter().find(|host| host.name == lower) {
+        return Ok(&host.name);
+    }
+    let is_meant = |host: &&topology::Replica| {
+        host.ssh_names.contains(&lower) || host.hostname.split('.').next() == Some(lower.as_str())
+    };
+    let meant: Vec<&str> = topology.hosts.iter().filter(is_meant).map(|host| host.name.as_str()).collect();
+    match meant[..] {
+        [name] => Ok(name),
+        [] => {
+            let names = topology.hosts.iter().map(|host| host.name.as_str());
+            Err(refuse("lab.host", format!("The lab has no host `{given}`."), suggest(given, names)))
+        }
+        _ => Err(refuse(
+            "lab.host",
+            format!("`{given}` fits several hosts."),
+            format!("Use one of: {}.", meant.join(", ")),
+        )),
+    }
+}
+
+fn each_at_once<'a>(hosts: &[Host<'a>], work: fn(&Host<'a>) -> Result<()>) -> Result<()> {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = hosts.iter().map(|host| scope.spawn(move || work(host))).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().map_err(|_| anyhow!("a thread of the lab panicked"))?)
+    })
+}
+
+/// Holds a folder's lock until it is dropped, or until this process dies.
+fn lock(folder: &Path) -> Result<std::fs::File> {
+    fs::create_dir_all(folder)?;
+    let handle = std::fs::File::open(folder)?;
+    handle.lock().with_context(|| format!("could not lock {}", folder.display()))?;
+    Ok(handle)
+}
+
+fn wait_until(what: &str, mut done: impl FnMut() -> Result<bool>) -> Result<()> {
+    let start = Instant::now();
+    while !done()? {
+        if start.elapsed() > PATIENCE {
+            bail!("waited {} s in vain for {what}", PATIENCE.as_secs());
+        }
+        std::thread::sleep(Duration::from_millis(30));
+    }
+    Ok(())
+}
+
+fn refuse(id: &str, message: impl Into<String>, fix: impl Into<String>) -> anyhow::Error {
+    BadInput::from(Finding::error(id, message).fix(fix)).into()
+}

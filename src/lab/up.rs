@@ -1,0 +1,81 @@
+//! Bringing a lab up.
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use fs_err as fs;
+use nix::sys::stat::{Mode, umask};
+
+use super::host::Host;
+use super::stock::{self, Stock, registry};
+use super::{LABS, Lab, Topology, each_at_once, hub, lock, prerequisites, refuse, seat, settings};
+use crate::artifacts::Progress;
+use crate::cluster::Cluster;
+
+/// The registries that the lab's own images belong to.
+const MIRRORED: [&str; 2] = ["docker.io", "registry.k8s.io"];
+
+impl Lab {
+    /// Returns when every host takes logins. `images` are archives for the lab's registry.
+    /// A failure leaves nothing behind.
+    pub fn up(&self, cluster: &Cluster, images: &[PathBuf], progress: &Progress) -> Result<Topology> {
+        let topology = Topology::of(cluster)?;
+        self.must_be_down()?;
+        // The hosts' files must be readable by their users, whatever the caller's habit.
+        umask(Mode::from_bits_truncate(0o022));
+        prerequisites::install(&**progress)?;
+        let stock = stock::provide(&cluster.kubernetes.version, progress)?;
+        if let Some(advice) = prerequisites::inotify_advice(topology.hosts.len()) {
+            progress(advice);
+        }
+
+        let _lock = lock(LABS.as_ref())?;
+        self.must_be_down()?;
+        if self.remove()? {
+            progress(format!("Removed the remains of an earlier lab `{}`", self.name));
+        }
+        self.assemble(cluster, &topology, &stock, images).inspect_err(|_| drop(self.remove()))?;
+        Ok(topology)
+    }
+
+    fn must_be_down(&self) -> Result<()> {
+        if !self.is_up() {
+            return Ok(());
+        }
+        let fix = format!("Remove it with `{}`, or give the new one another --name.", self.command_line("down"));
+        Err(refuse("lab.already-up", format!("The lab `{}` is already up.", self.name), fix))
+    }
+
+    fn assemble(&self, cluster: &Cluster, topology: &Topology, stock: &Stock, images: &[PathBuf]) -> Result<()> {
+        // It will hold keys, and the hosts' set-uid programs.
+        std::fs::DirBuilder::new().mode(0o700).create(self.path(""))?;
+        fs::os::unix::fs::symlink(&stock.base, self.path("base"))?;
+        fs::os::unix::fs::symlink(&stock.release, self.path("release"))?;
+
+        let registries = self.import(images)?;
+        seat::furnish(self, topology, &settings::render(cluster, topology.hub, &registries, &seat::key(self))?)?;
+        hub::boot(self, topology)?;
+        let hosts = Host::all(self, topology);
+        each_at_once(&hosts, Host::start)?;
+        hub::wait(self, topology)?;
+        let known_hosts = hosts.iter().map(Host::known_host).collect::<Result<String>>()?;
+        fs::write(seat::key(self).with_file_name("known_hosts"), known_hosts)?;
+        self.save(topology)
+    }
+
+    /// Returns every registry that the lab then stands in for.
+    fn import(&self, images: &[PathBuf]) -> Result<BTreeSet<String>> {
+        fs::create_dir(self.path("images"))?;
+        let mut registries = BTreeSet::from(MIRRORED.map(str::to_owned));
+        for archive in images {
+            let references = registry::import(archive, &self.path("images")).map_err(|error| {
+                let fix = "Give a file made by `docker save`, `podman save` or `ctr images export`.";
+                refuse("lab.image", format!("{} cannot be used: {error:#}.", archive.display()), fix)
+            })?;
+            registries.extend(references.into_iter().map(|reference| reference.registry));
+        }
+        Ok(registries)
+    }
+}
