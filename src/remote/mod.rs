@@ -1,4 +1,26 @@
 //! Running scripts on hosts, and opening connections from them.
+//!
+//! From the bottom up: `settings` says how to reach a host, `link` keeps a `connection` to it, `pool`
+//! keeps root `shell`s on that connection, and `machine` is the [`Remote`] made of them.
+
+mod connection;
+mod dial;
+mod duct;
+mod elevate;
+mod identity;
+mod known_hosts;
+mod link;
+mod local;
+mod login;
+mod machine;
+mod pool;
+mod prompt;
+mod refusal;
+mod settings;
+mod shell;
+mod ssh_config;
+mod transport;
+mod trust;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -8,6 +30,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite};
+
+pub use prompt::{Prompter, Question};
 
 use crate::cluster::Cluster;
 
@@ -97,9 +121,20 @@ pub enum ErrorKind {
     Timeout,
     /// The host is fine, but what it dialled did not answer.
     Dial,
+    /// A script's input could not be read on this machine, or its output was too large to keep.
+    Transfer,
 }
 
 impl RemoteError {
+    /// The host's name is filled in as the error leaves this module.
+    fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { host: String::new(), kind, message: message.into(), fix: None }
+    }
+
+    fn with_fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+
     /// Whether trying again may help.
     pub fn is_passing(&self) -> bool {
         matches!(self.kind, ErrorKind::Connect | ErrorKind::Dropped)
@@ -108,7 +143,20 @@ impl RemoteError {
 
 /// What the command line says about connecting.
 #[derive(Clone, Debug, Default, clap::Args)]
-pub struct ConnectOptions {}
+pub struct ConnectOptions {
+    /// Trust and record the key of a host that is not yet in known_hosts (a changed key is still refused)
+    #[arg(long)]
+    pub accept_new_host_keys: bool,
+    /// Read this file instead of ~/.ssh/config, as `ssh -F` does [env: INSTALLER_SSH_CONFIG]
+    #[arg(long, value_name = "FILE")]
+    pub ssh_config: Option<PathBuf>,
+    /// Work on this machine directly, without SSH, where the inventory marks a host as local
+    #[arg(long)]
+    pub allow_local: bool,
+    /// Asks about host keys, passphrases and passwords. Without one, nothing is asked.
+    #[arg(skip)]
+    pub prompter: Option<Prompter>,
+}
 
 /// Every host of a cluster, by name.
 #[derive(Clone, Default)]
@@ -116,8 +164,13 @@ pub struct Fleet(BTreeMap<String, Arc<dyn Remote>>);
 
 impl Fleet {
     /// Connects to nothing yet.
-    pub fn new(_cluster: &Cluster, _options: &ConnectOptions) -> Self {
-        Self::default()
+    pub fn new(cluster: &Cluster, options: &ConnectOptions) -> Self {
+        let shared = Arc::new(link::Shared::new(options));
+        Self::of(cluster.hosts.iter().map(|host| {
+            let target =
+                settings::Target { name: host.name.clone(), address: host.address, ssh: cluster.ssh_for(host) };
+            Arc::new(machine::Machine::new(target, &shared)) as Arc<dyn Remote>
+        }))
     }
 
     pub fn of(remotes: impl IntoIterator<Item = Arc<dyn Remote>>) -> Self {
@@ -136,4 +189,17 @@ impl Fleet {
     pub async fn close(&self) {
         futures::future::join_all(self.0.values().map(|remote| remote.close())).await;
     }
+}
+
+type Result<T, E = RemoteError> = std::result::Result<T, E>;
+
+/// No lock in this module guards state that a panic could leave half-changed.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    aws_lc_rs::rand::fill(&mut bytes).expect("the system has a source of randomness");
+    bytes
 }
