@@ -78,9 +78,11 @@ impl Connection {
             },
             ..client::Config::default()
         };
+        let is_proxied = settings.jump().is_some() || settings.proxy_command().is_some();
         let (sender, reasons) = mpsc::channel(1);
         let stream = Watched::new(stream, interval * (u32::from(unanswered) + 1));
-        let handle = client::connect_stream(Arc::new(config), stream, Client { trust, reasons: sender }).await?;
+        let handle =
+            client::connect_stream(Arc::new(config), stream, Client { trust, reasons: sender, is_proxied }).await?;
         Ok(Self { handle, reasons: Mutex::new(reasons), has_had_session: AtomicBool::new(false) })
     }
 
@@ -140,6 +142,7 @@ async fn to_the_end(
 pub struct Client {
     trust: Trust,
     reasons: mpsc::Sender<String>,
+    is_proxied: bool,
 }
 
 impl client::Handler for Client {
@@ -150,6 +153,15 @@ impl client::Handler for Client {
             Verdict::Known => Ok(true),
             verdict => Err(HandshakeError::Distrusted(Box::new(verdict))),
         }
+    }
+
+    /// A bastion's sshd leaves Nagle's algorithm on, so the second piece of a reply waits 40 ms for
+    /// TCP to acknowledge the first. Any packet from this side carries that acknowledgement at once.
+    async fn data(&mut self, _: ChannelId, data: &[u8], session: &mut Session) -> Result<(), HandshakeError> {
+        if self.is_proxied && data.len() < 16 << 10 {
+            session.send_keepalive(false)?;
+        }
+        Ok(())
     }
 
     /// russh gives the opener only a code, and the server's words only to this hook. Waiting until

@@ -2,26 +2,14 @@
 # The loop of a persistent root shell; shell.rs is its other half. Scripts see these variables, hence the underscores.
 #
 # Request:  KIND SCRIPT_BYTES INPUT_BYTES \n SCRIPT [INPUT \n]
-# Reply:    MARK:begin \n STDOUT MARK:status N \n STDERR MARK:end \n
+# Reply:    STDOUT MARK:status N \n STDERR MARK:end \n
 
 __say() { printf '%s:%s\n' "$__mark" "$*"; }
-
-__run() {
-  shopt -u lastpipe
-  eval "$__script"
-}
 
 # Passes on exactly the input. If that is cut short, the script is ended before it can take the part for the whole.
 __feed() {
   dd bs=64K count="$__input" iflag=count_bytes,fullblock status=none
   read -r _ || kill -TERM 0
-}
-
-__run_and_drain() {
-  (__run) 2>&1 >&4 4>&-
-  __status=$?
-  cat >/dev/null
-  return "$__status"
 }
 
 # Keeps the start and the end of a long stderr.
@@ -49,28 +37,6 @@ __relay() {
   return 0
 }
 
-__serve() {
-  exec 4>&1 2>/dev/null
-  shopt -s lastpipe
-  read -r -a __stat </proc/self/stat
-  __say ready "${__stat[4]}"
-  while read -r __kind __length __input && IFS= read -r -N "$__length" __script; do
-    __say begin
-    if [[ $__kind == dial ]]; then
-      __relay | __keep_errors
-      __status=${PIPESTATUS[0]}
-      ((__status != 0)) || exit 0
-    elif ((__input == 0)); then
-      __run 2>&1 >&4 4>&- </dev/null | __keep_errors
-      __status=${PIPESTATUS[0]}
-    else
-      __feed | __run_and_drain | __keep_errors
-      __status=${PIPESTATUS[1]}
-    fi
-    printf '%s:status %s\n%s%s:end\n' "$__mark" "$__status" "$__errors" "$__mark"
-  done
-}
-
 __mark=${1:?}
 export SSH_CONNECTION=$2 LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 set --
@@ -80,7 +46,34 @@ cd / || exit
 if [[ -t 0 ]]; then
   # Pipes on both sides: bash's `read` would change the terminal's modes, and programs would page and colour.
   stty raw -echo -iexten
-  __serve < <(cat) | cat
-else
-  __serve
+  exec < <(cat)
+  exec > >(cat)
+  __printer=$!
 fi
+exec 4>&1 2>/dev/null
+shopt -s lastpipe
+read -r -a __stat </proc/self/stat
+__say ready "${__stat[4]}"
+
+# Scripts are not run from a function: bash complains on stderr when `set -e` leaves one through `eval`.
+while read -r __kind __length __input && IFS= read -r -N "$__length" __script; do
+  if [[ $__kind == dial ]]; then
+    __relay | __keep_errors
+    __status=${PIPESTATUS[0]}
+    ((__status != 0)) || break
+  elif ((__input == 0)); then
+    (eval "shopt -u lastpipe; $__script") 2>&1 >&4 4>&- </dev/null | __keep_errors
+    __status=${PIPESTATUS[0]}
+  else
+    __feed | {
+      (eval "shopt -u lastpipe; $__script") 2>&1 >&4 4>&-
+      __status=$?
+      cat >/dev/null
+      exit "$__status"
+    } | __keep_errors
+    __status=${PIPESTATUS[1]}
+  fi
+  printf '%s:status %s\n%s%s:end\n' "$__mark" "$__status" "$__errors" "$__mark"
+done
+exec >&- 4>&-
+[[ -z ${__printer-} ]] || wait "$__printer"

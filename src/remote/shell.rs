@@ -58,7 +58,6 @@ impl Shell {
         let mut reader = Reader::new(reader);
         // Both at once: a script may write before it has read all its input.
         let reply = async {
-            reader.until(&MARK_LINE).await?;
             let (stdout, mark) = reader.until(&MARK_LINE).await?;
             finish(&mut reader, stdout, &mark).await
         };
@@ -69,7 +68,6 @@ impl Shell {
         let place = format!("{host} {port} {:.3}", timeout.as_secs_f64().max(0.01));
         self.duct.write_all(format!("dial {} 0\n{place}", place.len()).as_bytes()).await.map_err(dropped)?;
         let mut reader = Reader::new(&mut self.duct);
-        reader.until(&MARK_LINE).await?;
         let (stdout, mark) = reader.until(&MARK_LINE).await?;
         if mark != "connected" {
             return finish(&mut reader, stdout, &mark).await.map(Relay::Failed);
