@@ -109,7 +109,7 @@ impl<'a> Machine<'a> {
         if let Some(pid) = self.pid() {
             let _ = nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid.cast_signed()), nix::sys::signal::SIGKILL);
         }
-        cgroup::destroy(&cgroups)
+        cgroup::destroy(&cgroups).map(drop)
     }
 
     /// Runs lines of `ip -batch` in its network namespace.

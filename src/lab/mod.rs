@@ -137,10 +137,11 @@ impl Lab {
         let existed = folder.exists() || !cgroups.is_empty();
         let _ = fs::remove_file(self.path(STATE_FILE));
         seat::vacate(self)?;
-        cgroup::destroy(&cgroups)?;
+        let killed = cgroup::destroy(&cgroups)?;
         if folder.exists() {
             fs::remove_dir_all(folder)?;
         }
+        cgroup::wait_until_reaped(&killed);
         Ok(existed)
     }
 

@@ -1,1 +1,5 @@
-//! lab
+//! The lab itself.
+
+mod hosts;
+mod life_cycle;
+mod replica;

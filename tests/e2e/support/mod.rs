@@ -1,1 +1,60 @@
-//! support
+//! What the end-to-end tests share: the real binary, labs, temporary files and waiting.
+
+// Each area of the tests uses a part of this.
+#![allow(dead_code, unused_imports)]
+
+mod lab;
+mod run;
+mod scratch;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+pub use lab::Lab;
+pub use run::{Run, Running};
+pub use scratch::Scratch;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_installer");
+pub const HA: &str = "inventories/lab-ha.toml";
+pub const SINGLE: &str = "inventories/lab-single.toml";
+
+/// The binary outside any lab, in the project's folder, without colours or the caller's `INSTALLER_*` variables.
+pub fn command(arguments: &[&str]) -> Command {
+    let mut command = Command::new(BINARY);
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("INSTALLER_")) {
+        command.env_remove(name);
+    }
+    command.args(arguments).current_dir(env!("CARGO_MANIFEST_DIR")).env("NO_COLOR", "1");
+    command.env("INSTALLER_STATE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("state"));
+    command
+}
+
+/// Runs [`command`]. It must not be one that connects to hosts.
+pub fn installer(arguments: &[&str]) -> Run {
+    Run::of(&mut command(arguments))
+}
+
+/// A path under `../shared`. Where it is absent, says that the test is skipped.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(path);
+    if !path.exists() {
+        // Past the test runner's capture, which would hide it.
+        let _ =
+            std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: no {}\n", path.display()).as_bytes());
+    }
+    path.exists().then_some(path)
+}
+
+/// Polls until `attempt` gives a value. The limit only ends a hang: it is no measure of speed.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
+        assert!(start.elapsed() < Duration::from_secs(180), "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(300));
+    }
+}
