@@ -18,7 +18,8 @@ fn a_host_boots_cleanly_and_bare() {
 fn a_host_cannot_change_the_machines_kernel() {
     let lab = Lab::bare(SINGLE);
     // Only the modes are looked at, so that a broken fence fails the test and harms nothing.
-    let writable = "find /proc/sys* -path /proc/sys/net -prune -o -type f -writable -print";
+    let writable =
+        "shopt -s nullglob; find /proc/sys /proc/sysr* -path /proc/sys/net -prune -o -type f -writable -print";
     let writable = lab.host(HOST, writable).text();
     assert!(writable.contains("/proc/sys/vm/overcommit_memory"), "{writable}");
     for file in writable.lines().chain(["/proc/swaps"]) {
