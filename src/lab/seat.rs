@@ -20,6 +20,7 @@ use super::{Lab, hub, wait_until};
 
 /// Each of these would lead out of the lab, or to the real cluster's credentials.
 const REMOVED_VARIABLES: &[&str] = &[
+    "INSTALLER_SSH_CONFIG",
     "SSH_AUTH_SOCK",
     "SSH_AGENT_PID",
     "LOCALDOMAIN",

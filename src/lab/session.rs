@@ -26,12 +26,11 @@ impl Session {
     pub fn up(&self, source: &Source, images: &[PathBuf]) -> Result<()> {
         let topology = self.bring_up(&inventory::load(source)?.cluster, images)?;
         let (tables, json) = self.describe(&topology);
-        let inventory = source.inventory.to_string_lossy();
-        let inventory = shlex::try_quote(&inventory).unwrap_or_default();
+        let inventory = arguments_of(source);
         let text = format!(
             "{tables}\n\nThese records are derived from the inventory. The real site's DNS may differ: \
              copy its records\nin with `{} NAME ADDRESS`.\n\n\
-             Rehearse:  {} -- installer apply -i {inventory}\nRemove:    {}",
+             Rehearse:  {} -- installer apply {inventory}\nRemove:    {}",
             self.lab.command_line("dns set"),
             self.lab.command_line("exec"),
             self.lab.command_line("down"),
@@ -141,6 +140,15 @@ impl Session {
         });
         (parts.join("\n\n"), json)
     }
+}
+
+/// The arguments that name the same cluster again. Values of `-e` may be secrets, and are left out.
+fn arguments_of(source: &Source) -> String {
+    let files = [("-i", &source.inventory)].into_iter().chain(source.settings.iter().map(|file| ("--settings", file)));
+    let files = files.chain(source.vault_password_file.iter().map(|file| ("--vault-password-file", file)));
+    let words =
+        files.map(|(flag, file)| format!("{flag} {}", shlex::try_quote(&file.to_string_lossy()).unwrap_or_default()));
+    words.chain(source.extra_vars.first().map(|_| "-e ...".to_owned())).collect::<Vec<_>>().join(" ")
 }
 
 fn joined(addresses: &[IpAddr]) -> String {

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::Result;
 use fs_err as fs;
 use nix::sys::stat::{Mode, umask};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::host::Host;
 use super::stock::{self, Stock, registry};
@@ -19,7 +22,7 @@ const MIRRORED: [&str; 2] = ["docker.io", "registry.k8s.io"];
 
 impl Lab {
     /// Returns when every host takes logins. `images` are archives for the lab's registry.
-    /// A failure leaves nothing behind.
+    /// A failure or Ctrl-C leaves nothing behind.
     pub fn up(&self, cluster: &Cluster, images: &[PathBuf], progress: &Progress) -> Result<Topology> {
         let topology = Topology::of(cluster)?;
         self.must_be_down()?;
@@ -36,8 +39,17 @@ impl Lab {
         if self.remove()? {
             progress(format!("Removed the remains of an earlier lab `{}`", self.name));
         }
-        self.assemble(cluster, &topology, &stock, images).inspect_err(|_| drop(self.remove()))?;
-        Ok(topology)
+        let on_interrupt = tokio::spawn(self.clone().remove_on_interrupt(signal(SignalKind::interrupt())?));
+        let assembled = self.assemble(cluster, &topology, &stock, images).inspect_err(|_| drop(self.remove()));
+        on_interrupt.abort();
+        assembled.map(|()| topology)
+    }
+
+    /// Becomes `lab down`, which stops the threads that are booting hosts and frees the lock.
+    async fn remove_on_interrupt(self, mut interrupts: Signal) -> std::io::Result<()> {
+        interrupts.recv().await;
+        let script = r#""$0" lab down --name "$1" >&2; exit 130"#;
+        Err(Command::new("sh").args(["-c", script]).arg(std::env::current_exe()?).arg(self.name).exec())
     }
 
     fn must_be_down(&self) -> Result<()> {

@@ -157,6 +157,35 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_oci_archive_and_a_saved_one_give_the_same_image() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        fs::write(path("layer"), "content").unwrap();
+        image::write(&path("oci.tar"), "quay.io/team/app:1", Default::default(), &[&path("layer")], Value::Null)
+            .unwrap();
+        assert_eq!(import(&path("oci.tar"), &path("a")).unwrap()[0].registry, "quay.io");
+
+        let stored = |root: &str, name: &str| fs::read(path(root).join(STORAGE).join("docker/registry/v2").join(name));
+        let blob =
+            |digest: &str| stored("a", &format!("blobs/sha256/{}/{}/data", &digest[7..9], &digest[7..])).unwrap();
+        let tag =
+            |root| String::from_utf8(stored(root, "repositories/team/app/_manifests/tags/1/current/link").unwrap());
+        let manifest: Value = serde_json::from_slice(&blob(&tag("a").unwrap())).unwrap();
+        assert_eq!(blob(manifest["layers"][0]["digest"].as_str().unwrap()), b"content");
+
+        fs::write(path("config"), blob(manifest["config"]["digest"].as_str().unwrap())).unwrap();
+        fs::write(path("manifest.json"), r#"[{"Config":"config","RepoTags":["team/app:1"],"Layers":["layer"]}]"#)
+            .unwrap();
+        let mut saved = tar::Builder::new(fs::File::create(path("saved.tar")).unwrap());
+        for name in ["config", "layer", "manifest.json"] {
+            saved.append_path_with_name(path(name), name).unwrap();
+        }
+        saved.finish().unwrap();
+        assert_eq!(import(&path("saved.tar"), &path("b")).unwrap()[0].registry, "docker.io");
+        assert_eq!(tag("a"), tag("b"));
+    }
+
+    #[test]
     fn short_names_are_completed_as_docker_does() {
         let parts = |text| Reference::parse(text).map(|r| format!("{} {} {}", r.registry, r.repository, r.tag)).ok();
         assert_eq!(parts("busybox").unwrap(), "docker.io library/busybox latest");

@@ -23,6 +23,23 @@ fn namespaces_in_use() -> BTreeSet<String> {
     links.filter_map(|link| Some(std::fs::read_link(link).ok()?.to_str()?.to_owned())).collect()
 }
 
+/// Starts `lab up`, and signals it when it has come as far as making the file.
+fn signal_up_at(lab: &Lab, file: &str, signal: Signal) -> Run {
+    let mut up = Running::start(&mut lab.control_command(&["up", "-i", HA]));
+    while up.is_running() && !Path::new("/var/lib/installer-lab").join(lab.name()).join(file).exists() {
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+    up.signal(signal);
+    up.wait()
+}
+
+#[test]
+fn an_interrupted_up_clears_itself() {
+    let lab = Lab::vacant();
+    signal_up_at(&lab, "host3/pid", Signal::SIGINT).exits(130);
+    assert_eq!(traces(&lab), "");
+}
+
 #[test]
 fn down_leaves_nothing() {
     let lab = Lab::fresh(SINGLE);
@@ -45,12 +62,7 @@ fn down_leaves_nothing() {
 fn a_killed_up_is_cleared_by_down_or_by_the_next_up() {
     let lab = Lab::vacant();
     let crash_at = |file: &str| {
-        let mut up = Running::start(&mut lab.control_command(&["up", "-i", HA]));
-        while up.is_running() && !Path::new("/var/lib/installer-lab").join(lab.name()).join(file).exists() {
-            std::thread::sleep(std::time::Duration::from_millis(2));
-        }
-        up.signal(Signal::SIGKILL);
-        up.wait().exits(137);
+        signal_up_at(&lab, file, Signal::SIGKILL).exits(137);
         assert_ne!(traces(&lab), "");
     };
     for file in ["hub/console.log", "host0/console.log", "host3/pid"] {
