@@ -20,17 +20,24 @@ pub struct Bundle {
 
 const COPY_AGAIN: &str = "copy it again, or make another with `installer bundle`";
 
+/// Whether a file begins as a bundle does, whole or not.
+pub fn looks_like_bundle(path: &Path) -> bool {
+    starts_with(path, index::FILE.as_bytes())
+}
+
+fn starts_with(path: &Path, magic: &[u8]) -> bool {
+    let mut start = vec![0; magic.len()];
+    std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == magic
+}
+
 impl Bundle {
     /// Reads the headers alone, which is enough to notice a file that was cut short. Blocks.
     pub fn open(path: &Path) -> Result<(Self, Index)> {
-        let mut file = std::fs::File::open(path).context("it cannot be opened")?;
-        let metadata = file.metadata()?;
+        let metadata = std::fs::metadata(path).context("it cannot be opened")?;
         ensure!(metadata.is_file(), "it is not a file; name the file that `installer bundle` wrote");
-        let mut start = Vec::new();
-        file.by_ref().take(16).read_to_end(&mut start)?;
-        ensure!(!start.starts_with(&[0x1f, 0x8b]), "it is compressed; run `gunzip` on it first");
-        ensure!(start.starts_with(index::FILE.as_bytes()), "it is not a file that `installer bundle` wrote");
-        file.rewind()?;
+        let file = std::fs::File::open(path).context("it cannot be opened")?;
+        ensure!(!starts_with(path, &[0x1f, 0x8b]), "it is compressed; run `gunzip` on it first");
+        ensure!(looks_like_bundle(path), "it is not a file that `installer bundle` wrote");
 
         let (mut offsets, mut small, mut end) = (HashMap::new(), HashMap::new(), 0);
         for member in tar::Archive::new(file).entries_with_seek()? {
@@ -51,7 +58,11 @@ impl Bundle {
         let mut contents = index.artifacts.iter().filter_map(|entry| entry.content.as_ref());
         let whole = contents.all(|content| offsets.contains_key(&content.sha256.blob_path()));
         // A tar file ends with two empty blocks.
-        ensure!(whole && end + 1024 <= metadata.len(), "it is cut short at {} bytes; {COPY_AGAIN}", metadata.len());
+        ensure!(
+            whole && end.next_multiple_of(512) + 1024 <= metadata.len(),
+            "it is cut short at {} bytes; {COPY_AGAIN}",
+            metadata.len()
+        );
         Ok((Self { path: path.to_owned(), fingerprint: fingerprint(&metadata), offsets }, index))
     }
 

@@ -52,6 +52,11 @@ impl Cache {
         untouched.then(|| Blob { path, sha256: sha256.to_string(), size: file.size() })
     }
 
+    /// The file whose checksum is in a note.
+    pub fn named(&self, key: &str) -> Option<Blob> {
+        self.get(&self.note(key)?.try_into().ok()?)
+    }
+
     /// The file, hashed again if it was touched, as by a copy of the cache. A damaged one is removed.
     pub async fn recover(&self, sha256: &Sha256) -> Result<Option<Blob>> {
         if let Some(blob) = self.get(sha256) {

@@ -3,20 +3,32 @@
 mod bundle;
 mod cache;
 mod digest;
+mod http;
 mod index;
+mod layout;
+mod mirror;
+mod packed;
+mod registry;
+mod releases;
 mod wanted;
+mod workloads;
 mod writer;
 
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
-use tokio::sync::OnceCell;
+use anyhow::{Context, Result};
 
 use crate::cluster::{Arch, Cluster};
-use bundle::Bundle;
+use crate::finding::Finding;
+pub use bundle::looks_like_bundle;
 use cache::Cache;
-use index::Index;
+use packed::{Packed, Place};
+use registry::Registries;
+pub use registry::{Endpoint, Reference, endpoints};
+use releases::Releases;
 pub use wanted::*;
+pub use workloads::{Workload, workloads};
 pub use writer::BundleWriter;
 
 /// A verified file in the cache.
@@ -37,56 +49,112 @@ pub struct Image {
 /// Receives a line of progress.
 pub type Progress = std::sync::Arc<dyn Fn(String) + Send + Sync>;
 
+struct Fetched {
+    reference: Option<String>,
+    blob: Option<Blob>,
+}
+
 pub struct Artifacts {
     cache: Cache,
-    kubernetes: String,
-    path: Option<PathBuf>,
-    opened: OnceCell<(Bundle, Index)>,
+    /// Where there is one, it is the only source: a closed site never waits for the internet.
+    packed: Option<Packed>,
+    releases: Releases,
+    registries: Registries,
 }
 
 impl Artifacts {
     /// Reads nothing yet.
-    pub fn new(cluster: &Cluster, _progress: Progress) -> Self {
+    pub fn new(cluster: &Cluster, progress: Progress) -> Self {
+        Self::with_cache(cluster, &crate::store::cache_dir(), progress)
+    }
+
+    pub fn with_cache(cluster: &Cluster, cache_dir: &Path, progress: Progress) -> Self {
+        let (sources, kubernetes) = (&cluster.artifacts, &cluster.kubernetes.version);
+        let place = sources.bundle.clone().map(Place::File).or(sources.mirror.clone().map(Place::Url));
         Self {
-            cache: Cache::new(&crate::store::cache_dir()),
-            kubernetes: cluster.kubernetes.version.clone(),
-            path: cluster.artifacts.bundle.clone(),
-            opened: OnceCell::new(),
+            cache: Cache::new(cache_dir),
+            packed: place.map(|place| Packed::new(place, kubernetes, progress.clone())),
+            releases: Releases::new(kubernetes, sources, progress.clone()),
+            registries: Registries::new(&cluster.registries, progress),
         }
     }
 
-    /// Brings everything into the cache. Returns what could not be had, each with the reason.
+    /// Brings everything into the cache, with the source's [workload images](Self::workload_images). Returns what
+    /// could not be had, each with the reason.
     pub async fn prefetch(&self, wanted: &[Wanted]) -> Vec<(Wanted, String)> {
-        let fetches = wanted.iter().map(|wanted| async move {
-            self.fetch(wanted).await.err().map(|error| (wanted.clone(), format!("{error:#}")))
+        let mut all: BTreeSet<Wanted> = wanted.iter().cloned().collect();
+        if let Some(packed) = &self.packed {
+            for arch in node_architectures(wanted) {
+                // An index that cannot be read is reported with everything else.
+                let names = packed.workload_images(arch).await.unwrap_or_default();
+                all.extend(names.into_iter().map(|name| Wanted::Image(name, arch)));
+            }
+        }
+        let fetches = all.into_iter().map(|wanted| async move {
+            let error = self.fetch(&wanted).await.err()?;
+            Some((wanted, format!("{error:#}")))
         });
         futures::future::join_all(fetches).await.into_iter().flatten().collect()
     }
 
     pub async fn binary(&self, name: &str, arch: Arch) -> Result<Blob> {
-        self.fetch(&Wanted::Binary(name.to_owned(), arch)).await?.1.ok_or_else(|| anyhow!("{name} has no content"))
+        let fetched = self.fetch(&Wanted::Binary(name.to_owned(), arch)).await?;
+        fetched.blob.with_context(|| format!("the index gives {name} no content"))
     }
 
     pub async fn image(&self, name: &str, arch: Arch) -> Result<Image> {
-        let (reference, archive) = self.fetch(&Wanted::Image(name.to_owned(), arch)).await?;
-        Ok(Image { reference: reference.ok_or_else(|| anyhow!("{name} has no reference"))?, archive })
+        let Fetched { reference, blob } = self.fetch(&Wanted::Image(name.to_owned(), arch)).await?;
+        Ok(Image {
+            reference: reference.with_context(|| format!("the index gives {name} no reference"))?,
+            archive: blob,
+        })
     }
 
-    async fn fetch(&self, wanted: &Wanted) -> Result<(Option<String>, Option<Blob>)> {
-        let path = self.path.as_ref().context("no bundle was given")?;
-        let fetched = async {
-            let file = path.clone();
-            let (bundle, index) = self.opened.get_or_try_init(|| blocking(move || Bundle::open(&file))).await?;
-            index.must_be_for(&self.kubernetes)?;
-            let entry = index.find(wanted)?;
-            let blob = match &entry.content {
-                Some(content) => Some(bundle.fetch(&self.cache, &entry.name, content).await?),
-                None => None,
-            };
-            anyhow::Ok((entry.reference.clone(), blob))
-        };
-        fetched.await.with_context(|| format!("the bundle {}", path.display()))
+    /// The images that a bundle or mirror carries for the services, which every node imports.
+    pub async fn workload_images(&self, arch: Arch) -> Result<Vec<Image>> {
+        let Some(packed) = &self.packed else { return Ok(Vec::new()) };
+        let names = packed.workload_images(arch).await?;
+        futures::future::try_join_all(names.iter().map(|name| self.image(name, arch))).await
     }
+
+    /// Pulls an image from its registry, whatever the source of the rest.
+    pub async fn pull(&self, image: &Reference, arch: Arch) -> Result<Blob> {
+        self.registries.pull(&self.cache, image, arch, true).await
+    }
+
+    async fn fetch(&self, wanted: &Wanted) -> Result<Fetched> {
+        if let Some(packed) = &self.packed {
+            return packed.fetch(&self.cache, wanted).await;
+        }
+        Ok(match wanted {
+            Wanted::Binary(name, arch) => {
+                Fetched { reference: None, blob: Some(self.releases.binary(&self.cache, name, *arch).await?) }
+            }
+            Wanted::Image(name, arch) => {
+                let reference = self.releases.image(name)?.with_context(|| format!("no image is known as {name}"))?;
+                let blob = self.registries.pull(&self.cache, &reference.parse()?, *arch, false).await?;
+                Fetched { reference: Some(reference.to_owned()), blob: Some(blob) }
+            }
+        })
+    }
+}
+
+/// One finding for each reason in [`Artifacts::prefetch`]'s answer.
+pub fn unavailable(failures: &[(Wanted, String)]) -> Vec<Finding> {
+    let mut by_reason: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for (wanted, reason) in failures {
+        by_reason.entry(reason).or_default().push(wanted.to_string());
+    }
+    let finding = |(reason, names): (&str, Vec<String>)| {
+        Finding::error("artifact.unavailable", format!("{} cannot be had", crate::text::list(names, 3)))
+            .evidence([reason])
+            .fix("Mend that source, or name another: `--bundle FILE`, `artifacts.mirror`, or HTTPS_PROXY for a proxy.")
+    };
+    by_reason.into_iter().map(finding).collect()
+}
+
+pub fn show_size(bytes: u64) -> String {
+    if bytes < 1_000_000 { format!("{} kB", bytes.div_ceil(1000)) } else { format!("{:.1} MB", bytes as f64 / 1e6) }
 }
 
 /// Hashing and copying stay off the threads that serve the SSH connections.

@@ -48,6 +48,11 @@ pub fn wanted(cluster: &Cluster, arch_of: impl Fn(&Host) -> Option<Arch>) -> Vec
     all.into_iter().collect()
 }
 
+/// The architectures that run pods.
+pub fn node_architectures(wanted: &[Wanted]) -> BTreeSet<Arch> {
+    wanted.iter().filter_map(|wanted| if let Wanted::Image(_, arch) = wanted { Some(*arch) } else { None }).collect()
+}
+
 /// What a host takes from its distribution. The names are the same for apt and dnf.
 pub fn os_packages(_cluster: &Cluster, host: &Host) -> Vec<&'static str> {
     let mut packages = Vec::new();

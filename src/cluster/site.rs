@@ -1,5 +1,6 @@
 //! What is particular to a site: where artifacts come from, its proxy, its own additions.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -15,6 +16,12 @@ pub struct ArtifactSources {
     pub bundle: Option<PathBuf>,
     /// The URL of an unpacked bundle on an HTTP server.
     pub mirror: Option<String>,
+    /// A server to use in place of `https://dl.k8s.io`, such as a caching proxy of it.
+    pub kubernetes_url: Option<String>,
+    /// A server to use in place of `https://github.com`.
+    pub github_url: Option<String>,
+    /// SHA-256 checksums that replace the pinned or published ones, by the path of a download on its server.
+    pub checksums: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -24,6 +31,7 @@ pub struct Registry {
     pub mirrors: Vec<String>,
     /// A PEM file with the CA of the registry and its mirrors.
     pub ca: Option<PathBuf>,
+    /// The login for the mirrors where there are any, and otherwise for the registry.
     pub username: Option<String>,
     pub password: Option<Secret>,
 }

@@ -1,1 +1,8 @@
-//! artifacts
+//! Downloads, bundles and the cache, against servers on loopback.
+
+mod bundles;
+mod command;
+mod downloads;
+mod images;
+mod server;
+mod site;

@@ -1,0 +1,93 @@
+//! A source with an index: a bundle, or a mirror of one.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use tokio::sync::OnceCell;
+
+use super::bundle::Bundle;
+use super::cache::Cache;
+use super::index::{Index, Kind};
+use super::mirror::Mirror;
+use super::{Fetched, IMAGES, Progress, Wanted, blocking, http};
+use crate::cluster::Arch;
+
+pub enum Place {
+    File(PathBuf),
+    Url(String),
+}
+
+enum Reader {
+    Bundle(Bundle),
+    Mirror(Mirror),
+}
+
+pub struct Packed {
+    place: Place,
+    kubernetes: String,
+    progress: Progress,
+    /// A failure is kept too, so that it is waited for only once.
+    opened: OnceCell<Result<(Reader, Index), String>>,
+}
+
+impl Packed {
+    pub fn new(place: Place, kubernetes: &str, progress: Progress) -> Self {
+        Self { place, kubernetes: kubernetes.to_owned(), progress, opened: OnceCell::new() }
+    }
+
+    pub async fn fetch(&self, cache: &Cache, wanted: &Wanted) -> Result<Fetched> {
+        let (reader, index) = self.open().await?;
+        let fetched = async {
+            let entry = index.find(wanted)?;
+            let blob = match (&entry.content, reader) {
+                (None, _) => None,
+                (Some(content), Reader::Bundle(bundle)) => Some(bundle.fetch(cache, &entry.name, content).await?),
+                (Some(content), Reader::Mirror(mirror)) => {
+                    Some(mirror.fetch(cache, &wanted.to_string(), content).await?)
+                }
+            };
+            anyhow::Ok(Fetched { reference: entry.reference.clone(), blob })
+        };
+        fetched.await.with_context(|| self.name())
+    }
+
+    /// The names of the image archives that it holds besides the cluster's own.
+    pub async fn workload_images(&self, arch: Arch) -> Result<Vec<String>> {
+        let images = self.open().await?.1.artifacts.iter().filter(|entry| entry.kind == Kind::Image);
+        Ok(images
+            .filter(|image| image.arch == Some(arch) && image.content.is_some() && !IMAGES.contains(&&*image.name))
+            .map(|image| image.name.clone())
+            .collect())
+    }
+
+    async fn open(&self) -> Result<&(Reader, Index)> {
+        let read = || async { self.read_index().await.map_err(|error| format!("{}: {error:#}", self.name())) };
+        self.opened.get_or_init(read).await.as_ref().map_err(|reason| anyhow!("{reason}"))
+    }
+
+    async fn read_index(&self) -> Result<(Reader, Index)> {
+        let (reader, index) = match &self.place {
+            Place::File(path) => {
+                let path = path.clone();
+                let (bundle, index) = blocking(move || Bundle::open(&path)).await?;
+                (Reader::Bundle(bundle), index)
+            }
+            Place::Url(url) => {
+                let (mirror, index) = Mirror::open(url, self.progress.clone()).await?;
+                (Reader::Mirror(mirror), index)
+            }
+        };
+        index.must_be_for(&self.kubernetes)?;
+        Ok((reader, index))
+    }
+
+    fn name(&self) -> String {
+        match &self.place {
+            Place::File(path) => format!("the bundle {}", path.display()),
+            Place::Url(url) => match http::join(url, "") {
+                Ok(url) => format!("the mirror {}", http::shown(&url)),
+                Err(_) => "the mirror".to_owned(),
+            },
+        }
+    }
+}
