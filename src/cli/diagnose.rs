@@ -1,12 +1,38 @@
 //! `installer diagnose`.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use super::{Exit, Globals};
+use crate::diagnose::diagnose;
+use crate::event::Event;
+use crate::gather::{Redactor, load_rules, read_evidence};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A bundle, a folder, a log or a pasted report; `-` is standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// A file of your own log-pattern rules, or a folder of them
+    #[arg(long, env = "INSTALLER_RULES", value_name = "PATH")]
+    rules: Vec<PathBuf>,
+}
 
-pub async fn run(_args: Args, _globals: &Globals) -> Result<Exit> {
-    anyhow::bail!("`diagnose` is not available in this build")
+pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
+    let printer = globals.printer();
+    let bodies = read_evidence(&args.paths, &load_rules(&args.rules)?)?;
+    let redactor = Redactor::default();
+    let findings: Vec<_> = bodies.iter().flat_map(diagnose).map(|finding| redactor.finding(finding)).collect();
+    for evidence in &bodies {
+        printer.progress(&format!("Read {}.", evidence.summary()));
+    }
+    printer.findings(&findings);
+    if findings.is_empty() {
+        printer.text("No known fault was found.");
+    }
+    if printer.is_json() {
+        printer.result("", Event::Finished { ok: true, changed: 0, bundle: None, report: None, resume: None });
+    }
+    Ok(Exit::DONE)
 }

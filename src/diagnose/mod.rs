@@ -1,5 +1,29 @@
 //! Names the cause of a failure from evidence. Nothing here does I/O.
+//!
+//! A [`Reader`] turns text of any form into [`Evidence`]: objects, and a digest of each log. Each file
+//! of `rules` turns evidence into leads, and `arrange` puts consequences under their causes.
 
+mod arrange;
 mod catalog;
+mod evidence;
+mod lead;
+mod log;
+mod object;
+pub mod observations;
+mod patterns;
+mod read;
+mod rules;
+#[cfg(test)]
+mod tests;
 
 pub use catalog::{Entry, catalog};
+pub use evidence::Evidence;
+pub use patterns::Patterns;
+pub use read::Reader;
+
+use crate::finding::Finding;
+
+/// The most likely cause first, each with its consequences.
+pub fn diagnose(evidence: &Evidence) -> Vec<Finding> {
+    arrange::arrange(rules::leads(evidence), evidence.observations.as_ref())
+}

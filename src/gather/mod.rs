@@ -1,11 +1,14 @@
 //! Collects evidence from a cluster, follows its symptoms down, and packs it into a bundle.
 
+mod archive;
 mod bundle;
+mod offline;
 mod redact;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub use offline::{load_rules, read_evidence};
 pub use redact::Redactor;
 
 use crate::cluster::Cluster;

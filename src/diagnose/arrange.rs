@@ -1,0 +1,146 @@
+//! Puts consequences under their causes, and what bears on the failed steps first.
+
+use super::lead::{Depth, Lead, Subject, usual};
+use super::observations::Observations;
+use crate::event::{host_of, phase_of};
+use crate::finding::{Finding, Severity};
+use crate::text::list;
+
+/// Preflight's findings that can be a failure's cause: the phases that each breaks, and the symptoms that it gives.
+const FORESEEN: &[(&str, &[&str], &[&str])] = &[
+    ("dns.api-name", &["load-balancer", "masters", "node-join", "verify"], &["node.not-ready"]),
+    ("lb.endpoint", &["load-balancer", "masters", "node-join", "verify"], &["node.not-ready"]),
+    ("lb.tls-terminated", &["masters", "node-join", "verify"], &["pki.bad-certificate", "node.not-ready"]),
+    ("lb.backend-missing", &["verify"], &[]),
+    ("etcd.unreachable", &["etcd"], &["etcd.unhealthy"]),
+    ("etcd.stale-data", &["etcd"], &["etcd.cluster-id-mismatch"]),
+    ("net.port-blocked", &["node-join", "verify"], &["api.service-unavailable", "etcd.unreachable-from-pod"]),
+    ("net.mtu", &["verify"], &[]),
+    ("host.clock-skew", &[], &["pki.bad-certificate"]),
+    ("host.disk", &[], &["pod.evicted"]),
+];
+
+/// More than this is no diagnosis, and comparing each with each would take long.
+const MOST_LEADS: usize = 500;
+
+pub(super) fn arrange(mut leads: Vec<Lead>, observations: Option<&Observations>) -> Vec<Finding> {
+    leads.sort_by_key(|lead| (lead.finding.severity, lead.depth));
+    let unshown = leads.len().saturating_sub(MOST_LEADS);
+    leads.truncate(MOST_LEADS);
+    let (failures, prior) = observations.map_or((&[][..], &[][..]), |seen| (&seen.failures[..], &seen.prior[..]));
+    let mut families = families(&leads);
+    let explains = |family: &[&Lead], failure: &(String, String)| family.iter().any(|lead| bears_on(lead, failure));
+    families.sort_by_key(|family| {
+        let (severity, depth) = (family[0].finding.severity, family[0].depth);
+        (severity == Severity::Info, !failures.iter().any(|failure| explains(family, failure)), severity, depth)
+    });
+    let unexplained = failures.iter().filter(|failure| !families.iter().any(|family| explains(family, failure)));
+    let unexplained = failed_steps(unexplained, prior);
+    let related = families.iter().take_while(|family| failures.iter().any(|failure| explains(family, failure))).count();
+    let mut findings: Vec<Finding> = families.iter().map(|family| nest(family, prior)).collect();
+    findings.splice(related..related, unexplained);
+    if unshown > 0 {
+        findings.push(Finding::info("diagnose.left-out", format!("{unshown} less likely findings are not shown")));
+    }
+    findings
+}
+
+/// Each root cause, followed by everything that it led to.
+fn families(leads: &[Lead]) -> Vec<Vec<&Lead>> {
+    let mut causes: Vec<Option<usize>> = vec![None; leads.len()];
+    let chain = |causes: &[Option<usize>], from| {
+        std::iter::successors(Some(from), |at: &usize| causes[*at]).collect::<Vec<_>>()
+    };
+    for (index, lead) in leads.iter().enumerate() {
+        causes[index] = lead.caused_by.iter().find_map(|subject| {
+            let can_cause = |other: &usize| {
+                leads[*other].about.contains(subject)
+                    && leads[*other].finding.severity != Severity::Info
+                    && !chain(&causes, *other).contains(&index)
+            };
+            let mut candidates = (0..leads.len()).filter(can_cause);
+            let first = candidates.next();
+            first.filter(|_| !matches!(subject, Subject::Unnamed(_)) || candidates.next().is_none())
+        });
+    }
+    let chains: Vec<Vec<usize>> = (0..leads.len()).map(|index| chain(&causes, index)).collect();
+    let family = |root: usize| {
+        let mut members: Vec<&Vec<usize>> = chains.iter().filter(|chain| chain.last() == Some(&root)).collect();
+        members.sort_by_key(|chain| chain.len());
+        members.into_iter().map(|chain| &leads[chain[0]]).collect()
+    };
+    (0..leads.len()).filter(|index| causes[*index].is_none()).map(family).collect()
+}
+
+fn nest(family: &[&Lead], prior: &[Finding]) -> Finding {
+    let mut cause = family[0].finding.clone();
+    for lead in &family[1..] {
+        let mut effect = lead.finding.clone();
+        let further = std::mem::take(&mut effect.consequences);
+        cause.severity = cause.severity.min(effect.severity);
+        cause.consequences.push(effect);
+        cause.consequences.extend(further);
+    }
+    let gives_it = |id: &str| FORESEEN.iter().any(|(own, _, symptoms)| *own == id && symptoms.contains(&&*cause.id));
+    let warnings = prior.iter().filter(|found| found.severity != Severity::Info && gives_it(&found.id));
+    let warnings: Vec<String> =
+        warnings.map(|found| format!("preflight had found [{}] {}", found.id, found.message)).collect();
+    cause.evidence(warnings)
+}
+
+/// Steps that failed alike are told once, under a skipped check that foretold it where there is one.
+fn failed_steps<'a>(failures: impl Iterator<Item = &'a (String, String)>, prior: &[Finding]) -> Vec<Finding> {
+    let mut alike: Vec<(String, &str, Vec<&str>)> = Vec::new();
+    for (step, error) in failures {
+        let shape = host_of(step).map_or(error.clone(), |host| error.replace(host, ""));
+        match alike.iter_mut().find(|(known, ..)| *known == shape) {
+            Some((.., steps)) => steps.push(step),
+            None => alike.push((shape, error, vec![step])),
+        }
+    }
+    let mut findings: Vec<Finding> = Vec::new();
+    for (_, error, steps) in alike {
+        let mut lines = error.lines();
+        let message = format!("{} failed: {}", list(&steps, 2), lines.next().unwrap_or_default());
+        let failed = usual(Severity::Error, "step.failed", message).evidence(lines);
+        let failed = failed.on(steps.iter().filter_map(|step| host_of(step)));
+        let breaks =
+            |id: &str| FORESEEN.iter().any(|(own, phases, _)| *own == id && phases.contains(&phase_of(steps[0])));
+        let Some(foreseen) = prior.iter().find(|found| found.severity != Severity::Info && breaks(&found.id)) else {
+            findings.push(failed);
+            continue;
+        };
+        if let Some(known) = findings.iter_mut().find(|known| known.id == foreseen.id) {
+            known.consequences.push(failed);
+            continue;
+        }
+        let likely = Finding { severity: Severity::Error, consequences: vec![failed], ..foreseen.clone() };
+        findings.push(likely.evidence(["preflight found this before the run; it fits the failure, but is not proven"]));
+    }
+    findings
+}
+
+/// Whether a lead is about something that the step names or needs.
+fn bears_on(lead: &Lead, (step, error): &(String, String)) -> bool {
+    let text = format!("{step} {error}");
+    let words: Vec<&str> = text
+        .split(|c: char| !c.is_alphanumeric() && !"-._".contains(c))
+        .map(|word| word.trim_end_matches('.'))
+        .collect();
+    let names = |name: &str| !name.is_empty() && words.contains(&name);
+    let is_here = |host: &str| host_of(step) == Some(host) || names(host);
+    let needs_api = error.contains("API server") || error.contains("readyz") || error.contains("etcd");
+    lead.finding.severity != Severity::Info
+        && lead.about.iter().any(|subject| match subject {
+            Subject::Host(host) | Subject::Endpoint(host) => is_here(host),
+            Subject::Node(node) => is_here(node) && (phase_of(step) != "bootstrap" || lead.depth == Depth::Site),
+            Subject::Unit { host, name } => is_here(host) && (names(name) || name == "haproxy" || name == "kubelet"),
+            Subject::Etcd => needs_api || phase_of(step) == "etcd",
+            Subject::ApiServer => needs_api,
+            Subject::Pod { namespace, name, workload } => {
+                names(name) || (names(namespace) && (namespace != "kube-system" || names(workload)))
+            }
+            Subject::Object(name) => names(name) || name == step,
+            Subject::Unnamed(_) => false,
+        })
+}

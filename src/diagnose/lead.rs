@@ -1,0 +1,104 @@
+//! A finding with what it is about and what could have caused it.
+
+use super::log::Hit;
+use super::object::Object;
+use crate::finding::{Finding, Severity};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Subject {
+    Host(String),
+    Unit {
+        host: String,
+        name: String,
+    },
+    Etcd,
+    ApiServer,
+    /// The way from a host to the API.
+    Endpoint(String),
+    Node(String),
+    Pod {
+        namespace: String,
+        name: String,
+        workload: String,
+    },
+    /// An object that is no pod, by its name.
+    Object(String),
+    /// A program whose log came without its pod. It explains a pod only where no other could.
+    Unnamed(Program),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Program {
+    EtcdClient,
+    Crashed,
+    Any,
+}
+
+impl Subject {
+    pub fn pod(pod: &Object) -> Self {
+        Self::Pod { namespace: pod.namespace().into(), name: pod.name().into(), workload: pod.workload().into() }
+    }
+
+    pub fn unit(host: &str, name: &str) -> Self {
+        Self::Unit { host: host.into(), name: name.into() }
+    }
+}
+
+/// How far down a fault lies. Of two that are unrelated, the deeper is told first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Depth {
+    Site,
+    Etcd,
+    Unit,
+    Node,
+    Program,
+    Object,
+    /// It is known to be wrong, but not why.
+    Symptom,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Lead {
+    pub finding: Finding,
+    pub depth: Depth,
+    pub about: Vec<Subject>,
+    /// A lead about one of these is this one's cause. The likeliest comes first.
+    pub caused_by: Vec<Subject>,
+}
+
+impl Lead {
+    pub fn new(depth: Depth, finding: Finding) -> Self {
+        Self { finding, depth, about: Vec::new(), caused_by: Vec::new() }
+    }
+
+    pub fn about(mut self, subjects: impl IntoIterator<Item = Subject>) -> Self {
+        self.about.extend(subjects);
+        self
+    }
+
+    pub fn caused_by(mut self, subjects: impl IntoIterator<Item = Subject>) -> Self {
+        self.caused_by.extend(subjects);
+        self
+    }
+
+    /// Takes in the same fault as seen elsewhere.
+    pub fn absorb(&mut self, other: Self) {
+        let finding = &mut self.finding;
+        finding.severity = finding.severity.min(other.finding.severity);
+        finding.hosts.extend(other.finding.hosts);
+        finding.hosts.sort();
+        finding.hosts.dedup();
+        self.about.extend(other.about);
+        self.caused_by.extend(other.caused_by);
+    }
+}
+
+/// A finding whose fix is the usual one for its id.
+pub(super) fn usual(severity: Severity, id: &str, message: impl Into<String>) -> Finding {
+    let entry = super::catalog().iter().find(|entry| entry.id == id);
+    Finding::new(severity, id, message).fix(entry.map_or("", |entry| entry.fix))
+}
+
+pub(super) fn from_hit(hit: &Hit) -> Finding {
+    Finding::new(hit.pattern.severity, &hit.pattern.id, hit.message()).evidence([hit.quote()]).fix(hit.fix())
+}

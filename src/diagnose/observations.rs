@@ -1,0 +1,128 @@
+//! What only a live look can tell. A bundle stores it as its manifest, so that it is diagnosed alike offline.
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::finding::Finding;
+
+pub const FILE: &str = "manifest.json";
+pub const FORMAT: &str = "installer-evidence";
+pub const VERSION: u32 = 1;
+
+/// What a probe met. The error is the probe's own words.
+pub type Outcome = Result<(), String>;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Observations {
+    pub format: String,
+    pub version: u32,
+    pub cluster: String,
+    /// Seconds since 1970, by the operator's clock.
+    pub time: i64,
+    /// Each failed step's name and error.
+    pub failures: Vec<(String, String)>,
+    /// What preflight found, skipped checks included.
+    pub prior: Vec<Finding>,
+    /// What was not collected, or not whole, and why.
+    pub left_out: Vec<String>,
+    /// The kinds of which every object was collected, so that one's absence means something.
+    pub listed: Vec<String>,
+    pub hosts: BTreeMap<String, Host>,
+    pub pods: Vec<PodView>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Host {
+    pub address: Option<Ipv4Addr>,
+    pub is_balancer: bool,
+    pub is_etcd: bool,
+    /// Why it could not be read.
+    pub unreachable: Option<Finding>,
+    /// Seconds since 1970, by its own clock.
+    pub time: Option<i64>,
+    pub units: Vec<Unit>,
+    /// Lines of `ss`.
+    pub listeners: Vec<String>,
+    /// Its own API server's `/readyz`.
+    pub api_server: Option<Outcome>,
+    pub endpoint: Option<Endpoint>,
+    pub etcd: Option<Etcd>,
+    /// HAProxy's servers that are down, each with its last check.
+    pub backends_down: BTreeMap<String, String>,
+    pub certificates: Vec<Certificate>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Unit {
+    pub name: String,
+    pub enabled: bool,
+    pub active: String,
+    pub sub: String,
+    pub result: String,
+    pub exit_status: i32,
+    pub restarts: u32,
+    pub seconds_in_state: u64,
+}
+
+/// The API endpoint as one node sees it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub name: String,
+    pub port: u16,
+    pub addresses: Vec<Ipv4Addr>,
+    pub connects: Outcome,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Etcd {
+    /// In hexadecimal, as etcd logs it.
+    pub cluster_id: Option<String>,
+    pub health: Outcome,
+    pub alarms: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Certificate {
+    pub path: String,
+    pub subject: String,
+    pub issuer: String,
+    pub is_ca: bool,
+    pub names: Vec<String>,
+    pub not_before: i64,
+    pub not_after: i64,
+    pub sha256: String,
+    /// Whether one of the host's CAs signed it, where the host has a CA with its issuer's name.
+    pub verifies: Option<bool>,
+}
+
+/// The network as seen from inside one failing pod.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PodView {
+    pub namespace: String,
+    pub pod: String,
+    pub node: String,
+    pub search: Vec<String>,
+    pub ndots: u32,
+    /// Whether its name server knows the `kubernetes` Service. A pod that does not use the cluster's has none.
+    pub cluster_dns: Option<bool>,
+    /// The search domains under which a made-up name resolves, and to what.
+    pub wildcards: BTreeMap<String, Vec<Ipv4Addr>>,
+    pub members: Vec<MemberView>,
+}
+
+/// One etcd member, from the pod and from the pod's node.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MemberView {
+    pub name: String,
+    pub address: Ipv4Addr,
+    pub resolves_to: Vec<Ipv4Addr>,
+    pub from_pod: Outcome,
+    pub from_node: Outcome,
+}

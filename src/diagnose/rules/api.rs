@@ -1,0 +1,73 @@
+//! Aggregated APIs that are down.
+
+use crate::diagnose::Evidence;
+use crate::diagnose::lead::{Depth, Lead, Program, Subject, usual};
+use crate::diagnose::log::shorten;
+use crate::diagnose::object::{Fields, Object, may_be_same, title};
+use crate::finding::Severity;
+use crate::text::list;
+
+pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
+    let hanging: Vec<&Object> =
+        evidence.of_kind("Namespace").filter(|namespace| discovery_failure(namespace).is_some()).collect();
+    let mut leads: Vec<Lead> =
+        evidence.of_kind("APIService").filter_map(|api| unavailable(evidence, api, &hanging)).collect();
+    if let (Some(why), true) = (hanging.first().and_then(|namespace| discovery_failure(namespace)), leads.is_empty()) {
+        let api = why.split_once("server APIs: ").and_then(|(_, rest)| rest.split(':').next()).unwrap_or_default();
+        let message = format!("the aggregated API {api} is down, so {}", hang(&hanging));
+        leads.push(Lead::new(
+            Depth::Object,
+            usual(Severity::Error, "api.service-unavailable", message).evidence([shorten(why)]),
+        ));
+    }
+    leads
+}
+
+fn discovery_failure(namespace: &Object) -> Option<&str> {
+    let failure = namespace.condition("NamespaceDeletionDiscoveryFailure")?;
+    (failure["status"] == "True").then(|| failure.text("/message"))
+}
+
+fn hang(namespaces: &[&Object]) -> String {
+    format!("deleting the namespace {} hangs", list(namespaces.iter().map(|namespace| namespace.title()), 5))
+}
+
+fn unavailable(evidence: &Evidence, api: &Object, hanging: &[&Object]) -> Option<Lead> {
+    let condition = api.condition("Available").filter(|condition| condition["status"] != "True")?;
+    let (namespace, name) = (api.value.text("/spec/service/namespace"), api.value.text("/spec/service/name"));
+    let service = title(namespace, name);
+    let (why, fix) = match condition.text("/reason") {
+        "ServiceNotFound" => {
+            (format!("its Service {service} does not exist"), "Install its server again, or delete the APIService.")
+        }
+        "MissingEndpoints" | "EndpointsNotFound" => (
+            format!("no pod behind its Service {service} is ready"),
+            "Mend those pods, or compare the Service's selector and port with them.",
+        ),
+        _ => (
+            format!("the API server gets no good answer from its Service {service}"),
+            "If its pods are ready, check that the masters reach the pod network, and the Service's port and certificate.",
+        ),
+    };
+    let said = shorten(format!("{}: {}", condition.text("/reason"), condition.text("/message")).trim_end_matches(": "));
+    let finding =
+        usual(Severity::Error, "api.service-unavailable", format!("APIService {} is down: {why}", api.title()))
+            .evidence([said])
+            .evidence((!hanging.is_empty()).then(|| hang(hanging)))
+            .fix(fix);
+    let selector =
+        evidence.find("Service", namespace, name).and_then(|service| service.value["spec"]["selector"].as_object());
+    let serves = |pod: &&Object| match selector {
+        Some(selector) => selector.iter().all(|(key, value)| pod.value["metadata"]["labels"][key] == *value),
+        None => {
+            !name.is_empty()
+                && !pod.name().is_empty()
+                && (name.contains(pod.workload()) || pod.workload().contains(name))
+        }
+    };
+    let pods = evidence.of_kind("Pod").filter(|pod| may_be_same(pod.namespace(), namespace)).filter(serves);
+    let suspects = pods
+        .map(Subject::pod)
+        .chain(api.name().contains("servicecatalog").then_some(Subject::Unnamed(Program::EtcdClient)));
+    Some(Lead::new(Depth::Object, finding).about([Subject::Object(api.name().to_owned())]).caused_by(suspects))
+}

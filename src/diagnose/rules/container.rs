@@ -1,0 +1,342 @@
+//! Why one container does not run: its state first, then its log, then its events.
+
+use serde_json::Value;
+
+use super::pod::{Pod, count_of, quote};
+use super::{etcd_client, logs, pki};
+use crate::diagnose::lead::{Depth, Lead, Program, Subject, from_hit, usual};
+use crate::diagnose::log::{Log, Source, shorten};
+use crate::diagnose::object::{Fields, Form};
+use crate::finding::{Finding, Severity};
+use crate::text::count;
+
+/// A container that has run for this many seconds has got over its restarts.
+const SETTLED: i64 = 600;
+/// How the kubelet's SIGTERM and SIGKILL end a program: it exits cleanly, dumps its goroutines, or dies.
+const EXITS_WHEN_KILLED: [i64; 4] = [0, 2, 137, 143];
+
+struct Container<'a> {
+    pod: &'a Pod<'a>,
+    name: &'a str,
+    spec: &'a Value,
+    status: &'a Value,
+    /// Its latest end.
+    ended: Option<&'a Value>,
+    /// The log of that attempt first.
+    logs: Vec<&'a Log>,
+}
+
+pub(super) fn lead(pod: &Pod, status: &Value) -> Option<Lead> {
+    let container = Container::new(pod, status);
+    if let Some(lead) = container.image_pull().or_else(|| container.cannot_start()) {
+        return Some(lead);
+    }
+    let severity = container.trouble()?;
+    let killed = container.killed_by_probe();
+    let Some(mut lead) = container.out_of_memory().or_else(|| container.said_in_log()) else {
+        let mut lead = killed.or_else(|| container.exits()).or_else(|| container.not_ready())?;
+        lead.finding.severity = lead.finding.severity.max(severity);
+        return (severity != Severity::Info).then_some(lead);
+    };
+    lead.finding.severity = lead.finding.severity.max(severity);
+    if lead.finding.id != "pod.out-of-memory" {
+        let effects = [killed.or_else(|| container.exits()), container.not_ready()];
+        let effects = effects.into_iter().flatten().map(|effect| effect.finding);
+        lead.finding.consequences.extend(effects.filter(|_| lead.finding.id != "pod.panic"));
+    }
+    Some(lead)
+}
+
+impl<'a> Container<'a> {
+    fn new(pod: &'a Pod<'a>, status: &'a Value) -> Self {
+        let (value, name) = (&pod.object.value, status.text("/name"));
+        let specs = || value.items("/spec/containers").iter().chain(value.items("/spec/initContainers"));
+        let is_own = |log: &&Log| match &log.source {
+            Source::Container { container, .. } => container == name,
+            Source::Text { hints, .. } => {
+                let is_hinted = |name: &str| name != pod.object.name() && hints.iter().any(|hint| hint == name);
+                is_hinted(name) || !specs().any(|spec| is_hinted(spec.text("/name")))
+            }
+            _ => false,
+        };
+        let mut logs: Vec<&Log> = pod.logs.iter().copied().filter(is_own).collect();
+        logs.sort_by_key(|log| log.is_previous() != status.has("/state/running"));
+        let ended = status.pointer("/state/terminated").or(status.pointer("/lastState/terminated"));
+        let spec = specs().find(|spec| spec["name"] == name).unwrap_or(&Value::Null);
+        Self { pod, name, spec, status, ended, logs }
+    }
+
+    fn event(&self, reasons: &[&str], text: &str) -> Option<&'a Value> {
+        let is_own =
+            |path: &str| path.is_empty() || self.name.is_empty() || path.ends_with(&format!("{{{}}}", self.name));
+        self.pod.events.iter().copied().rfind(|event| {
+            reasons.contains(&event.text("/reason"))
+                && event.text("/message").contains(text)
+                && is_own(event.text("/involvedObject/fieldPath"))
+        })
+    }
+
+    fn waiting(&self) -> &str {
+        self.status.text("/state/waiting/reason")
+    }
+
+    fn restarts(&self) -> usize {
+        usize::try_from(self.status.number("/restartCount").unwrap_or(0)).unwrap_or(0)
+    }
+
+    fn exit_code(&self) -> Option<i64> {
+        self.ended?.number("/exitCode")
+    }
+
+    fn lifetime(&self) -> Option<i64> {
+        Some(self.ended?.time("/finishedAt")? - self.ended?.time("/startedAt")?)
+    }
+
+    /// How much it matters, or `None` where it is well. One that runs now may be between two crashes.
+    fn trouble(&self) -> Option<Severity> {
+        if self.status.number("/state/terminated/exitCode") == Some(0) && self.restarts() < 2 {
+            return None;
+        }
+        let is_up = self.status.flag("/ready").unwrap_or(self.status.has("/state/running"));
+        if !is_up {
+            return Some(Severity::Error);
+        }
+        self.ended?;
+        let uptime =
+            self.pod.evidence.latest.zip(self.status.time("/state/running/startedAt")).map(|(now, since)| now - since);
+        let lifetime = self.lifetime().unwrap_or(SETTLED);
+        let is_settled = uptime.is_some_and(|uptime| uptime > (2 * lifetime + 10).min(SETTLED));
+        let is_looping =
+            self.restarts() >= 2 && lifetime < SETTLED && self.pod.events.iter().any(|event| event["type"] != "Normal");
+        match self.ended?.text("/reason") {
+            _ if is_looping && !is_settled => Some(Severity::Warning),
+            "OOMKilled" if self.restarts() >= 3 && !is_settled => Some(Severity::Warning),
+            "OOMKilled" => Some(Severity::Info),
+            _ => None,
+        }
+    }
+
+    fn image_pull(&self) -> Option<Lead> {
+        let event =
+            self.event(&["Failed"], "Failed to pull image").or(self.event(&["InspectFailed", "ErrImageNeverPull"], ""));
+        let is_stuck =
+            ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "RegistryUnavailable"];
+        let only_told = self.pod.object.form == Form::Mention && self.event(&["Started"], "").is_none();
+        if !is_stuck.contains(&self.waiting()) && !(only_told && event.is_some()) {
+            return None;
+        }
+        let said = Some(self.status.text("/state/waiting/message")).filter(|said| !said.is_empty());
+        let why = event.map(|event| event.text("/message")).or(said).unwrap_or(self.waiting());
+        let image = Some(self.spec.text("/image")).filter(|image| !image.is_empty()).or(why.split('"').nth(1));
+        let has = |signs: &[&str]| signs.iter().any(|sign| why.contains(sign));
+        let (reason, fix) = if has(&["x509", "HTTP response to HTTPS"]) {
+            (": the node does not trust the registry", "Give the registry's CA or mirror under [registries].")
+        } else if has(&["toomanyrequests", "429 Too"]) {
+            (": the registry limits the rate of pulls", "Log in to the registry, or use a mirror, under [registries].")
+        } else if has(&["denied", "nauthorized", "403 Forbidden", "no basic auth"]) {
+            (
+                ": the registry refuses access",
+                "Check the name, then give a login under [registries] or in an imagePullSecret.",
+            )
+        } else if has(&["not found", "NotFound", "manifest unknown"]) {
+            (": the registry has no such image", "Correct the image's name and tag, or push it to the registry.")
+        } else if has(&["dial tcp", "timeout", "no such host"]) {
+            (
+                ": the node cannot reach the registry",
+                "Check the registry's name, the node's DNS and [proxy], or set a mirror under [registries].",
+            )
+        } else {
+            ("", "Check the image's name and tag. `kubectl describe pod` shows the registry's answer.")
+        };
+        let message = format!("cannot pull {}{reason}", image.unwrap_or("its image"));
+        let finding =
+            Finding::error("pod.image-pull", message).evidence([event.map_or_else(|| shorten(why), quote)]).fix(fix);
+        Some(Lead::new(Depth::Program, finding))
+    }
+
+    fn cannot_start(&self) -> Option<Lead> {
+        let refusals = [
+            "CreateContainerConfigError",
+            "CreateContainerError",
+            "RunContainerError",
+            "StartError",
+            "ContainerCannotRun",
+        ];
+        let states = [self.status.pointer("/state/waiting"), self.ended.filter(|_| !self.status.has("/state/running"))];
+        let state = states.into_iter().flatten().find(|state| refusals.contains(&state.text("/reason")))?;
+        let said = [
+            state.text("/message"),
+            self.event(&["Failed"], "").map_or("", |event| event.text("/message")),
+            state.text("/reason"),
+        ];
+        let why = said.into_iter().find(|why| !why.is_empty()).map(shorten);
+        let fix = "Create or correct what the line names: a Secret, a ConfigMap, the command or the user.";
+        Some(Lead::new(Depth::Program, Finding::error("pod.exits", "cannot be started").evidence(why).fix(fix)))
+    }
+
+    fn out_of_memory(&self) -> Option<Lead> {
+        // The runtime can miss the kernel's notice, and call one kill in several an ordinary error.
+        let before = self.status.pointer("/lastState/terminated").filter(|_| self.exit_code() == Some(137));
+        [self.ended, before].into_iter().flatten().find(|ended| ended["reason"] == "OOMKilled")?;
+        let (message, fix) = match self.spec.text("/resources/limits/memory") {
+            "" if self.spec.is_null() || self.spec.text("/image").is_empty() => (
+                "is killed for lack of memory; the evidence does not show its limit".to_owned(),
+                "Raise its resources.limits.memory, which `kubectl describe pod` shows. If it has none, the node ran out.".to_owned(),
+            ),
+            "" => (
+                "is killed for lack of memory; it has no limit, so its node or pod ran out".to_owned(),
+                "Give it a memory request that covers its use, or give the node more memory.".to_owned(),
+            ),
+            limit => (
+                format!("is killed at its memory limit of {limit}"),
+                format!("Raise its resources.limits.memory above {limit}, or make it need less."),
+            ),
+        };
+        let finding = Finding::error("pod.out-of-memory", message).evidence([self.last_state()]).fix(fix);
+        Some(Lead::new(Depth::Program, finding))
+    }
+
+    fn said_in_log(&self) -> Option<Lead> {
+        let refusal = self.logs.iter().find_map(|log| pki::refusal_in(log));
+        let refusal = refusal.map(|hit| {
+            let finding =
+                Finding { message: format!("fails, and its log ends on this: {}", hit.message()), ..from_hit(hit) };
+            Lead::new(Depth::Program, finding)
+        });
+        // A program may give up on etcd or on a certificate by panicking.
+        let crash = || {
+            let (log, crash) = self.logs.iter().find_map(|log| Some((log, log.final_crash()?)))?;
+            let finding = logs::crashed(crash, log).evidence(self.ended.map(|_| self.last_state()));
+            Some(Lead::new(Depth::Program, Finding { severity: Severity::Error, ..finding }))
+        };
+        let etcd = || etcd_client::of_pod(self.pod, &self.logs);
+        match self.logs.iter().any(|log| log.final_crash().is_some_and(|crash| !etcd_client::gave_up(&crash.message))) {
+            true => crash(),
+            false => refusal.or_else(etcd).or_else(crash),
+        }
+    }
+
+    fn killed_by_probe(&self) -> Option<Lead> {
+        if self
+            .exit_code()
+            .is_some_and(|code| !EXITS_WHEN_KILLED.contains(&code) && self.logs.iter().any(|log| log.fatal().is_some()))
+        {
+            return None;
+        }
+        let judge = |(kind, label): (&str, &str)| {
+            let probe = self.spec.get(format!("{kind}Probe"));
+            let setting = |name: &str, default: i64| probe.and_then(|probe| probe.number(name)).unwrap_or(default);
+            let (delay, period) = (setting("/initialDelaySeconds", 0), setting("/periodSeconds", 10));
+            let threshold = setting("/failureThreshold", 3);
+            let allowed = delay + threshold * period;
+            let killing = self.event(&["Killing"], &format!("failed {kind} probe"));
+            let killing = killing.filter(|event| {
+                self.name.is_empty()
+                    || !event.text("/message").ends_with("restarted")
+                    || event.text("/message").contains(self.name)
+            });
+            let failed = self.event(&["Unhealthy"], &format!("{label} probe failed"));
+            let ended_so =
+                self.restarts() > 0 && self.exit_code().is_some_and(|code| EXITS_WHEN_KILLED.contains(&code));
+            let lived_enough = self.lifetime().is_none_or(|lifetime| lifetime >= allowed - period - 1);
+            let failed_enough = failed.is_some_and(|event| count_of(event) as i64 >= threshold);
+            if killing.is_none() && !(probe.is_some() && failed_enough && ended_so && lived_enough) {
+                return None;
+            }
+            let grace = self.pod.object.value.number("/spec/terminationGracePeriodSeconds").unwrap_or(30);
+            let had_started = self.lifetime().is_some_and(|lifetime| lifetime > 2 * (allowed + grace));
+            let time = format!("about {allowed} s ({delay} s of delay, then {threshold} failures {period} s apart)");
+            let (message, fix) = match probe {
+                None => (
+                    format!("is killed by its {kind} probe"),
+                    "`kubectl describe pod` shows the time allowed. If it is only slow to start, add a startupProbe or raise failureThreshold.",
+                ),
+                Some(_) if had_started => (
+                    format!("stops answering its {kind} probe after it has started, and is killed"),
+                    "Find what makes it hang or slows it, or raise the probe's timeoutSeconds and failureThreshold.",
+                ),
+                Some(_) => (
+                    format!("is killed by its {kind} probe before it has started: it is allowed {time}"),
+                    "If it is only slow, give it a startupProbe with a higher failureThreshold. Otherwise check the probe's port and path.",
+                ),
+            };
+            let evidence = [failed.map(quote), killing.map(quote), self.ended.map(|_| self.last_state())];
+            Some(Finding::error("pod.killed-by-probe", message).evidence(evidence.into_iter().flatten()).fix(fix))
+        };
+        let finding = [("startup", "Startup"), ("liveness", "Liveness")].into_iter().find_map(judge)?;
+        Some(
+            Lead::new(Depth::Program, finding)
+                .caused_by(self.suspects().into_iter().take(usize::from(self.uses_etcd()))),
+        )
+    }
+
+    fn exits(&self) -> Option<Lead> {
+        let backs_off = self.waiting() == "CrashLoopBackOff" || self.event(&["BackOff"], "restarting failed").is_some();
+        let has_long_run =
+            self.status.has("/state/running") && self.lifetime().is_some_and(|lifetime| lifetime > SETTLED);
+        let row_restarts = self.pod.object.form == Form::Row && self.restarts() >= 3;
+        if (self.ended.is_none() && !backs_off && !row_restarts) || has_long_run {
+            return None;
+        }
+        let code = self.exit_code();
+        let how = code.map_or("keeps exiting".to_owned(), |code| format!("exits with code {code}"));
+        let how = if self.restarts() > 0 { format!("{how} ({})", count(self.restarts(), "restart")) } else { how };
+        let left = self.ended.and_then(|ended| ended.text("/message").lines().last()).map(shorten);
+        let why = self.logs.iter().find_map(|log| log.fatal()).or(self.logs.iter().find_map(|log| log.why()));
+        let why = why.map(str::to_owned).or(left).filter(|_| !matches!(code, Some(137 | 143)));
+        let (depth, finding) = match (why, code) {
+            (Some(why), Some(0)) => (Depth::Program, Finding::error("pod.exits", format!("{how}, though it is meant to keep running")).evidence([why]).fix("Give it a command that stays in the foreground, or run it as a Job.")),
+            (Some(why), _) => (Depth::Program, usual(Severity::Error, "pod.exits", how).evidence([why])),
+            (None, Some(137)) => (Depth::Symptom, Finding::warning("pod.exits", format!("{how}: something killed it, and the evidence does not tell a failed probe from a lack of memory")).evidence([self.last_state()]).fix("Look for probe failures in `kubectl describe pod`, and for kills in the node's `journalctl -k`.")),
+            (None, _) => (Depth::Symptom, Finding::warning("pod.exits", format!("{how}; the evidence does not say why")).evidence(self.ended.map(|_| self.last_state())).fix("Diagnose the output of `kubectl describe pod` and `kubectl logs --previous` with it.")),
+        };
+        let suspects = if depth == Depth::Symptom { self.suspects() } else { Vec::new() };
+        Some(Lead::new(depth, finding).caused_by(suspects))
+    }
+
+    fn not_ready(&self) -> Option<Lead> {
+        let failed = self.event(&["Unhealthy"], "probe failed").filter(|_| self.pod.object.form != Form::Mention)?;
+        let failures: usize =
+            self.pod.events.iter().filter(|event| event["reason"] == "Unhealthy").map(|event| count_of(event)).sum();
+        let error = self.logs.iter().find_map(|log| log.recent_error());
+        let finding =
+            usual(Severity::Warning, "pod.not-ready", format!("is not ready: its probes have failed {failures} times"));
+        let finding = finding.evidence([quote(failed)]).evidence(error);
+        (failures >= 5).then(|| Lead::new(Depth::Symptom, finding).caused_by(self.suspects()))
+    }
+
+    fn uses_etcd(&self) -> bool {
+        let mut words = self.spec.items("/command").iter().chain(self.spec.items("/args"));
+        words.any(|word| word.text("").contains("--etcd-servers")) || self.pod.object.name().contains("apiserver")
+    }
+
+    /// What may explain it where its own evidence does not.
+    fn suspects(&self) -> Vec<Subject> {
+        let needs_etcd = self.uses_etcd() || self.pod.object.name().starts_with("controller-manager");
+        let crashed = matches!(self.exit_code(), Some(2 | 101));
+        let failing = self
+            .pod
+            .evidence
+            .of_kind("Pod")
+            .filter(|pod| pod.value.flag("/status/containerStatuses/0/ready") == Some(false));
+        let is_alone =
+            failing.filter(|pod| !pod.name().is_empty()).all(|pod| pod.workload() == self.pod.object.workload());
+        let programs = [(needs_etcd, Program::EtcdClient), (crashed, Program::Crashed), (is_alone, Program::Any)];
+        let unnamed = programs
+            .into_iter()
+            .filter(|(fits, _)| *fits && self.logs.is_empty())
+            .map(|(_, program)| Subject::Unnamed(program));
+        unnamed.chain([Subject::Node(self.pod.node().to_owned())]).collect()
+    }
+
+    fn last_state(&self) -> String {
+        let reason = self.ended.map_or("", |ended| ended.text("/reason"));
+        let code = self.exit_code().map(|code| format!(", exit code {code}")).unwrap_or_default();
+        let lifetime = self
+            .lifetime()
+            .filter(|seconds| *seconds > 0)
+            .map(|seconds| format!(", after {seconds} s"))
+            .unwrap_or_default();
+        format!("last state: {reason}{code}{lifetime}; {}", count(self.restarts(), "restart"))
+    }
+}

@@ -1,0 +1,153 @@
+//! What logs say that no pod, unit or object accounts for.
+
+use super::etcd_client;
+use crate::diagnose::Evidence;
+use crate::diagnose::lead::{Depth, Lead, Program, Subject, from_hit, usual};
+use crate::diagnose::log::{Crash, Ending, Hit, Log, Source, times};
+use crate::diagnose::object::{Fields, Form, title};
+use crate::finding::{Finding, Severity};
+
+/// Adds to the other rules' leads, which know more where they have the same id.
+pub(super) fn add(evidence: &Evidence, leads: &mut Vec<Lead>) {
+    let known = leads.len();
+    for log in &evidence.logs {
+        for lead in of_log(evidence, log) {
+            let (id, message) = (&lead.finding.id, &lead.finding.message);
+            let (earlier, own) = leads.split_at_mut(known);
+            let same_id = |known: &&mut Lead| known.finding.id == *id;
+            if let Some(same) = own.iter_mut().filter(same_id).find(|known| known.finding.message == *message) {
+                same.absorb(lead);
+            } else if !earlier.iter().any(|known| is_told_by(&lead.finding, &known.finding)) {
+                leads.push(lead);
+            }
+        }
+    }
+}
+
+fn is_told_by(quoted: &Finding, known: &Finding) -> bool {
+    match quoted.id.as_str() {
+        "pod.panic" | "pod.exits" => {
+            known.id == quoted.id && known.evidence.iter().any(|line| quoted.evidence.contains(line))
+        }
+        "pki.bad-certificate" | "unit.failed" if known.id == quoted.id => !known.hosts.is_empty(),
+        // OLM says this of a group whose ServiceAccount is missing.
+        "olm.no-operator-group" => known.id == quoted.id || known.id == "olm.missing-service-account",
+        "pod.image-pull" => {
+            known.id == quoted.id && quoted.message.split(' ').nth(2).is_some_and(|image| known.message.contains(image))
+        }
+        id => {
+            known.id == id && !id.starts_with("site.") && crate::diagnose::catalog().iter().any(|entry| entry.id == id)
+        }
+    }
+}
+
+fn of_log(evidence: &Evidence, log: &Log) -> Vec<Lead> {
+    let writer = evidence.writer_of(log);
+    let (subject, host) = match (&log.source, writer) {
+        (_, Some(pod)) => {
+            (Some(Subject::pod(pod)), Some(pod.value.text("/spec/nodeName")).filter(|node| !node.is_empty()))
+        }
+        (Source::Unit { host, name }, _) => (Some(Subject::unit(host, name)), Some(host.as_str())),
+        _ => (None, None),
+    };
+    // The rules for pods and units have judged a log whose writer's state is known. A row that
+    // reads Running says too little to overrule a log that someone thought worth pasting.
+    let is_ready_row = writer
+        .is_some_and(|pod| pod.form == Form::Row && pod.value.flag("/status/containerStatuses/0/ready") == Some(true));
+    let is_judged = (subject.is_some() && !is_ready_row) || matches!(log.source, Source::Container { .. });
+    let counts = |hit: &&Hit| {
+        let is_olm = hit.pattern.id.starts_with("olm.");
+        let has_own_rule = hit.pattern.id == etcd_client::ID
+            || (hit.pattern.id.starts_with("etcd.") && evidence.observations.is_some());
+        let is_settled = is_olm && super::olm::all_are_installed(evidence);
+        !hit.pattern.is_built_in || (!has_own_rule && !is_settled && (!is_judged || !hit.pattern.only_when_failing))
+    };
+    let mut leads: Vec<Lead> =
+        log.standing_hits().filter(counts).map(|hit| of_hit(hit, log).about(subject.clone())).collect();
+    if leads.iter().any(|lead| lead.finding.id == "pki.bad-certificate" && lead.finding.is_error()) {
+        leads.retain(|lead| lead.finding.id != "pki.bad-certificate" || lead.finding.is_error());
+    }
+    leads.iter_mut().for_each(|lead| lead.finding.hosts.extend(host.map(str::to_owned)));
+    let program = match &log.source {
+        Source::Container { namespace, pod, is_previous: false, .. }
+            if writer.is_none() && !evidence.lists_all("Pod") =>
+        {
+            format!("pod {}", title(namespace, pod))
+        }
+        _ if is_judged => return leads,
+        _ => writer.map_or("a program".to_owned(), |pod| format!("pod {}", pod.title())),
+    };
+    let unnamed = |kind| [Subject::Unnamed(kind), Subject::Unnamed(Program::Any)];
+    let etcd = etcd_client::in_logs(&[log]).filter(|_| !is_judged);
+    for crash in log.crashes.iter().filter(|crash| etcd.is_none() || !etcd_client::gave_up(&crash.message)) {
+        let finding = crashed(crash, log);
+        let finding = Finding { message: format!("{program} {}", finding.message), ..finding };
+        leads.push(Lead::new(Depth::Program, finding).about(unnamed(Program::Crashed)));
+    }
+    if let Some(finding) = etcd {
+        let finding = Finding { message: format!("an API server {}", finding.message), ..finding };
+        leads.push(Lead::new(Depth::Program, finding).about(unnamed(Program::EtcdClient)).caused_by([Subject::Etcd]));
+    }
+    if let (Some(line), true) = (log.last_words(), leads.is_empty()) {
+        let finding =
+            usual(Severity::Warning, "pod.exits", format!("{program} stopped on a fatal error")).evidence([line]);
+        leads.push(
+            Lead::new(Depth::Symptom, finding.fix("Act on the quoted line.")).about([Subject::Unnamed(Program::Any)]),
+        );
+    }
+    leads
+}
+
+fn of_hit(hit: &Hit, log: &Log) -> Lead {
+    let mut finding = from_hit(hit);
+    let (depth, about, caused_by) = match hit.pattern.id.split('.').next() {
+        _ if !hit.pattern.is_built_in => (Depth::Site, vec![Subject::Unnamed(Program::Any)], Vec::new()),
+        Some("etcd") => (Depth::Etcd, vec![Subject::Etcd], Vec::new()),
+        Some("pki") => (Depth::Unit, vec![Subject::Unnamed(Program::Any)], Vec::new()),
+        Some("unit") => {
+            finding.evidence.splice(0..0, hit.after.clone().or(log.fatal().map(str::to_owned)));
+            let etcd = (hit.group("unit") == Some("etcd")).then_some(Subject::Etcd);
+            (
+                if finding.evidence.len() > 1 { Depth::Unit } else { Depth::Symptom },
+                etcd.iter().cloned().collect(),
+                etcd.into_iter().collect(),
+            )
+        }
+        Some("api") => (
+            Depth::Object,
+            Vec::new(),
+            hit.group("api")
+                .filter(|api| api.starts_with("servicecatalog"))
+                .map(|_| Subject::Unnamed(Program::EtcdClient))
+                .into_iter()
+                .collect(),
+        ),
+        Some("pod") => (Depth::Program, vec![Subject::Unnamed(Program::Any)], Vec::new()),
+        _ => (Depth::Object, Vec::new(), Vec::new()),
+    };
+    Lead::new(depth, finding).about(about).caused_by(caused_by)
+}
+
+/// The message lacks its subject.
+pub(super) fn crashed(crash: &Crash, log: &Log) -> Finding {
+    let (severity, verb) = match (crash.ending, crash.is_panic()) {
+        (Ending::Survived, true) => (Severity::Warning, "panicked, and recovered,"),
+        (Ending::Survived, false) => (Severity::Info, "logged an exception, and went on,"),
+        _ => (Severity::Error, "crashed"),
+    };
+    let message = match &crash.frame {
+        Some(frame) => format!("{verb} in {frame}: {}", crash.message),
+        None => format!("{verb} with: {}", crash.message),
+    };
+    let place = crash.caller.as_ref().or(crash.frame.as_ref()).map(|frame| frame.place.as_str());
+    let fix = match place {
+        Some(place) => {
+            format!("Read the code at {place} for the input that it did not expect, or run a release that mends it.")
+        }
+        None => "The stack trace is missing. Diagnose the whole of `kubectl logs --previous`.".to_owned(),
+    };
+    Finding::new(severity, "pod.panic", message.trim_end_matches(": "))
+        .evidence(crash.caller.iter().map(|caller| format!("called from {caller}")))
+        .evidence([times(&format!("the trace is in {}", log.label), crash.count)])
+        .fix(fix)
+}

@@ -1,0 +1,51 @@
+//! Nodes that are not Ready, and hosts that could not be read.
+
+use crate::diagnose::Evidence;
+use crate::diagnose::lead::{Depth, Lead, Subject, usual};
+use crate::diagnose::log::shorten;
+use crate::diagnose::object::Fields;
+use crate::finding::Severity;
+use crate::text::list;
+
+pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
+    let mut alike: indexmap::IndexMap<&str, Vec<&str>> = indexmap::IndexMap::new();
+    for node in evidence.of_kind("Node") {
+        if let Some(condition) = node.condition("Ready").filter(|condition| condition["status"] != "True") {
+            alike.entry(condition.text("/message")).or_default().push(node.name());
+        }
+    }
+    let mut leads: Vec<Lead> = alike.into_iter().map(|(why, names)| not_ready(why, &names)).collect();
+    for (name, host) in evidence.observations.iter().flat_map(|seen| &seen.hosts) {
+        let lead = |finding| Lead::new(Depth::Site, finding).about([Subject::Host(name.clone())]);
+        leads.extend(host.unreachable.clone().map(lead));
+    }
+    leads
+}
+
+fn not_ready(why: &str, names: &[&str]) -> Lead {
+    let message = match names {
+        [""] => "a node is not Ready".to_owned(),
+        [name] => format!("node {name} is not Ready"),
+        _ => format!("nodes {} are not Ready", list(names, 4)),
+    };
+    let finding =
+        usual(Severity::Error, "node.not-ready", message).on(names.iter().copied().filter(|name| !name.is_empty()));
+    let (depth, finding) = match why {
+        "" => (Depth::Symptom, finding.fix("Diagnose the output of `kubectl describe node`, which says why.")),
+        _ if why.contains("cni ") => (
+            Depth::Node,
+            finding.fix("Install the pod network, or see why it does not write /etc/cni/net.d on the node."),
+        ),
+        _ if why.contains("stopped posting") => {
+            (Depth::Node, finding.fix("Check that the host is up, that its kubelet runs, and that it reaches the API."))
+        }
+        _ => (Depth::Node, finding),
+    };
+    let suspects = |name: &&str| {
+        let units = ["containerd", "kubelet", "pod-network"].map(|unit| Subject::unit(name, unit));
+        [Subject::Host((*name).to_owned()), Subject::Endpoint((*name).to_owned())].into_iter().chain(units)
+    };
+    Lead::new(depth, finding.evidence((!why.is_empty()).then(|| shorten(why))))
+        .about(names.iter().filter(|name| !name.is_empty()).map(|name| Subject::Node((*name).to_owned())))
+        .caused_by(names.iter().flat_map(suspects))
+}

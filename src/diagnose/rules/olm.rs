@@ -1,0 +1,250 @@
+//! Why OLM does not install an operator.
+
+use std::collections::BTreeSet;
+
+use super::olm_groups;
+use crate::diagnose::Evidence;
+use crate::diagnose::lead::{Depth, Lead, Subject, from_hit, usual};
+use crate::diagnose::log::{Hit, Log, Source, shorten};
+use crate::diagnose::object::{Fields, Object, may_be_same};
+use crate::finding::{Finding, Severity};
+use crate::text::{count, list};
+
+const KINDS: [&str; 4] = ["Subscription", "InstallPlan", "ClusterServiceVersion", "OperatorGroup"];
+
+/// OLM's objects in one namespace.
+pub(super) struct Namespace<'a> {
+    pub name: &'a str,
+    pub evidence: &'a Evidence,
+    /// What the objects complain of, as one log.
+    complaints: Log,
+    fragments_belong: bool,
+}
+
+impl<'a> Namespace<'a> {
+    pub fn all(&self, kind: &'a str) -> impl Iterator<Item = &'a Object> + use<'a> {
+        let (name, fragments_belong) = (self.name, self.fragments_belong);
+        let is_here =
+            move |object: &&Object| object.namespace() == name || (object.namespace().is_empty() && fragments_belong);
+        self.evidence.of_kind(kind).filter(is_here)
+    }
+
+    pub fn complaint(&self, id: &str) -> Option<&Hit> {
+        self.complaints.hits.iter().find(|hit| hit.pattern.id == id)
+    }
+
+    /// The Subscriptions that OLM has seen and not installed.
+    pub fn waiting(&self) -> Vec<&'a Object> {
+        self.all("Subscription")
+            .filter(|subscription| subscription.value.has("/status") && !is_installed(subscription))
+            .collect()
+    }
+
+    pub fn title(&self) -> String {
+        if self.name.is_empty() { "the namespace".to_owned() } else { format!("namespace {}", self.name) }
+    }
+}
+
+fn is_installed(subscription: &Object) -> bool {
+    let status = &subscription.value["status"];
+    status.has("/installedCSV") && complaints(subscription).is_empty()
+}
+
+/// Whether the Subscriptions show that whatever a log complained of is over.
+pub(super) fn all_are_installed(evidence: &Evidence) -> bool {
+    let mut subscriptions = evidence.of_kind("Subscription").peekable();
+    (subscriptions.peek().is_some() || evidence.lists_all("Subscription")) && subscriptions.all(is_installed)
+}
+
+/// The messages that hold now. A ClusterServiceVersion's conditions are its history.
+fn complaints(object: &Object) -> Vec<&str> {
+    let status = &object.value["status"];
+    if matches!(status.text("/phase"), "Succeeded" | "Complete") {
+        return Vec::new();
+    }
+    let conditions = status.items("/conditions");
+    let current = conditions.iter().enumerate().filter(|(index, condition)| match condition.text("/type") {
+        "" => index + 1 == conditions.len(),
+        "Installed" => condition["status"] != "True",
+        "CatalogSourcesUnhealthy" | "BundleUnpacking" | "Deprecated" | "PackageDeprecated" | "ChannelDeprecated" => {
+            false
+        }
+        _ => condition["status"] == "True",
+    });
+    current
+        .map(|(_, condition)| condition.text("/message"))
+        .chain([status.text("/message")])
+        .filter(|text| !text.is_empty())
+        .collect()
+}
+
+pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
+    let mut names: BTreeSet<&str> =
+        KINDS.iter().flat_map(|kind| evidence.of_kind(kind)).map(Object::namespace).collect();
+    // Fragments without a namespace belong to the only one that is named, and otherwise stand apart.
+    let fragments_belong = names.len() == 2 && names.remove("");
+    let mut leads = catalogs(evidence);
+    for name in names {
+        let mut log = Log::new(Source::Text { hints: Vec::new(), folder: String::new() }, name);
+        let is_here =
+            |object: &&Object| object.namespace() == name || (object.namespace().is_empty() && fragments_belong);
+        let objects = KINDS.iter().flat_map(|kind| evidence.of_kind(kind)).filter(is_here);
+        let mut subscriptions = evidence.of_kind("Subscription").filter(is_here).peekable();
+        // An old plan keeps its failure after a later one has installed everything.
+        let is_done = subscriptions.peek().is_some() && subscriptions.all(is_installed);
+        for object in objects.filter(|object| !is_done || object.kind() != "InstallPlan") {
+            complaints(object).iter().for_each(|message| log.push(message, &evidence.patterns));
+        }
+        let namespace = Namespace { name, evidence, complaints: log, fragments_belong };
+        let mut found: Vec<Lead> = olm_groups::lead(&namespace).into_iter().chain(too_large(&namespace)).collect();
+        found.extend(
+            namespace.all("Subscription").filter_map(|subscription| unresolved(&namespace, subscription)).take(1),
+        );
+        if found.is_empty() && !is_done {
+            found.extend(stalled(&namespace));
+        }
+        leads.extend(found.into_iter().map(|lead| lead.about([Subject::Object(name.to_owned())])));
+    }
+    leads
+}
+
+fn too_large(namespace: &Namespace) -> Option<Lead> {
+    const ID: &str = "olm.install-plan-too-large";
+    let bare: Vec<&Object> = namespace.all("InstallPlan").filter(|plan| !plan.value.has("/status/phase")).collect();
+    let mut logged = namespace.evidence.logs.iter().flat_map(|log| &log.hits).filter(|hit| hit.pattern.id == ID);
+    let hit = namespace.complaint(ID).or(logged.next().filter(|_| !bare.is_empty()))?;
+    let message = format!("the InstallPlan for {} is larger than etcd's request limit of 1.5 MiB", namespace.title());
+    let subscriptions: Vec<&str> = namespace.all("Subscription").map(Object::name).collect();
+    let finding =
+        Finding { message, ..from_hit(hit) }
+            .evidence((!bare.is_empty()).then(|| format!("{} left without a status", count(bare.len(), "InstallPlan"))))
+            .evidence((!subscriptions.is_empty()).then(|| {
+                format!("it covers {}: {}", count(subscriptions.len(), "Subscription"), list(&subscriptions, 8))
+            }));
+    Some(Lead::new(Depth::Object, finding))
+}
+
+/// Every Subscription of a namespace carries the one failure, so the lead is about the one that it names.
+fn unresolved(namespace: &Namespace, subscription: &Object) -> Option<Lead> {
+    let why = subscription.condition("ResolutionFailed").filter(|failed| failed["status"] == "True")?.text("/message");
+    let culprit = namespace.all("Subscription").find(|other| {
+        why.contains(&format!("subscription {} ", other.name()))
+            || why.contains(&format!("subscription {},", other.name()))
+    });
+    let culprit = culprit.unwrap_or(subscription);
+    let spec = |field: &str| culprit.value["spec"].text(field);
+    let (package, channel, source) = (spec("/name"), spec("/channel"), spec("/source"));
+    let offered = namespace
+        .evidence
+        .of_kind("PackageManifest")
+        .filter(|offer| may_be_same(offer.value.text("/status/catalogSource"), source));
+    let offered: Vec<&Object> = offered.collect();
+    let channels =
+        offered.iter().filter(|offer| offer.name() == package).flat_map(|offer| offer.value.items("/status/channels"));
+    let channels: Vec<&str> = channels.map(|channel| channel.text("/name")).collect();
+    let (detail, known) = match why {
+        _ if package.is_empty() => (String::new(), None),
+        _ if why.contains("no operators found in channel") => (
+            format!(": package {package} has no channel {channel} in catalog {source}"),
+            (!channels.is_empty()).then(|| format!("its channels are {}", list(&channels, 12))),
+        ),
+        _ if why.contains("no operators found in package") => (
+            format!(": catalog {source} has no package {package}"),
+            (!offered.is_empty())
+                .then(|| format!("its packages are {}", list(offered.iter().map(|offer| offer.name()), 12))),
+        ),
+        _ => (String::new(), None),
+    };
+    let finding = usual(
+        Severity::Error,
+        "olm.resolution-failed",
+        format!("Subscription {} cannot be resolved{detail}", culprit.title()),
+    );
+    let fix = finding.fix.replace("NAME", if package.is_empty() { "NAME" } else { package });
+    let catalogs = namespace.evidence.of_kind("CatalogSource").map(Object::name).chain([source]);
+    let suspects = catalogs.filter(|name| !name.is_empty() && (*name == source || why.contains(name)));
+    let finding = finding.evidence([shorten(why)]).evidence(known).fix(fix);
+    let lead = match namespace.complaint("olm.catalog-unhealthy") {
+        Some(hit) if namespace.evidence.of_kind("CatalogSource").next().is_none() => {
+            Lead::new(Depth::Object, Finding { consequences: vec![finding], ..from_hit(hit) })
+        }
+        _ => Lead::new(Depth::Object, finding),
+    };
+    Some(lead.caused_by(suspects.map(catalog_subject)))
+}
+
+fn catalog_subject(name: &str) -> Subject {
+    Subject::Object(format!("CatalogSource {name}"))
+}
+
+fn catalogs(evidence: &Evidence) -> Vec<Lead> {
+    let mut down: Vec<(&str, &str, String)> = Vec::new();
+    for catalog in evidence.of_kind("CatalogSource") {
+        let status = &catalog.value["status"];
+        let said = [status.text("/connectionState/lastObservedState"), status.text("/message")];
+        if !matches!(said, ["READY" | "IDLE", _] | ["", ""]) {
+            down.push((
+                catalog.namespace(),
+                catalog.name(),
+                shorten(format!("its state is {} {}", said[0], said[1]).trim()),
+            ));
+        }
+    }
+    for subscription in evidence.of_kind("Subscription") {
+        let unhealthy =
+            subscription.condition("CatalogSourcesUnhealthy").filter(|condition| condition["status"] == "True");
+        let (namespace, name) =
+            (subscription.value.text("/spec/sourceNamespace"), subscription.value.text("/spec/source"));
+        let is_known = evidence.find("CatalogSource", namespace, name).is_some()
+            || down.iter().any(|(_, known, _)| *known == name);
+        if let Some(condition) = unhealthy
+            .filter(|condition| !is_known && (down.is_empty() || condition.text("/message").contains("missing")))
+        {
+            down.push((namespace, name, shorten(condition.text("/message"))));
+        }
+    }
+    let lead = |(namespace, name, said): (&str, &str, String)| {
+        let serves = |pod: &&Object| {
+            may_be_same(pod.namespace(), namespace)
+                && (pod.value["metadata"]["labels"]["olm.catalogSource"] == name || pod.workload() == name)
+        };
+        let state = if said.contains("missing") { "does not exist" } else { "is not READY" };
+        let message = format!("CatalogSource {} {state}", crate::diagnose::object::title(namespace, name));
+        let finding = usual(Severity::Error, "olm.catalog-unhealthy", message).evidence([said]);
+        let fix = finding.fix.replace("NAME", if name.is_empty() { "NAME" } else { name });
+        let pods = evidence.of_kind("Pod").filter(serves).map(Subject::pod);
+        Lead::new(Depth::Object, finding.fix(fix))
+            .about([catalog_subject(name), Subject::Object(name.to_owned())])
+            .caused_by(pods)
+    };
+    down.into_iter().map(lead).collect()
+}
+
+/// It has not installed, and no rule knows why.
+fn stalled(namespace: &Namespace) -> Option<Lead> {
+    let mut objects = namespace.all("InstallPlan").chain(namespace.all("ClusterServiceVersion"));
+    if let Some(failed) = objects.find(|object| object.value.text("/status/phase") == "Failed") {
+        let finding = usual(Severity::Error, "olm.stalled", format!("{} {} has failed", failed.kind(), failed.title()));
+        let finding =
+            finding.evidence(complaints(failed).into_iter().take(1).map(shorten)).fix("Act on the quoted line.");
+        let pods =
+            namespace.all("Pod").filter(|pod| complaints(failed).iter().any(|said| said.contains(pod.workload())));
+        return Some(Lead::new(Depth::Symptom, finding).caused_by(pods.map(Subject::pod)));
+    }
+    let silent = olm_groups::silent(namespace).filter(|silent| {
+        silent.condition("CatalogSourcesUnhealthy").is_none_or(|unhealthy| unhealthy["status"] != "True")
+    })?;
+    let bare = namespace.all("InstallPlan").any(|plan| !plan.value.has("/status/phase"));
+    let message = match bare {
+        true => format!(
+            "Subscription {} has an InstallPlan without a status, which fits a plan too large for etcd; catalog-operator's log would tell",
+            silent.title()
+        ),
+        false if namespace.all("OperatorGroup").next().is_some() => return None,
+        false => format!(
+            "Subscription {} has no InstallPlan and gives no reason; that fits a namespace with no OperatorGroup as well as one with several",
+            silent.title()
+        ),
+    };
+    Some(Lead::new(Depth::Symptom, usual(Severity::Warning, "olm.stalled", message)))
+}

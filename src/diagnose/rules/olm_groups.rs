@@ -1,0 +1,112 @@
+//! A namespace needs exactly one OperatorGroup that OLM can use.
+
+use super::olm::Namespace;
+use crate::diagnose::lead::{Depth, Lead, from_hit};
+use crate::diagnose::object::{Fields, Form, Object, may_be_same};
+use crate::finding::Finding;
+use crate::text::list;
+
+pub(super) fn lead(namespace: &Namespace) -> Option<Lead> {
+    // A manifest in a report is not a group that exists.
+    let exists =
+        |group: &&Object| group.form != Form::Whole || group.value.has("/status") || group.value.has("/metadata/uid");
+    let groups: Vec<&Object> = namespace.all("OperatorGroup").filter(exists).collect();
+    let finding =
+        several(namespace, &groups).or_else(|| without_account(namespace)).or_else(|| none(namespace, &groups))?;
+    let waiting: Vec<String> = namespace.waiting().iter().map(|subscription| subscription.title()).collect();
+    let waiting = (!waiting.is_empty()).then(|| format!("not installed: Subscription {}", list(&waiting, 8)));
+    Some(Lead::new(Depth::Object, finding.evidence(waiting)))
+}
+
+/// A Subscription that OLM has looked at, and for which it has made no plan.
+pub(super) fn silent<'a>(namespace: &Namespace<'a>) -> Option<&'a Object> {
+    let has_no_plan = |subscription: &&Object| {
+        let status = &subscription.value["status"];
+        let says_more = status
+            .items("/conditions")
+            .iter()
+            .any(|said| said["type"] != "CatalogSourcesUnhealthy" && said["status"] == "True");
+        status.has("/catalogHealth")
+            && !says_more
+            && ["/installPlanRef", "/installplan", "/currentCSV"].iter().all(|field| !status.has(field))
+    };
+    namespace.waiting().into_iter().find(has_no_plan)
+}
+
+fn several(namespace: &Namespace, groups: &[&Object]) -> Option<Finding> {
+    const ID: &str = "olm.multiple-operator-groups";
+    let complaint = namespace.complaint(ID);
+    if groups.len() < 2 || (namespace.name.is_empty() && groups.iter().any(|group| group.name().is_empty())) {
+        return complaint.filter(|_| !namespace.evidence.lists_all("OperatorGroup")).map(|hit| Finding {
+            message: format!("{} has more than one OperatorGroup, and OLM needs exactly one", namespace.title()),
+            ..from_hit(hit)
+        });
+    }
+    let names = list(groups.iter().map(|group| group.name()), 8);
+    let message =
+        format!("{} has {} OperatorGroups, {names}, and OLM needs exactly one", namespace.title(), groups.len());
+    Some(
+        Finding::error(ID, message)
+            .evidence(complaint.map(|hit| hit.line.clone()))
+            .fix(format!("Delete all but one of {names}.")),
+    )
+}
+
+fn without_account(namespace: &Namespace) -> Option<Finding> {
+    const ID: &str = "olm.missing-service-account";
+    let misleading = namespace.complaint("olm.no-operator-group");
+    let lacks_account = |group: &&Object| {
+        let account = group.value.text("/spec/serviceAccountName");
+        let is_said = group.condition("OperatorGroupServiceAccount").is_some_and(|missing| missing["status"] == "True");
+        let is_found = group.value.has("/status/serviceAccountRef")
+            || namespace.all("ServiceAccount").any(|found| found.name() == account);
+        let is_shown =
+            misleading.is_some() || namespace.complaint(ID).is_some() || namespace.evidence.lists_all("ServiceAccount");
+        !is_found && (is_said || (!account.is_empty() && is_shown))
+    };
+    let Some(group) = namespace.all("OperatorGroup").find(lacks_account) else {
+        return namespace.complaint(ID).map(from_hit);
+    };
+    let said = group.condition("OperatorGroupServiceAccount").map(|missing| missing.text("/message"));
+    let account = Some(group.value.text("/spec/serviceAccountName")).filter(|account| !account.is_empty());
+    let account = account.or(said.and_then(|said| said.split(' ').nth(1))).unwrap_or_default();
+    let message = format!("OperatorGroup {} names the ServiceAccount {account}, which does not exist", group.title());
+    let fix = format!(
+        "Create the ServiceAccount {account} with the rights that the operator needs, or remove spec.serviceAccountName from the group."
+    );
+    let misleading = misleading.map(|hit| format!("OLM's \"{}\" misleads: it ignores this group", hit.line));
+    Some(Finding::error(ID, message).evidence(said).evidence(misleading).fix(fix))
+}
+
+fn none(namespace: &Namespace, groups: &[&Object]) -> Option<Finding> {
+    const ID: &str = "olm.no-operator-group";
+    let (evidence, complaint) = (namespace.evidence, namespace.complaint(ID));
+    if let Some(group) = groups.first() {
+        let message = format!(
+            "OLM found no OperatorGroup in {} when it made its plan, though {} is there now",
+            namespace.title(),
+            group.title()
+        );
+        let fix = "If the plan stays as it is, delete it and the Subscription, and subscribe again.";
+        return complaint.map(|hit| Finding::warning(ID, message).evidence([&hit.line]).fix(fix));
+    }
+    // A listing of several kinds would have shown a group. A Subscription alone shows nothing.
+    let is_listed = evidence.lists_all("OperatorGroup")
+        || evidence.without_groups.iter().any(|name| may_be_same(name, namespace.name))
+        || namespace.all("ServiceAccount").any(|account| account.value.has("/metadata/uid"))
+        || evidence.of_kind("OperatorGroup").any(|group| group.form == Form::Row);
+    let message = format!("{} has no OperatorGroup, so OLM installs nothing there", namespace.title());
+    let fix = format!("Create one OperatorGroup in {}. OLM carries on by itself once it appears.", namespace.title());
+    match complaint {
+        Some(hit) if is_listed => Some(Finding::error(ID, message).evidence([&hit.line]).fix(fix)),
+        Some(hit) => Some(Finding {
+            message: format!("OLM found no usable OperatorGroup in {}", namespace.title()),
+            ..from_hit(hit)
+        }),
+        None => silent(namespace).filter(|_| is_listed).map(|_| {
+            Finding::error(ID, message)
+                .evidence(["no OperatorGroup is listed, and OLM has made no InstallPlan"])
+                .fix(fix)
+        }),
+    }
+}

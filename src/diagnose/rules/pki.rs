@@ -1,0 +1,106 @@
+//! Why a certificate is refused, from the hosts' certificates and clocks.
+
+use std::collections::BTreeMap;
+
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
+
+use crate::diagnose::Evidence;
+use crate::diagnose::lead::{Depth, Lead, Subject, from_hit};
+use crate::diagnose::log::{Hit, Log, Source};
+use crate::diagnose::observations::{Certificate, Host, Observations};
+use crate::finding::Finding;
+use crate::text::list;
+
+const ID: &str = "pki.bad-certificate";
+/// Clocks this many seconds apart are as good as equal for certificates.
+const CLOSE_ENOUGH: i64 = 120;
+
+/// A certificate that the program refused as its log ended.
+pub(super) fn refusal_in(log: &Log) -> Option<&Hit> {
+    let is_refusal = |hit: &&Hit| hit.pattern.id == ID && hit.pattern.is_built_in && log.is_near_the_end(hit);
+    let ended_otherwise = |hit: &&Hit| hit.count < 3 && log.why().is_some_and(|why| why != hit.line);
+    log.standing_hits().filter(is_refusal).filter(|hit| !ended_otherwise(hit)).min_by_key(|hit| hit.pattern.severity)
+}
+
+pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
+    let Some(seen) = &evidence.observations else { return Vec::new() };
+    let mut alike: BTreeMap<String, Lead> = BTreeMap::new();
+    for (name, host) in &seen.hosts {
+        let journals =
+            evidence.logs.iter().filter(|log| matches!(&log.source, Source::Unit { host, .. } if host == name));
+        let refusal = journals.filter_map(refusal_in).min_by_key(|hit| hit.pattern.severity);
+        let found = dates(seen, host).or_else(|| foreign(seen, host)).or_else(|| lacks_name(seen, host, refusal?));
+        let Some(finding) = found else { continue };
+        let finding = finding.on([name]).evidence(refusal.map(Hit::quote));
+        let roles = [
+            host.is_etcd.then_some(Subject::Etcd).filter(|_| finding.message.contains("etcd")),
+            Some(Subject::Host(name.clone())),
+        ];
+        let lead = Lead::new(Depth::Site, finding).about(roles.into_iter().flatten());
+        match alike.get_mut(&lead.finding.message) {
+            Some(known) => known.absorb(lead),
+            None => drop(alike.insert(lead.finding.message.clone(), lead)),
+        }
+    }
+    alike.into_values().collect()
+}
+
+fn shown(time: i64) -> String {
+    OffsetDateTime::from_unix_timestamp(time).ok().and_then(|time| time.format(&Rfc3339).ok()).unwrap_or_default()
+}
+
+fn dates(seen: &Observations, host: &Host) -> Option<Finding> {
+    let now = host.time?;
+    let invalid = host
+        .certificates
+        .iter()
+        .find(|certificate| !(certificate.not_before..=certificate.not_after).contains(&now))?;
+    let Certificate { path, not_before, not_after, .. } = invalid;
+    let (message, fix) = if (now - seen.time).abs() > CLOSE_ENOUGH && (*not_before..=*not_after).contains(&seen.time) {
+        (
+            format!("the host's clock is wrong, so it refuses sound certificates such as {path}"),
+            "Set the host's clock by NTP.",
+        )
+    } else if now > *not_after {
+        (format!("{path} has expired"), "Run `installer apply`, which renews it.")
+    } else {
+        (
+            format!("{path} is not valid yet: its issuer's clock was ahead"),
+            "Correct that clock, delete the certificate and run `installer apply`.",
+        )
+    };
+    let clocks = format!("the host's clock reads {}, and the operator's {}", shown(now), shown(seen.time));
+    Some(
+        Finding::error(ID, message)
+            .evidence([format!("it is valid from {} to {}", shown(*not_before), shown(*not_after)), clocks])
+            .fix(fix),
+    )
+}
+
+/// A CA that most other hosts do not have, or a certificate that the host's own CA did not sign.
+fn foreign(seen: &Observations, host: &Host) -> Option<Finding> {
+    let copies = |own: &Certificate, same: bool| {
+        let all = seen.hosts.values().flat_map(|host| &host.certificates);
+        all.filter(|other| other.path == own.path && (other.sha256 == own.sha256) == same).count()
+    };
+    let fix = "Remove the file from the host and run `installer apply`, which writes the cluster's own.";
+    if let Some(ca) = host.certificates.iter().find(|ca| ca.is_ca && copies(ca, false) >= copies(ca, true)) {
+        let finding = Finding::error(ID, format!("{} is not the CA that the other hosts have", ca.path));
+        return Some(finding.evidence([format!("it is {}, with SHA-256 {}", ca.subject, ca.sha256)]).fix(fix));
+    }
+    let leaf = host.certificates.iter().find(|certificate| certificate.verifies == Some(false))?;
+    let finding = Finding::error(ID, format!("{} was not signed by the cluster's CA", leaf.path));
+    Some(finding.evidence([format!("it is for {}, from another CA named {}", leaf.subject, leaf.issuer)]).fix(fix))
+}
+
+/// The API's name, which this host dials, is missing from the API servers' certificate.
+fn lacks_name(seen: &Observations, host: &Host, refusal: &Hit) -> Option<Finding> {
+    let name =
+        refusal.group("name").filter(|name| host.endpoint.as_ref().is_some_and(|endpoint| endpoint.name == *name))?;
+    let mut all = seen.hosts.values().flat_map(|host| &host.certificates);
+    let served =
+        all.find(|served| served.path.ends_with("/apiserver.crt") && !served.names.iter().any(|has| has == name))?;
+    let names = format!("{} is for {}", served.path, list(&served.names, 12));
+    Some(Finding { evidence: vec![names], ..from_hit(refusal) })
+}

@@ -1,0 +1,191 @@
+//! Why each pod fails. Replicas that fail alike make one lead.
+
+use std::collections::{BTreeSet, HashMap};
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::{container, etcd_client, pod_start};
+use crate::diagnose::Evidence;
+use crate::diagnose::lead::{Depth, Lead, Program, Subject, usual};
+use crate::diagnose::log::{Log, shorten, times};
+use crate::diagnose::object::{Fields, Form, Object, title};
+use crate::finding::Severity;
+
+/// One pod with everything that is known of it.
+pub(super) struct Pod<'a> {
+    pub object: &'a Object,
+    pub events: Vec<&'a Value>,
+    pub logs: &'a [&'a Log],
+    pub evidence: &'a Evidence,
+}
+
+/// A lead whose message lacks its subject, as do its consequences': "is killed by its probe".
+pub(super) struct Verdict {
+    pub container: String,
+    pub lead: Lead,
+}
+
+impl<'a> Pod<'a> {
+    pub fn node(&self) -> &'a str {
+        self.object.value.text("/spec/nodeName")
+    }
+
+    /// The latest event with one of the reasons, and with `text` in its message.
+    pub fn event(&self, reasons: &[&str], text: &str) -> Option<&'a Value> {
+        let fits = |event: &&Value| reasons.contains(&event.text("/reason")) && event.text("/message").contains(text);
+        self.events.iter().copied().rfind(fits)
+    }
+}
+
+pub(super) fn count_of(event: &Value) -> usize {
+    usize::try_from(event.number("/count").or(event.number("/series/count")).unwrap_or(1)).unwrap_or(1)
+}
+
+pub(super) fn quote(event: &Value) -> String {
+    times(&shorten(event.text("/message").trim()), count_of(event))
+}
+
+pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
+    let mut logs: HashMap<*const Object, Vec<&Log>> = HashMap::new();
+    for (pod, log) in evidence.logs.iter().filter_map(|log| Some((evidence.writer_of(log)?, log))) {
+        logs.entry(pod).or_default().push(log);
+    }
+    let mentioned = mentioned_pods(evidence);
+    let mut alike: IndexMap<_, (Verdict, Vec<&Object>)> = IndexMap::new();
+    let mut causes = Vec::new();
+    for (index, object) in evidence.of_kind("Pod").chain(&mentioned).enumerate() {
+        let logs = logs.get(&std::ptr::from_ref(object)).map_or(&[][..], Vec::as_slice);
+        let pod = Pod { object, events: evidence.events_of(object), logs, evidence };
+        causes.extend(etcd_client::captured_by_wildcard(&pod));
+        for mut verdict in verdicts(&pod) {
+            let node = Some(pod.node()).filter(|node| !node.is_empty());
+            verdict.lead.finding = verdict.lead.finding.on(node);
+            verdict.lead.about.push(Subject::pod(object));
+            verdict.lead.caused_by.push(Subject::pod(object));
+            if object.name().is_empty() && verdict.lead.depth != Depth::Symptom {
+                verdict.lead.about.push(Subject::Unnamed(Program::Any));
+            }
+            let nameless = object.name().is_empty().then_some(index);
+            let key = (
+                verdict.lead.finding.id.clone(),
+                object.namespace(),
+                object.workload(),
+                verdict.container.clone(),
+                nameless,
+            );
+            match alike.get_mut(&key) {
+                Some((first, pods)) => {
+                    first.lead.absorb(verdict.lead);
+                    pods.push(object);
+                }
+                None => drop(alike.insert(key, (verdict, vec![object]))),
+            }
+        }
+    }
+    let mut leads: Vec<Lead> = alike.into_values().map(|(verdict, pods)| with_subject(verdict, &pods)).collect();
+    // One container's fault is not the cause of its neighbour's.
+    let captured: Vec<&Subject> = causes.iter().flat_map(|cause| &cause.about).collect();
+    for lead in &mut leads {
+        lead.caused_by.retain(|subject| !lead.about.contains(subject) || captured.contains(&subject));
+    }
+    leads.extend(etcd_client::merge_wildcards(causes));
+    leads.extend(refused(evidence));
+    leads
+}
+
+fn verdicts(pod: &Pod) -> Vec<Verdict> {
+    let value = &pod.object.value;
+    let is_over = value.text("/status/phase") == "Succeeded" || value.has("/metadata/deletionTimestamp");
+    let is_manifest = pod.object.form != Form::Mention && !value.has("/status");
+    if is_over || is_manifest || was_made_good(pod) {
+        return Vec::new();
+    }
+    if let Some(lead) = pod_start::lead(pod) {
+        return vec![Verdict { container: String::new(), lead }];
+    }
+    let statuses = value.items("/status/initContainerStatuses").iter().chain(value.items("/status/containerStatuses"));
+    let unknown = json!({"ready": false});
+    let statuses = statuses.chain((pod.object.form == Form::Mention).then_some(&unknown));
+    let verdict = |status: &Value| {
+        Some(Verdict { lead: container::lead(pod, status)?, container: status.text("/name").to_owned() })
+    };
+    statuses.filter_map(verdict).collect()
+}
+
+/// A failed pod stays listed after a later one has done its work.
+fn was_made_good(pod: &Pod) -> bool {
+    let has_ended =
+        pod.object.value.text("/status/phase") == "Failed" || pod.object.value.text("/status/reason") == "Error";
+    let took_over = |other: &Object| {
+        let status = &other.value["status"];
+        status["phase"] == "Succeeded"
+            && status["reason"] != "Terminating"
+            && (other.namespace(), other.workload()) == (pod.object.namespace(), pod.object.workload())
+    };
+    has_ended && pod.evidence.of_kind("Pod").any(took_over)
+}
+
+/// Pods that only events tell of. Beside a list of a namespace's pods, those are gone.
+fn mentioned_pods(evidence: &Evidence) -> Vec<Object> {
+    let listed: BTreeSet<&str> =
+        evidence.of_kind("Pod").filter(|pod| pod.form == Form::Whole).map(Object::namespace).collect();
+    let about = evidence.of_kind("Event").map(|event| &event.value["involvedObject"]);
+    let names = about
+        .filter(|about| matches!(about.text("/kind"), "Pod" | ""))
+        .map(|about| (about.text("/namespace"), about.text("/name")));
+    let is_absent = |(namespace, name): &(&str, &str)| {
+        !evidence.lists_all("Pod")
+            && (namespace.is_empty() || !listed.contains(namespace))
+            && evidence.find("Pod", namespace, name).is_none()
+            && !(name.is_empty() && evidence.of_kind("Pod").any(|pod| pod.name().is_empty()))
+    };
+    let stub = |(namespace, name)| Object {
+        value: json!({"kind": "Pod", "metadata": {"namespace": namespace, "name": name}}),
+        form: Form::Mention,
+        folder: String::new(),
+    };
+    names.collect::<BTreeSet<_>>().into_iter().filter(is_absent).map(stub).collect()
+}
+
+fn with_subject(Verdict { container, mut lead }: Verdict, pods: &[&Object]) -> Lead {
+    let (namespace, workload) = (pods[0].namespace(), pods[0].workload());
+    let whose = match pods {
+        [pod] if pod.name().is_empty() => "a pod".to_owned(),
+        [pod] => format!("pod {}", pod.title()),
+        _ => format!("each of {} pods of {}", pods.len(), title(namespace, workload)),
+    };
+    let subject = if container.is_empty() { whose } else { format!("container {container} in {whose}") };
+    let finding = &mut lead.finding;
+    finding.message = format!("{subject} {}", finding.message);
+    for effect in &mut finding.consequences {
+        effect.message = format!("it {}", effect.message);
+    }
+    lead
+}
+
+/// Workloads whose pods the API server does not accept.
+fn refused(evidence: &Evidence) -> Vec<Lead> {
+    let lead = |workload: &Object| {
+        let status = &workload.value["status"];
+        let failure = workload.condition("ReplicaFailure").filter(|failure| failure["status"] == "True");
+        let lacks_pods = match workload.kind() {
+            "DaemonSet" => {
+                status.number("/currentNumberScheduled") < status.number("/desiredNumberScheduled").max(Some(1))
+            }
+            "StatefulSet" => status.number("/replicas") < workload.value.number("/spec/replicas"),
+            "Job" => ["/active", "/succeeded", "/failed"].iter().all(|count| !status.has(count)),
+            _ => false,
+        };
+        let event =
+            || evidence.events_of(workload).pop().filter(|event| lacks_pods && event["reason"] == "FailedCreate");
+        let message = format!("{} {} cannot create its pods", workload.kind(), workload.title());
+        let finding = usual(Severity::Error, "pod.not-created", message).evidence([quote(failure.or_else(event)?)]);
+        Some(Lead::new(Depth::Program, finding).about([Subject::pod(workload)]))
+    };
+    ["Deployment", "DaemonSet", "StatefulSet", "Job"]
+        .iter()
+        .flat_map(|kind| evidence.of_kind(kind))
+        .filter_map(lead)
+        .collect()
+}

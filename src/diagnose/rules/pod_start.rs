@@ -1,0 +1,84 @@
+//! What keeps a pod from its first container: the scheduler, a volume, the sandbox, an eviction.
+
+use serde_json::Value;
+
+use super::pod::{Pod, quote};
+use crate::diagnose::lead::{Depth, Lead, Subject, usual};
+use crate::diagnose::log::shorten;
+use crate::diagnose::object::{Fields, Form};
+use crate::finding::Severity;
+
+pub(super) fn lead(pod: &Pod) -> Option<Lead> {
+    let node = Subject::Node(pod.node().to_owned());
+    evicted(pod).or_else(|| unschedulable(pod)).or_else(|| Some(not_set_up(pod)?.caused_by([node])))
+}
+
+fn evicted(pod: &Pod) -> Option<Lead> {
+    let status = &pod.object.value["status"];
+    let event = pod.event(&["Evicted"], "");
+    if status["reason"] != "Evicted" && (event.is_none() || pod.object.form != Form::Mention) {
+        return None;
+    }
+    let why = Some(status.text("/message")).filter(|why| !why.is_empty()).map(shorten).or(event.map(quote));
+    let replaced = pod.evidence.of_kind("Pod").any(|other| {
+        (other.namespace(), other.workload()) == (pod.object.namespace(), pod.object.workload())
+            && other.value.flag("/status/containerStatuses/0/ready") == Some(true)
+    });
+    let severity = if replaced { Severity::Warning } else { Severity::Error };
+    Some(Lead::new(Depth::Program, usual(severity, "pod.evicted", "was evicted").evidence(why)))
+}
+
+fn unschedulable(pod: &Pod) -> Option<Lead> {
+    let refused = pod.object.condition("PodScheduled").filter(|condition| condition["reason"] == "Unschedulable");
+    let waits = matches!(pod.object.value.text("/status/reason"), "" | "Pending") && !has_started(pod);
+    let was_placed = !pod.node().is_empty()
+        || pod.events.iter().any(|event| is_from_kubelet(event) || event["reason"] == "Scheduled");
+    let why = refused.or(pod.event(&["FailedScheduling"], "").filter(|_| waits && !was_placed))?.text("/message");
+    let why = why.split(" preemption:").next().unwrap_or(why).trim_end_matches(',');
+    let fix = match why {
+        _ if why.contains("PersistentVolumeClaim") || why.contains("persistentvolumeclaim") => {
+            "Give its claim a volume or a storage class. `kubectl describe pvc` says what the claim waits for."
+        }
+        _ if why.contains("Insufficient") => "Lower the pod's resources.requests, or add a node with room for them.",
+        _ if why.contains("selector") => "Label a node to match the pod's nodeSelector and affinity, or change those.",
+        _ => "Change the pod's selector or tolerations, or mend or add a node that fits.",
+    };
+    let finding = usual(Severity::Error, "pod.unschedulable", "fits no node").evidence([shorten(why)]).fix(fix);
+    let nodes_are_down = why.contains("node.kubernetes.io/not-ready") || why.contains("node.kubernetes.io/unreachable");
+    let nodes = pod.evidence.of_kind("Node").filter(|_| nodes_are_down).map(|node| Subject::Node(node.name().into()));
+    Some(Lead::new(Depth::Program, finding).caused_by(nodes))
+}
+
+fn not_set_up(pod: &Pod) -> Option<Lead> {
+    if has_started(pod) || pod.event(&["Pulling", "Pulled", "Created", "Started"], "").is_some() {
+        return None;
+    }
+    // Volumes come before the sandbox, so an error of the sandbox shows that they were mounted.
+    if let Some(event) = pod.event(&["FailedCreatePodSandBox", "NetworkNotReady"], "") {
+        let finding = usual(Severity::Error, "pod.sandbox", "cannot get its sandbox").evidence([quote(event)]);
+        return Some(Lead::new(Depth::Program, finding));
+    }
+    let failed = ["FailedMount", "FailedAttachVolume", "FailedMapVolume"];
+    let event = pod.event(&failed, "failed for volume").or(pod.event(&failed, ""))?;
+    let finding = usual(Severity::Error, "pod.mount", "cannot mount a volume").evidence([quote(event)]);
+    Some(Lead::new(Depth::Program, finding))
+}
+
+fn has_started(pod: &Pod) -> bool {
+    let value = &pod.object.value;
+    let mut statuses =
+        value.items("/status/initContainerStatuses").iter().chain(value.items("/status/containerStatuses"));
+    statuses.any(|status| {
+        let reason = status.text("/state/waiting/reason");
+        let is_being_made =
+            matches!(reason, "ContainerCreating" | "PodInitializing" | "Pending") || reason.starts_with("0/");
+        !is_being_made
+    })
+}
+
+fn is_from_kubelet(event: &Value) -> bool {
+    matches!(
+        event.text("/reason"),
+        "Pulling" | "Pulled" | "Started" | "BackOff" | "Unhealthy" | "FailedMount" | "FailedCreatePodSandBox"
+    )
+}

@@ -1,0 +1,121 @@
+//! The hosts' systemd units: whether each runs, whether it is ready, and the line that says why not.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{logs, pki};
+use crate::diagnose::Evidence;
+use crate::diagnose::lead::{Depth, Lead, Subject, usual};
+use crate::diagnose::log::{Log, Source};
+use crate::diagnose::object::regex;
+use crate::diagnose::observations::{Host, Unit};
+use crate::event::host_of;
+use crate::finding::Severity;
+use crate::text::count;
+
+/// A unit that has run for fewer seconds may still be starting, or about to exit again.
+const STARTING: u64 = 20;
+
+pub(super) fn journal<'a>(evidence: &'a Evidence, host: &str, unit: &str) -> Option<&'a Log> {
+    evidence
+        .logs
+        .iter()
+        .find(|log| matches!(&log.source, Source::Unit { host: on, name } if on == host && name == unit))
+}
+
+pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
+    static DIGITS: LazyLock<Regex> = LazyLock::new(|| regex(r"\d+"));
+    let mut alike: indexmap::IndexMap<String, Lead> = indexmap::IndexMap::new();
+    for (name, host) in evidence.observations.iter().flat_map(|seen| &seen.hosts) {
+        for lead in host.units.iter().filter_map(|unit| lead(evidence, name, host, unit)) {
+            let unit = lead.finding.message.split(' ').next().unwrap_or_default();
+            let why = lead.finding.evidence.first().map_or("", String::as_str);
+            match alike.entry(format!("{unit} {}", DIGITS.replace_all(why, ""))) {
+                indexmap::map::Entry::Occupied(mut known) => known.get_mut().absorb(lead),
+                indexmap::map::Entry::Vacant(place) => drop(place.insert(lead)),
+            }
+        }
+    }
+    alike.into_values().collect()
+}
+
+fn lead(evidence: &Evidence, name: &str, host: &Host, unit: &Unit) -> Option<Lead> {
+    let mut failures = evidence.observations.iter().flat_map(|seen| &seen.failures);
+    let was_awaited = failures
+        .any(|(step, error)| host_of(step) == Some(name) && (step.contains(&unit.name) || error.contains(&unit.name)));
+    let is_young = unit.seconds_in_state < STARTING;
+    let unready =
+        host.api_server.as_ref().and_then(|ready| ready.as_ref().err()).filter(|_| unit.name == "kube-apiserver");
+    let has_exited = unit.active == "failed"
+        || unit.sub.starts_with("auto-restart")
+        || (unit.restarts >= 2 && is_young && !is_well(host, unit));
+    let state = match unit.active.as_str() {
+        _ if has_exited && unit.restarts > 0 => format!("keeps exiting ({})", count(unit.restarts as usize, "restart")),
+        _ if has_exited => format!("has failed ({})", unit.result),
+        "inactive" if unit.enabled && journal(evidence, name, &unit.name).is_some() => "is stopped".to_owned(),
+        _ if is_young && !was_awaited => return None,
+        "activating" => "does not finish starting".to_owned(),
+        "active" if unready.is_some() => "runs but is not ready".to_owned(),
+        _ => return None,
+    };
+    let log = journal(evidence, name, &unit.name).filter(|_| unit.active != "inactive");
+    let crash = log.and_then(|log| Some(logs::crashed(log.final_crash().filter(|_| has_exited)?, log).message));
+    let why = log.and_then(|log| if has_exited { log.why() } else { log.fatal().or(log.recent_error()) });
+    let why = crash.or(why.map(str::to_owned));
+    let refusal = log.and_then(pki::refusal_in).filter(|hit| why.as_ref() != Some(&hit.line));
+    let fix = match unit.active.as_str() {
+        "inactive" => format!("Run `systemctl start {}` on the host, or `installer apply`.", unit.name),
+        _ if why.as_ref().is_some_and(|why| why.contains("flag") || why.contains("invalid argument")) => {
+            "Correct the flag in the inventory's [kubernetes] settings.".to_owned()
+        }
+        _ => format!("Act on the quoted line. `journalctl -u {}` on the host has the rest.", unit.name),
+    };
+    let finding = usual(Severity::Error, "unit.failed", format!("{} {state}", unit.name))
+        .on([name])
+        .evidence(why.clone())
+        .evidence(refusal.map(|hit| hit.quote()))
+        .evidence(why.as_deref().and_then(|why| port_holder(host, why)))
+        .evidence(unready.filter(|_| !has_exited))
+        .evidence(
+            (has_exited && unit.exit_status != 0).then(|| format!("its last exit status was {}", unit.exit_status)),
+        )
+        .fix(fix);
+    let said = finding.evidence.join("\n");
+    let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
+    let (role, suspect) = match unit.name.as_str() {
+        "etcd" => {
+            (Some(Subject::Etcd), says(&["mismatch", "bootstrapped", "publish", "peer"]).then_some(Subject::Etcd))
+        }
+        "kube-apiserver" => {
+            (Some(Subject::ApiServer), says(&["on etcd", "storage factory", ":2379"]).then_some(Subject::Etcd))
+        }
+        "haproxy" => (Some(Subject::Endpoint(name.to_owned())), None),
+        _ if says(&["containerd.sock", "CRI "]) => (None, Some(Subject::unit(name, "containerd"))),
+        _ => (None, says(&["leaderelection", "leader election", "connection refused"]).then_some(Subject::ApiServer)),
+    };
+    let certificate = says(&["x509", "bad certificate"]).then(|| Subject::Host(name.to_owned()));
+    let depth = if unit.name == "etcd" { Depth::Etcd } else { Depth::Unit };
+    let lead = Lead::new(depth, finding).about([Subject::unit(name, &unit.name)]).about(role);
+    // Two members that both fail do not explain each other.
+    Some(lead.caused_by(certificate).caused_by(suspect.filter(|_| unit.name != "etcd" || !says(&["flag"]))))
+}
+
+fn is_well(host: &Host, unit: &Unit) -> bool {
+    match unit.name.as_str() {
+        "kube-apiserver" => host.api_server == Some(Ok(())),
+        "etcd" => host.etcd.as_ref().is_some_and(|etcd| etcd.health.is_ok()),
+        _ => false,
+    }
+}
+
+fn port_holder(host: &Host, why: &str) -> Option<String> {
+    static TAKEN: LazyLock<Regex> =
+        LazyLock::new(|| regex(r":(\d+): bind: address already in use|Address already in use.*:(\d+)"));
+    let port = TAKEN.captures(why)?.iter().skip(1).flatten().next()?.as_str();
+    let line = host.listeners.iter().find(|line| line.contains(&format!(":{port} ")))?;
+    Some(format!(
+        "port {port} is held by {}",
+        line.split_once("users:").map_or("another program", |(_, users)| users.trim())
+    ))
+}
