@@ -33,6 +33,8 @@ pub enum Event {
         phases: Vec<PhaseInfo>,
         /// A digest of each setting, so that a later run can say which were edited.
         settings: std::collections::BTreeMap<String, String>,
+        #[serde(default)]
+        choices: Choices,
     },
     StepStarted {
         /// `phase/name@host`, or `phase/name` for a step of the whole cluster.
@@ -80,6 +82,26 @@ pub enum Event {
     },
 }
 
+/// What the operator chose for a run. `resume` keeps it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Choices {
+    #[serde(flatten)]
+    pub selection: Selection,
+    pub skip_checks: Vec<String>,
+    /// A digest of the ignored settings that `--yes` accepted.
+    pub consent: Option<String>,
+}
+
+/// The part of the plan that a run may change. The default is all of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Selection {
+    pub from: Option<String>,
+    pub phase: Option<String>,
+    pub limit: Vec<String>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PhaseInfo {
     pub id: String,
@@ -112,7 +134,7 @@ pub enum PhaseState {
 }
 
 /// One difference between a host and its goal.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Change {
     /// Such as `update /etc/haproxy/haproxy.cfg` or `restart etcd`.
     pub summary: String,
@@ -125,6 +147,9 @@ pub struct Change {
     /// It stops something that is running.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub disruptive: bool,
+    /// The thing is absent or stopped, not merely different.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub missing: bool,
 }
 
 impl Change {
@@ -132,9 +157,14 @@ impl Change {
         Self { summary: summary.into(), ..Self::default() }
     }
 
-    /// Writing a file, where `verb` is such as `create`.
-    pub fn to_file(verb: &str, path: &str) -> Self {
-        Self { path: Some(path.to_owned()), ..Self::new(format!("{verb} {path}")) }
+    pub fn missing(summary: impl Into<String>) -> Self {
+        Self { missing: true, ..Self::new(summary) }
+    }
+
+    /// Creating or updating a file.
+    pub fn to_file(path: &str, exists: bool) -> Self {
+        let verb = if exists { "update" } else { "create" };
+        Self { path: Some(path.to_owned()), missing: !exists, ..Self::new(format!("{verb} {path}")) }
     }
 }
 

@@ -3,6 +3,7 @@
 mod apply;
 mod bundle;
 mod completions;
+mod connect;
 mod diagnose;
 mod explain;
 mod gather;
@@ -13,6 +14,7 @@ mod lab;
 mod plan;
 mod preflight;
 mod resume;
+mod session;
 mod status;
 
 use std::path::PathBuf;

@@ -1,1 +1,18 @@
-//! engine
+//! Carries out a plan: reads the hosts, checks them, takes the lock, runs the steps, and on a failure
+//! gathers the evidence. It reports through events and never prints.
+
+mod identity;
+mod lock;
+mod prerequisites;
+mod recorder;
+mod run;
+mod scheduler;
+pub mod settings;
+pub mod status;
+mod step;
+
+#[cfg(test)]
+mod simulation;
+
+pub use recorder::{Recorder, Sink};
+pub use run::{Ending, Report, Run};

@@ -12,7 +12,6 @@ use crate::text::quote;
 
 pub struct HostFile {
     pub mode: u32,
-    pub owner: String,
     pub text: String,
 }
 
@@ -22,7 +21,7 @@ pub async fn read(remote: &dyn Remote, paths: &[String]) -> Result<BTreeMap<Stri
     let script = format!(
         r#"set -e; index=0
 for path in {}; do
-  if [ -f "$path" ]; then stat -L --printf "$index %a %U " -- "$path"; base64 -w0 -- "$path"; echo; fi
+  if [ -f "$path" ]; then stat -L --printf "$index %a " -- "$path"; base64 -w0 -- "$path"; echo; fi
   index=$((index + 1))
 done"#,
         words.join(" ")
@@ -30,12 +29,11 @@ done"#,
     let output = remote.run(Script::new(script)).await?;
     ensure!(output.status == 0, "cannot read files on {}: {}", remote.host(), output.stderr.trim());
     let parse = |line: &str| {
-        let mut fields = line.splitn(4, ' ');
+        let mut fields = line.splitn(3, ' ');
         let path = paths.get(fields.next()?.parse::<usize>().ok()?)?.clone();
         let mode = u32::from_str_radix(fields.next()?, 8).ok()?;
-        let owner = fields.next()?.to_owned();
         let text = String::from_utf8_lossy(&BASE64_STANDARD.decode(fields.next()?).ok()?).into_owned();
-        Some((path, HostFile { mode, owner, text }))
+        Some((path, HostFile { mode, text }))
     };
     let files = output.text().lines().map(parse).collect::<Option<_>>();
     files.with_context(|| format!("{} garbled the files that it was asked for", remote.host()))

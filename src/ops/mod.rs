@@ -1,1 +1,65 @@
-//! ops
+//! Kinds of desired state, one to a file.
+
+mod binaries;
+mod content;
+mod files;
+mod goal;
+mod images;
+mod layout;
+mod node;
+mod objects;
+mod proof;
+mod script;
+mod service;
+mod target;
+mod values;
+mod workloads;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+pub use goal::{Goal, Inputs};
+pub use layout::Layout;
+pub use target::{Progress, Target};
+
+use crate::event::Change;
+use crate::playbook::OpSpec;
+
+/// A dry run is `observe` alone, so no op knows whether it is in one.
+#[async_trait]
+pub trait Op: Send + Sync {
+    /// The differences from the goal. It changes nothing.
+    async fn observe(&mut self) -> Result<Vec<Change>>;
+
+    /// Makes the changes that `observe` last found.
+    async fn apply(&mut self) -> Result<()>;
+
+    /// Waits until the state has taken effect, whether or not anything was changed. It changes nothing.
+    async fn settle(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether what it runs is healthy at this moment.
+    async fn healthy(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The op for one step. The engine does the preamble itself, so that has none.
+pub fn make(spec: &OpSpec, service: Option<&str>, target: Target) -> Result<Box<dyn Op>> {
+    let target = Arc::new(target);
+    Ok(match spec.clone() {
+        OpSpec::Preamble(_) => anyhow::bail!("the preamble belongs to the engine"),
+        OpSpec::Binaries { names, dir } => Box::new(binaries::Binaries::new(target, names, dir)),
+        OpSpec::Images(names) => Box::new(images::Images::new(target, names)),
+        OpSpec::Files(specs) => Box::new(files::Files::new(target, specs)),
+        OpSpec::Script(template) => Box::new(script::HostScript::new(target, &template)?),
+        OpSpec::Service(spec) => Box::new(service::Service::new(target, spec)),
+        OpSpec::Objects(template) => Box::new(objects::Objects::from_template(target, &template)?),
+        OpSpec::CatalogService {} => Box::new(objects::Objects::of_service(target, service.unwrap_or_default())?),
+        OpSpec::Node {} => Box::new(node::Node::new(target)),
+        OpSpec::Prove(proof) => Box::new(proof::Prove::new(target, proof)),
+    })
+}

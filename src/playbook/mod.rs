@@ -1,1 +1,133 @@
-//! playbook
+//! Playbooks: TOML files that say what is done, where, and in what order.
+
+mod op;
+
+use std::path::Path;
+
+use include_dir::{Dir, include_dir};
+use serde::Deserialize;
+use toml::Spanned;
+
+pub use op::*;
+
+use crate::finding::{BadInput, Finding, Location};
+
+static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/playbooks");
+
+/// One phase.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Playbook {
+    pub id: String,
+    pub title: String,
+    /// Its place in listings and for `--from`. Only `needs` decides when a step runs.
+    pub order: u32,
+    #[serde(rename = "step")]
+    pub steps: Vec<StepSpec>,
+    #[serde(skip)]
+    file: String,
+    #[serde(skip)]
+    text: String,
+}
+
+/// Other steps are named `name` within the phase and `phase/name` outside it.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StepSpec {
+    pub name: Spanned<String>,
+    pub on: Scope,
+    pub when: Option<Flag>,
+    /// Steps that must be done on this host, or for the whole cluster.
+    #[serde(default)]
+    pub needs: Vec<Spanned<String>>,
+    /// Steps that must be done on every host that has them.
+    #[serde(default)]
+    pub needs_all: Vec<Spanned<String>>,
+    /// Steps that must be done on at least one host.
+    #[serde(default)]
+    pub needs_any: Vec<Spanned<String>>,
+    /// Steps that must have ended everywhere, well or badly.
+    #[serde(default)]
+    pub after: Vec<Spanned<String>>,
+    /// Hosts take turns at interrupting what this step runs, and only while the others are healthy.
+    #[serde(default)]
+    pub roll: bool,
+    pub op: OpSpec,
+}
+
+/// Where a step runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scope {
+    All,
+    Masters,
+    /// Every host but the masters.
+    NonMasters,
+    Etcd,
+    Balancers,
+    Nodes,
+    Infra,
+    /// Once.
+    Cluster,
+    /// Once for each service in the catalog, other than the pod network.
+    Services,
+    /// Once for each service that is the pod network.
+    NetworkServices,
+}
+
+/// A condition, computed from the inventory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Flag {
+    BuiltInNetwork,
+}
+
+impl Playbook {
+    pub fn parse(file: &str, text: &str) -> Result<Self, Finding> {
+        match toml::from_str::<Self>(text) {
+            Ok(playbook) => Ok(Self { file: file.to_owned(), text: text.to_owned(), ..playbook }),
+            Err(error) => Err(invalid(error.message())
+                .at(location(file, text, error.span().map_or(0, |span| span.start)))
+                .fix("See docs/playbooks.md for the keys and their values.")),
+        }
+    }
+
+    pub fn location_of(&self, name: &Spanned<String>) -> Location {
+        location(&self.file, &self.text, name.span().start)
+    }
+
+    pub fn location(&self) -> Location {
+        Location { file: self.file.clone(), line: 0 }
+    }
+}
+
+pub fn invalid(message: impl Into<String>) -> Finding {
+    Finding::error("playbook.invalid", message)
+}
+
+fn location(file: &str, text: &str, offset: usize) -> Location {
+    Location { file: file.to_owned(), line: text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1 }
+}
+
+/// The built-in playbooks and those in a site's folder, in order.
+pub fn load(site: Option<&Path>) -> Result<Vec<Playbook>, BadInput> {
+    let mut sources: Vec<(String, String)> = BUILT_IN
+        .files()
+        .map(|file| (format!("playbooks/{}", file.path().display()), file.contents_utf8().unwrap_or_default().into()))
+        .collect();
+    if let Some(folder) = site {
+        let files = crate::store::read_folder(folder)
+            .map_err(|error| invalid(error.to_string()).fix("Point `site.playbooks` at a folder of TOML files."))?;
+        let playbooks = files.into_iter().filter(|(name, _)| name.ends_with(".toml"));
+        sources.extend(playbooks.map(|(name, text)| (folder.join(name).display().to_string(), text)));
+    }
+    let (mut playbooks, mut mistakes) = (Vec::new(), Vec::new());
+    for (file, text) in &sources {
+        match Playbook::parse(file, text) {
+            Ok(playbook) => playbooks.push(playbook),
+            Err(mistake) => mistakes.push(mistake),
+        }
+    }
+    playbooks.sort_by_key(|playbook| playbook.order);
+    if mistakes.is_empty() { Ok(playbooks) } else { Err(BadInput(mistakes)) }
+}

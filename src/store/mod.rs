@@ -1,6 +1,14 @@
 //! The operator's state folder. It holds history only: losing it loses nothing that a cluster needs.
 
-use std::path::PathBuf;
+mod history;
+mod journal;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use history::{PhaseSummary, Summary};
+pub use journal::{Journal, Run, Runs};
 
 fn xdg(variable: &str, fallback: &str) -> PathBuf {
     let base = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
@@ -14,4 +22,24 @@ pub fn default_state_dir() -> PathBuf {
 /// Holds what can be fetched or built again.
 pub fn cache_dir() -> PathBuf {
     xdg("XDG_CACHE_HOME", ".cache")
+}
+
+/// The text files below a folder of the user's, by their relative paths. Hidden ones are left out.
+pub fn read_folder(folder: &Path) -> io::Result<BTreeMap<String, String>> {
+    let mut files = BTreeMap::new();
+    for entry in fs_err::read_dir(folder)? {
+        let entry = entry?;
+        let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+        if name.starts_with('.') {
+            continue;
+        }
+        if entry.file_type()?.is_dir() {
+            files.extend(read_folder(&path)?.into_iter().map(|(below, text)| (format!("{name}/{below}"), text)));
+        } else {
+            let text = crate::text::decode(&fs_err::read(&path)?);
+            let text = text.ok_or_else(|| io::Error::other(format!("{} is not text", path.display())))?;
+            files.insert(name, text.replace("\r\n", "\n"));
+        }
+    }
+    Ok(files)
 }

@@ -1,6 +1,6 @@
 //! Text or JSON, with foreign text made harmless.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 
 use serde::Serialize;
 
@@ -68,17 +68,6 @@ impl Printer {
         for finding in findings {
             let _ = writeln!(std::io::stderr(), "{}", super::finding::render(finding, true));
         }
-    }
-
-    /// Asks a question and returns the typed line, or `None` where nobody can answer.
-    pub fn ask(&self, question: &str) -> Option<String> {
-        if !std::io::stdin().is_terminal() {
-            return None;
-        }
-        let _ = write!(std::io::stderr(), "{} ", printable(question));
-        let mut answer = String::new();
-        std::io::stdin().read_line(&mut answer).ok()?;
-        Some(answer.trim().to_owned())
     }
 
     /// Text whose foreign parts are already printable.

@@ -1,0 +1,64 @@
+//! The flags of every command that connects to the hosts.
+
+use anyhow::Result;
+
+use super::Globals;
+use crate::cluster::Cluster;
+use crate::inventory::{self, Source};
+use crate::remote::{ConnectOptions, Fleet, Prompter};
+use crate::ui::prompt;
+
+#[derive(Debug, clap::Args)]
+pub struct Site {
+    #[command(flatten)]
+    pub source: Source,
+    #[command(flatten)]
+    pub options: ConnectOptions,
+}
+
+impl Site {
+    /// Reads the inventory. Its warnings are left to the commands that act on it.
+    pub fn open(&self) -> Result<(Cluster, Fleet)> {
+        let cluster = inventory::load(&self.source)?.cluster;
+        let fleet = self.fleet(&cluster);
+        Ok((cluster, fleet))
+    }
+
+    /// It asks about host keys and passwords where there is a terminal.
+    pub fn fleet(&self, cluster: &Cluster) -> Fleet {
+        let prompter =
+            prompt::is_possible().then(|| Prompter::new(|question| prompt::ask(&question.text, question.secret)));
+        Fleet::new(cluster, &ConnectOptions { prompter, ..self.options.clone() })
+    }
+
+    /// `installer COMMAND` for the same site. What the environment supplies is left out.
+    pub fn command_line(&self, command: &str, globals: &Globals) -> String {
+        let (source, options) = (&self.source, &self.options);
+        let mut words: Vec<String> =
+            vec!["installer".into(), command.into(), "-i".into(), source.inventory.display().to_string()];
+        let mut paths = vec![
+            ("--settings", "INSTALLER_SETTINGS", source.settings.as_ref()),
+            ("--bundle", "INSTALLER_BUNDLE", source.bundle.as_ref()),
+            ("--state-dir", "INSTALLER_STATE_DIR", globals.state_dir.as_ref()),
+            ("--ssh-config", "INSTALLER_SSH_CONFIG", options.ssh_config.as_ref()),
+        ];
+        paths.extend(
+            source
+                .vault_password_file
+                .iter()
+                .map(|file| ("--vault-password-file", "ANSIBLE_VAULT_PASSWORD_FILE", Some(file))),
+        );
+        for (flag, variable, path) in paths {
+            if let Some(path) = path.filter(|path| std::env::var_os(variable).is_none_or(|set| set != path.as_os_str()))
+            {
+                words.extend([flag.to_owned(), path.display().to_string()]);
+            }
+        }
+        for vars in &source.extra_vars {
+            // Values given on the command line may be secret, and this line is journalled.
+            words.extend(["-e".to_owned(), if vars.starts_with('@') { vars.clone() } else { "AS-BEFORE".to_owned() }]);
+        }
+        words.extend(options.allow_local.then(|| "--allow-local".to_owned()));
+        shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+    }
+}

@@ -1,0 +1,171 @@
+//! What the commands that run a plan share: the journal, the view, Ctrl-C, consent and the report.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::connect::Site;
+use super::{Exit, Globals};
+use crate::engine::{Ending, Recorder, Report, Run};
+use crate::event::{Choices, Event};
+use crate::finding::Finding;
+use crate::gather::Redactor;
+use crate::inventory::Loaded;
+use crate::ops::Inputs;
+use crate::store::Runs;
+use crate::text::{count, sha256_hex};
+use crate::ui::{RunView, prompt, report};
+use crate::{checks, plan, playbook};
+
+/// The flags of `apply` and `resume`.
+#[derive(Debug, clap::Args)]
+pub struct Flags {
+    #[command(flatten)]
+    pub site: Site,
+    /// Turn this check's errors into warnings
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    pub skip_check: Vec<String>,
+    /// Answer yes to questions. It never accepts a host key
+    #[arg(short, long)]
+    pub yes: bool,
+}
+
+pub struct Session {
+    pub run: Run,
+    remarks: Vec<Finding>,
+    /// Ignored settings that the operator has yet to accept.
+    unaccepted: Vec<Finding>,
+    resume_command: String,
+}
+
+impl Session {
+    /// Checks the input and opens the journal. Nothing is connected yet.
+    pub fn begin(
+        command: &'static str,
+        loaded: Loaded,
+        flags: &Flags,
+        mut choices: Choices,
+        dry_run: bool,
+        globals: &Globals,
+    ) -> Result<Self> {
+        let Loaded { cluster, findings: mut remarks, needs_consent: mut unaccepted } = loaded;
+        choices.skip_checks.extend(flags.skip_check.iter().cloned());
+        choices.skip_checks.sort();
+        choices.skip_checks.dedup();
+        let skips = checks::skips(&cluster, &choices.skip_checks)?;
+        let playbooks = playbook::load(cluster.site.playbooks.as_deref())?;
+        let inputs = Arc::new(Inputs::read(cluster)?);
+        let cluster = &inputs.cluster;
+        let plan = Arc::new(plan::compile(cluster, &playbooks, &inputs.templates)?);
+        let chosen = plan::select(&plan, cluster, &choices.selection)?;
+
+        let ignored = sha256_hex(unaccepted.iter().map(|finding| finding.message.as_str()).collect::<String>());
+        remarks.extend(unaccepted.iter().cloned());
+        let accepted = flags.yes || choices.consent.as_ref() == Some(&ignored);
+        choices.consent = (accepted && !unaccepted.is_empty()).then_some(ignored);
+        if accepted || dry_run {
+            unaccepted.clear();
+        }
+
+        let journal = Runs::of(&globals.state_dir(), &cluster.name).begin();
+        let journal =
+            journal.context("the state folder cannot be written; make room there, or give another --state-dir")?;
+        let mut view = RunView::new(globals.printer());
+        let recorder = Recorder::new(journal, Redactor::new(cluster), Box::new(move |event| view.show(event)));
+        let (fleet, stop) = (flags.site.fleet(cluster), CancellationToken::new());
+        let run = Run { command, plan, chosen, choices, skips, dry_run, fleet, recorder, stop, inputs };
+        run.announce();
+        Ok(Self { run, remarks, unaccepted, resume_command: flags.site.command_line("resume", globals) })
+    }
+
+    pub async fn execute(&self) -> Result<Report> {
+        self.watch_signals()?;
+        self.remarks.iter().for_each(|finding| self.run.recorder.emit(Event::Finding(finding.clone())));
+        let report = self.run.execute(async || self.consent().await).await;
+        self.run.fleet.close().await;
+        Ok(report)
+    }
+
+    /// Writes the report and the evidence, and ends the stream of events.
+    pub fn finish(self, Report { ending, changed, gathered }: Report) -> Exit {
+        let recorder = &self.run.recorder;
+        let (bundle_path, report_path) =
+            (recorder.journal.folder.join("evidence.tar.gz"), recorder.journal.folder.join("report.html"));
+        let resume = (matches!(ending, Ending::Failed | Ending::Interrupted) && !self.run.dry_run)
+            .then_some(self.resume_command);
+        let finished = |bundle, report| Event::Finished {
+            ok: ending == Ending::Done,
+            changed,
+            bundle,
+            report,
+            resume: resume.clone(),
+        };
+        let mut events = recorder.events();
+        events.push(crate::event::Stamped {
+            event: finished(None, None),
+            at_ms: events.last().map_or(0, |last| last.at_ms),
+        });
+        let html = report::render(&events, gathered.as_ref());
+        let kept = |path: &std::path::Path, written: std::io::Result<()>| {
+            written
+                .inspect_err(|error| recorder.note(format!("Could not write {}: {error}", path.display())))
+                .ok()
+                .map(|()| path.to_owned())
+        };
+        let report = kept(&report_path, std::fs::write(&report_path, &html));
+        let bundle = gathered.and_then(|gathered| {
+            let journal = std::fs::read_to_string(recorder.journal.path()).unwrap_or_default();
+            kept(
+                &bundle_path,
+                gathered.write_bundle(&bundle_path, &[("journal.jsonl", &journal), ("report.html", &html)]),
+            )
+        });
+        recorder.emit(finished(bundle, report));
+        match ending {
+            Ending::Done => Exit::DONE,
+            Ending::Failed => Exit::FAILED,
+            Ending::Refused => Exit::REFUSED,
+            Ending::Declined => Exit::BAD_INPUT,
+            Ending::Interrupted => Exit::INTERRUPTED,
+        }
+    }
+
+    async fn consent(&self) -> bool {
+        if self.unaccepted.is_empty() {
+            return true;
+        }
+        let warnings = count(self.unaccepted.len(), "warning");
+        let question =
+            format!("The install would ignore settings that bear on security or data ({warnings} above). Go on? [y/N]");
+        let answer = tokio::task::spawn_blocking(move || prompt::ask(&question, false)).await.ok().flatten();
+        let agreed = answer.is_some_and(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str()));
+        if !agreed {
+            let finding = Finding::error(
+                "inventory.needs-consent",
+                "The install would ignore settings that bear on security or data.",
+            )
+            .evidence(self.unaccepted.iter().map(|finding| finding.message.clone()))
+            .fix("Take them out of the inventory, or accept this with --yes.");
+            self.run.recorder.emit(Event::Finding(finding));
+        }
+        agreed
+    }
+
+    fn watch_signals(&self) -> Result<()> {
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let (recorder, stop, resume) = (self.run.recorder.clone(), self.run.stop.clone(), self.resume_command.clone());
+        tokio::spawn(async move {
+            let mut signalled = async || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
+            signalled().await;
+            recorder.note("Interrupted: letting the running steps end. Press Ctrl-C again to stop at once.");
+            stop.cancel();
+            signalled().await;
+            let changed = crate::store::Summary::of(&recorder.events()).phases.iter().map(|phase| phase.changed).sum();
+            recorder.emit(Event::Finished { ok: false, changed, bundle: None, report: None, resume: Some(resume) });
+            std::process::exit(Exit::INTERRUPTED.0.into());
+        });
+        Ok(())
+    }
+}

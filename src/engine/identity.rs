@@ -1,0 +1,167 @@
+//! The cluster's identity as its masters and etcd members hold it: the PKI, and the settings that
+//! cannot change once it runs.
+
+use std::collections::BTreeMap;
+
+use futures::future::join_all;
+
+use crate::cluster::Cluster;
+use crate::cluster::paths::STATE_DIR;
+use crate::cluster::record::Record;
+use crate::finding::Finding;
+use crate::kube::files;
+use crate::pki::{Pki, SHARED_FILES};
+use crate::probe::Survey;
+use crate::remote::{Fleet, Script};
+use crate::secret::Secret;
+
+type Holdings = BTreeMap<String, Result<BTreeMap<String, Secret>, String>>;
+
+/// The PKI that the hosts hold. What none holds is created, but only if all of them could be read.
+pub(super) async fn pki(cluster: &Cluster, fleet: &Fleet, survey: &Survey) -> Result<Pki, Finding> {
+    let reads = cluster.control_plane().into_iter().map(|host| async move {
+        let read = match survey.get(&host.name) {
+            Some(Err(error)) => Err(error.message.clone()),
+            _ => async { files::read_pki(&*fleet.get(&host.name)?, &SHARED_FILES).await }
+                .await
+                .map_err(|error| format!("{error:#}")),
+        };
+        (host.name.clone(), read)
+    });
+    agree(&join_all(reads).await.into_iter().collect())
+}
+
+fn agree(holdings: &Holdings) -> Result<Pki, Finding> {
+    let mut files = BTreeMap::new();
+    for name in SHARED_FILES {
+        let holders: Vec<(&String, &Secret)> =
+            holdings.iter().filter_map(|(host, held)| Some((host, held.as_ref().ok()?.get(name)?))).collect();
+        let Some((_, text)) = holders.first() else { continue };
+        if holders.iter().any(|(_, other)| other != text) {
+            return Err(Finding::error("pki.mismatch", format!("The hosts hold different versions of {name}."))
+                .on(holders.iter().map(|(host, _)| *host))
+                .fix("Delete the file on each host whose copy is not this cluster's. The right one is then copied there."));
+        }
+        files.insert(name.to_owned(), (*text).clone());
+    }
+    let unread: BTreeMap<&String, &String> =
+        holdings.iter().filter_map(|(host, held)| Some((host, held.as_ref().err()?))).collect();
+    if files.len() < SHARED_FILES.len() && !unread.is_empty() {
+        return Err(Finding::error(
+            "pki.unread",
+            "No CA is created while a master or etcd host that may hold one cannot be read.",
+        )
+        .on(unread.keys().copied())
+        .evidence(unread.iter().map(|(host, why)| format!("{host}: {why}")))
+        .fix("Bring these hosts back, or take them out of the inventory."));
+    }
+    Pki::complete(&files).map_err(|error| {
+        Finding::error("pki.mismatch", format!("The cluster's PKI cannot be used: {error:#}."))
+            .on(holdings.keys())
+            .fix("Restore /etc/kubernetes/pki on one master from a backup.")
+    })
+}
+
+/// Refuses edits that a cluster which has run cannot follow.
+pub(super) async fn forbidden_edits(cluster: &Cluster, fleet: &Fleet, survey: &Survey) -> Vec<Finding> {
+    let records = survey.values().flatten().filter_map(|facts| facts.record.as_ref());
+    let mut edits: Vec<Finding> = Vec::new();
+    for edit in records.flat_map(|record| edits_since(record, cluster)) {
+        match edits.iter_mut().find(|known| known.message == edit.message) {
+            Some(known) => known.hosts.extend(edit.hosts),
+            None => edits.push(edit),
+        }
+    }
+    if edits.is_empty() {
+        return edits;
+    }
+    // Until etcd has started nothing depends on them, and a first attempt may well need the edit.
+    let has_run = cluster.etcd().into_iter().map(|host| async move {
+        let script = Script::new(format!("test -e {STATE_DIR}/services/etcd -o -e /var/lib/etcd/member"));
+        async { fleet.get(&host.name)?.run(script).await }.await.map_or(true, |output| output.status == 0)
+    });
+    if join_all(has_run).await.contains(&true) { edits } else { Vec::new() }
+}
+
+fn edits_since(record: &Record, cluster: &Cluster) -> Vec<Finding> {
+    let network = &cluster.network;
+    let mut settings = vec![
+        (
+            "network.pods".to_owned(),
+            record.pods.to_string(),
+            network.pods.to_string(),
+            "every pod has an address in it",
+        ),
+        (
+            "network.services".to_owned(),
+            record.services.to_string(),
+            network.services.to_string(),
+            "every Service has an address in it",
+        ),
+        (
+            "network.node_prefix".to_owned(),
+            record.node_prefix.to_string(),
+            network.node_prefix.to_string(),
+            "each node's pod range is fixed",
+        ),
+        (
+            "network.domain".to_owned(),
+            record.domain.clone(),
+            network.domain.clone(),
+            "running pods and issued tokens use it",
+        ),
+    ];
+    let is_member = record.members.len() > 1 || cluster.hosts.len() == 1;
+    if is_member && cluster.etcd().iter().any(|member| member.name == record.host) {
+        let addresses = cluster.hosts.iter().enumerate().filter(|(_, host)| host.name == record.host);
+        settings.extend(addresses.filter_map(|(index, host)| {
+            let (was, is) = (record.members.get(&host.name)?.address.to_string(), host.address?.to_string());
+            Some((format!("hosts.{index}.address"), was, is, "etcd's members know each other by address"))
+        }));
+    }
+    let edited = settings.into_iter().filter(|(_, was, is, _)| was != is);
+    edited
+        .map(|(key, was, is, why)| {
+            Finding::error(
+                "cluster.immutable",
+                format!("`{key}` cannot change from {was} to {is} on a live cluster: {why}."),
+            )
+            .on([&record.host])
+            .at(cluster.origins.of(&key))
+            .fix(format!("Set it back to {was}, or install a new cluster."))
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn installed() -> BTreeMap<String, Secret> {
+        let pki = Pki::complete(&BTreeMap::new()).unwrap();
+        pki.files().map(|(name, text, _)| (name.to_owned(), Secret::new(text))).collect()
+    }
+
+    fn holdings(hosts: [Result<BTreeMap<String, Secret>, String>; 2]) -> Holdings {
+        ["a", "b"].map(String::from).into_iter().zip(hosts).collect()
+    }
+
+    #[test]
+    fn the_ca_is_found_on_whichever_master_has_it() {
+        let files = installed();
+        for other in [Ok(BTreeMap::new()), Err("down".to_owned())] {
+            assert_eq!(agree(&holdings([other, Ok(files.clone())])).unwrap().kubernetes.cert, files["ca.crt"].expose());
+        }
+    }
+
+    #[test]
+    fn no_ca_is_made_while_a_host_is_unread() {
+        let refusal = agree(&holdings([Ok(BTreeMap::new()), Err("down".into())])).unwrap_err();
+        assert_eq!((refusal.id.as_str(), refusal.hosts), ("pki.unread", vec!["b".to_owned()]));
+    }
+
+    #[test]
+    fn two_cas_are_refused() {
+        assert_eq!(agree(&holdings([Ok(installed()), Ok(installed())])).unwrap_err().id, "pki.mismatch");
+    }
+}

@@ -1,0 +1,88 @@
+//! For a run of part of the plan: is what it depends on really there?
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures::future::join_all;
+
+use super::step::Hosts;
+use crate::event::Outcome;
+use crate::finding::Finding;
+use crate::plan::{Need, Plan, Step};
+use crate::playbook::OpSpec;
+use crate::text::count;
+
+/// Observes the steps that the chosen ones depend on. Returns an outcome for each step that is not
+/// chosen, and findings for what is missing or out of date.
+pub(super) async fn confirm(plan: &Plan, chosen: &[bool], hosts: &dyn Hosts) -> (Vec<Option<Outcome>>, Vec<Finding>) {
+    let mut known: Vec<Option<Outcome>> = chosen.iter().map(|chosen| (!chosen).then_some(Outcome::Ok)).collect();
+    let needed = ancestors(plan, chosen);
+    let looks = join_all(needed.iter().map(|step| look(&plan.steps[*step], hosts))).await;
+    let (mut lacking, mut outdated) = (vec![None; chosen.len()], Vec::new());
+    for (step, look) in needed.into_iter().zip(looks) {
+        match look {
+            Ok(drift) => outdated.extend(drift.map(|drift| format!("{}: {drift}", plan.steps[step].name))),
+            Err(lack) => (known[step], lacking[step]) = (Some(Outcome::NotRun), Some(lack)),
+        }
+    }
+    // Follows the needs down from the chosen steps. One of several is enough where `any` is asked for.
+    let mut missing: Vec<usize> = walk(plan, chosen, |need| match need {
+        Need::After(_) => false,
+        Need::Any(_) => plan.members(need).all(|step| lacking[step].is_some()),
+        Need::Step(_) | Need::All(_) => true,
+    });
+    missing.retain(|step| lacking[*step].is_some());
+    let mut findings = Vec::new();
+    if let Some(first) = missing.first() {
+        let message = format!("What was chosen depends on {} not yet done.", count(missing.len(), "step"));
+        let lacks = missing
+            .iter()
+            .map(|step| format!("{}: {}", plan.steps[*step].name, lacking[*step].as_deref().unwrap_or_default()));
+        findings.push(
+            Finding::error("plan.missing-dependency", message)
+                .on(missing.iter().filter_map(|step| plan.steps[*step].host.clone()))
+                .evidence(lacks)
+                .fix(format!(
+                    "Include these hosts and start from the phase `{}`, or apply everything.",
+                    plan.phases[plan.steps[*first].phase].id
+                )),
+        );
+    } else if !outdated.is_empty() {
+        let message = "Steps that were not chosen differ from the inventory, and are left as they are.";
+        findings
+            .push(Finding::warning("plan.left-out", message).evidence(outdated).fix("Apply everything when you can."));
+    }
+    (known, findings)
+}
+
+fn ancestors(plan: &Plan, chosen: &[bool]) -> Vec<usize> {
+    walk(plan, chosen, |need| !matches!(need, Need::After(_)))
+}
+
+/// The steps that are not chosen and are reached from a chosen one through needs that `follow` accepts.
+fn walk(plan: &Plan, chosen: &[bool], follow: impl Fn(Need) -> bool) -> Vec<usize> {
+    let (mut seen, mut followed) = (chosen.to_vec(), HashSet::new());
+    let mut open: Vec<usize> = (0..chosen.len()).filter(|step| chosen[*step]).collect();
+    while let Some(step) = open.pop() {
+        for need in plan.steps[step].needs.iter().filter(|need| followed.insert(**need) && follow(**need)) {
+            open.extend(plan.members(*need).filter(|other| !std::mem::replace(&mut seen[*other], true)));
+        }
+    }
+    (0..chosen.len()).filter(|step| seen[*step] && !chosen[*step]).collect()
+}
+
+/// Fails with what the step lacks, and otherwise gives the way in which it is out of date.
+async fn look(step: &Step, hosts: &dyn Hosts) -> Result<Option<String>, String> {
+    let look = async {
+        let mut op = hosts.op(step, Arc::new(drop))?;
+        if matches!(step.spec.op, OpSpec::Prove(_)) {
+            op.healthy().await?;
+        }
+        op.observe().await
+    };
+    let changes = look.await.map_err(|error| format!("{error:#}"))?;
+    match changes.iter().find(|change| change.missing) {
+        Some(lack) => Err(format!("has yet to {}", lack.summary)),
+        None => Ok(changes.first().map(|change| format!("would {}", change.summary))),
+    }
+}

@@ -1,0 +1,270 @@
+//! One run, from reading the hosts to naming the cause of a failure.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use futures::future::join_all;
+use tokio_util::sync::CancellationToken;
+
+use super::lock::Lock;
+use super::step::{Hosts, Steps};
+use super::{Recorder, identity, prerequisites, scheduler, settings};
+use crate::artifacts::Artifacts;
+use crate::cluster::Cluster;
+use crate::event::{self, Choices, Event, Outcome};
+use crate::finding::Finding;
+use crate::gather::{self, Gathered};
+use crate::ops::{self, Goal, Inputs, Op, Progress, Target};
+use crate::plan::{Plan, Step};
+use crate::playbook::{OpSpec, Preamble};
+use crate::probe::{self, Survey};
+use crate::remote::Fleet;
+use crate::{checks, text};
+
+pub struct Run {
+    pub command: &'static str,
+    pub inputs: Arc<Inputs>,
+    pub plan: Arc<Plan>,
+    /// Whether each step of the plan may be run.
+    pub chosen: Vec<bool>,
+    pub choices: Choices,
+    /// The ids of checks whose errors are warnings.
+    pub skips: Vec<String>,
+    pub dry_run: bool,
+    pub fleet: Fleet,
+    pub recorder: Arc<Recorder>,
+    pub stop: CancellationToken,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Done,
+    Failed,
+    /// Nothing was changed.
+    Refused,
+    /// The operator did not consent, and nothing was changed.
+    Declined,
+    Interrupted,
+}
+
+pub struct Report {
+    pub ending: Ending,
+    /// The steps that changed something, or would.
+    pub changed: usize,
+    pub gathered: Option<Gathered>,
+}
+
+pub(super) fn now() -> String {
+    let now = time::OffsetDateTime::now_utc();
+    now.replace_nanosecond(0).unwrap_or(now).format(&time::format_description::well_known::Rfc3339).unwrap_or_default()
+}
+
+impl Run {
+    fn cluster(&self) -> &Cluster {
+        &self.inputs.cluster
+    }
+
+    pub fn announce(&self) {
+        let mut phases = self.plan.phases.clone();
+        phases.iter_mut().for_each(|phase| phase.steps = 0);
+        self.chosen_steps().for_each(|step| phases[step.phase].steps += 1);
+        phases.retain(|phase| phase.steps > 0);
+        self.recorder.emit(Event::Started {
+            version: event::VERSION,
+            run: self.recorder.journal.id.clone(),
+            command: self.command.to_owned(),
+            cluster: self.cluster().name.clone(),
+            time: now(),
+            dry_run: self.dry_run,
+            phases,
+            settings: settings::digests(&self.inputs),
+            choices: self.choices.clone(),
+        });
+    }
+
+    /// `consent` is asked once the checks have passed and before anything is changed.
+    pub async fn execute(&self, consent: impl AsyncFnOnce() -> bool) -> Report {
+        let progress = self.recorder.clone();
+        let artifacts = Arc::new(Artifacts::new(self.cluster(), Arc::new(move |line| progress.note(line))));
+        let (survey, last_read) = self.read_hosts().await;
+        let survey = Arc::new(survey);
+        let checks = &self.preamble(Preamble::Checks).map(|step| step.name.clone()).collect::<String>();
+        self.recorder.emit(Event::StepStarted { step: checks.clone(), after: last_read });
+
+        let mut findings = Vec::new();
+        let prepared = self.prepare(&survey, artifacts, &mut findings, consent).await;
+        let outcome = if matches!(prepared, Err(Ending::Refused)) { Outcome::Failed } else { Outcome::Ok };
+        self.recorder.emit(Event::StepFinished { step: checks.clone(), outcome, changes: Vec::new(), reason: None });
+        let Prepared { goal, mut known, held } = match prepared {
+            Ok(prepared) => prepared,
+            Err(ending) => {
+                let later = self.acting_steps();
+                later.for_each(|step| self.recorder.not_run(&step.name, "the run ended before any change"));
+                return Report { ending, changed: 0, gathered: None };
+            }
+        };
+        for (step, known) in self.plan.steps.iter().zip(&mut known) {
+            if matches!(step.spec.op, OpSpec::Preamble(_)) {
+                *known = Some(Outcome::Ok);
+            }
+        }
+        let mut steps =
+            Steps::new(self.plan.clone(), Arc::new(goal), self.recorder.clone(), self.stop.clone(), self.dry_run);
+        let outcomes = scheduler::run(&self.plan, &known, &mut steps, &self.stop).await;
+        if let Some(held) = held {
+            held.release().await;
+        }
+        let ran = || outcomes.iter().zip(&known).filter(|(_, known)| known.is_none()).map(|(outcome, _)| *outcome);
+        let changed = ran().filter(|outcome| matches!(outcome, Outcome::Changed | Outcome::WouldChange)).count();
+        let (ending, gathered) = match ran().all(scheduler::went_well) {
+            true => (Ending::Done, None),
+            false if self.stop.is_cancelled() => (Ending::Interrupted, None),
+            false => (Ending::Failed, self.investigate(&survey, &findings).await),
+        };
+        Report { ending, changed, gathered }
+    }
+
+    fn chosen_steps(&self) -> impl Iterator<Item = &Step> {
+        self.plan.steps.iter().zip(&self.chosen).filter(|(_, chosen)| **chosen).map(|(step, _)| step)
+    }
+
+    fn preamble(&self, kind: Preamble) -> impl Iterator<Item = &Step> {
+        self.plan.steps.iter().filter(move |step| matches!(step.spec.op, OpSpec::Preamble(own) if own == kind))
+    }
+
+    /// Every host's facts, and the step that took longest to read them.
+    async fn read_hosts(&self) -> (Survey, Option<String>) {
+        let mut hosts: Vec<_> = self.cluster().hosts.iter().collect();
+        hosts.sort_by_key(|host| &host.name);
+        let reads = self.preamble(Preamble::Facts).zip(hosts).map(|(step, host)| async move {
+            self.recorder.emit(Event::StepStarted { step: step.name.clone(), after: None });
+            let facts = probe::facts(self.cluster(), &self.fleet, host).await;
+            let reason = facts.as_ref().err().map(|error| error.message.clone());
+            let outcome = if facts.is_ok() { Outcome::Ok } else { Outcome::Failed };
+            self.recorder.emit(Event::StepFinished { step: step.name.clone(), outcome, changes: Vec::new(), reason });
+            ((std::time::Instant::now(), step.name.clone()), (host.name.clone(), facts))
+        });
+        let (ends, survey): (Vec<_>, Survey) = join_all(reads).await.into_iter().unzip();
+        (survey, ends.into_iter().max().map(|(_, step)| step))
+    }
+
+    /// Everything that can refuse the run, in the order that disturbs the hosts least.
+    async fn prepare(
+        &self,
+        survey: &Arc<Survey>,
+        artifacts: Arc<Artifacts>,
+        seen: &mut Vec<Finding>,
+        consent: impl AsyncFnOnce() -> bool,
+    ) -> Result<Prepared, Ending> {
+        let (cluster, fleet) = (self.cluster(), &self.fleet);
+        let mut judge = |findings: Vec<Finding>| {
+            let refused = findings.iter().any(Finding::is_error);
+            findings.iter().for_each(|finding| self.recorder.emit(Event::Finding(finding.clone())));
+            seen.extend(findings);
+            match refused {
+                true => Err(Ending::Refused),
+                false if self.stop.is_cancelled() => Err(Ending::Interrupted),
+                false => Ok(()),
+            }
+        };
+        let unexpected = |error: anyhow::Error| Finding::error("installer.failed", format!("{error:#}"));
+        let lock = self.lock(survey).map_err(unexpected);
+        // The checks' temporary listeners would take ports from under another operator's run.
+        let holder = match &lock {
+            Ok(lock) => lock.peek().await,
+            Err(finding) => Some(finding.clone()),
+        };
+        judge(holder.into_iter().chain(identity::forbidden_edits(cluster, fleet, survey).await).collect())?;
+        let lock = lock.map_err(|_| Ending::Refused)?;
+
+        let progress = self.recorder.clone();
+        let options = probe::Options { progress: Some(Arc::new(move |line| progress.note(line))) };
+        let evidence = probe::collect(cluster, fleet, survey, &artifacts, options).await;
+        judge(checks::apply_skips(checks::run(cluster, &evidence), &self.skips))?;
+        if !consent().await {
+            return Err(Ending::Declined);
+        }
+
+        let mut held = None;
+        let prepared = async {
+            if !self.dry_run {
+                held = Some(lock.acquire(&self.recorder).await?);
+            }
+            let pki = identity::pki(cluster, fleet, survey).await?;
+            let mut goal =
+                Goal::new(self.inputs.clone(), fleet.clone(), survey.clone(), artifacts, pki).map_err(unexpected)?;
+            let chosen_hosts: HashSet<&String> = self.acting_steps().filter_map(|step| step.host.as_ref()).collect();
+            goal.ring.retain(|node| chosen_hosts.contains(node));
+            goal.lock_token = lock.token().to_owned();
+            let goal = Arc::new(goal);
+            let (known, findings) = prerequisites::confirm(&self.plan, &self.chosen, &goal).await;
+            Ok((goal, known, findings))
+        };
+        let judged = match prepared.await {
+            Ok((goal, known, findings)) => judge(findings).map(|()| (goal, known)),
+            Err(finding) => judge(vec![finding]).and(Err(Ending::Refused)),
+        };
+        if let Some(held) = held.take_if(|_| judged.is_err()) {
+            held.release().await;
+        }
+        judged.map(|(goal, known)| Prepared { goal, known, held })
+    }
+
+    fn acting_steps(&self) -> impl Iterator<Item = &Step> {
+        self.chosen_steps().filter(|step| !matches!(step.spec.op, OpSpec::Preamble(_)))
+    }
+
+    /// On the control plane and on every host that the run acts on.
+    fn lock(&self, survey: &Survey) -> Result<Lock> {
+        let control_plane = self.cluster().masters().into_iter().chain(self.cluster().etcd()).map(|host| &host.name);
+        let mut seen = HashSet::new();
+        let names = control_plane.chain(self.acting_steps().filter_map(|step| step.host.as_ref()));
+        let reachable = names.filter(|name| seen.insert(*name) && survey.get(*name).is_some_and(Result::is_ok));
+        Lock::new(reachable.map(|name| self.fleet.get(name)).collect::<Result<_, _>>()?)
+    }
+
+    async fn investigate(&self, survey: &Survey, prior: &[Finding]) -> Option<Gathered> {
+        if let Some(error) = self.recorder.journal_error() {
+            let message = format!("The journal cannot be written, so no further change was made: {error}");
+            let finding = Finding::error("state.unwritable", message)
+                .fix("Make room in the state folder, or give another --state-dir.");
+            self.recorder.emit(Event::Finding(finding));
+            return None;
+        }
+        let failed = self.recorder.events().into_iter().filter_map(|stamped| match stamped.event {
+            Event::StepFinished { step, outcome: Outcome::Failed, reason, .. } => Some((step, reason?)),
+            _ => None,
+        });
+        let failures: Vec<(String, String)> = failed.collect();
+        self.recorder.note(format!("{} failed. Gathering evidence.", text::count(failures.len(), "step")));
+        let (cluster, fleet, redactor) = (self.cluster(), &self.fleet, &self.recorder.redactor);
+        let gathered =
+            gather::investigate(gather::Request { cluster, fleet, survey, failures: &failures, prior, redactor }).await;
+        gathered.findings().iter().for_each(|finding| self.recorder.emit(Event::Finding(finding.clone())));
+        Some(gathered)
+    }
+}
+
+struct Prepared {
+    goal: Arc<Goal>,
+    /// The outcomes of the steps that are not to be run.
+    known: Vec<Option<Outcome>>,
+    held: Option<super::lock::Held>,
+}
+
+fn target(goal: &Arc<Goal>, step: &Step, progress: Progress) -> Target {
+    Target { goal: goal.clone(), step: step.name.clone(), host: step.host.clone(), progress }
+}
+
+#[async_trait]
+impl Hosts for Arc<Goal> {
+    fn op(&self, step: &Step, progress: Progress) -> Result<Box<dyn Op>> {
+        ops::make(&step.spec.op, step.service.as_deref(), target(self, step, progress))
+    }
+
+    async fn await_earlier_attempt(&self, step: &Step) -> Result<()> {
+        target(self, step, Arc::new(drop)).await_earlier_attempt().await
+    }
+}

@@ -1,0 +1,229 @@
+//! One step's life: observe, take a turn if it interrupts something, journal, change, settle.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+use futures::FutureExt;
+use futures::future::{BoxFuture, join_all};
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::Recorder;
+use super::scheduler::Driver;
+use crate::event::{Change, Event, Outcome};
+use crate::ops::{Op, Progress};
+use crate::plan::{Plan, Step};
+use crate::playbook::OpSpec;
+use crate::remote::RemoteError;
+
+/// How long a lost host is waited for. It covers a quick reboot.
+const RECONNECT_TIMEOUT: Duration = Duration::from_secs(90);
+const GATE_TIMEOUT: Duration = Duration::from_secs(60);
+/// A service that fails this many looks, a second apart, has nothing left to interrupt.
+const LOOKS_TO_BE_DOWN: usize = 4;
+
+/// Where ops come from: the real hosts, or a simulation of them.
+#[async_trait]
+pub(super) trait Hosts: Send + Sync {
+    fn op(&self, step: &Step, progress: Progress) -> Result<Box<dyn Op>>;
+    /// Waits for the step's earlier commands, which outlive a dropped connection.
+    async fn await_earlier_attempt(&self, step: &Step) -> Result<()>;
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the run was interrupted")]
+struct Interrupted;
+
+pub(super) struct Steps {
+    plan: Arc<Plan>,
+    hosts: Arc<dyn Hosts>,
+    recorder: Arc<Recorder>,
+    stop: CancellationToken,
+    dry_run: bool,
+    /// For each rolling group, whose turn it is, and the step whose turn went badly.
+    turns: Vec<tokio::sync::Mutex<Option<String>>>,
+    foreseen: Mutex<Foreseen>,
+}
+
+/// What a dry run has found so far.
+#[derive(Default)]
+struct Foreseen {
+    /// Groups with a step that lacks something, so that what follows cannot be observed.
+    incomplete: HashSet<usize>,
+    /// The files that would be written, by host.
+    files: HashMap<Option<String>, HashSet<String>>,
+}
+
+impl Steps {
+    pub fn new(
+        plan: Arc<Plan>,
+        hosts: Arc<dyn Hosts>,
+        recorder: Arc<Recorder>,
+        stop: CancellationToken,
+        dry_run: bool,
+    ) -> Arc<Self> {
+        let turns = plan.groups.iter().map(|_| Default::default()).collect();
+        Arc::new(Self { plan, hosts, recorder, stop, dry_run, turns, foreseen: Mutex::default() })
+    }
+
+    async fn run(&self, step: &Step) -> Outcome {
+        let mut changes = Vec::new();
+        let result =
+            if self.dry_run { self.foresee(step, &mut changes).await } else { self.persist(step, &mut changes).await };
+        let (outcome, reason) = match result {
+            Ok(outcome) => (outcome, None),
+            Err(error) if error.is::<Interrupted>() => (Outcome::NotRun, Some(error.to_string())),
+            Err(error) => (Outcome::Failed, Some(format!("{error:#}"))),
+        };
+        self.recorder.emit(Event::StepFinished { step: step.name.clone(), outcome, changes, reason });
+        outcome
+    }
+
+    fn progress(&self, step: &Step) -> Progress {
+        let (recorder, step) = (self.recorder.clone(), step.name.clone());
+        Arc::new(move |waiting_for| recorder.emit(Event::StepWaiting { step: step.clone(), waiting_for }))
+    }
+
+    /// Tries again, from the observation on, for as long as the only trouble is a lost connection.
+    async fn persist(&self, step: &Step, changes: &mut Vec<Change>) -> Result<Outcome> {
+        let mut result = self.attempt(step, changes).await;
+        let lost_at = Instant::now();
+        let mut told = false;
+        while let Err(error) = &result {
+            let passing = error.chain().any(|cause| cause.downcast_ref().is_some_and(RemoteError::is_passing));
+            if !passing || lost_at.elapsed() > RECONNECT_TIMEOUT {
+                break;
+            }
+            if !std::mem::replace(&mut told, true) {
+                self.progress(step)(format!("the connection to come back: {error:#}"));
+            }
+            self.unless_stopped(sleep(Duration::from_secs(1))).await?;
+            result = match self.unless_stopped(self.hosts.await_earlier_attempt(step)).await? {
+                Ok(()) => self.attempt(step, changes).await,
+                Err(error) => Err(error),
+            };
+        }
+        result.map(|()| if changes.is_empty() { Outcome::Ok } else { Outcome::Changed })
+    }
+
+    async fn attempt(&self, step: &Step, made: &mut Vec<Change>) -> Result<()> {
+        let mut op = self.hosts.op(step, self.progress(step))?;
+        let mut changes = op.observe().await?;
+        if changes.is_empty() {
+            return self.unless_stopped(op.settle()).await?;
+        }
+        let mut turn = None;
+        if step.spec.roll && changes.iter().any(|change| change.disruptive) {
+            turn = self.unless_stopped(self.take_turn(step, &*op)).await??;
+        }
+        // Only a dry run shows diffs; the journal has no use for them.
+        changes.iter_mut().for_each(|change| change.diff = None);
+        self.recorder.emit(Event::StepChanging { step: step.name.clone(), changes: changes.clone() });
+        self.recorder.sync().await?;
+        *made = changes;
+        op.apply().await?;
+        let settled = self.unless_stopped(op.settle()).await?;
+        if let Some(turn) = turn.as_mut().filter(|_| settled.is_err()) {
+            **turn = Some(step.name.clone());
+        }
+        settled
+    }
+
+    /// Waits until no other host of the group is being interrupted and all of them are healthy. A
+    /// service that is down takes no turn: without it, the others may never be healthy.
+    async fn take_turn(&self, step: &Step, op: &dyn Op) -> Result<Option<tokio::sync::MutexGuard<'_, Option<String>>>> {
+        if is_down(op).await {
+            return Ok(None);
+        }
+        let turn = self.turns[step.group].lock().await;
+        if let Some(failed) = &*turn {
+            bail!("left running as it is, because {failed} did not come back");
+        }
+        let others =
+            self.plan.steps[self.plan.groups[step.group].steps.clone()].iter().filter(|other| other.name != step.name);
+        let others: Vec<_> =
+            others.map(|other| Ok((other, self.hosts.op(other, self.progress(step))?))).collect::<Result<_>>()?;
+        let (began, mut told) = (Instant::now(), false);
+        loop {
+            let looks =
+                others.iter().map(|(other, op)| async move { op.healthy().await.err().map(|error| (other, error)) });
+            let Some((other, error)) = join_all(looks).await.into_iter().flatten().next() else {
+                return Ok(Some(turn));
+            };
+            let host = other.host.as_deref().unwrap_or_default();
+            if began.elapsed() > GATE_TIMEOUT {
+                bail!("left running as it is, because its peer on {host} is not healthy: {error:#}");
+            }
+            if !std::mem::replace(&mut told, true) {
+                self.progress(step)(format!("its peer on {host} to be healthy: {error:#}"));
+            }
+            sleep(Duration::from_millis(500)).await;
+        }
+    }
+
+    async fn foresee(&self, step: &Step, changes: &mut Vec<Change>) -> Result<Outcome> {
+        let observed = match &step.spec.op {
+            OpSpec::Prove(_) => None,
+            _ => Some(self.hosts.op(step, self.progress(step))?.observe().await),
+        };
+        let mut foreseen = self.foreseen.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let needed_groups = step.needs.iter().map(|need| self.plan.steps[self.plan.members(*need).start].group);
+        let blind = needed_groups.into_iter().any(|group| foreseen.incomplete.contains(&group));
+        if blind {
+            foreseen.incomplete.insert(step.group);
+        }
+        *changes = match observed {
+            Some(Ok(changes)) => changes,
+            Some(Err(error)) if !blind => return Err(error),
+            _ => return Ok(Outcome::Unknown),
+        };
+        let files = foreseen.files.entry(step.host.clone()).or_default();
+        if let OpSpec::Service(service) = &step.spec.op
+            && !changes.iter().any(|change| change.missing || change.disruptive)
+        {
+            let edited: Vec<&String> = service.inputs.iter().filter(|input| files.contains(*input)).collect();
+            changes.extend((!edited.is_empty()).then(|| service.restart_for(edited)));
+        }
+        files.extend(changes.iter().filter_map(|change| change.path.clone()));
+        if changes.iter().any(|change| change.missing) {
+            foreseen.incomplete.insert(step.group);
+        }
+        Ok(if changes.is_empty() { Outcome::Ok } else { Outcome::WouldChange })
+    }
+
+    /// For waits, which change nothing and so can be cut short.
+    async fn unless_stopped<T>(&self, wait: impl Future<Output = T>) -> Result<T> {
+        tokio::select! {
+            biased;
+            done = wait => Ok(done),
+            () = self.stop.cancelled() => Err(Interrupted.into()),
+        }
+    }
+}
+
+async fn is_down(op: &dyn Op) -> bool {
+    for _ in 0..LOOKS_TO_BE_DOWN {
+        if op.healthy().await.is_ok() {
+            return false;
+        }
+        sleep(Duration::from_secs(1)).await;
+    }
+    true
+}
+
+impl Driver for Arc<Steps> {
+    fn start(&mut self, step: usize, after: Option<usize>) -> BoxFuture<'static, Outcome> {
+        let first = self.plan.steps[step].needs.first().map(|need| self.plan.members(*need).start);
+        let after = after.or(first).map(|after| self.plan.steps[after].name.clone());
+        self.recorder.emit(Event::StepStarted { step: self.plan.steps[step].name.clone(), after });
+        let this = self.clone();
+        async move { this.run(&this.plan.steps[step]).await }.boxed()
+    }
+
+    fn skip(&mut self, step: usize, reason: String) {
+        self.recorder.not_run(&self.plan.steps[step].name, reason);
+    }
+}

@@ -1,0 +1,120 @@
+//! Everything that ops compute the desired state from.
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::Layout;
+use crate::artifacts::Artifacts;
+use crate::cluster::{Cluster, Host, VXLAN_OVERHEAD};
+use crate::finding::BadInput;
+use crate::kube::http::Tls;
+use crate::kube::{Api, manifest};
+use crate::pki::{LEAF_LIFETIME, Leaf, Pki};
+use crate::probe::Survey;
+use crate::remote::Fleet;
+use crate::template::Templates;
+
+/// The user's files, read and checked before anything connects.
+pub struct Inputs {
+    pub cluster: Cluster,
+    pub templates: Templates,
+    /// The objects of each catalog service.
+    pub manifests: BTreeMap<String, Vec<Value>>,
+}
+
+impl Inputs {
+    pub fn read(cluster: Cluster) -> Result<Self, BadInput> {
+        let templates = Templates::load(cluster.site.templates.as_deref())?;
+        let (mut manifests, mut mistakes) = (BTreeMap::new(), Vec::new());
+        for service in &cluster.catalog.services {
+            match manifest::read_all(&service.manifests) {
+                Ok(objects) => drop(manifests.insert(service.name.clone(), objects)),
+                Err(found) => mistakes.extend(found),
+            }
+        }
+        if mistakes.is_empty() { Ok(Self { cluster, templates, manifests }) } else { Err(BadInput(mistakes)) }
+    }
+}
+
+pub struct Goal {
+    pub inputs: Arc<Inputs>,
+    pub fleet: Fleet,
+    pub survey: Arc<Survey>,
+    pub artifacts: Arc<Artifacts>,
+    pub pki: Pki,
+    pub layout: Layout,
+    pub api: Api,
+    pub etcd_tls: Tls,
+    /// Changing scripts refuse to run once the host's lock has another token.
+    pub lock_token: String,
+    /// The names and addresses of the masters and of the etcd members, sorted.
+    pub masters: Vec<(String, Ipv4Addr)>,
+    pub etcd: Vec<(String, Ipv4Addr)>,
+    /// The name or address that nodes dial.
+    pub endpoint: String,
+    /// The nodes that this run acts on, sorted. Each tries its pod network against the next.
+    pub ring: Vec<String>,
+    pub node_count: usize,
+    pub has_workers: bool,
+    pub pod_mtu: u32,
+    host_index: HashMap<String, usize>,
+}
+
+impl Goal {
+    pub fn new(
+        inputs: Arc<Inputs>,
+        fleet: Fleet,
+        survey: Arc<Survey>,
+        artifacts: Arc<Artifacts>,
+        pki: Pki,
+    ) -> Result<Self> {
+        let cluster = &inputs.cluster;
+        let layout = Layout::decide(cluster, &survey)?;
+        let addressed = |hosts: Vec<&Host>| -> Result<Vec<_>> {
+            hosts.into_iter().map(|host| Ok((host.name.clone(), layout.member(&host.name)?.address))).collect()
+        };
+        let endpoint = match &cluster.api.name {
+            Some(name) => name.clone(),
+            None => layout.member(&cluster.endpoint_host().context("there is no master")?.name)?.address.to_string(),
+        };
+        let ring: Vec<String> = cluster.nodes().into_iter().map(|node| node.name.clone()).collect();
+        let smallest_mtu =
+            ring.iter().filter_map(|node| Some(survey.get(node)?.as_ref().ok()?.mtu)).filter(|mtu| *mtu > 0).min();
+        let etcd_client = pki.etcd.issue(&Leaf::client("installer", None), LEAF_LIFETIME)?;
+        Ok(Self {
+            api: Api::new(cluster, &fleet, &pki.kubernetes)?,
+            etcd_tls: Tls::new(&pki.etcd.cert, Some(&etcd_client))?,
+            masters: addressed(cluster.masters())?,
+            etcd: addressed(cluster.etcd())?,
+            has_workers: cluster.hosts.iter().any(Host::is_worker),
+            pod_mtu: cluster.network.mtu.unwrap_or(smallest_mtu.unwrap_or(1500).saturating_sub(VXLAN_OVERHEAD)),
+            host_index: cluster.hosts.iter().enumerate().map(|(index, host)| (host.name.clone(), index)).collect(),
+            node_count: ring.len(),
+            lock_token: String::new(),
+            endpoint,
+            ring,
+            layout,
+            inputs,
+            fleet,
+            survey,
+            artifacts,
+            pki,
+        })
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.inputs.cluster
+    }
+
+    pub fn host(&self, name: &str) -> Option<&Host> {
+        self.cluster().hosts.get(*self.host_index.get(name)?)
+    }
+
+    pub fn endpoint_url(&self) -> String {
+        format!("https://{}:{}", self.endpoint, self.cluster().api.port)
+    }
+}

@@ -1,0 +1,126 @@
+//! A systemd service that is enabled, running, and was last started with its present inputs.
+//! The host remembers those inputs' digests, so a restart that is owed survives the installer.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+
+use super::target::Hopeless;
+use super::{Op, Target, proof};
+use crate::cluster::paths::STATE_DIR;
+use crate::event::Change;
+use crate::playbook::ServiceSpec;
+use crate::text::quote;
+
+const READY_TIMEOUT: Duration = Duration::from_secs(120);
+/// How often a unit may exit while it is waited for.
+const MOST_EXITS: u32 = 3;
+
+pub struct Service {
+    target: Arc<Target>,
+    spec: ServiceSpec,
+    /// The `systemctl` verb that is owed, if any.
+    verb: Option<&'static str>,
+}
+
+impl Service {
+    pub fn new(target: Arc<Target>, spec: ServiceSpec) -> Self {
+        Self { target, spec, verb: None }
+    }
+
+    fn preamble(&self) -> String {
+        format!(
+            r#"unit={}.service
+stamp={STATE_DIR}/services/${{unit%.service}}
+link=/etc/systemd/system/multi-user.target.wants/$unit
+digests() {{ for path in {}; do digest_of "$path"; echo "$digest $path"; done; }}
+"#,
+            quote(&self.spec.unit),
+            self.spec.inputs.iter().map(quote).collect::<Vec<_>>().join(" ")
+        )
+    }
+
+    async fn property(&self, name: &str) -> Result<String> {
+        let script = format!("systemctl show --value -p {name} -- {}.service", quote(&self.spec.unit));
+        Ok(self.target.read(&script).await?.trim().to_owned())
+    }
+}
+
+#[async_trait]
+impl Op for Service {
+    async fn observe(&mut self) -> Result<Vec<Change>> {
+        let script = self.preamble()
+            + r#"systemctl show --value -p ActiveState -- "$unit"
+if [[ -L $link ]]; then echo enabled; else echo disabled; fi
+known=; [[ ! -f $stamp ]] || known=$(<"$stamp")
+digests | while read -r line; do [[ $known$'\n' == *"$line"$'\n'* ]] || echo "${line#* }"; done"#;
+        let printed = self.target.read(&script).await?;
+        let mut lines = printed.lines();
+        let (active, enabled) = (matches!(lines.next(), Some("active" | "reloading")), lines.next() == Some("enabled"));
+        let (unit, edited) = (&self.spec.unit, lines.collect::<Vec<_>>());
+        let mut changes: Vec<Change> = (!enabled).then(|| Change::new(format!("enable {unit}"))).into_iter().collect();
+        self.verb = None;
+        if !active {
+            // A restart also cuts short the pause of a unit that is between two failed starts.
+            self.verb = Some("restart");
+            changes.push(Change::missing(format!("start {unit}")));
+        } else if !edited.is_empty() {
+            self.verb = Some(self.spec.restart_verb());
+            changes.push(self.spec.restart_for(edited));
+        }
+        Ok(changes)
+    }
+
+    async fn apply(&mut self) -> Result<()> {
+        // `systemctl enable` would reload all units each time, which costs more than the start.
+        let mut script = self.preamble()
+            + r#"state=$(systemctl show -p LoadState -p NeedDaemonReload -- "$unit")
+[[ $state == *LoadState=loaded* && $state == *NeedDaemonReload=no* ]] || systemctl daemon-reload
+if [[ ! -L $link ]]; then
+  file=$(systemctl show --value -p FragmentPath -- "$unit")
+  [[ -n $file ]] || { echo "there is no unit $unit" >&2; exit 1; }
+  [[ -d ${link%/*} ]] || mkdir -p "${link%/*}"
+  ln -s -- "$file" "$link"
+fi
+"#;
+        if let Some(verb) = self.verb {
+            script += &format!(
+                r#"inputs=$(digests)
+systemctl {verb} -- "$unit" 2>/dev/null || {{ echo "$unit did not {verb}:"; journalctl -q -o cat -n 5 -u "$unit"; exit 1; }} >&2
+replace_file "$stamp" 644 <<<"$inputs""#
+            );
+        }
+        self.target.change(&script).await.map(drop)
+    }
+
+    async fn settle(&self) -> Result<()> {
+        let Some(ready) = self.spec.ready else { return Ok(()) };
+        // When the unit's count of restarts was last read, and what it was at first.
+        let watch = &Mutex::new((Duration::ZERO, None));
+        let look = |waited: Duration| async move {
+            let Err(error) = self.healthy().await else { return Ok(()) };
+            if watch.lock().is_ok_and(|watch| waited > watch.0 + Duration::from_secs(1)) {
+                let restarts: u32 = self.property("NRestarts").await?.parse().unwrap_or(0);
+                let mut watch = watch.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+                watch.0 = waited;
+                if restarts >= *watch.1.get_or_insert(restarts) + MOST_EXITS {
+                    bail!(Hopeless(format!("{}.service keeps exiting", self.spec.unit)));
+                }
+            }
+            Err(error)
+        };
+        self.target.wait(ready.subject(), READY_TIMEOUT, look).await
+    }
+
+    async fn healthy(&self) -> Result<()> {
+        match self.spec.ready {
+            Some(ready) => proof::look(ready, &self.target, Duration::ZERO).await,
+            None => match self.property("ActiveState").await?.as_str() {
+                "active" => Ok(()),
+                state => bail!("{}.service is {state}", self.spec.unit),
+            },
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The values that templates and scripts are given. `docs/playbooks.md` lists them.
+
+use std::net::Ipv4Addr;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::Target;
+use crate::artifacts::os_packages;
+use crate::cluster::{ETCD_CLIENT_PORT, ETCD_PEER_PORT, KUBELET_PORT, NetworkProvider, Role, VXLAN_PORT};
+use crate::text::quote;
+
+/// The reference of one of the installer's images.
+pub(super) async fn image(target: &Target, name: &str) -> Result<String> {
+    let goal = &target.goal;
+    let master_arch = || goal.masters.iter().find_map(|(name, _)| goal.survey.get(name)?.as_ref().ok()?.arch);
+    let arch = target.arch().ok().or_else(master_arch).unwrap_or_default();
+    Ok(goal.artifacts.image(name, arch).await?.reference)
+}
+
+pub(super) fn for_template(target: &Target) -> Result<Value> {
+    let (goal, cluster) = (&target.goal, target.goal.cluster());
+    let listed = |hosts: &[(String, Ipv4Addr)]| -> Value {
+        hosts.iter().map(|(name, address)| json!({"name": name, "address": address})).collect()
+    };
+    let mut values = json!({
+        "name": cluster.name,
+        "kubernetes_version": cluster.kubernetes.version,
+        "cluster_ca": goal.pki.kubernetes.cert,
+        "api": {"endpoint": goal.endpoint, "port": cluster.api.port, "master_port": cluster.master_port()},
+        "apps": cluster.apps,
+        "network": {
+            "pods": cluster.network.pods,
+            "services": cluster.network.services,
+            "domain": cluster.network.domain,
+            "dns_address": cluster.network.dns_address(),
+            "dns_replicas": goal.node_count.min(2),
+        },
+        "masters": listed(&goal.masters),
+        "etcd": listed(&goal.etcd),
+    });
+    if target.host.is_some() {
+        let host = target.host()?;
+        values["host"] = json!({
+            "name": host.name,
+            "address": target.address()?,
+            "roles": host.roles,
+            "can_raise_limits": target.facts()?.can_raise_limits,
+        });
+    }
+    Ok(values)
+}
+
+/// Assignments of bash variables.
+pub(super) fn for_script(target: &Target) -> Result<String> {
+    let (goal, cluster, host, facts) = (&target.goal, target.goal.cluster(), target.host()?, target.facts()?);
+    let peers = goal.etcd.iter().map(|(name, address)| format!("{name}=https://{address}:{ETCD_PEER_PORT}"));
+    let values = json!({
+        "HOST": host.name,
+        "ADDRESS": target.address()?,
+        "ROLES": host.roles,
+        "OS_FAMILY": facts.os_family,
+        "FIREWALL": facts.firewall,
+        "PACKAGES": os_packages(cluster, host),
+        "PORTS": ports(target)?,
+        "PODS": cluster.network.pods,
+        "SERVICES": cluster.network.services,
+        "CLUSTER_ID": goal.pki.cluster_id(),
+        "ETCD_PEERS": peers.collect::<Vec<_>>().join(","),
+    });
+    let word = |value: &Value| quote(value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+    let assignment = |(name, value): (&String, &Value)| match value.as_array() {
+        Some(items) => format!("{name}=({})\n", items.iter().map(word).collect::<Vec<_>>().join(" ")),
+        None => format!("{name}={}\n", word(value)),
+    };
+    Ok(values.as_object().into_iter().flatten().map(assignment).collect())
+}
+
+/// The ports that other hosts dial on this one.
+fn ports(target: &Target) -> Result<Vec<String>> {
+    let (cluster, host) = (target.goal.cluster(), target.host()?);
+    let is_etcd = target.goal.etcd.iter().any(|(name, _)| *name == host.name);
+    let ports = [
+        (host.has(Role::Master), cluster.master_port(), "tcp"),
+        (host.has(Role::LoadBalancer), cluster.api.port, "tcp"),
+        (is_etcd, ETCD_CLIENT_PORT, "tcp"),
+        (is_etcd, ETCD_PEER_PORT, "tcp"),
+        (host.is_node(), KUBELET_PORT, "tcp"),
+        (host.is_node() && cluster.network.provider == NetworkProvider::Vxlan, VXLAN_PORT, "udp"),
+    ];
+    Ok(ports.into_iter().filter(|(used, ..)| *used).map(|(_, port, protocol)| format!("{port}/{protocol}")).collect())
+}

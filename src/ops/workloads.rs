@@ -1,0 +1,124 @@
+//! Waiting for workloads: patiently while they progress, and briefly once they are stuck.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+
+use super::Target;
+use super::target::Hopeless;
+use crate::kube::readiness::{self, Readiness};
+use crate::kube::{Api, describe, items, text_at};
+
+/// How long a stuck pod is borne with while others, which it may depend on, still progress.
+const PATIENCE: Duration = Duration::from_secs(120);
+/// A mount or sandbox error that is this old is not one of those that clear by themselves.
+const SETUP_GRACE: Duration = Duration::from_secs(30);
+
+pub(super) async fn wait(
+    target: &Target,
+    subject: &str,
+    objects: &[Value],
+    namespace: &str,
+    timeout: Duration,
+) -> Result<()> {
+    let api = &target.goal.api;
+    let stuck_since = &Mutex::new(HashMap::new());
+    let look = |waited: Duration| async move {
+        let mut unready = Vec::new();
+        for object in objects.iter().filter(|object| readiness::is_awaited(object)) {
+            unready.extend(unready_parts(api, object.clone(), namespace, waited).await?);
+        }
+        let mut stuck_since = stuck_since.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        judge(&unready, &mut stuck_since, waited)
+    };
+    target.wait(subject, timeout, look).await
+}
+
+/// The object's unready pods, or else the object itself, if it is not ready.
+async fn unready_parts(
+    api: &Api,
+    mut object: Value,
+    namespace: &str,
+    waited: Duration,
+) -> Result<Vec<(String, Readiness)>> {
+    let path = api.place(&mut object, namespace).await?.with_context(|| format!("{} is gone", describe(&object)))?;
+    let live = api.get(&path).await?;
+    let state = readiness::of(&live);
+    let mut parts = Vec::new();
+    if readiness::has_pods(&live) && matches!(state, Readiness::Waiting(_)) {
+        for pod in api.pods_of(&live).await? {
+            let retried = live["kind"] == "Job" && pod["status"]["phase"] == "Failed";
+            let state = pod_state(api, &pod, waited).await?;
+            if state != Readiness::Ready && !retried && pod["metadata"]["deletionTimestamp"].is_null() {
+                parts.push((
+                    format!("pod {}/{}", text_at(&pod, "/metadata/namespace"), text_at(&pod, "/metadata/name")),
+                    state,
+                ));
+            }
+        }
+    }
+    if parts.is_empty() && state != Readiness::Ready {
+        parts.push((describe(&live), state));
+    }
+    Ok(parts)
+}
+
+/// Only events tell why a pod's containers are not being created.
+pub(super) async fn pod_state(api: &Api, pod: &Value, waited: Duration) -> Result<Readiness> {
+    let state = readiness::of_pod(pod);
+    if waited < Duration::from_secs(10)
+        || pod["status"]["phase"] != "Pending"
+        || !matches!(state, Readiness::Waiting(_))
+    {
+        return Ok(state);
+    }
+    let (namespace, uid) = (text_at(pod, "/metadata/namespace"), text_at(pod, "/metadata/uid"));
+    let events =
+        api.get(&format!("/api/v1/namespaces/{namespace}/events?fieldSelector=involvedObject.uid%3D{uid}")).await?;
+    let latest = items(&events, "/items").iter().max_by_key(|event| text_at(event, "/lastTimestamp"));
+    let failure = latest.filter(|event| matches!(text_at(event, "/reason"), "FailedMount" | "FailedCreatePodSandBox"));
+    Ok(failure.map_or(state, |event| Readiness::Stuck(text_at(event, "/message").to_owned(), SETUP_GRACE)))
+}
+
+fn judge(unready: &[(String, Readiness)], stuck_since: &mut HashMap<String, Duration>, now: Duration) -> Result<()> {
+    stuck_since
+        .retain(|name, _| unready.iter().any(|(other, state)| other == name && matches!(state, Readiness::Stuck(..))));
+    let progressing = unready.iter().any(|(_, state)| matches!(state, Readiness::Waiting(_)));
+    // An APIService is down for as long as its pods are, so it counts only once they are up.
+    let pods_are_up = !progressing && !unready.iter().any(|(name, _)| name.starts_with("pod "));
+    for (name, state) in unready.iter().filter(|(name, _)| pods_are_up || !name.starts_with("APIService ")) {
+        if let Readiness::Stuck(why, grace) = state {
+            let stuck_for = now - *stuck_since.entry(name.clone()).or_insert(now);
+            if stuck_for >= if progressing { PATIENCE } else { *grace } {
+                bail!(Hopeless(format!("{name}: {why}")));
+            }
+        }
+    }
+    match unready.first() {
+        Some((name, Readiness::Waiting(why) | Readiness::Stuck(why, _))) => bail!("{name}: {why}"),
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn gives_up_after(unready: &[(String, Readiness)]) -> Option<u64> {
+        let mut since = HashMap::new();
+        (0..600).find(|now| judge(unready, &mut since, Duration::from_secs(*now)).unwrap_err().is::<Hopeless>())
+    }
+
+    #[test]
+    fn progress_is_waited_for_and_a_stuck_pod_is_not() {
+        let stuck = |name: &str| (name.to_owned(), Readiness::Stuck("no".into(), Duration::from_secs(20)));
+        let pulling = || ("pod a/db".to_owned(), Readiness::Waiting("ContainerCreating".into()));
+        assert_eq!(gives_up_after(&[stuck("pod a/web")]), Some(20));
+        assert_eq!(gives_up_after(&[stuck("pod a/web"), pulling()]), Some(120));
+        assert_eq!(gives_up_after(&[stuck("APIService v1.a"), pulling()]), None);
+        assert_eq!(gives_up_after(&[stuck("APIService v1.a")]), Some(20));
+    }
+}

@@ -1,0 +1,190 @@
+//! Playbooks and a cluster, checked and expanded into a [`Plan`].
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use toml::Spanned;
+
+use super::{Group, Need, Plan, Step};
+use crate::cluster::{Cluster, Host, NetworkProvider, Role};
+use crate::event::PhaseInfo;
+use crate::finding::{BadInput, Finding};
+use crate::playbook::{Flag, OpSpec, Playbook, Scope, StepSpec, invalid};
+use crate::template::Templates;
+use crate::text::suggest;
+
+/// A playbook step, before it is expanded over hosts. Its index is its group's.
+struct Entry<'a> {
+    name: String,
+    playbook: &'a Playbook,
+    spec: &'a StepSpec,
+}
+
+type Link = (usize, Option<fn(usize) -> Need>);
+
+pub fn compile(cluster: &Cluster, playbooks: &[Playbook], templates: &Templates) -> Result<Plan, BadInput> {
+    let entries: Vec<Entry<'_>> = playbooks
+        .iter()
+        .flat_map(|playbook| playbook.steps.iter().map(move |spec| (playbook, spec)))
+        .map(|(playbook, spec)| Entry { name: format!("{}/{}", playbook.id, spec.name.get_ref()), playbook, spec })
+        .collect();
+    let mut mistakes = misnamed_phases(playbooks);
+    mistakes.extend(entries.iter().enumerate().flat_map(|(index, entry)| check(entry, &entries[..index], templates)));
+    let links: Vec<Vec<Link>> = entries.iter().map(|entry| resolve(entry, &entries, &mut mistakes)).collect();
+    mistakes.extend(cycle(&entries, &links));
+    if !mistakes.is_empty() {
+        return Err(BadInput(mistakes));
+    }
+    let mut plan = expand(cluster, &entries);
+    connect(cluster, &mut plan, &links);
+    Ok(plan)
+}
+
+fn is_plain(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+}
+
+const NAMING: &str = "Give it a name of its own, in lower-case letters, digits and dashes.";
+
+fn misnamed_phases(playbooks: &[Playbook]) -> Vec<Finding> {
+    let repeated = |index: usize| playbooks[..index].iter().any(|earlier| earlier.id == playbooks[index].id);
+    (0..playbooks.len())
+        .filter(|index| repeated(*index) || !is_plain(&playbooks[*index].id))
+        .map(|index| &playbooks[index])
+        .map(|playbook| {
+            invalid(format!("A phase cannot have the id `{}`.", playbook.id)).at(playbook.location()).fix(NAMING)
+        })
+        .collect()
+}
+
+fn check(entry: &Entry<'_>, earlier: &[Entry<'_>], templates: &Templates) -> Vec<Finding> {
+    let Entry { name, playbook, spec } = entry;
+    let mut mistakes = Vec::new();
+    if !is_plain(spec.name.get_ref()) || earlier.iter().any(|other| other.name == *name) {
+        mistakes.push(invalid(format!("A step cannot have the name `{name}`.")).fix(NAMING));
+    }
+    for template in spec.op.templates().into_iter().filter(|template| templates.source(template).is_err()) {
+        mistakes.push(invalid(format!("There is no template `{template}`.")).fix(suggest(template, templates.names())));
+    }
+    let per_service = matches!(spec.on, Scope::Services | Scope::NetworkServices);
+    if (spec.op.needs_host() && (per_service || spec.on == Scope::Cluster))
+        || (matches!(spec.op, OpSpec::CatalogService {}) && !per_service)
+    {
+        mistakes.push(invalid(format!("The op of `{name}` cannot run where `on` says.")).fix("Change `on`."));
+    }
+    mistakes.into_iter().map(|mistake| mistake.at(playbook.location_of(&spec.name))).collect()
+}
+
+fn resolve(entry: &Entry<'_>, entries: &[Entry<'_>], mistakes: &mut Vec<Finding>) -> Vec<Link> {
+    let mut find = |name: &Spanned<String>| {
+        let full = match name.get_ref() {
+            short if !short.contains('/') => format!("{}/{short}", entry.playbook.id),
+            full => full.clone(),
+        };
+        let found = entries.iter().position(|other| other.name == full);
+        if found.is_none() {
+            let mistake = invalid(format!("`{}` needs `{full}`, which is no step.", entry.name));
+            let fix = suggest(&full, entries.iter().map(|other| other.name.as_str()));
+            mistakes.push(mistake.at(entry.playbook.location_of(name)).fix(fix));
+        }
+        found
+    };
+    let StepSpec { needs, needs_all, needs_any, after, .. } = entry.spec;
+    let mut links: Vec<Link> = needs.iter().filter_map(|name| Some((find(name)?, None))).collect();
+    for (names, kind) in [(needs_all, Need::All as fn(usize) -> Need), (needs_any, Need::Any), (after, Need::After)] {
+        links.extend(names.iter().filter_map(|name| Some((find(name)?, Some(kind)))));
+    }
+    links
+}
+
+fn cycle(entries: &[Entry<'_>], links: &[Vec<Link>]) -> Option<Finding> {
+    let mut free = vec![false; links.len()];
+    while let Some(next) = (0..links.len()).find(|&at| !free[at] && links[at].iter().all(|(to, _)| free[*to])) {
+        free[next] = true;
+    }
+    // Each step that is left needs another that is left, so a walk among them must come round.
+    let mut walk = vec![free.iter().position(|free| !free)?];
+    loop {
+        let next = links[*walk.last()?].iter().map(|(to, _)| *to).find(|to| !free[*to])?;
+        if let Some(start) = walk.iter().position(|seen| *seen == next) {
+            let names: Vec<&str> = walk[start..].iter().chain([&next]).map(|at| entries[*at].name.as_str()).collect();
+            let at = entries[next].playbook.location_of(&entries[next].spec.name);
+            let message = format!("Steps wait for each other in a cycle: {}.", names.join(" needs "));
+            return Some(invalid(message).at(at).fix("Remove one of these needs."));
+        }
+        walk.push(next);
+    }
+}
+
+fn expand(cluster: &Cluster, entries: &[Entry<'_>]) -> Plan {
+    let mut plan = Plan { phases: Vec::new(), steps: Vec::new(), groups: Vec::new() };
+    let mut hosts: Vec<&Host> = cluster.hosts.iter().collect();
+    hosts.sort_by_key(|host| &host.name);
+    let has_own_etcd = hosts.iter().any(|host| host.has(Role::Etcd));
+    for (group, Entry { name, playbook, spec }) in entries.iter().enumerate() {
+        let on_hosts = |wanted: &dyn Fn(&Host) -> bool| -> Vec<_> {
+            let chosen = hosts.iter().filter(|host| wanted(host));
+            chosen.map(|host| (format!("{name}@{}", host.name), Some(host.name.clone()), None)).collect()
+        };
+        let services = cluster.catalog.services.iter();
+        let copies = match spec.on {
+            _ if spec.when.is_some_and(|flag| !holds(flag, cluster)) => Vec::new(),
+            Scope::All => on_hosts(&|_| true),
+            Scope::Masters => on_hosts(&|host| host.has(Role::Master)),
+            Scope::NonMasters => on_hosts(&|host| !host.has(Role::Master)),
+            Scope::Etcd => on_hosts(&|host| host.has(if has_own_etcd { Role::Etcd } else { Role::Master })),
+            Scope::Balancers => on_hosts(&|host| host.has(Role::LoadBalancer)),
+            Scope::Nodes => on_hosts(&Host::is_node),
+            Scope::Infra => on_hosts(&|host| host.has(Role::Infra)),
+            Scope::Cluster => vec![(name.clone(), None, None)],
+            Scope::Services | Scope::NetworkServices => services
+                .filter(|service| service.pod_network == (spec.on == Scope::NetworkServices))
+                .map(|service| (format!("{name}:{}", service.name), None, Some(service.name.clone())))
+                .collect(),
+        };
+        let start = plan.steps.len();
+        plan.groups.push(Group { name: name.clone(), steps: start..start + copies.len() });
+        if copies.is_empty() {
+            continue;
+        }
+        if plan.phases.last().is_none_or(|phase| phase.id != playbook.id) {
+            plan.phases.push(PhaseInfo { id: playbook.id.clone(), title: playbook.title.clone(), steps: 0 });
+        }
+        let (phase, spec) = (plan.phases.len() - 1, Arc::new((*spec).clone()));
+        plan.phases[phase].steps += copies.len();
+        let step =
+            |(name, host, service)| Step { name, phase, group, host, service, spec: spec.clone(), needs: Vec::new() };
+        plan.steps.extend(copies.into_iter().map(step));
+    }
+    plan
+}
+
+fn holds(flag: Flag, cluster: &Cluster) -> bool {
+    match flag {
+        Flag::BuiltInNetwork => cluster.network.provider == NetworkProvider::Vxlan,
+    }
+}
+
+fn connect(cluster: &Cluster, plan: &mut Plan, links: &[Vec<Link>]) {
+    let by_service: HashMap<&str, usize> =
+        plan.steps.iter().enumerate().filter_map(|(index, step)| Some((step.service.as_deref()?, index))).collect();
+    let needs_of = |step: &Step| -> Vec<Need> {
+        let linked = links[step.group].iter().filter_map(|(group, kind)| {
+            let range = plan.groups[*group].steps.clone();
+            let copies = &plan.steps[range.clone()];
+            match (kind, &copies.first()?.host, &step.host) {
+                (Some(kind), ..) => Some(kind(*group)),
+                (None, Some(_), Some(_)) => {
+                    let here = copies.binary_search_by(|copy| copy.host.cmp(&step.host)).ok()?;
+                    Some(Need::Step(range.start + here))
+                }
+                (None, ..) => Some(Need::All(*group)),
+            }
+        });
+        let services = cluster.catalog.services.iter().filter(|service| Some(&service.name) == step.service.as_ref());
+        let named = services.flat_map(|service| &service.needs).filter_map(|name| by_service.get(name.as_str()));
+        linked.chain(named.copied().map(Need::Step)).collect()
+    };
+    let needs: Vec<Vec<Need>> = plan.steps.iter().map(needs_of).collect();
+    plan.steps.iter_mut().zip(needs).for_each(|(step, needs)| step.needs = needs);
+}

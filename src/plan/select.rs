@@ -1,0 +1,73 @@
+//! `--from`, `--phase` and `--limit`: the steps that a run may change.
+
+use std::collections::HashSet;
+
+use super::Plan;
+use crate::cluster::{Cluster, Host, Role};
+use crate::event::Selection;
+use crate::finding::{BadInput, Finding};
+use crate::playbook::OpSpec;
+use crate::text::suggest;
+
+const GROUPS: [&str; 5] = ["masters", "etcd", "lb", "infra", "nodes"];
+
+/// Whether each step is chosen. Steps of the whole cluster go with the masters.
+pub fn select(plan: &Plan, cluster: &Cluster, selection: &Selection) -> Result<Vec<bool>, BadInput> {
+    let mut mistakes = Vec::new();
+    let mut phase = |id: &Option<String>| {
+        let id = id.as_ref()?;
+        let found = plan.phases.iter().position(|phase| phase.id == *id);
+        if found.is_none() {
+            let fix = suggest(id, plan.phases.iter().map(|phase| phase.id.as_str()));
+            mistakes.push(Finding::error("usage.phase", format!("This install has no phase `{id}`.")).fix(fix));
+        }
+        found
+    };
+    let (from, only) = (phase(&selection.from), phase(&selection.phase));
+    let mut hosts = HashSet::new();
+    for word in &selection.limit {
+        let found = hosts_named(cluster, &word.trim().to_lowercase());
+        if found.is_empty() {
+            let names = cluster.hosts.iter().flat_map(|host| [host.name.as_str(), short_name(host)]);
+            let mistake = Finding::error("usage.limit", format!("No host in the inventory matches `{word}`."));
+            mistakes.push(mistake.fix(suggest(word, names.chain(GROUPS))));
+        }
+        hosts.extend(found.into_iter().map(|host| host.name.as_str()));
+    }
+    if !mistakes.is_empty() {
+        return Err(BadInput(mistakes));
+    }
+    let has_master = cluster.masters().iter().any(|master| hosts.contains(master.name.as_str()));
+    let chosen = plan.steps.iter().map(|step| {
+        let in_phase = from.is_none_or(|from| step.phase >= from) && only.is_none_or(|only| step.phase == only);
+        let on_host =
+            selection.limit.is_empty() || step.host.as_deref().map_or(has_master, |host| hosts.contains(host));
+        matches!(step.spec.op, OpSpec::Preamble(_)) || (in_phase && on_host)
+    });
+    Ok(chosen.collect())
+}
+
+fn short_name(host: &Host) -> &str {
+    host.name.split('.').next().unwrap_or_default()
+}
+
+fn hosts_named<'a>(cluster: &'a Cluster, word: &str) -> Vec<&'a Host> {
+    if let Some(host) = cluster.host(word) {
+        return vec![host];
+    }
+    let matches = |name: &str| match word.split_once('*') {
+        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => name == word,
+    };
+    let named: Vec<&Host> =
+        cluster.hosts.iter().filter(|host| matches(&host.name) || matches(short_name(host))).collect();
+    match word {
+        _ if !named.is_empty() => named,
+        "masters" => cluster.masters(),
+        "etcd" => cluster.etcd(),
+        "lb" => cluster.balancers(),
+        "infra" => cluster.with_role(Role::Infra),
+        "nodes" => cluster.nodes(),
+        _ => named,
+    }
+}

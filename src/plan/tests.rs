@@ -1,0 +1,77 @@
+use super::*;
+use crate::cluster::Cluster;
+use crate::event::Selection;
+use crate::finding::BadInput;
+use crate::playbook::{self, Playbook};
+use crate::template::Templates;
+
+pub fn lab_ha() -> Cluster {
+    toml::from_str(include_str!("../../inventories/lab-ha.toml")).unwrap()
+}
+
+pub fn plan_of(cluster: &Cluster) -> Plan {
+    compile(cluster, &playbook::load(None).unwrap(), &Templates::load(None).unwrap()).unwrap()
+}
+
+fn with_site_phase(steps: &str) -> Result<Plan, BadInput> {
+    let mut playbooks = playbook::load(None).unwrap();
+    playbooks.push(Playbook::parse("site.toml", &format!("id = 'site'\ntitle = 'Site'\norder = 200\n{steps}"))?);
+    compile(&lab_ha(), &playbooks, &Templates::load(None).unwrap())
+}
+
+fn step(name: &str, needs: &str) -> String {
+    format!("[[step]]\nname = '{name}'\non = 'all'\nneeds = ['{needs}']\nop.prove = 'endpoint'\n")
+}
+
+fn needs<'a>(plan: &'a Plan, name: &str) -> Vec<&'a str> {
+    let step = plan.steps.iter().find(|step| step.name == name).unwrap();
+    step.needs.iter().map(|need| plan.name_of(*need)).collect()
+}
+
+#[test]
+fn a_step_waits_for_its_own_host_only() {
+    assert_eq!(
+        needs(&plan_of(&lab_ha()), "etcd/service@master2.lab.test"),
+        ["etcd/binaries@master2.lab.test", "etcd/member@master2.lab.test", "bootstrap/firewall@master2.lab.test"]
+    );
+}
+
+#[test]
+fn the_order_of_hosts_does_not_matter() {
+    let mut reversed = lab_ha();
+    reversed.hosts.reverse();
+    assert_eq!(render(&plan_of(&reversed), Format::Json), render(&plan_of(&lab_ha()), Format::Json));
+}
+
+#[test]
+fn an_unknown_step_gets_its_line_and_a_suggestion() {
+    let mistake = with_site_phase(&step("a", "etcd/servise")).unwrap_err().0.remove(0);
+    assert_eq!(mistake.location.unwrap().to_string(), "site.toml:7");
+    assert_eq!(mistake.fix, "Did you mean `etcd/service`?");
+}
+
+#[test]
+fn a_cycle_is_spelt_out() {
+    let mistakes = with_site_phase(&[step("a", "b"), step("b", "c"), step("c", "b")].concat()).unwrap_err();
+    assert_eq!(mistakes.to_string(), "Steps wait for each other in a cycle: site/b needs site/c needs site/b.");
+}
+
+#[test]
+fn an_unknown_op_gets_its_line() {
+    let mistake = with_site_phase("[[step]]\nname = 'a'\non = 'all'\nop.shell = 'ls'\n").unwrap_err().0.remove(0);
+    assert_eq!(mistake.location.unwrap().line, 7);
+}
+
+#[test]
+fn a_selection_takes_phases_and_short_host_names() {
+    let (cluster, plan) = (lab_ha(), plan_of(&lab_ha()));
+    let selection = Selection { phase: Some("etcd".into()), limit: vec!["master2".into()], from: None };
+    let chosen = select(&plan, &cluster, &selection).unwrap();
+    let names =
+        plan.steps.iter().zip(chosen).filter(|(step, chosen)| *chosen && step.phase > 1).map(|(step, _)| &step.name);
+    let expected = ["binaries", "config", "member", "service"].map(|step| format!("etcd/{step}@master2.lab.test"));
+    assert_eq!(names.cloned().collect::<Vec<_>>(), expected);
+
+    let wrong = Selection { from: Some("master".into()), limit: vec!["node3x".into()], phase: None };
+    assert_eq!(select(&plan, &cluster, &wrong).unwrap_err().0.len(), 2);
+}

@@ -1,0 +1,211 @@
+//! The kinds of desired state that a playbook can name.
+
+use serde::Deserialize;
+
+use crate::event::Change;
+use crate::text::list;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum OpSpec {
+    /// Work that the engine does itself before any other step.
+    Preamble(Preamble),
+    /// Artifacts pushed into a folder.
+    Binaries {
+        names: Vec<String>,
+        dir: String,
+    },
+    /// Artifacts loaded into the container runtime.
+    Images(Vec<String>),
+    Files(Vec<FileSpec>),
+    /// A template with the bash functions `observe` and `apply`.
+    Script(String),
+    Service(ServiceSpec),
+    /// A template of Kubernetes objects.
+    Objects(String),
+    /// The step's catalog service.
+    CatalogService {},
+    /// The labels, taints and pod range of the host's Node.
+    Node {},
+    /// Changes nothing, and waits until something is so.
+    Prove(Proof),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Preamble {
+    Facts,
+    Checks,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "`{ path, template }`, `{ content }` or `{ credential }` with a known name"
+)]
+pub enum FileSpec {
+    Template {
+        path: String,
+        template: String,
+        /// Such as `0o600`. A file that others cannot read is treated as secret.
+        mode: Option<u32>,
+    },
+    Content {
+        content: Content,
+    },
+    Credential {
+        credential: CredentialName,
+    },
+}
+
+/// Files that Rust computes, each with its own paths.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Content {
+    Record,
+    /// The CAs and keys that every master shares.
+    Authority,
+    ClusterCa,
+    EtcdCa,
+    /// The unit of a control-plane component, with its flags.
+    EtcdUnit,
+    ApiServerUnit,
+    ControllerManagerUnit,
+    SchedulerUnit,
+    Containerd,
+    Kubelet,
+    KubeProxy,
+    PodNetwork,
+}
+
+/// A certificate and key, with the kubeconfig that uses them where there is one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CredentialName {
+    EtcdServer,
+    EtcdPeer,
+    EtcdHealthcheck,
+    ApiServer,
+    ApiServerEtcdClient,
+    ApiServerKubeletClient,
+    FrontProxyClient,
+    ControllerManager,
+    Scheduler,
+    Admin,
+    Kubelet,
+    KubeletServer,
+    KubeProxy,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ServiceSpec {
+    pub unit: String,
+    /// Files whose change calls for a restart. Those that do not exist count too.
+    pub inputs: Vec<String>,
+    /// Reload instead of restarting.
+    #[serde(default)]
+    pub reload: bool,
+    /// What shows that it is up. Without one, the unit need only be active.
+    pub ready: Option<Proof>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Proof {
+    EtcdMember,
+    /// The member knows exactly the inventory's members.
+    EtcdMembership,
+    ApiServer,
+    ControllerManager,
+    Scheduler,
+    Balancer,
+    /// The host reaches the API through the endpoint, with its client certificate.
+    Endpoint,
+    Kubelet,
+    KubeProxy,
+    NodeReady,
+    ClusterDns,
+    ProbePod,
+    PodToPod,
+    ServiceAddress,
+    PodDns,
+    KubeletLogs,
+}
+
+impl ServiceSpec {
+    pub fn restart_verb(&self) -> &'static str {
+        if self.reload { "reload" } else { "restart" }
+    }
+
+    /// The restart that edited inputs call for.
+    pub fn restart_for(&self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Change {
+        let names = paths.into_iter().map(|path| path.as_ref().rsplit('/').next().unwrap_or_default().to_owned());
+        let summary = format!("{} {} for {}", self.restart_verb(), self.unit, list(names, 3));
+        Change { disruptive: true, ..Change::new(summary) }
+    }
+}
+
+impl OpSpec {
+    /// What it does, in a few words.
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Preamble(Preamble::Facts) => "read the host's facts".to_owned(),
+            Self::Preamble(Preamble::Checks) => "run the checks".to_owned(),
+            Self::Binaries { names, .. } => format!("push {}", names.join(", ")),
+            Self::Images(names) => format!("load the images {}", names.join(", ")),
+            Self::Files(_) => "write files".to_owned(),
+            Self::Script(template) => format!("run {template}"),
+            Self::Service(service) => format!("run {}.service", service.unit),
+            Self::Objects(template) => format!("apply {template}"),
+            Self::CatalogService {} => "apply its manifests and wait for them".to_owned(),
+            Self::Node {} => "set labels and taints".to_owned(),
+            Self::Prove(proof) => format!("wait for {}", proof.subject()),
+        }
+    }
+
+    pub fn templates(&self) -> Vec<&str> {
+        match self {
+            Self::Script(template) | Self::Objects(template) => vec![template],
+            Self::Files(files) => files
+                .iter()
+                .filter_map(|file| match file {
+                    FileSpec::Template { template, .. } => Some(template.as_str()),
+                    _ => None,
+                })
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether it acts on one host, and not on the cluster as a whole.
+    pub fn needs_host(&self) -> bool {
+        use Proof::ClusterDns;
+        !matches!(self, Self::Preamble(_) | Self::Objects(_) | Self::CatalogService {} | Self::Prove(ClusterDns))
+    }
+}
+
+impl Proof {
+    /// Completes "waiting for".
+    pub fn subject(self) -> &'static str {
+        match self {
+            Self::EtcdMember => "the etcd member to be healthy",
+            Self::EtcdMembership => "etcd's members to be the inventory's",
+            Self::ApiServer => "the API server to be ready",
+            Self::ControllerManager => "the controller manager to be healthy",
+            Self::Scheduler => "the scheduler to be healthy",
+            Self::Balancer => "the balancer to listen",
+            Self::Endpoint => "the API endpoint to answer",
+            Self::Kubelet => "the kubelet to be healthy",
+            Self::KubeProxy => "kube-proxy to run",
+            Self::NodeReady => "the node to be Ready",
+            Self::ClusterDns => "cluster DNS to be ready",
+            Self::ProbePod => "the probe pod to run",
+            Self::PodToPod => "a pod to reach one on another node",
+            Self::ServiceAddress => "a pod to reach a Service",
+            Self::PodDns => "a pod to resolve a Service's name",
+            Self::KubeletLogs => "the kubelet to serve a pod's log",
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Each run's folder and its append-only journal: one [`Stamped`] event a line.
+
+use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::event::{self, Event, Stamped};
+use crate::finding::{BadInput, Finding, Location};
+
+const JOURNAL: &str = "journal.jsonl";
+
+/// The runs of one cluster: `STATE/CLUSTER/runs/ID/`.
+pub struct Runs(PathBuf);
+
+/// A run as its journal tells it.
+pub struct Run {
+    pub folder: PathBuf,
+    pub events: Vec<Stamped>,
+}
+
+pub struct Journal {
+    pub id: String,
+    pub folder: PathBuf,
+    file: fs_err::File,
+}
+
+impl Runs {
+    pub fn of(state_dir: &Path, cluster: &str) -> Self {
+        Self(state_dir.join(cluster).join("runs"))
+    }
+
+    pub fn begin(&self) -> Result<Journal> {
+        let format =
+            time::macros::format_description!("[year][month][day]-[hour][minute][second].[subsecond digits:3]");
+        let id = format!("{}-{}", time::OffsetDateTime::now_utc().format(format)?, std::process::id());
+        let folder = self.0.join(&id);
+        let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+        created.with_context(|| format!("cannot create {}", folder.display()))?;
+        let file = fs_err::OpenOptions::new().append(true).create_new(true).open(folder.join(JOURNAL))?;
+        Ok(Journal { id, folder, file })
+    }
+
+    /// The latest run that was not a dry run.
+    pub fn last(&self) -> Result<Option<Run>> {
+        let Ok(entries) = fs_err::read_dir(&self.0) else { return Ok(None) };
+        let mut folders: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
+        folders.sort();
+        for folder in folders.into_iter().rev() {
+            let path = folder.join(JOURNAL);
+            let Ok(bytes) = fs_err::read(&path) else { continue };
+            let events = parse(&String::from_utf8_lossy(&bytes), &path)?;
+            if matches!(events.first(), Some(Stamped { event: Event::Started { dry_run: false, .. }, .. })) {
+                return Ok(Some(Run { folder, events }));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Journal {
+    pub fn path(&self) -> PathBuf {
+        self.folder.join(JOURNAL)
+    }
+
+    pub fn append(&self, event: &Stamped) -> std::io::Result<()> {
+        (&self.file).write_all(format!("{}\n", serde_json::to_string(event)?).as_bytes())
+    }
+
+    pub fn sync(&self) -> std::io::Result<()> {
+        self.file.sync_data()
+    }
+}
+
+/// Lines that do not parse are passed over: a kill or a full disk tears the last one.
+fn parse(text: &str, path: &Path) -> Result<Vec<Stamped>, BadInput> {
+    let first = text.lines().next().and_then(|line| serde_json::from_str::<serde_json::Value>(line).ok());
+    let version = first.and_then(|line| line["version"].as_u64()).unwrap_or(0);
+    if version > u64::from(event::VERSION) {
+        return Err(Finding::error(
+            "state.version",
+            format!("This journal has format {version}, from a newer installer."),
+        )
+        .at(Location { file: path.display().to_string(), line: 1 })
+        .fix("Use that installer, or another --state-dir.")
+        .into());
+    }
+    Ok(text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const VERSION_1: &str = include_str!("../../tests/fixtures/journal-v1.jsonl");
+
+    #[test]
+    fn a_journal_cut_at_any_byte_keeps_its_whole_lines() {
+        let whole = parse(VERSION_1, Path::new("j")).unwrap();
+        assert_eq!(whole.len(), VERSION_1.lines().count());
+        for cut in (0..VERSION_1.len()).filter(|cut| VERSION_1.is_char_boundary(*cut)) {
+            let lines = VERSION_1[..=cut].matches('\n').count();
+            assert_eq!(parse(&VERSION_1[..cut], Path::new("j")).unwrap(), whole[..lines]);
+        }
+    }
+
+    #[test]
+    fn a_newer_format_is_refused() {
+        let newer = VERSION_1.replacen("\"version\":1", "\"version\":2", 1);
+        assert_eq!(parse(&newer, Path::new("j")).unwrap_err().0[0].id, "state.version");
+    }
+}

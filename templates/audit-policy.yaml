@@ -1,0 +1,17 @@
+# Written by installer. Changes are overwritten.
+# Who changed what, and who read a Secret. Bodies are never logged.
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+  - level: None
+    resources:
+      - {group: coordination.k8s.io, resources: [leases]}
+      - {group: "", resources: [events]}
+      - {group: events.k8s.io, resources: [events]}
+  - level: Metadata
+    resources:
+      - {group: "", resources: [secrets, pods/exec, pods/attach, pods/portforward]}
+  - level: None
+    verbs: [get, list, watch]
+  - level: Metadata
