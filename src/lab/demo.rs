@@ -11,9 +11,11 @@ use super::session::table;
 use super::{Session, seat};
 use crate::cluster::Cluster;
 use crate::inventory::{self, Source};
+use crate::text::list;
 
 static INVENTORIES: Dir = include_dir!("$CARGO_MANIFEST_DIR/inventories");
 const INVENTORY: &str = "lab-ha.toml";
+const HELLO: &str = "/api/v1/namespaces/hello/services/hello:http/proxy/";
 
 impl Session {
     /// Returns the exit status of `apply`. Run again, it applies to the lab that it made before.
@@ -49,9 +51,10 @@ impl Session {
             self.printer.text(&format!("\n{title}\n$ kubectl {}\n{}", arguments.join(" "), output.trim_end()));
             Ok(())
         };
-        show("The cluster", &["get", "nodes"])?;
-        let services: Vec<&str> = cluster.catalog.services.iter().map(|service| service.name.as_str()).collect();
-        show(&format!("Its catalog holds: {}", services.join(", ")), &["get", "deployments", "--all-namespaces"])?;
+        show("The cluster:", &["get", "nodes"])?;
+        let services = cluster.catalog.services.iter().map(|service| service.name.as_str());
+        let title = format!("Its catalog holds {}, a web server. A request through the API:", list(services, 10));
+        show(&title, &["get", "--raw", HELLO])?;
 
         let sudo = if std::env::var_os("SUDO_USER").is_some() { "sudo " } else { "" };
         let lab = |verb: &str, rest: &str| format!("  {sudo}{} {rest}", self.lab.command_line(verb));

@@ -1,5 +1,6 @@
 //! The lab itself.
 
+mod demo;
 mod hosts;
 mod life_cycle;
 mod replica;
