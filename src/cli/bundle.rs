@@ -95,7 +95,8 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
         binaries.len() / arches.len(),
         count(packed.len(), "image"),
     );
-    text.extend(packages.iter().map(|(name, hosts)| format!("  OS package {name:<9} on {}\n", list(hosts, 3))));
+    text.extend(packages.iter().map(|(name, hosts)| format!("  OS package {name} on {}\n", list(hosts, 3))));
+    text += "  OS package container-selinux on RHEL-family nodes with SELinux\n";
     text.extend(pulled.iter().map(|reference| format!("  image {reference}\n")));
     let inventory = args.source.inventory.display();
     text += &format!("\nInstall with: installer apply -i {inventory} --bundle {file}");

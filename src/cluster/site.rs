@@ -64,3 +64,19 @@ pub struct Site {
     /// Log-pattern rules for diagnosis.
     pub rules: Option<PathBuf>,
 }
+
+/// The password of `scheme://user:password@host`, as it is written.
+pub(super) fn password_in(url: &str) -> Option<Secret> {
+    let (login, _) = url.split_once("://")?.1.rsplit_once('@')?;
+    Some(Secret::new(login.split_once(':')?.1))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn passwords_in_urls_count_as_secrets() {
+        let inventory = "proxy.http = 'http://me:a@b:c@proxy:3128'\nartifacts.mirror = 'https://files:8443/k8s'";
+        let secrets = toml::from_str::<crate::cluster::Cluster>(inventory).unwrap().secrets();
+        assert_eq!(secrets, [super::Secret::new("a@b:c")]);
+    }
+}

@@ -9,6 +9,7 @@ mod layout;
 mod node;
 mod objects;
 mod proof;
+mod proxy;
 mod script;
 mod service;
 mod target;

@@ -2,6 +2,7 @@
 //! `apply` would make.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
@@ -10,6 +11,10 @@ use super::{Op, Target, values};
 use crate::event::Change;
 use crate::text::list;
 
+const LIBRARY: &str = include_str!("script.sh");
+/// Long enough for a new host's unattended upgrade.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(900);
+
 pub struct HostScript {
     target: Arc<Target>,
     text: String,
@@ -17,7 +22,7 @@ pub struct HostScript {
 
 impl HostScript {
     pub fn new(target: Arc<Target>, template: &str) -> Result<Self> {
-        let text = values::for_script(&target)? + target.goal.inputs.templates.source(template)?;
+        let text = values::for_script(&target)? + LIBRARY + target.goal.inputs.templates.source(template)?;
         Ok(Self { target, text })
     }
 }
@@ -31,8 +36,19 @@ impl Op for HostScript {
     }
 
     async fn apply(&mut self) -> Result<()> {
-        let left = self.target.change(&format!("{}\napply >&2\nobserve", self.text)).await?;
-        ensure!(left.trim().is_empty(), "the script ran, but has still to {}", list(left.lines(), 4));
-        Ok(())
+        let (began, mut told) = (Instant::now(), String::new());
+        loop {
+            let left = self.target.change(&format!("{}\napply 7>&1 >&2\nobserve", self.text)).await?;
+            let Some(obstacle) = left.trim().strip_prefix("busy ") else {
+                ensure!(left.trim().is_empty(), "the script ran, but has still to {}", list(left.lines(), 4));
+                return Ok(());
+            };
+            ensure!(began.elapsed() < BUSY_TIMEOUT, "waited {} s for {obstacle}", BUSY_TIMEOUT.as_secs());
+            if obstacle != told {
+                told = obstacle.to_owned();
+                (self.target.progress)(told.clone());
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
     }
 }

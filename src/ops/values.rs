@@ -5,9 +5,10 @@ use std::net::Ipv4Addr;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::Target;
+use super::{Target, proxy};
 use crate::artifacts::os_packages;
 use crate::cluster::{ETCD_CLIENT_PORT, ETCD_PEER_PORT, KUBELET_PORT, NetworkProvider, Role, VXLAN_PORT};
+use crate::probe::{Facts, OsFamily};
 use crate::text::quote;
 
 /// The reference of one of the installer's images.
@@ -16,6 +17,11 @@ pub(super) async fn image(target: &Target, name: &str) -> Result<String> {
     let master_arch = || goal.masters.iter().find_map(|(name, _)| goal.survey.get(name)?.as_ref().ok()?.arch);
     let arch = target.arch().ok().or_else(master_arch).unwrap_or_default();
     Ok(goal.artifacts.image(name, arch).await?.reference)
+}
+
+/// Only Red Hat's family has the policy for containers.
+pub(super) fn uses_selinux(facts: &Facts) -> bool {
+    facts.selinux_enabled && facts.os_family == OsFamily::RedHat
 }
 
 pub(super) fn for_template(target: &Target) -> Result<Value> {
@@ -46,6 +52,7 @@ pub(super) fn for_template(target: &Target) -> Result<Value> {
             "address": target.address()?,
             "roles": host.roles,
             "can_raise_limits": target.facts()?.can_raise_limits,
+            "selinux": uses_selinux(target.facts()?),
         });
     }
     Ok(values)
@@ -55,12 +62,17 @@ pub(super) fn for_template(target: &Target) -> Result<Value> {
 pub(super) fn for_script(target: &Target) -> Result<String> {
     let (goal, cluster, host, facts) = (&target.goal, target.goal.cluster(), target.host()?, target.facts()?);
     let peers = goal.etcd.iter().map(|(name, address)| format!("{name}=https://{address}:{ETCD_PEER_PORT}"));
+    let proxy = proxy::variables(cluster, &goal.layout).into_iter().map(|(name, value)| format!("{name}={value}"));
     let values = json!({
         "HOST": host.name,
         "ADDRESS": target.address()?,
         "ROLES": host.roles,
         "OS_FAMILY": facts.os_family,
         "FIREWALL": facts.firewall,
+        "SELINUX": uses_selinux(facts),
+        "KEEP_SWAP": cluster.kubernetes.kubelet.get("failSwapOn") == Some(&Value::Bool(false)),
+        "PROXY": proxy.collect::<Vec<_>>(),
+        "REGISTRIES": cluster.registries.keys().collect::<Vec<_>>(),
         "PACKAGES": os_packages(cluster, host),
         "PORTS": ports(target)?,
         "PODS": cluster.network.pods,

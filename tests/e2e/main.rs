@@ -5,6 +5,7 @@ mod diagnose;
 mod install;
 mod inventory;
 mod lab;
+mod platforms;
 mod preflight;
 mod ssh;
 mod support;

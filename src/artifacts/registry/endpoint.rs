@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use reqwest::Url;
 
 use crate::artifacts::http;
@@ -65,6 +65,11 @@ pub fn endpoints(registries: &BTreeMap<String, Registry>, name: &str) -> Result<
 /// A mirror that names `/v2` itself, as a project of Harbor does, is taken as it is.
 fn api_root(base: &str) -> Result<Url> {
     let mut url = http::join(base, "")?;
+    // containerd would ignore it, and keep it in a file that all can read.
+    ensure!(
+        url.username().is_empty() && url.password().is_none(),
+        "move the login from its URL to `username` and `password`"
+    );
     let path = url.path().to_owned();
     url.set_path(&if path.contains("/v2/") { path.trim_end_matches('/').to_owned() } else { format!("{path}v2") });
     Ok(url)

@@ -5,6 +5,7 @@ mod control_plane;
 mod credentials;
 mod kubelet;
 mod pod_network;
+mod registries;
 
 use anyhow::Result;
 use serde_json::{Map, Value};

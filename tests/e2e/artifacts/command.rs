@@ -13,7 +13,7 @@ fn it_says_what_it_packed_and_what_the_site_must_supply() {
     println!("{output}");
     assert_eq!(status, 0);
     assert_says(&output, "Kubernetes 1.34.3 for amd64, arm64, 16 binaries and 3 images");
-    assert_says(&output, "OS package haproxy   on lb.lab.test\n");
+    assert_says(&output, "OS package haproxy on lb.lab.test\n");
     assert_says(&output, "downloaded runc.arm64");
 
     site.server.state().files.clear();

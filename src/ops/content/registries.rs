@@ -1,0 +1,83 @@
+//! How containerd reaches each registry: the same servers, CAs and logins as the installer's own pulls.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde_json::{Map, Value, json};
+
+use super::File;
+use crate::artifacts::endpoints;
+use crate::cluster::Registry;
+
+pub const FOLDER: &str = "/etc/containerd/certs.d";
+
+/// containerd reads these at each pull, so a change needs no restart.
+pub fn files(registries: &BTreeMap<String, Registry>) -> Result<Vec<File>> {
+    let mut files = Vec::new();
+    for name in registries.keys() {
+        let mut tables = Vec::new();
+        for (index, endpoint) in endpoints(registries, name)?.iter().enumerate() {
+            let mut table = json!({"capabilities": ["pull", "resolve"], "override_path": true});
+            if let Some(ca) = &endpoint.ca {
+                let path = format!("{FOLDER}/{name}/installer-ca-{index}.pem");
+                files.push(File::public(&path, certificates(&fs_err::read(ca)?)));
+                table["ca"] = path.into();
+            }
+            tables.push((endpoint.url.to_string(), table));
+        }
+        // The last resort is written at the top level.
+        let Some((server, mut hosts)) = tables.pop() else { continue };
+        hosts["server"] = server.into();
+        let mut text = format!("# Written by installer. Changes are overwritten.\n{}", toml::to_string(&hosts)?);
+        for (url, table) in tables {
+            text += &toml::to_string(&json!({"host": {url: table}}))?;
+        }
+        files.push(File::public(format!("{FOLDER}/{name}/hosts.toml"), text));
+    }
+    Ok(files)
+}
+
+/// The `registry.configs` table of containerd's CRI plugin, which goes by the server that is asked.
+pub fn logins(registries: &BTreeMap<String, Registry>) -> Result<Map<String, Value>> {
+    let mut logins = Map::new();
+    for name in registries.keys() {
+        for endpoint in endpoints(registries, name)? {
+            if let Some((user, password)) = &endpoint.login {
+                logins.insert(endpoint.authority(), json!({"auth": {"username": user, "password": password.expose()}}));
+            }
+        }
+    }
+    Ok(logins)
+}
+
+/// Leaves out the private key that is often kept in the same file.
+fn certificates(pem: &[u8]) -> String {
+    const END: &str = "-----END CERTIFICATE-----";
+    let text = crate::text::decode(pem).unwrap_or_default();
+    let blocks = text.split_inclusive(END).filter(|block| block.ends_with(END));
+    blocks.filter_map(|block| Some(format!("{}\n", &block[block.rfind("-----BEGIN CERTIFICATE-----")?..]))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mirrors_keep_their_order_and_the_password_stays_out_of_public_files() {
+        let settings = "['docker.io']\nmirrors = ['https://z.test/v2/hub', 'http://a.test:5000']\n\
+                        username = 'me'\npassword = 'hunter2'";
+        let registries = toml::from_str(settings).unwrap();
+        let text = &files(&registries).unwrap()[0].text;
+        let at = |part| text.find(part).unwrap_or_else(|| panic!("no {part} in {text}"));
+        assert!(at("server = \"https://registry-1.docker.io/v2\"") < at("[host.\"https://z.test/v2/hub\"]"));
+        assert!(at("z.test") < at("[host.\"http://a.test:5000/v2\"]") && !text.contains("hunter2"));
+        assert_eq!(Vec::from_iter(logins(&registries).unwrap().keys()), ["z.test", "a.test:5000"]);
+    }
+
+    #[test]
+    fn a_key_beside_the_ca_is_not_copied() {
+        let block = |kind: &str| format!("-----BEGIN {kind}-----\nAAAA\n-----END {kind}-----\n");
+        let (key, certificate) = (block("PRIVATE KEY"), block("CERTIFICATE"));
+        assert_eq!(certificates(format!("{key}{certificate}{key}").as_bytes()), certificate);
+    }
+}

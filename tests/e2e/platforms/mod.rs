@@ -1,0 +1,6 @@
+//! Hosts that are not friendly: their firewalls, package managers, proxies and registries.
+
+mod closed_site;
+mod firewalls;
+mod red_hat;
+mod virtual_machine;
