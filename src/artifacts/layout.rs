@@ -2,24 +2,34 @@
 
 use anyhow::{Result, bail};
 
-use super::{CNI_BINARIES, ETCD_BINARIES, MASTER_BINARIES};
+use super::{CNI_BINARIES, ETCD_BINARIES, MASTER_BINARIES, OLM_MANIFESTS};
 use crate::cluster::Arch;
-use crate::cluster::versions::{Component, Release};
+use crate::cluster::versions::{Component, HELM, OLM, Release};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Site {
     Kubernetes,
     GitHub,
+    Helm,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Checksum {
+    Pinned(&'static str),
+    /// Published under the file's name with this ending.
+    Beside(&'static str),
+    /// Only TLS vouches for it.
+    Unpublished,
 }
 
 /// One published file.
 #[derive(Debug)]
 pub struct Asset {
     pub site: Site,
+    /// Empty, or ends in a slash.
     pub folder: String,
     pub file: String,
-    /// Without one, the checksum is published beside the file as `<file>.sha256`.
-    pub pinned: Option<&'static str>,
+    pub checksum: Checksum,
     /// Set where the file is a gzipped tar, not the binary itself.
     pub archive: Option<Members>,
 }
@@ -37,16 +47,22 @@ const CONTAINERD_BINARIES: &[&str] = &["containerd", "containerd-shim-runc-v2", 
 pub fn asset(binary: &str, arch: Arch, kubernetes: &str, release: &Release) -> Result<Asset> {
     let github = |repository: &str, component: &Component, file: String, archive| Asset {
         site: Site::GitHub,
-        folder: format!("{repository}/releases/download/v{}", component.version),
+        folder: format!("{repository}/releases/download/v{}/", component.version),
         file,
-        pinned: Some(component.sha256(arch)),
+        checksum: Checksum::Pinned(component.sha256(arch)),
         archive,
     };
     let members = |folder: &str, names| Some(Members { folder: folder.to_owned(), names });
     let arch = arch.as_str();
     Ok(if MASTER_BINARIES.contains(&binary) || matches!(binary, "kubelet" | "kube-proxy") {
-        let folder = format!("release/v{kubernetes}/bin/linux/{arch}");
-        Asset { site: Site::Kubernetes, folder, file: binary.to_owned(), pinned: None, archive: None }
+        let folder = format!("release/v{kubernetes}/bin/linux/{arch}/");
+        Asset {
+            site: Site::Kubernetes,
+            folder,
+            file: binary.to_owned(),
+            checksum: Checksum::Beside(".sha256"),
+            archive: None,
+        }
     } else if ETCD_BINARIES.contains(&binary) {
         let stem = format!("etcd-v{}-linux-{arch}", release.etcd.version);
         github("etcd-io/etcd", &release.etcd, format!("{stem}.tar.gz"), members(&stem, ETCD_BINARIES))
@@ -59,6 +75,14 @@ pub fn asset(binary: &str, arch: Arch, kubernetes: &str, release: &Release) -> R
         github("containernetworking/plugins", &release.cni_plugins, file, members("", CNI_BINARIES))
     } else if binary == "runc" {
         github("opencontainers/runc", &release.runc, format!("runc.{arch}"), None)
+    } else if binary == "helm" {
+        let (file, archive) =
+            (format!("helm-v{HELM}-linux-{arch}.tar.gz"), members(&format!("linux-{arch}"), &["helm"]));
+        Asset { site: Site::Helm, folder: String::new(), file, checksum: Checksum::Beside(".sha256sum"), archive }
+    } else if OLM_MANIFESTS.contains(&binary) {
+        let folder = format!("operator-framework/operator-lifecycle-manager/releases/download/v{OLM}/");
+        let file = binary.trim_start_matches("olm-").to_owned();
+        Asset { site: Site::GitHub, folder, file, checksum: Checksum::Unpublished, archive: None }
     } else {
         bail!("no publisher is known for {binary}")
     })

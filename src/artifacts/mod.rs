@@ -16,8 +16,9 @@ mod writer;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use crate::cluster::{Arch, Cluster};
 use crate::finding::Finding;
@@ -60,6 +61,8 @@ pub struct Artifacts {
     packed: Option<Packed>,
     releases: Releases,
     registries: Registries,
+    /// Why each thing could not be had, so that no host waits for it again in this run.
+    failures: Mutex<BTreeMap<Wanted, String>>,
 }
 
 impl Artifacts {
@@ -76,6 +79,7 @@ impl Artifacts {
             packed: place.map(|place| Packed::new(place, kubernetes, progress.clone())),
             releases: Releases::new(kubernetes, sources, progress.clone()),
             registries: Registries::new(&cluster.registries, progress),
+            failures: Mutex::default(),
         }
     }
 
@@ -123,6 +127,14 @@ impl Artifacts {
     }
 
     async fn fetch(&self, wanted: &Wanted) -> Result<Fetched> {
+        let failures = || self.failures.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if let Some(reason) = failures().get(wanted) {
+            bail!("{reason}");
+        }
+        self.ask_source(wanted).await.inspect_err(|error| drop(failures().insert(wanted.clone(), format!("{error:#}"))))
+    }
+
+    async fn ask_source(&self, wanted: &Wanted) -> Result<Fetched> {
         if let Some(packed) = &self.packed {
             return packed.fetch(&self.cache, wanted).await;
         }

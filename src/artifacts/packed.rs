@@ -9,7 +9,7 @@ use super::bundle::Bundle;
 use super::cache::Cache;
 use super::index::{Index, Kind};
 use super::mirror::Mirror;
-use super::{Fetched, IMAGES, Progress, Wanted, blocking, http};
+use super::{Fetched, Progress, Wanted, blocking, http};
 use crate::cluster::Arch;
 
 pub enum Place {
@@ -51,11 +51,11 @@ impl Packed {
         fetched.await.with_context(|| self.name())
     }
 
-    /// The names of the image archives that it holds besides the cluster's own.
+    /// The names of the image archives that it holds besides the installer's own, whose names are single words.
     pub async fn workload_images(&self, arch: Arch) -> Result<Vec<String>> {
         let images = self.open().await?.1.artifacts.iter().filter(|entry| entry.kind == Kind::Image);
         Ok(images
-            .filter(|image| image.arch == Some(arch) && image.content.is_some() && !IMAGES.contains(&&*image.name))
+            .filter(|image| image.arch == Some(arch) && image.content.is_some() && image.name.contains('/'))
             .map(|image| image.name.clone())
             .collect())
     }

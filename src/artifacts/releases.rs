@@ -8,7 +8,7 @@ use tokio::sync::OnceCell;
 use super::cache::{Cache, Claim};
 use super::digest::Sha256;
 use super::http::{self, Download, Http};
-use super::layout::{self, Asset, Members, Site};
+use super::layout::{self, Asset, Checksum, Members, Site};
 use super::{Blob, Progress, blocking};
 use crate::cluster::{Arch, ArtifactSources, versions};
 
@@ -41,11 +41,13 @@ impl Releases {
             Site::Kubernetes => {
                 ("kubernetes_url", self.sources.kubernetes_url.as_deref().unwrap_or("https://dl.k8s.io"))
             }
+            Site::Helm => ("helm_url", self.sources.helm_url.as_deref().unwrap_or("https://get.helm.sh")),
             Site::GitHub => ("github_url", self.sources.github_url.as_deref().unwrap_or("https://github.com")),
         };
-        let path = format!("{}/{}", asset.folder, asset.file);
+        let path = format!("{}{}", asset.folder, asset.file);
         let url = http::join(base, &path).with_context(|| format!("artifacts.{setting}"))?;
-        let pinned = self.sources.checksums.get(&path).map(String::as_str).or(asset.pinned);
+        let built_in = if let Checksum::Pinned(hex) = asset.checksum { Some(hex) } else { None };
+        let pinned = self.sources.checksums.get(&path).map(String::as_str).or(built_in);
         let pinned = pinned.map(|hex| Sha256::try_from(hex.to_owned())).transpose().context("artifacts.checksums")?;
 
         // A release never changes, so what it once gave is remembered and a warm cache needs no network.
@@ -59,9 +61,16 @@ impl Releases {
             return Ok(blob);
         }
         let http = self.http.get_or_try_init(|| async { Http::new(None, self.progress.clone()) }).await?;
-        let sha256 = match pinned {
-            Some(pinned) => pinned,
-            None => published_checksum(http, http::join(base, &format!("{path}.sha256"))?).await?,
+        let sha256 = match (pinned, asset.checksum) {
+            (Some(pinned), _) => pinned,
+            (None, Checksum::Beside(ending)) => {
+                published_checksum(http, http::join(base, &format!("{path}{ending}"))?).await?
+            }
+            (None, _) => {
+                let (manifest, store) = (unverified_manifest(http, url).await?, cache.clone());
+                let file = blocking(move || store.store(&claim, &manifest[..], None)).await?;
+                return cache.set_note(&key, &file.sha256).map(|()| file);
+            }
         };
         let label = label(&asset, arch);
         let file = http.download(cache, http.get(url), Download { label: &label, sha256: &sha256, size: None }).await?;
@@ -79,7 +88,7 @@ impl Releases {
 fn label(asset: &Asset, arch: Arch) -> String {
     match asset.site {
         Site::Kubernetes => format!("{} for {}", asset.file, arch.as_str()),
-        Site::GitHub => asset.file.clone(),
+        Site::GitHub | Site::Helm => asset.file.clone(),
     }
 }
 
@@ -87,6 +96,14 @@ async fn published_checksum(http: &Http, url: reqwest::Url) -> Result<Sha256> {
     let body = http.read(http.get(url.clone()), 1 << 20).await?;
     let word = String::from_utf8_lossy(&body).split_whitespace().next().unwrap_or_default().to_owned();
     Sha256::try_from(word).with_context(|| format!("{} gave something else, such as a proxy's page", http::shown(&url)))
+}
+
+/// With no checksum to go by, a proxy's page must at least not be kept in its place.
+async fn unverified_manifest(http: &Http, url: reqwest::Url) -> Result<Vec<u8>> {
+    let body = http.read(http.get(url.clone()), 32 << 20).await?;
+    let objects = crate::kube::manifest::parse("", &String::from_utf8_lossy(&body)).unwrap_or_default();
+    ensure!(!objects.is_empty(), "{} gave something other than Kubernetes objects", http::shown(&url));
+    Ok(body)
 }
 
 /// Stores the plain files that are expected, by checksum. No path in the archive is ever used on the disk.

@@ -13,13 +13,15 @@ pub const MASTER_BINARIES: &[&str] = &["kube-apiserver", "kube-controller-manage
 pub const ETCD_BINARIES: &[&str] = &["etcd", "etcdctl"];
 /// For every host that runs a kubelet.
 pub const IMAGES: &[&str] = &["pause", "coredns", "probe"];
+/// OLM's manifests. They are fetched as binaries are, and are the same for every architecture.
+pub const OLM_MANIFESTS: &[&str] = &["olm-crds.yaml", "olm.yaml"];
 
 /// One thing that an install needs.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Wanted {
     /// By its file name, such as `kubelet`, `containerd-shim-runc-v2` or `host-local`.
     Binary(String, Arch),
-    /// `pause`, `coredns` or `probe`.
+    /// By a name in the table of versions, such as `pause`, or by its reference for a service's.
     Image(String, Arch),
 }
 

@@ -1,5 +1,7 @@
 //! Finds the images that the catalog's manifests run.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 
 use super::Reference;
@@ -17,12 +19,14 @@ pub struct Workload {
     pub owner: String,
 }
 
-pub fn workloads(cluster: &Cluster) -> Result<Vec<Workload>, BadInput> {
+/// `more` are the names and files of services that the installer itself adds.
+pub fn workloads(cluster: &Cluster, more: &[(&str, PathBuf)]) -> Result<Vec<Workload>, BadInput> {
     let (mut found, mut mistakes) = (Vec::new(), Vec::new());
-    for service in &cluster.catalog.services {
-        let objects = kube::manifest::read_all(&service.manifests).map_err(|errors| mistakes.extend(errors));
+    let services = cluster.catalog.services.iter().map(|service| (service.name.as_str(), &service.manifests[..]));
+    for (service, manifests) in services.chain(more.iter().map(|(name, file)| (*name, std::slice::from_ref(file)))) {
+        let objects = kube::manifest::read_all(manifests).map_err(|errors| mistakes.extend(errors));
         for object in objects.iter().flatten() {
-            let owner = format!("{} of the service {}", kube::describe(object), service.name);
+            let owner = format!("{} of the service {service}", kube::describe(object));
             for container in containers(object) {
                 match container["image"].as_str().map(str::parse::<Reference>) {
                     Some(Ok(image)) => {

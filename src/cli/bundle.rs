@@ -43,28 +43,34 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
     check_destination(&args.file)?;
     // An inventory may name the very bundle that is to be made for it.
     cluster.artifacts.bundle = args.source.bundle.clone();
-    let workloads = if args.no_service_images { Vec::new() } else { artifacts::workloads(&cluster)? };
-    printer.remarks(&workloads.iter().filter(|workload| workload.always_pulls).map(always_pulls).collect::<Vec<_>>());
-
     let source = Artifacts::new(&cluster, Arc::new(move |line| printer.progress(&line)));
     let wanted: BTreeSet<_> = args.arch.iter().flat_map(|arch| artifacts::wanted(&cluster, |_| Some(*arch))).collect();
     let wanted = Vec::from_iter(wanted);
-    let named: Vec<_> = workloads.into_iter().map(|workload| workload.image).chain(args.image).collect();
-    let mut failures = source.prefetch(&wanted).await;
-    let images = if failures.is_empty() { images(&source, &wanted, &named, &mut failures).await? } else { Vec::new() };
-    if !failures.is_empty() {
-        printer.remarks(&artifacts::unavailable(&failures));
+    let refuse = |failures: &[(Wanted, String)]| {
+        printer.remarks(&artifacts::unavailable(failures));
         printer.result(
             "No bundle was written.",
             json!({ "event": "finished", "ok": false, "changed": 0, "bundle": null }),
         );
-        return Ok(Exit::FAILED);
+        Ok(Exit::FAILED)
+    };
+    let mut failures = source.prefetch(&wanted).await;
+    if !failures.is_empty() {
+        return refuse(&failures);
     }
     let mut binaries = Vec::new();
     for item in &wanted {
         if let Wanted::Binary(name, arch) = item {
             binaries.push((name.clone(), *arch, source.binary(name, *arch).await?));
         }
+    }
+    let olm = binaries.iter().find(|(name, ..)| name == "olm.yaml").map(|(.., blob)| ("OLM", blob.path.clone()));
+    let workloads = if args.no_service_images { Vec::new() } else { artifacts::workloads(&cluster, olm.as_slice())? };
+    printer.remarks(&workloads.iter().filter(|workload| workload.always_pulls).map(always_pulls).collect::<Vec<_>>());
+    let named: Vec<_> = workloads.into_iter().map(|workload| workload.image).chain(args.image).collect();
+    let images = images(&source, &wanted, &named, &mut failures).await?;
+    if !failures.is_empty() {
+        return refuse(&failures);
     }
 
     let packages = os_packages(&cluster);
@@ -116,10 +122,12 @@ async fn images(
     failures: &mut Vec<(Wanted, String)>,
 ) -> Result<Vec<(String, Arch, Image)>> {
     let mut all = Vec::new();
-    for arch in artifacts::node_architectures(wanted) {
-        for name in artifacts::IMAGES {
-            all.push(((*name).to_owned(), arch, source.image(name, arch).await?));
+    for item in wanted {
+        if let Wanted::Image(name, arch) = item {
+            all.push((name.clone(), *arch, source.image(name, *arch).await?));
         }
+    }
+    for arch in artifacts::node_architectures(wanted) {
         all.extend(source.workload_images(arch).await?.into_iter().map(|image| (image.reference.clone(), arch, image)));
         let mut missing: BTreeMap<_, _> = named.iter().map(|image| (image.to_string(), image)).collect();
         missing

@@ -128,8 +128,9 @@ impl Cluster {
     /// Every secret in the inventory, for redaction.
     pub fn secrets(&self) -> Vec<crate::secret::Secret> {
         let logins = self.hosts.iter().map(|host| &host.ssh).chain([&self.ssh]);
-        let ArtifactSources { mirror, kubernetes_url, github_url, .. } = &self.artifacts;
-        let urls = [mirror, kubernetes_url, github_url, &self.proxy.http, &self.proxy.https].into_iter().flatten();
+        let ArtifactSources { mirror, kubernetes_url, github_url, helm_url, .. } = &self.artifacts;
+        let urls =
+            [mirror, kubernetes_url, github_url, helm_url, &self.proxy.http, &self.proxy.https].into_iter().flatten();
         let urls = urls.chain(self.registries.values().flat_map(|registry| &registry.mirrors));
         logins
             .flat_map(|ssh| [&ssh.password, &ssh.sudo_password, &ssh.key_passphrase])

@@ -20,6 +20,8 @@ pub struct ArtifactSources {
     pub kubernetes_url: Option<String>,
     /// A server to use in place of `https://github.com`.
     pub github_url: Option<String>,
+    /// A server to use in place of `https://get.helm.sh`.
+    pub helm_url: Option<String>,
     /// SHA-256 checksums that replace the pinned or published ones, by the path of a download on its server.
     pub checksums: BTreeMap<String, String>,
 }

@@ -3,6 +3,15 @@
 use super::Arch;
 
 pub const DEFAULT_KUBERNETES: &str = "1.34.3";
+pub const HELM: &str = "4.2.0";
+pub const OLM: &str = "0.46.0";
+
+/// The add-ons' images, by name. Only the nodes that run one are given it.
+pub const ADD_ON_IMAGES: &[(&str, &str)] = &[
+    ("router", "docker.io/library/traefik:v3.7.1"),
+    ("registry", "docker.io/library/registry:2.8.3"),
+    ("console", "ghcr.io/headlamp-k8s/headlamp:v0.45.0"),
+];
 
 /// What goes with one minor version of Kubernetes when it comes from the publishers' releases.
 #[derive(Debug)]
@@ -22,13 +31,13 @@ pub struct Release {
 }
 
 impl Release {
-    /// The reference of `pause`, `coredns` or `probe`.
+    /// The reference of `pause`, `coredns`, `probe` or an add-on's image.
     pub fn image(&self, name: &str) -> Option<&'static str> {
         match name {
             "pause" => Some(self.pause_image),
             "coredns" => Some(self.coredns_image),
             "probe" => Some(self.probe_image),
-            _ => None,
+            _ => ADD_ON_IMAGES.iter().find(|(add_on, _)| *add_on == name).map(|(_, reference)| *reference),
         }
     }
 }

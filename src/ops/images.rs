@@ -12,6 +12,8 @@ use crate::remote::Input;
 use crate::text::quote;
 
 const CTR: &str = "ctr --connect-timeout 3s -n k8s.io images";
+/// Stands for the images that a bundle carries for the catalog's services.
+const SERVICES: &str = "services";
 
 pub struct Images {
     target: Arc<Target>,
@@ -36,8 +38,16 @@ impl Op for Images {
         let listed = self.target.read(&format!("if [[ -e /usr/local/bin/ctr ]]; then {CTR} list; fi")).await?;
         let mut changes = Vec::new();
         self.pending.clear();
+        let (artifacts, arch) = (&self.target.goal.artifacts, self.target.arch()?);
+        let mut images = Vec::new();
         for name in &self.names {
-            let image = self.target.goal.artifacts.image(name, self.target.arch()?).await?;
+            if name == SERVICES {
+                images.extend(artifacts.workload_images(arch).await?);
+            } else {
+                images.push(artifacts.image(name, arch).await?);
+            }
+        }
+        for image in images {
             let held = listed.lines().find(|line| line.split_whitespace().next() == Some(&image.reference));
             if !held.is_some_and(|line| line.contains(&source_label(&image))) {
                 let summary = format!("load the image {}", image.reference);

@@ -7,6 +7,18 @@ busy() {
   exit 0
 }
 
+# Records a command for `reset` to run. It runs them last first.
+on_reset() {
+  local line
+  printf -v line '%q ' "$@"
+  remember undo "${line% }"
+}
+
+remember() {
+  mkdir -p "$STATE_DIR"
+  grep -qsxF -- "$2" "$STATE_DIR/$1" || echo "$2" >>"$STATE_DIR/$1"
+}
+
 # Whether file $1 has exactly the text $2.
 holds() { [[ -f $1 && $(<"$1") == "$2" ]]; }
 
@@ -28,9 +40,10 @@ missing_packages() {
 
 # Installs those of its arguments that are missing, through the inventory's proxy.
 install_packages() {
-  local packages said setting
+  local packages package said setting
   mapfile -t packages < <(missing_packages "$@")
   ((${#packages[@]})) || return 0
+  for package in "${packages[@]}"; do remember packages "$package"; done
   for setting in "${PROXY[@]}"; do export "${setting?}"; done
   if [[ $OS_FAMILY == debian ]]; then
     apt_install "${packages[@]}" && return

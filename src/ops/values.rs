@@ -69,6 +69,7 @@ pub(super) fn for_script(target: &Target) -> Result<String> {
         "ROLES": host.roles,
         "OS_FAMILY": facts.os_family,
         "FIREWALL": facts.firewall,
+        "STATE_DIR": crate::cluster::paths::STATE_DIR,
         "SELINUX": uses_selinux(facts),
         "KEEP_SWAP": cluster.kubernetes.kubelet.get("failSwapOn") == Some(&Value::Bool(false)),
         "PROXY": proxy.collect::<Vec<_>>(),

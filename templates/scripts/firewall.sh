@@ -58,7 +58,16 @@ for_ufw() {
 }
 
 say() { echo "$1"; }
-carry_out() { "${@:2}"; }
+
+carry_out() {
+  local change=("${@:2}")
+  case "$2 $3" in
+    "ufw route") on_reset ufw route delete "${change[@]:2}" ;;
+    ufw*) on_reset ufw delete "${change[@]:1}" ;;
+    *) on_reset "${change[@]/#--add-/--remove-}" ;;
+  esac
+  "${change[@]}"
+}
 
 observe() {
   local act=say

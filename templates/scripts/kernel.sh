@@ -13,9 +13,14 @@ UNMANAGED=$'[device-installer]\nmatch-device=interface-name:cni0;interface-name:
 UNMANAGED_FILE=/etc/NetworkManager/conf.d/installer.conf
 
 has_line() { [[ -f $1 ]] && grep -qE "$2" "$1"; }
-disable_lines() { if has_line "$@"; then sed -i --follow-symlinks -E "/$2/s/^/# Disabled by installer: /" "$1"; fi; }
 swap_is_on() { [[ $(</proc/swaps) == *$'\n'* ]]; }
 network_manager_is_told() { [[ ! -d /etc/NetworkManager ]] || holds "$UNMANAGED_FILE" "$UNMANAGED"; }
+
+disable_lines() {
+  has_line "$@" || return 0
+  on_reset sed -i --follow-symlinks 's/^# Disabled by installer: //' "$1"
+  sed -i --follow-symlinks -E "/$2/s/^/# Disabled by installer: /" "$1"
+}
 
 # What turns swap on at boot besides fstab: zram, a GPT partition's type, the site's own unit.
 swap_units() {
@@ -30,9 +35,16 @@ swap_units() {
 stop_swap() {
   local unit units
   mapfile -t units < <(swap_units)
+  if swap_is_on; then on_reset swapon -a; fi
   disable_lines /etc/fstab "$SWAP_LINE"
   for unit in "${units[@]}"; do
-    if [[ -f /etc/systemd/system/$unit ]]; then systemctl -q disable -- "$unit"; else systemctl -q mask -- "$unit"; fi
+    if [[ -f /etc/systemd/system/$unit ]]; then
+      on_reset systemctl enable -- "$unit"
+      systemctl -q disable -- "$unit"
+    else
+      on_reset systemctl unmask -- "$unit"
+      systemctl -q mask -- "$unit"
+    fi
   done
   swap_is_on || return 0
   # systemd would turn on again what it last read in fstab.

@@ -19,7 +19,10 @@ observe() {
 }
 
 apply() {
-  if haproxy_is_confined; then setsebool -P haproxy_connect_any on; fi
+  if haproxy_is_confined; then
+    on_reset setsebool -P haproxy_connect_any off
+    setsebool -P haproxy_connect_any on
+  fi
   is_node || return 0
   install_packages container-selinux
   mkdir -p "${FOLDERS[@]}"

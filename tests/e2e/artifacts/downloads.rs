@@ -110,3 +110,19 @@ async fn a_cached_file_that_was_changed_is_fetched_again() {
         }
     }
 }
+
+#[tokio::test]
+async fn helm_and_olm_are_found_and_a_failure_is_remembered_for_the_run() {
+    let site = Site::new();
+    let artifacts = site.artifacts(&site.cluster());
+    assert!(read(&artifacts, "helm").await.unwrap() == content("helm", "amd64"));
+    let crds = "/operator-framework/operator-lifecycle-manager/releases/download/v0.46.0/crds.yaml";
+    site.server.put(crds, "<html>Log in</html>");
+    for _ in 0..2 {
+        assert_says(&read(&artifacts, "olm-crds.yaml").await.unwrap_err(), "other than Kubernetes objects");
+    }
+    assert_eq!(site.server.ranges(crds).len(), 1);
+    let object = "apiVersion: v1\nkind: Namespace\nmetadata: {name: olm}\n";
+    site.server.put(crds, object);
+    assert_eq!(read(&site.artifacts(&site.cluster()), "olm-crds.yaml").await.unwrap(), object.as_bytes());
+}

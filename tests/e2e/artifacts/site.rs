@@ -72,6 +72,10 @@ impl Site {
                 let files = names.split(' ').map(|name| (format!("{folder}/{name}"), content(name, arch)));
                 tar_gz(&files.collect::<Vec<_>>())
             };
+            let (helm, body) =
+                (format!("/helm-v4.2.0-linux-{arch}.tar.gz"), archive(&format!("linux-{arch}"), "LICENSE helm"));
+            server.put(&format!("{helm}.sha256sum"), format!("{}  {}\n", sha256_hex(&body), &helm[1..]));
+            server.put(&helm, body);
             let etcd = format!("etcd-v3.5.29-linux-{arch}");
             for (path, body) in [
                 (
@@ -94,13 +98,21 @@ impl Site {
                 server.put(&format!("/{path}"), body);
             }
         }
-        for (repository, tag) in [("pause", "3.10.1"), ("coredns/coredns", "v1.12.1"), ("library/busybox", "1.37.0")] {
+        for (repository, tag) in [
+            ("pause", "3.10.1"),
+            ("coredns/coredns", "v1.12.1"),
+            ("library/busybox", "1.37.0"),
+            ("library/traefik", "v3.7.1"),
+            ("library/registry", "2.8.3"),
+            ("headlamp-k8s/headlamp", "v0.45.0"),
+        ] {
             put_image(&server, repository, tag);
         }
         let url = &server.url;
         let inventory = format!(
-            "version = 1\n[artifacts]\ngithub_url = '{url}'\nkubernetes_url = '{url}/'\n[artifacts.checksums]\n{checksums}\
+            "version = 1\n[artifacts]\ngithub_url = '{url}'\nkubernetes_url = '{url}/'\nhelm_url = '{url}'\n[artifacts.checksums]\n{checksums}\
              [registries.'docker.io']\nmirrors = ['{url}']\n[registries.'registry.k8s.io']\nmirrors = ['{url}']\n\
+             [registries.'ghcr.io']\nmirrors = ['{url}']\n\
              [[hosts]]\nname = 'one.lab.test'\nroles = ['master', 'etcd', 'node']\n\
              [[hosts]]\nname = 'lb.lab.test'\nroles = ['load-balancer']\n"
         );

@@ -50,6 +50,13 @@ fn the_cluster_works_behind_firewalld_and_ufw_and_after_a_reboot() {
     lab.control(&["reboot", "--all"]).ok();
     traffic_flows(&lab);
     assert_eq!(lab.json("apply", &[]).ok().finished()["changed"], 0);
+
+    // What `reset` will run takes back exactly what was added.
+    let undo = "tac /var/lib/installer/undo | bash -e >/dev/null";
+    let ports = "firewall-cmd --zone=work --list-ports; firewall-cmd --permanent --zone=trusted --list-sources";
+    assert_eq!(lab.host("firewalld", &format!("{undo}; {ports}")).text(), "");
+    let left = lab.host("ufw", &format!("{undo}; ufw show added | grep ^ufw; cat /etc/sysctl.conf")).text();
+    assert_eq!(left, "ufw allow 22/tcp\nnet.ipv4.ip_forward=0");
 }
 
 fn traffic_flows(lab: &Lab) {

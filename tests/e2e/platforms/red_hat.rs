@@ -13,6 +13,7 @@ dnf() { echo "$https_proxy dnf $*" >>log; for word in "${@:6}"; do : >"$word"; d
 getsebool() { if [[ -e boolean ]]; then echo "$1 --> on"; else replay getsebool 0; fi; }
 setsebool() { echo "setsebool $*" >>log; : >boolean; }
 mkdir() { :; }
+remember() { :; }
 restorecon() { if [[ $1 == -n ]]; then [[ -e labels ]] || replay relabel 0; else echo restorecon >>log; : >labels; fi; }
 "#;
 
