@@ -15,6 +15,8 @@ pub struct Draft {
     pub settings: Map<String, Value>,
     /// Floats as they were written, by path, so that version 1.30 does not become 1.3.
     pub spellings: HashMap<String, String>,
+    /// Whether a master may become the balancer if nothing else is one, as kubespray needs none.
+    pub may_add_balancer: bool,
     pub problems: Problems,
 }
 
@@ -22,7 +24,7 @@ impl Draft {
     pub fn new(inventory: Location) -> Self {
         let mut problems = Problems::default();
         problems.origins.insert("", inventory);
-        Self { settings: Map::new(), spellings: HashMap::new(), problems }
+        Self { settings: Map::new(), spellings: HashMap::new(), may_add_balancer: false, problems }
     }
 }
 
@@ -30,6 +32,10 @@ impl Draft {
 pub struct Problems {
     pub origins: Origins,
     pub findings: Vec<Finding>,
+    /// Whether fixes should speak of groups and variables.
+    pub speaks_ansible: bool,
+    /// The Ansible variable behind each path, and where it stands.
+    variables: HashMap<String, (&'static str, Location)>,
     /// Paths whose value was unusable and has a stand-in, about which nothing more is said.
     replaced: HashSet<String>,
 }
@@ -43,8 +49,25 @@ impl Problems {
     }
 
     pub fn bad_value(&mut self, path: &str, complaint: impl AsRef<str>, fix: impl Into<String>) {
-        let message = format!("`{}` {}", shown(path), complaint.as_ref());
+        // A settings file may have replaced what the variable set.
+        let variable = self.variables.get(path).filter(|(_, at)| self.origins.of(path).as_ref() == Some(at));
+        let message = format!(
+            "`{}` {}",
+            variable.map_or_else(|| shown(path), |(name, _)| (*name).to_owned()),
+            complaint.as_ref()
+        );
         self.add(path, Finding::error("inventory.value", message).fix(fix));
+    }
+
+    pub fn name_variable(&mut self, path: &str, name: &'static str, at: &Location) {
+        self.origins.insert(path, at.clone());
+        self.variables.insert(path.to_owned(), (name, at.clone()));
+    }
+
+    pub fn copy_origin(&mut self, from: &str, to: &str) {
+        if let Some((name, at)) = self.variables.get(from).cloned() {
+            self.name_variable(to, name, &at);
+        }
     }
 
     pub fn mark_replaced(&mut self, path: &str) {
@@ -76,6 +99,10 @@ pub fn tidy(mut findings: Vec<Finding>) -> Vec<Finding> {
         }
         same
     });
+    for finding in &mut findings {
+        finding.hosts.sort();
+        finding.hosts.dedup();
+    }
     if let Some(next) = findings.get(MOST_FINDINGS) {
         let message = format!("{} more findings are not shown", findings.len() - MOST_FINDINGS);
         let rest = Finding::new(next.severity, "inventory.limit", message).fix("Correct those above and run again.");

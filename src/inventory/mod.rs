@@ -3,11 +3,16 @@
 //! Every reader gives a [`Draft`]: the settings as JSON, and where each was written. The draft is
 //! held against the schema of [`Cluster`], deserialised and validated, and all mistakes are reported together.
 
+mod ansible;
+mod convert;
 mod draft;
 mod file;
 mod paths;
+pub mod reference;
 pub mod schema;
 mod shape;
+pub mod starter;
+pub mod summary;
 #[cfg(test)]
 mod tests;
 mod toml_reader;
@@ -15,15 +20,20 @@ mod validate;
 
 use std::path::PathBuf;
 
+use serde_json::{Map, Value};
+
+pub use ansible::{Account, Concern, Status, VariableUse};
+
 use crate::cluster::Cluster;
 use crate::finding::{BadInput, Finding};
+use crate::secret::Secret;
 use draft::Draft;
 use file::TextFile;
 
 /// What the command line says about the inventory.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Source {
-    /// The inventory: TOML, or Ansible's INI or YAML
+    /// The inventory: TOML, or Ansible's INI or YAML, or a folder of those
     #[arg(short, long, value_name = "FILE")]
     pub inventory: PathBuf,
     /// TOML settings to lay over the inventory
@@ -56,24 +66,81 @@ pub struct Loaded {
     pub needs_consent: Vec<Finding>,
 }
 
-pub fn load(source: &Source) -> Result<Loaded, BadInput> {
-    let file = TextFile::read(&source.inventory)?;
-    let mut draft = Draft::new(file.at(0));
-    toml_reader::lay_over(&mut draft, &file)?;
-    finish(draft, source)
+/// An inventory after reading, whether or not it is valid.
+pub struct Examined {
+    /// What became of an Ansible inventory's variables.
+    pub account: Option<Account>,
+    pub result: Result<Loaded, BadInput>,
+    /// The settings as they were given, with their secrets.
+    settings: Map<String, Value>,
 }
 
-fn finish(mut draft: Draft, source: &Source) -> Result<Loaded, BadInput> {
+pub fn load(source: &Source) -> Result<Loaded, BadInput> {
+    examine(source)?.result
+}
+
+/// Fails only where the files cannot be read at all.
+pub fn examine(source: &Source) -> Result<Examined, BadInput> {
+    let (mut draft, account) = match open(source)? {
+        Some(file) if toml_reader::is_toml(&file) => (read_toml(source, &file)?, None),
+        file => ansible::translate(source, file).map(|(draft, account)| (draft, Some(account)))?,
+    };
     if let Some(settings) = &source.settings {
         toml_reader::lay_over(&mut draft, &TextFile::read(settings)?)?;
     }
     shape::check_format_version(&draft)?;
-    let (mut cluster, mut problems) = shape::conform(draft)?;
+    let mut cluster = shape::conform(&mut draft)?;
+    let Draft { settings, mut problems, may_add_balancer, .. } = draft;
     if cluster.name.is_empty() {
         cluster.name = paths::cluster_name(&source.inventory);
     }
+    if may_add_balancer {
+        validate::add_balancer(&mut cluster, &mut problems);
+    }
     paths::resolve(&mut cluster, source.bundle.as_deref());
     validate::run(&mut cluster, &mut problems);
-    let findings = problems.into_result()?;
-    Ok(Loaded { cluster, findings, needs_consent: Vec::new() })
+    let result = problems.into_result().map(|mut findings| {
+        findings.extend(account.iter().flat_map(|account| account.remarks(&cluster.kubernetes.version)));
+        Loaded { cluster, findings, needs_consent: account.iter().flat_map(Account::needs_consent).collect() }
+    });
+    Ok(Examined { account, result, settings })
+}
+
+/// The JSON of `ansible-inventory --list`, and warnings. An Ansible inventory need not describe a cluster for this.
+pub fn list(source: &Source, show_secrets: bool) -> Result<(Value, Vec<Finding>), BadInput> {
+    match open(source)? {
+        Some(file) if toml_reader::is_toml(&file) => {
+            load(source).map(|loaded| (convert::listing(&loaded.cluster, show_secrets), loaded.findings))
+        }
+        file => ansible::list(source, file, show_secrets),
+    }
+}
+
+/// The same cluster as commented TOML, and warnings.
+pub fn convert(source: &Source, show_secrets: bool) -> Result<(String, Vec<Finding>), BadInput> {
+    let Examined { account, result, settings } = examine(source)?;
+    let Loaded { cluster, mut findings, needs_consent } = result?;
+    let text = convert::to_toml(&cluster, account.as_ref(), show_secrets.then_some(&settings));
+    findings.extend(needs_consent);
+    if !show_secrets && text.contains(Secret::MASK) {
+        let finding =
+            Finding::warning("inventory.masked-secret", format!("passwords are written as `{}`", Secret::MASK));
+        findings.push(finding.fix("Fill them in, or convert with --show-secrets."));
+    }
+    Ok((text, findings))
+}
+
+/// `None` for a folder of Ansible inventories.
+fn open(source: &Source) -> Result<Option<TextFile>, BadInput> {
+    Ok(if source.inventory.is_dir() { None } else { Some(TextFile::read(&source.inventory)?) })
+}
+
+fn read_toml(source: &Source, file: &TextFile) -> Result<Draft, BadInput> {
+    let mut draft = Draft::new(file.at(0));
+    toml_reader::lay_over(&mut draft, file)?;
+    if !source.extra_vars.is_empty() {
+        let finding = Finding::error("inventory.usage", "-e sets Ansible variables, and this inventory is TOML");
+        draft.problems.add("", finding.fix("Use --settings FILE."));
+    }
+    Ok(draft)
 }

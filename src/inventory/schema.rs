@@ -106,6 +106,19 @@ impl Schema {
         self.0["properties"].get(key).map(Self)
     }
 
+    /// The schema of a field, an entry or an item.
+    pub fn below(self, key: &str) -> Option<Schema> {
+        match self.kind() {
+            Kind::Map(of) | Kind::List(of) => Some(of),
+            _ => self.field(key),
+        }
+    }
+
+    /// On one line.
+    pub fn description(self) -> String {
+        self.0["description"].as_str().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
     pub fn required(self) -> impl Iterator<Item = &'static str> {
         list(&self.0["required"]).iter().filter_map(Value::as_str)
     }

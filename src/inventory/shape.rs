@@ -26,17 +26,17 @@ pub fn check_format_version(draft: &Draft) -> Result<(), BadInput> {
     }
 }
 
-pub fn conform(draft: Draft) -> Result<(Cluster, Problems), BadInput> {
-    let Draft { mut settings, spellings, mut problems } = draft;
-    Walk { problems: &mut problems, spellings: &spellings }.table(&mut settings, schema::root(), "");
-    match Cluster::deserialize(Value::Object(settings)) {
+pub fn conform(draft: &mut Draft) -> Result<Cluster, BadInput> {
+    let Draft { settings, spellings, problems, .. } = draft;
+    Walk { problems, spellings }.table(settings, schema::root(), "");
+    match Cluster::deserialize(&*settings) {
         Ok(mut cluster) => {
             cluster.origins = problems.origins.clone();
-            Ok((cluster, problems))
+            Ok(cluster)
         }
         Err(error) => {
             problems.add("", Finding::error("inventory.value", error.to_string()).fix("See docs/inventory.md."));
-            Err(BadInput(tidy(problems.findings)))
+            Err(BadInput(tidy(std::mem::take(&mut problems.findings))))
         }
     }
 }

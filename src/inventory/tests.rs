@@ -87,6 +87,7 @@ fn each_rule_is_reported_on_its_line() {
         ("network.provider = 'none'", "1: `network.provider` is \"none\", but no service"),
         ("proxy.http = 'me:hunter2@proxy'", "1: `proxy.http` is not an HTTP URL"),
         ("registries.'a/b'.mirrors = []", "1: `registries.a/b` is not a registry's name"),
+        ("registries.a.mirrors = ['http://me:hunter2@b']", "1: `registries.a.mirrors` has a login in its URL"),
         ("ssh.user = '-oProxyCommand=x'", "1: `ssh.user` cannot be"),
         ("ssh.password = hunter2", "1: this is not valid TOML"),
         ("site.rules = 'nowhere'", "1: `site.rules` names /"),

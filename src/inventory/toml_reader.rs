@@ -11,6 +11,18 @@ use super::file::TextFile;
 use super::validate::names::normalise;
 use crate::finding::{BadInput, Finding};
 
+/// Ansible's files have any name, so content comes first: only TOML has `[[`, and only INI `[group:kind]`.
+pub fn is_toml(file: &TextFile) -> bool {
+    let lines = || file.text.lines().map(str::trim);
+    let sets_hosts = |line: &str| line.strip_prefix("hosts").is_some_and(|rest| rest.trim_start().starts_with("= ["));
+    let is_ansible = |line: &str| {
+        ["---", "all:", "[masters]"].contains(&line)
+            || line.starts_with('[') && (line.ends_with(":vars]") || line.ends_with(":children]"))
+    };
+    lines().any(|line| line.starts_with("[[") && line.trim_start_matches(['[', ' ']).starts_with("host"))
+        || (file.name.to_lowercase().ends_with(".toml") || lines().any(sets_hosts)) && !lines().any(is_ansible)
+}
+
 pub fn lay_over(draft: &mut Draft, file: &TextFile) -> Result<(), BadInput> {
     let (table, errors) = DeTable::parse_recoverable(&file.text);
     if !errors.is_empty() {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::Ipv4Addr;
 
 use super::names;
-use crate::cluster::{Cluster, Host, Ssh};
+use crate::cluster::{Cluster, Host, Role, Ssh};
 use crate::finding::Finding;
 use crate::inventory::draft::{Problems, excerpt};
 
@@ -92,6 +92,19 @@ fn unique(cluster: &Cluster, key: &str, of: impl Fn(&Host) -> Option<String>, pr
     }
 }
 
+/// Kubespray's nodes each run a proxy to all masters. The nearest thing here is a balancer on one of them.
+pub fn add_balancer(cluster: &mut Cluster, problems: &mut Problems) {
+    let masters = cluster.masters();
+    if masters.len() < 2 || cluster.api.name.is_some() || !cluster.balancers().is_empty() {
+        return;
+    }
+    let name = masters[0].name.clone();
+    cluster.hosts.iter_mut().filter(|host| host.name == name).for_each(|host| host.roles.push(Role::LoadBalancer));
+    let message = format!("no balancer is named, so {name} runs one, and the API is out of reach while it is down");
+    let fix = "Set `loadbalancer_apiserver` to a balancer of your own. Nodes get no local proxy to the masters.";
+    problems.add("", Finding::warning("inventory.topology", message).fix(fix));
+}
+
 fn topology(cluster: &Cluster, problems: &mut Problems) {
     let (masters, balancers) = (cluster.masters().len(), cluster.balancers().len());
     let (message, fix) = match (masters, balancers, &cluster.api.name) {
@@ -99,6 +112,14 @@ fn topology(cluster: &Cluster, problems: &mut Problems) {
             ("the inventory has no hosts".to_owned(), "Add one, or start from `installer init`.")
         }
         (0, ..) => ("no host is a master".to_owned(), "Give one host, or three, the role \"master\"."),
+        (2.., 0, None) if problems.speaks_ansible => (
+            format!("{masters} masters need a balancer in front of them, and the inventory names none"),
+            "Add a host under `[lb]`, or set `openshift_master_cluster_hostname` to your own balancer.",
+        ),
+        (_, 2.., None) if problems.speaks_ansible => (
+            format!("{balancers} balancer hosts need one name that leads to them"),
+            "Set `openshift_master_cluster_hostname` to a DNS name with a record for each balancer.",
+        ),
         (2.., 0, None) => (
             format!("{masters} masters need a balancer in front of them, and the inventory names none"),
             "Give a host the role \"load-balancer\", or set `api.name` to your own balancer.",

@@ -8,8 +8,12 @@ mod site;
 
 use serde_json::Value;
 
+pub use hosts::add_balancer;
+
 use super::draft::{Problems, child, excerpt};
 use crate::cluster::{Cluster, versions};
+use crate::finding::Finding;
+use crate::secret::Secret;
 use crate::text::list;
 
 pub fn run(cluster: &mut Cluster, problems: &mut Problems) {
@@ -22,6 +26,13 @@ pub fn run(cluster: &mut Cluster, problems: &mut Problems) {
     network::check(cluster, problems);
     catalog::check(cluster, problems);
     site::check(cluster, problems);
+    if cluster.secrets().iter().any(|secret| secret.expose() == Secret::MASK) {
+        let finding = Finding::warning(
+            "inventory.masked-secret",
+            format!("a password is `{}`, which is only a mask", Secret::MASK),
+        );
+        problems.add("", finding.fix("Write the real one, or convert again with --show-secrets."));
+    }
     if let Ok(settings) = serde_json::to_value(&*cluster) {
         plain_text(&settings, &mut Vec::new(), problems);
     }

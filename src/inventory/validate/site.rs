@@ -7,8 +7,13 @@ use crate::inventory::paths;
 
 pub fn check(cluster: &mut Cluster, problems: &mut Problems) {
     let proxy = &cluster.proxy;
-    let urls =
-        [("artifacts.mirror", &cluster.artifacts.mirror), ("proxy.http", &proxy.http), ("proxy.https", &proxy.https)];
+    let urls = [
+        ("artifacts.mirror", &cluster.artifacts.mirror),
+        ("artifacts.kubernetes_url", &cluster.artifacts.kubernetes_url),
+        ("artifacts.github_url", &cluster.artifacts.github_url),
+        ("proxy.http", &proxy.http),
+        ("proxy.https", &proxy.https),
+    ];
     for (path, text) in urls {
         text.iter().for_each(|text| url(text, path, problems));
     }
@@ -18,6 +23,15 @@ pub fn check(cluster: &mut Cluster, problems: &mut Problems) {
             problems.bad_value(&format!("proxy.no_proxy.{index}"), "holds an item that is no name or address", fix);
         }
     }
+    for (file, digest) in &cluster.artifacts.checksums {
+        if digest.len() != 64 || !digest.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            problems.bad_value(
+                &format!("artifacts.checksums.{file}"),
+                "is not a SHA-256 checksum",
+                "Write the 64 digits that `sha256sum` prints.",
+            );
+        }
+    }
     for (name, registry) in &cluster.registries {
         let path = format!("registries.{name}");
         if !names::is_registry(name) {
@@ -25,7 +39,17 @@ pub fn check(cluster: &mut Cluster, problems: &mut Problems) {
             problems.bad_value(&path, "is not a registry's name", fix);
         }
         for (index, mirror) in registry.mirrors.iter().enumerate() {
-            url(mirror, &format!("{path}.mirrors.{index}"), problems);
+            let path = format!("{path}.mirrors.{index}");
+            url(mirror, &path, problems);
+            if reqwest::Url::parse(mirror)
+                .is_ok_and(|url| url.has_host() && !(url.username().is_empty() && url.password().is_none()))
+            {
+                problems.bad_value(
+                    &path,
+                    "has a login in its URL",
+                    "Move it to the registry's `username` and `password`.",
+                );
+            }
         }
         if registry.username.is_some() != registry.password.is_some() {
             let missing = format!("{path}.{}", if registry.username.is_none() { "username" } else { "password" });

@@ -1,0 +1,55 @@
+//! Turns the groups and variables of openshift-ansible and kubespray into the installer's settings.
+
+mod account;
+mod hosts;
+mod kubespray;
+mod members;
+mod openshift;
+mod table;
+mod values;
+
+use std::sync::Arc;
+
+pub use account::{Account, Concern, Status, VariableUse, reference};
+pub use kubespray::add_implied_groups;
+use members::Flavour;
+use table::Treatment;
+use values::{Output, Reader};
+
+use super::jinja::Renderer;
+use crate::finding::BadInput;
+use crate::inventory::draft::{Draft, tidy};
+
+pub fn run(renderer: &Arc<Renderer>, mut draft: Draft) -> Result<(Draft, Account), BadInput> {
+    let inventory = &renderer.inventory;
+    let flavour = match Flavour::of(inventory) {
+        Ok(flavour) => flavour,
+        Err(finding) => {
+            draft.problems.add("", *finding);
+            return Err(BadInput(tidy(draft.problems.findings)));
+        }
+    };
+    draft.problems.speaks_ansible = true;
+    let members = members::find(inventory, flavour, &mut draft.problems.findings);
+    let reader = Reader::new(renderer, flavour, &members);
+    let mut out = Output::new(draft);
+
+    hosts::translate(&reader, &mut out);
+    if flavour == Flavour::Kubespray {
+        kubespray::defaults(&mut out);
+    }
+    for row in flavour.rows() {
+        if let Treatment::Sets(path) = row.treatment
+            && !path.starts_with("hosts.")
+            && let Some(found) = reader.for_cluster(row.names, path, &mut out)
+        {
+            out.set_typed(path, &found);
+        }
+    }
+    match flavour {
+        Flavour::OpenShift => openshift::settings(&reader, &mut out),
+        Flavour::Kubespray => kubespray::settings(&reader, &mut out),
+    }
+    let account = account::make(&reader, &mut out.draft.problems.findings);
+    Ok((out.draft, account))
+}

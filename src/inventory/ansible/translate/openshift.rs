@@ -1,0 +1,184 @@
+//! The variables of openshift-ansible that need more than a new name.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::members::Member;
+use super::values::{Found, Output, Reader};
+use crate::cluster::Role;
+use crate::finding::Finding;
+use crate::inventory::ansible::data::Data;
+use crate::inventory::draft::excerpt;
+use crate::text::{list, suggest};
+
+const ROLE_LABEL: &str = "node-role.kubernetes.io/";
+
+/// The node groups that need no definition, with the roles that they label a node with.
+const NODE_GROUPS: &[(&str, &[&str])] = &[
+    ("node-config-master", &["master"]),
+    ("node-config-infra", &["infra"]),
+    ("node-config-compute", &["compute"]),
+    ("node-config-master-infra", &["master", "infra"]),
+    ("node-config-all-in-one", &["master", "infra", "compute"]),
+];
+
+/// The other old checks are about Docker, RPMs and add-ons, and have no counterpart.
+const CHECKS: &[(&str, &str)] = &[
+    ("memory_availability", "host.memory"),
+    ("disk_availability", "host.disk"),
+    ("etcd_volume", "host.disk"),
+    ("docker_image_availability", "artifact.unavailable"),
+    ("package_availability", "artifact.unavailable"),
+];
+
+const KUBELET_NUMBERS: &[(&str, &str)] = &[
+    ("max-pods", "maxPods"),
+    ("pods-per-core", "podsPerCore"),
+    ("image-gc-high-threshold", "imageGCHighThresholdPercent"),
+    ("image-gc-low-threshold", "imageGCLowThresholdPercent"),
+];
+/// Flags such as `cpu=1,memory=1G`, with the sign between name and amount.
+const KUBELET_AMOUNTS: &[(&str, &str, char)] = &[
+    ("kube-reserved", "kubeReserved", '='),
+    ("system-reserved", "systemReserved", '='),
+    ("eviction-hard", "evictionHard", '<'),
+    ("eviction-soft", "evictionSoft", '<'),
+    ("eviction-soft-grace-period", "evictionSoftGracePeriod", '='),
+];
+
+/// Sets a host's labels and returns its roles, which follow from them.
+pub fn node(reader: &Reader, member: &Member, path: &str, out: &mut Output) -> BTreeSet<Role> {
+    let mut roles = member.roles.clone();
+    if !roles.remove(&Role::Node) && !roles.contains(&Role::Master) {
+        return roles;
+    }
+    let path = format!("{path}.labels");
+    let mut labels = BTreeMap::new();
+    if let Some(group) = reader.for_hosts(&member.hosts, "openshift_node_group_name", &path, out) {
+        let defined = reader.for_hosts(&member.hosts, "openshift_node_groups", &path, out);
+        labels = group_labels(&group, defined.as_ref(), out);
+        out.set(&path, json!(labels), &group);
+    }
+    if let Some(found) = reader.for_hosts(&member.hosts, "openshift_node_labels", &path, out) {
+        match found.value.as_map() {
+            Some(map) => {
+                labels.extend(map.iter().map(|(key, entry)| (key.clone(), entry.value.as_text().unwrap_or_default())))
+            }
+            None => out.unusable(&found, "a dictionary"),
+        }
+        out.set(&path, json!(labels), &found);
+    }
+    let has = |role: &str| labels.get(&format!("{ROLE_LABEL}{role}")).is_some_and(|value| value != "false");
+    // Before node groups, `region=infra` or a label of the site's own marked infra nodes.
+    if has("infra") || labels.values().any(|value| value == "infra") {
+        roles.insert(Role::Infra);
+    }
+    if has("compute") || !(roles.contains(&Role::Master) || roles.contains(&Role::Infra)) {
+        roles.insert(Role::Node);
+    }
+    roles
+}
+
+fn group_labels(group: &Found, defined: Option<&Found>, out: &mut Output) -> BTreeMap<String, String> {
+    let name = group.value.as_text().unwrap_or_default();
+    let defined = defined.and_then(|found| found.value.as_list()).unwrap_or_default();
+    let name_of = |group: &Data| group.get("name")?.as_text();
+    if let Some(own) = defined.iter().find(|group| name_of(group).as_ref() == Some(&name)) {
+        let labels = own.get("labels").and_then(|labels| labels.as_list()).unwrap_or_default();
+        // One item may hold several labels, as it went to the kubelet's `--node-labels` as it was.
+        let labels = labels.iter().filter_map(Data::as_text).collect::<Vec<_>>().join(",");
+        let pairs = labels
+            .split(',')
+            .filter(|label| !label.is_empty())
+            .map(|label| label.split_once('=').unwrap_or((label, "")));
+        return pairs.map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned())).collect();
+    }
+    if let Some((_, roles)) = NODE_GROUPS.iter().find(|(known, _)| *known == name.trim_end_matches("-crio")) {
+        return roles.iter().map(|role| (format!("{ROLE_LABEL}{role}"), "true".to_owned())).collect();
+    }
+    let own: Vec<String> = defined.iter().filter_map(name_of).collect();
+    let fix = suggest(&excerpt(&name), NODE_GROUPS.iter().map(|(name, _)| *name).chain(own.iter().map(String::as_str)));
+    let message = format!("the node group `{}` is not defined in `openshift_node_groups`", excerpt(&name));
+    out.report(Finding::error("inventory.value", message).fix(fix), &group.at);
+    BTreeMap::new()
+}
+
+pub fn settings(reader: &Reader, out: &mut Output) {
+    if let Some(found) = reader.for_cluster("osm_host_subnet_length", "network.node_prefix", out) {
+        match found.value.as_int().filter(|bits| (2..=24).contains(bits)) {
+            Some(bits) => out.set("network.node_prefix", 32 - bits, &found),
+            None => out.unusable(&found, "a number of host bits from 2 to 24"),
+        }
+    }
+    for name in ["openshift_public_hostname", "openshift_public_ip"] {
+        certify_masters(reader, name, out);
+    }
+    checks(reader, out);
+    kubelet(reader, out);
+    registry_login(reader, out);
+}
+
+pub fn certify_masters(reader: &Reader, name: &'static str, out: &mut Output) {
+    for master in reader.members.iter().filter(|member| member.roles.contains(&Role::Master)) {
+        if let Some(found) = reader.for_hosts(&master.hosts, name, "api.extra_names", out) {
+            out.push("api.extra_names", found.value.as_text().unwrap_or_default(), &found);
+        }
+    }
+}
+
+fn checks(reader: &Reader, out: &mut Output) {
+    if let Some(found) = reader.for_cluster("openshift_disable_check", "checks.skip", out) {
+        for old in found.value.as_list().unwrap_or_default().iter().filter_map(Data::as_text) {
+            let ours = CHECKS.iter().filter(|(name, _)| *name == old || old == "*");
+            ours.for_each(|(_, id)| out.push("checks.skip", *id, &found));
+        }
+    }
+    for (name, skips_when) in [("openshift_hostname_check", false), ("openshift_override_hostname_check", true)] {
+        if let Some(found) = reader.for_cluster(name, "checks.skip", out)
+            && found.value.as_bool() == Some(skips_when)
+        {
+            out.push("checks.skip", "dns.hostname", &found);
+        }
+    }
+}
+
+fn kubelet(reader: &Reader, out: &mut Output) {
+    let Some(found) = reader.for_cluster("openshift_node_kubelet_args", "kubernetes.kubelet", out) else { return };
+    let Some(flags) = found.value.as_map() else { return out.unusable(&found, "a dictionary") };
+    let mut dropped = Vec::new();
+    for (flag, entry) in flags.iter() {
+        let words: Vec<String> = entry.value.as_list().unwrap_or_default().iter().filter_map(Data::as_text).collect();
+        match kubelet_field(flag, &words.join(",")) {
+            Some((field, value)) => out.set(&format!("kubernetes.kubelet.{field}"), value, &found),
+            None => dropped.push(excerpt(flag)),
+        }
+    }
+    if !dropped.is_empty() {
+        let message = format!("these of `openshift_node_kubelet_args` are left out: {}", list(dropped, 10));
+        let fix = "Set their KubeletConfiguration fields under `[kubernetes.kubelet]` in a --settings file.";
+        out.report(Finding::warning("inventory.unsupported", message).fix(fix), &found.at);
+    }
+}
+
+fn kubelet_field(flag: &str, text: &str) -> Option<(&'static str, Value)> {
+    if let Some((_, field)) = KUBELET_NUMBERS.iter().find(|(name, _)| *name == flag) {
+        return Some((field, text.parse::<u32>().ok()?.into()));
+    }
+    let (_, field, sign) = KUBELET_AMOUNTS.iter().find(|(name, ..)| *name == flag)?;
+    Some((field, text.split(',').map(|pair| pair.trim().split_once(*sign)).collect::<Option<Value>>()?))
+}
+
+fn registry_login(reader: &Reader, out: &mut Output) {
+    let Some(user) = reader.for_cluster("oreg_auth_user", "registries", out) else { return };
+    let Some(password) = reader.for_cluster("oreg_auth_password", "registries", out) else { return };
+    let url = reader.for_cluster("oreg_url", "registries", out);
+    let text =
+        url.as_ref().map_or(Some("registry.redhat.io".to_owned()), |url| url.value.as_text()).unwrap_or_default();
+    let first = text.rsplit("://").next().and_then(|rest| rest.split('/').next()).unwrap_or_default().to_lowercase();
+    let registry = if first.contains(['.', ':']) { &first } else { "docker.io" };
+    let login = json!({ "username": user.value.as_text(), "password": password.value.as_text() });
+    *out.slot(["registries"]) = json!({ registry: login });
+    let from = url.unwrap_or(user);
+    out.draft.problems.name_variable("registries", from.name, &from.at);
+}

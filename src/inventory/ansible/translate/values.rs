@@ -1,0 +1,185 @@
+//! Reads variables for the cluster's hosts, and writes settings that remember where they came from.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::members::{Flavour, Member};
+use crate::cluster::Role;
+use crate::finding::{Finding, Location};
+use crate::inventory::ansible::data::Data;
+use crate::inventory::ansible::jinja::Renderer;
+use crate::inventory::ansible::model::{Inventory, Variable};
+use crate::inventory::draft::{Draft, child};
+use crate::inventory::schema::{self, Kind, Schema};
+
+/// A variable's rendered value.
+#[derive(Clone)]
+pub struct Found {
+    pub name: &'static str,
+    pub value: Data,
+    pub at: Arc<Location>,
+}
+
+pub struct Reader<'a> {
+    pub renderer: &'a Arc<Renderer>,
+    pub inventory: &'a Inventory,
+    pub flavour: Flavour,
+    pub members: &'a [Member],
+    /// By variable, the hosts that define it for themselves. Every name that is defined at all has an entry.
+    definers: HashMap<&'a str, Vec<usize>>,
+    /// A host for each combination of groups, masters first.
+    samples: Vec<usize>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(renderer: &'a Arc<Renderer>, flavour: Flavour, members: &'a [Member]) -> Self {
+        let inventory = &renderer.inventory;
+        let mut definers: HashMap<&str, Vec<usize>> =
+            inventory.definitions().map(|(name, _)| (name.as_str(), Vec::new())).collect();
+        let (masters, others): (Vec<_>, Vec<_>) =
+            members.iter().partition(|member| member.roles.contains(&Role::Master));
+        let (mut samples, mut seen) = (Vec::new(), HashSet::new());
+        for &index in masters.into_iter().chain(others).flat_map(|member| &member.hosts) {
+            let host = &inventory.hosts[index];
+            samples.extend(seen.insert(Arc::as_ptr(&host.groups)).then_some(index));
+            for name in host.scope.inline.keys().chain(host.scope.files.keys()) {
+                definers.entry(name).or_default().push(index);
+            }
+        }
+        Self { renderer, inventory, flavour, members, definers, samples }
+    }
+
+    /// The definitions that hosts of the cluster get, unrendered, with the first master's first.
+    pub fn definitions(&self, name: &str) -> impl Iterator<Item = (usize, &'a Variable)> {
+        let hosts = self.definers.get(name).into_iter().flat_map(|own| self.samples.iter().chain(own));
+        hosts.filter_map(move |host| Some((*host, self.inventory.variable(*host, name)?)))
+    }
+
+    /// The first of `names` that has a value. An empty value is as good as none.
+    pub fn for_hosts(&self, hosts: &[usize], names: &'static str, path: &str, out: &mut Output) -> Option<Found> {
+        names.split_whitespace().filter(|name| self.definers.contains_key(name)).find_map(|name| {
+            let (host, variable) =
+                hosts.iter().find_map(|host| Some((*host, self.inventory.variable(*host, name)?)))?;
+            self.render(host, name, variable, path, out)
+        })
+    }
+
+    /// A setting that the cluster has only one of. As in openshift-ansible, the first master's value counts.
+    pub fn for_cluster(&self, names: &'static str, path: &str, out: &mut Output) -> Option<Found> {
+        names.split_whitespace().find_map(|name| {
+            let (host, variable) = self.definitions(name).next()?;
+            if let Some((other, differing)) = self.definitions(name).find(|(_, other)| other.value != variable.value) {
+                let message = format!(
+                    "`{name}` is one setting for the whole cluster, so this value gives way to the one at {}",
+                    variable.at
+                );
+                let finding = Finding::warning("inventory.conflict", message).on([self.inventory.host_name(other)]);
+                out.report(finding.fix("Set it once, for all hosts."), &differing.at);
+            }
+            self.render(host, name, variable, path, out)
+        })
+    }
+
+    fn render(
+        &self,
+        host: usize,
+        name: &'static str,
+        variable: &Variable,
+        path: &str,
+        out: &mut Output,
+    ) -> Option<Found> {
+        match self.renderer.render(host, name, variable) {
+            Ok(value) => (!value.is_empty()).then(|| Found { name, value, at: variable.at.clone() }),
+            Err(finding) => {
+                out.draft.problems.findings.push(*finding);
+                out.draft.problems.mark_replaced(path);
+                None
+            }
+        }
+    }
+}
+
+pub struct Output {
+    pub draft: Draft,
+}
+
+impl Output {
+    pub fn new(draft: Draft) -> Self {
+        Self { draft }
+    }
+
+    pub fn report(&mut self, finding: Finding, at: &Location) {
+        self.draft.problems.findings.push(finding.at(at.clone()));
+    }
+
+    pub fn unusable(&mut self, found: &Found, expected: &str) {
+        let finding = Finding::error("inventory.value", format!("`{}` is not {expected}", found.name));
+        let fix = "Correct the value. On a host's line, a list or dictionary needs quotes around it.";
+        self.report(finding.fix(fix), &found.at);
+    }
+
+    /// The place of a setting, which is made if it is not there.
+    pub fn slot<'k>(&mut self, keys: impl IntoIterator<Item = &'k str>) -> &mut Value {
+        let mut keys = keys.into_iter();
+        let first = self.draft.settings.entry(keys.next().unwrap_or_default()).or_insert(Value::Null);
+        keys.fold(first, |value, key| match (key.parse::<usize>(), value) {
+            (Ok(index), Value::Array(items)) => &mut items[index],
+            (_, value) => &mut value[key],
+        })
+    }
+
+    pub fn set(&mut self, path: &str, value: impl Into<Value>, from: &Found) {
+        *self.slot(path.split('.')) = value.into();
+        self.draft.problems.name_variable(path, from.name, &from.at);
+    }
+
+    /// Adds to a list, once.
+    pub fn push(&mut self, path: &str, item: impl Into<Value>, from: &Found) {
+        let (list, item) = (self.slot(path.split('.')), item.into());
+        let mut items = if let Value::Array(items) = list.take() { items } else { Vec::new() };
+        let index = (!items.contains(&item)).then_some(items.len());
+        items.extend(index.map(|_| item));
+        *list = items.into();
+        if let Some(index) = index {
+            self.draft.problems.name_variable(&child(path, index), from.name, &from.at);
+        }
+    }
+
+    /// Gives the value the type that the schema wants at `path`.
+    pub fn set_typed(&mut self, path: &str, found: &Found) {
+        let schema = path.split('.').try_fold(schema::root(), Schema::below);
+        match schema.map_or(Err("a setting"), |schema| typed(&found.value, schema)) {
+            // Proxies are often given as `host:port`.
+            Ok(Value::String(url)) if path.starts_with("proxy.http") && !url.contains("://") => {
+                self.set(path, format!("http://{url}"), found);
+            }
+            Ok(value) => self.set(path, value, found),
+            Err(expected) => {
+                self.unusable(found, expected);
+                self.draft.problems.mark_replaced(path);
+            }
+        }
+    }
+}
+
+/// The error says what was expected.
+fn typed(data: &Data, schema: Schema) -> Result<Value, &'static str> {
+    match schema.kind() {
+        Kind::Text | Kind::Address | Kind::Choice(_) => data.as_text().map(Value::from).ok_or("text"),
+        Kind::Integer { .. } => data.as_int().map(Value::from).ok_or("a whole number"),
+        Kind::Boolean => data.as_bool().map(Value::from).ok_or("true or false"),
+        Kind::List(of) => {
+            data.as_list().ok_or("a list")?.iter().map(|item| typed(item, of).or(Err("a plain list"))).collect()
+        }
+        Kind::Map(of) => {
+            let entry = |value: &Data| if *value == Data::Null { Ok("".into()) } else { typed(value, of) };
+            let map = data.as_map().ok_or("a dictionary")?;
+            let pairs =
+                map.iter().map(|(key, item)| Ok((key.clone(), entry(&item.value).or(Err("a plain dictionary"))?)));
+            pairs.collect::<Result<Map<_, _>, _>>().map(Value::Object)
+        }
+        Kind::Table | Kind::Any => Ok(data.as_int().map_or_else(|| data.to_json(), Value::from)),
+    }
+}

@@ -1,0 +1,191 @@
+//! Builds [`Data`] from a YAML or JSON document, with Ansible's tags and YAML 1.1's merge keys.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, Tag};
+
+use super::data::{Data, Entry, Map};
+use super::{limits, yaml_leniency, yaml_scalar};
+use crate::finding::Finding;
+use crate::inventory::file::TextFile;
+
+/// Each mended line means reading the file again.
+const REPARSED_BYTES: usize = 8 << 20;
+
+pub fn parse(file: &TextFile) -> Result<Data, Box<Finding>> {
+    let mut text = file.text.clone();
+    let mut attempts = REPARSED_BYTES / (text.len() + 1024);
+    loop {
+        let error = match build(&text, file)? {
+            Ok(data) => return Ok(data),
+            Err(error) => error,
+        };
+        if attempts == 0 || yaml_leniency::mend(&mut text, &error).is_none() {
+            return Err(syntax_error(file, error.marker().line(), error.info()));
+        }
+        attempts -= 1;
+    }
+}
+
+/// The inner error is the parser's, which may be one that Ansible does not mind.
+fn build(text: &str, file: &TextFile) -> Result<Result<Data, ScanError>, Box<Finding>> {
+    let mut builder = Builder { file, line: 0, open: Vec::new(), anchors: HashMap::new(), aliased: 0, root: None };
+    let unfinished_end = (!text.ends_with('\n')).then(|| text.chars().count());
+    for event in Parser::new_from_str(text) {
+        let (mut event, span) = match event {
+            Ok(event) => event,
+            Err(error) => return Ok(Err(error)),
+        };
+        // The parser gives a block a final line break even where the file has none.
+        if let Event::Scalar(block, ScalarStyle::Literal | ScalarStyle::Folded, ..) = &mut event
+            && unfinished_end.is_some_and(|end| span.end.index() >= end)
+            && !text.ends_with(' ')
+            && block.ends_with('\n')
+        {
+            block.to_mut().pop();
+        }
+        builder.line = span.start.line();
+        builder.event(event)?;
+    }
+    Ok(Ok(builder.root.unwrap_or(Data::Null)))
+}
+
+fn syntax_error(file: &TextFile, line: usize, why: &str) -> Box<Finding> {
+    let text = file.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+    let fix = if text.trim_start_matches(' ').starts_with('\t') {
+        "Indent with spaces. YAML does not allow tabs there."
+    } else if text.contains(": {{") || text.contains("- {{") {
+        "Put quotes around a value that starts with `{{`."
+    } else {
+        "Check the indentation and the quotes on this line and the one above."
+    };
+    Finding::error("inventory.syntax", format!("this is not valid YAML: {why}")).at(file.at(line)).fix(fix).into()
+}
+
+#[derive(Clone)]
+struct Node {
+    data: Data,
+    line: usize,
+    /// Levels of nesting, those that aliases bring included.
+    height: usize,
+    is_merge_key: bool,
+}
+
+/// A sequence or mapping whose end has not come yet.
+struct Open {
+    anchor: usize,
+    line: usize,
+    is_unsafe: bool,
+    children: Vec<Node>,
+}
+
+struct Builder<'a> {
+    file: &'a TextFile,
+    line: usize,
+    open: Vec<Open>,
+    anchors: HashMap<usize, Node>,
+    aliased: usize,
+    root: Option<Data>,
+}
+
+impl Builder<'_> {
+    fn error(&self, why: &str) -> Box<Finding> {
+        syntax_error(self.file, self.line, why)
+    }
+
+    fn event(&mut self, event: Event) -> Result<(), Box<Finding>> {
+        match event {
+            Event::DocumentStart(_) if self.root.is_some() => Err(self.error("a second document starts here")),
+            Event::Scalar(text, style, anchor, tag) => {
+                let data = self.scalar(&text, style, tag.as_deref())?;
+                let is_merge_key = text == "<<" && style == ScalarStyle::Plain;
+                self.add(Node { data, line: self.line, height: 0, is_merge_key }, anchor)
+            }
+            Event::Alias(anchor) => {
+                let node =
+                    self.anchors.get(&anchor).ok_or_else(|| self.error("an alias stands inside its own anchor"))?;
+                self.aliased += node.data.weight();
+                if self.aliased > limits::ALIAS_BYTES {
+                    let what = format!("YAML aliases expand to more than {} MiB", limits::ALIAS_BYTES >> 20);
+                    return Err(limits::exceeded(what, self.file.at(self.line)));
+                }
+                self.add(Node { line: self.line, ..node.clone() }, 0)
+            }
+            Event::SequenceStart(anchor, tag) | Event::MappingStart(anchor, tag) => {
+                let is_unsafe = self.in_unsafe() || tag.is_some_and(|tag| tag.suffix == "unsafe");
+                self.open.push(Open { anchor, line: self.line, is_unsafe, children: Vec::new() });
+                self.check_nesting(0)
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                let Some(Open { anchor, line, children, .. }) = self.open.pop() else { return Ok(()) };
+                let height = 1 + children.iter().map(|child| child.height).max().unwrap_or(0);
+                let data = match event {
+                    Event::MappingEnd => self.mapping(&children)?,
+                    _ => Data::List(children.into_iter().map(|child| child.data).collect()),
+                };
+                self.add(Node { data, line, height, is_merge_key: false }, anchor)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn in_unsafe(&self) -> bool {
+        self.open.last().is_some_and(|open| open.is_unsafe)
+    }
+
+    fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Data, Box<Finding>> {
+        let data = match tag.map(|tag| tag.suffix.as_str()) {
+            Some("vault" | "vault-encrypted") => Data::Vault(text.into()),
+            Some("unsafe") => Data::Unsafe(text.into()),
+            Some("float") => text.parse().map_or_else(|_| Data::text(text), |number| Data::Float(number, text.into())),
+            Some("int" | "bool" | "null" | "timestamp") => yaml_scalar::resolve(text),
+            None if style == ScalarStyle::Plain => yaml_scalar::resolve(text),
+            None | Some("str" | "binary" | "python/unicode" | "" | "!") => Data::text(text),
+            Some(_) => return Err(self.error("a value that starts with `!` needs quotes, or has an unknown tag")),
+        };
+        Ok(match data {
+            Data::Text(text) if self.in_unsafe() => Data::Unsafe(text),
+            other => other,
+        })
+    }
+
+    fn check_nesting(&self, height: usize) -> Result<(), Box<Finding>> {
+        if self.open.len() + height <= limits::NESTING {
+            return Ok(());
+        }
+        Err(limits::exceeded(format!("YAML is nested more than {} deep", limits::NESTING), self.file.at(self.line)))
+    }
+
+    fn add(&mut self, node: Node, anchor: usize) -> Result<(), Box<Finding>> {
+        self.check_nesting(node.height)?;
+        if anchor != 0 {
+            self.anchors.insert(anchor, node.clone());
+        }
+        match self.open.last_mut() {
+            Some(open) => open.children.push(node),
+            None => self.root = Some(node.data),
+        }
+        Ok(())
+    }
+
+    /// A mapping's own keys beat merged ones, and of those the earlier in a list wins.
+    fn mapping(&self, children: &[Node]) -> Result<Data, Box<Finding>> {
+        let (pairs, _) = children.as_chunks::<2>();
+        let mut map = Map::with_capacity(pairs.len());
+        for [key, value] in pairs.iter().filter(|[key, _]| key.is_merge_key) {
+            let sources = if let Data::List(items) = &value.data { items } else { std::slice::from_ref(&value.data) };
+            for source in sources.iter().rev() {
+                let Data::Map(source) = source else {
+                    return Err(syntax_error(self.file, key.line, "`<<` takes a mapping or a list of them"));
+                };
+                map.extend(source.iter().map(|(key, entry)| (key.clone(), entry.clone())));
+            }
+        }
+        for [key, value] in pairs.iter().filter(|[key, _]| !key.is_merge_key) {
+            let name = key.data.as_key().ok_or_else(|| syntax_error(self.file, key.line, "a key is not plain text"))?;
+            map.insert(name, Entry { line: key.line, value: value.data.clone() });
+        }
+        Ok(Data::Map(Arc::new(map)))
+    }
+}

@@ -1,0 +1,65 @@
+//! Whole inventories against Ansible's own answers, and from Ansible to TOML and back to the same plan.
+
+use installer::inventory::{Source, load};
+use serde_json::json;
+
+use super::{fixture, installer, project, public_samples, read_json};
+
+/// The public samples that describe no cluster that can be installed, and why.
+const REFUSED: &[(&str, &str)] = &[
+    ("ansible-02", "no host is in `masters`"),
+    ("ansible-03", "no host is in `masters`"),
+    ("ansible-05", "no host is in `masters`"),
+    ("osa-05", "`openshift_master_cluster_hostname` is `internal_master`, which is not a DNS name"),
+    ("osa-23", "2 masters need a balancer"),
+    ("osa-36", "Ansible takes the comment on this line as part of the value"),
+];
+
+#[test]
+fn our_fixtures_are_listed_as_ansible_lists_them() {
+    for (name, path) in [("ini", "ini/hosts"), ("yaml", "yaml/hosts"), ("vault", "vault/hosts"), ("folder", "folder")] {
+        let listed = installer("inventory list --show-secrets --vault-password-file vault/password.txt -i", path);
+        assert_eq!(listed.json(), read_json(fixture(&format!("{name}.expected.json"))), "{name}");
+    }
+}
+
+#[test]
+fn public_samples_are_listed_as_ansible_lists_them() {
+    for (name, path) in public_samples() {
+        let expected = read_json(project(&format!("../shared/inventories/{name}.expected.json")));
+        assert_eq!(installer("inventory list --show-secrets -i", path).json(), expected, "{name}");
+    }
+}
+
+#[test]
+fn no_command_prints_a_public_samples_secret() {
+    for (name, path) in public_samples() {
+        for command in ["inventory list -i", "inventory check --all -i", "inventory convert -i"] {
+            let ran = installer(command, &path);
+            for secret in ["$apr1$", "changeme", "EXAMPLE@1", "not-a-real_token", "<rhnpass>", "Y2hhbmdlbWU6eHg"] {
+                assert!(!ran.stdout.contains(secret) && !ran.stderr.contains(secret), "{name}: {command}: {secret}");
+            }
+        }
+    }
+}
+
+#[test]
+fn each_sample_gives_the_same_cluster_and_plan_once_converted() {
+    let folder = tempfile::tempdir().unwrap();
+    let converted = folder.path().join("converted.toml");
+    let own =
+        [fixture("ha-catalog.ini"), project("inventories/lab-ha.toml"), project("inventories/site-separate-etcd.toml")];
+    for (name, path) in public_samples().into_iter().chain(own.map(|path| (path.display().to_string(), path))) {
+        let conversion = installer("inventory convert --show-secrets -i", &path);
+        if let Some((_, why)) = REFUSED.iter().find(|(refused, _)| *refused == name) {
+            assert!(conversion.status == Some(2) && conversion.stderr.contains(why), "{name}: {}", conversion.stderr);
+            continue;
+        }
+        fs_err::write(&converted, conversion.ok()).unwrap();
+        let [before, after] = [&path, &converted].map(|path| load(&Source::new(path)).unwrap().cluster);
+        assert_eq!(json!(before), json!(after), "{name}");
+        assert_eq!(before.secrets(), after.secrets(), "{name}");
+        let [before, after] = [&path, &converted].map(|path| installer("plan --format json -i", path).json());
+        assert!(before == after, "{name}: the plans differ");
+    }
+}
