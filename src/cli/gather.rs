@@ -1,12 +1,68 @@
 //! `installer gather`.
 
-use anyhow::Result;
+use std::path::PathBuf;
 
+use anyhow::{Context, Result};
+use time::macros::format_description;
+
+use super::connect::Site;
 use super::{Exit, Globals};
+use crate::event::Event;
+use crate::gather::{Redactor, Request, investigate, load_rules};
+use crate::probe;
+use crate::store::Runs;
+use crate::text::count;
+use crate::ui::report;
+
+const MOST_LEFT_OUT: usize = 5;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    site: Site,
+    /// Where to write the bundle [default: a new folder in the state folder]
+    #[arg(long, value_name = "FILE")]
+    to: Option<PathBuf>,
+}
 
-pub async fn run(_args: Args, _globals: &Globals) -> Result<Exit> {
-    anyhow::bail!("`gather` is not available in this build")
+pub async fn run(Args { site, to }: Args, globals: &Globals) -> Result<Exit> {
+    let printer = globals.printer();
+    let (cluster, fleet) = &site.open()?;
+    load_rules(&cluster.site.rules)?;
+    printer.progress(&format!("Gathering from {}.", count(cluster.hosts.len(), "host")));
+    let (survey, redactor) = (&probe::survey(cluster, fleet).await, &Redactor::new(cluster));
+    let gathered = investigate(Request { cluster, fleet, survey, failures: &[], prior: &[], redactor }).await;
+    fleet.close().await;
+
+    let now = time::OffsetDateTime::now_utc();
+    let stamp = now.format(format_description!("[year][month][day]-[hour][minute][second].[subsecond digits:3]"))?;
+    let folder = globals.state_dir().join(&cluster.name).join("gathered").join(stamp);
+    let report_path = to.is_none().then(|| folder.join("report.html"));
+    let bundle = to.unwrap_or_else(|| folder.join("evidence.tar.gz"));
+    let html = report::render(&[], Some(&gathered));
+    let last_run = Runs::of(&globals.state_dir(), &cluster.name).last().ok().flatten();
+    let journal = last_run.and_then(|run| std::fs::read_to_string(run.folder.join("journal.jsonl")).ok());
+    let extra: Vec<_> =
+        journal.as_deref().map(|text| ("journal.jsonl", text)).into_iter().chain([("report.html", &*html)]).collect();
+
+    printer.findings(gathered.findings());
+    if gathered.findings().is_empty() {
+        printer.text("No known fault was found.");
+    }
+    let left_out = gathered.left_out();
+    left_out.iter().take(MOST_LEFT_OUT).for_each(|line| printer.progress(&format!("Left out: {line}")));
+    if left_out.len() > MOST_LEFT_OUT {
+        printer.progress(&format!("The report lists {} more that were left out.", left_out.len() - MOST_LEFT_OUT));
+    }
+    gathered.write_bundle(&bundle, &extra).with_context(|| format!("cannot write {}", bundle.display()))?;
+    let mut text = format!("Bundle: {}", bundle.display());
+    if let Some(path) = &report_path {
+        fs_err::write(path, &html)?;
+        text += &format!("\nReport: {}", path.display());
+    }
+    printer.result(
+        &text,
+        Event::Finished { ok: true, changed: 0, bundle: Some(bundle), report: report_path, resume: None },
+    );
+    Ok(Exit::DONE)
 }

@@ -1,29 +1,151 @@
-//! Writes the evidence bundle.
+//! Redacted evidence with its diagnosis, and the `.tar.gz` that holds them.
 
+use std::collections::BTreeMap;
 use std::io;
-use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use serde_json::Value;
+
+use super::offline::is_evidence;
+use super::{Redactor, load_rules};
+use crate::diagnose::observations::{self, Observations};
+use crate::diagnose::{Evidence, Patterns, Reader, diagnose};
+use crate::finding::{BadInput, Finding, Severity};
 
 /// The one folder that a bundle unpacks into.
 const ROOT: &str = "evidence";
+/// Well under what `diagnose` agrees to unpack.
+const MOST_BYTES: usize = 256 << 20;
 
-/// The file appears whole or not at all, and only its owner can read it.
-pub(super) fn write<'a>(path: &Path, files: impl Iterator<Item = (&'a str, &'a str)>) -> io::Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs_err::create_dir_all(folder)?;
-    let file = tempfile::NamedTempFile::new_in(folder)?;
-    let mut archive = tar::Builder::new(GzEncoder::new(file, Compression::default()));
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-    for (name, text) in files {
-        let mut header = tar::Header::new_gnu();
-        header.set_size(text.len() as u64);
-        header.set_mode(0o600);
-        header.set_mtime(now);
-        archive.append_data(&mut header, format!("{ROOT}/{name}"), text.as_bytes())?;
+#[derive(Default)]
+pub struct Gathered {
+    observations: Observations,
+    files: BTreeMap<String, String>,
+    findings: Vec<Finding>,
+    redactor: Redactor,
+}
+
+impl Gathered {
+    pub(super) fn new(
+        mut seen: Observations,
+        texts: BTreeMap<String, String>,
+        lists: Vec<(String, Value)>,
+        mut redactor: Redactor,
+        site_rules: Option<&PathBuf>,
+    ) -> Self {
+        lists.iter().for_each(|(_, list)| redactor.learn(list));
+        let lists = lists.into_iter().map(|(name, mut list)| {
+            redactor.value(&mut list);
+            (name, format!("{list:#}\n"))
+        });
+        let mut texts: Vec<_> = texts.into_iter().collect();
+        texts.sort_by_key(|(_, text)| text.len());
+        let (mut files, mut total) = (BTreeMap::new(), 0);
+        for (name, text) in lists.chain(texts.into_iter().map(|(name, text)| (name, redactor.text(&text)))) {
+            total += text.len();
+            if total > MOST_BYTES {
+                seen.left_out.push(format!("{name}: the bundle has reached {} MiB", MOST_BYTES >> 20));
+            } else {
+                files.insert(name, text);
+            }
+        }
+        let observations = redacted(seen, &redactor);
+
+        // A fault in the site's rules must not hide the cause of the failure.
+        let (patterns, faults) = match load_rules(site_rules) {
+            Ok(patterns) => (patterns, Vec::new()),
+            Err(BadInput(faults)) => (Patterns::default(), faults),
+        };
+        let mut evidence = Evidence::new(&patterns);
+        evidence.observe(observations.clone());
+        for (name, text) in files.iter().filter(|(name, _)| is_evidence(name)) {
+            let mut reader = Reader::new(&mut evidence, name);
+            reader.push(text.as_bytes());
+            reader.finish();
+        }
+        let faults = faults.into_iter().map(|fault| Finding { severity: Severity::Warning, ..fault });
+        let findings = diagnose(&evidence).into_iter().chain(faults).collect();
+        Self { observations, files, findings, redactor }
     }
-    archive.into_inner()?.finish()?.persist(path)?;
-    Ok(())
+
+    /// The most likely cause first, each with its consequences.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    /// Each file's text, by its path in the bundle.
+    pub fn files(&self) -> &BTreeMap<String, String> {
+        &self.files
+    }
+
+    /// The cluster's name, and when it was looked at in seconds since 1970.
+    pub fn origin(&self) -> (&str, i64) {
+        (&self.observations.cluster, self.observations.time)
+    }
+
+    /// What was not collected, or not whole, and why.
+    pub fn left_out(&self) -> &[String] {
+        &self.observations.left_out
+    }
+
+    /// Writes the bundle, with more files given by name and text. It appears whole or not at all, and
+    /// only its owner can read it.
+    pub fn write_bundle(&self, path: &Path, extra: &[(&str, &str)]) -> io::Result<()> {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        let file = tempfile::NamedTempFile::new_in(folder)?;
+        let mut archive = tar::Builder::new(GzEncoder::new(file, Compression::default()));
+        let mut append = |name: &str, text: &str| {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(text.len() as u64);
+            header.set_mode(0o600);
+            header.set_mtime(self.observations.time.unsigned_abs());
+            archive.append_data(&mut header, format!("{ROOT}/{}", inside(name)), text.as_bytes())
+        };
+        append(observations::FILE, &serde_json::to_string_pretty(&self.observations)?)?;
+        append("findings.json", &serde_json::to_string_pretty(&self.findings)?)?;
+        for (name, text) in extra {
+            // The report is made of redacted parts, and masking inside its markup could break it.
+            let text = if name.ends_with(".html") { (*text).to_owned() } else { self.redacted_lines(text) };
+            append(name, &text)?;
+        }
+        self.files.iter().try_for_each(|(name, text)| append(name, text))?;
+        archive.into_inner()?.finish()?.persist(path)?;
+        Ok(())
+    }
+
+    /// A line of JSON stays valid.
+    fn redacted_lines(&self, text: &str) -> String {
+        let line = |line: &str| match serde_json::from_str::<Value>(line) {
+            Ok(mut value) => {
+                self.redactor.value(&mut value);
+                format!("{value}\n")
+            }
+            Err(_) => self.redactor.text(line) + "\n",
+        };
+        text.lines().map(line).collect()
+    }
+}
+
+/// A password such as `error` also masks words that the format needs. Only the failures are kept then.
+fn redacted(seen: Observations, redactor: &Redactor) -> Observations {
+    let mut value = serde_json::to_value(&seen).unwrap_or_default();
+    redactor.value(&mut value);
+    value["format"] = observations::FORMAT.into();
+    serde_json::from_value(value).unwrap_or_else(|_| Observations {
+        failures: seen.failures.iter().map(|(step, error)| (step.clone(), redactor.text(error))).collect(),
+        left_out: vec!["the hosts' state: masking a secret made it unreadable".to_owned()],
+        prior: Vec::new(),
+        hosts: BTreeMap::new(),
+        pods: Vec::new(),
+        ..seen
+    })
+}
+
+/// Hosts name their own files, and none may leave the bundle's folder.
+fn inside(name: &str) -> String {
+    name.split('/').filter(|part| !matches!(*part, "" | "." | "..")).collect::<Vec<_>>().join("/")
 }

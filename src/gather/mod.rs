@@ -1,20 +1,39 @@
 //! Collects evidence from a cluster, follows its symptoms down, and packs it into a bundle.
+//!
+//! The diagnosis is made from the redacted files, so a bundle gives the same one anywhere.
 
 mod archive;
 mod bundle;
+mod certificates;
+mod follow;
+mod host;
+mod logs;
+mod objects;
 mod offline;
 mod redact;
+mod sections;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::join_all;
+
+pub use bundle::Gathered;
 pub use offline::{load_rules, read_evidence};
 pub use redact::Redactor;
 
 use crate::cluster::Cluster;
+use crate::diagnose::observations::{self, Observations};
 use crate::finding::Finding;
+use crate::kube::{Api, text_at};
 use crate::probe::Survey;
 use crate::remote::Fleet;
+
+/// The time for reading all hosts and objects at once, and then for the probes that follow from them.
+const COLLECTING: Duration = Duration::from_secs(12);
+const FOLLOWING: Duration = Duration::from_secs(6);
+const CONNECTING: Duration = Duration::from_secs(5);
 
 pub struct Request<'a> {
     pub cluster: &'a Cluster,
@@ -27,35 +46,68 @@ pub struct Request<'a> {
     pub redactor: &'a Redactor,
 }
 
-/// Redacted evidence and its diagnosis.
+/// Files by their path in the bundle, not yet redacted, and what could not be had.
 #[derive(Default)]
-pub struct Gathered {
+struct Haul {
     files: BTreeMap<String, String>,
-    findings: Vec<Finding>,
-    redactor: Redactor,
+    left_out: Vec<String>,
 }
 
-/// Gathers and diagnoses. What cannot be had in time is listed as left out.
+impl Haul {
+    fn extend(&mut self, other: Self) {
+        self.files.extend(other.files);
+        self.left_out.extend(other.left_out);
+    }
+}
+
+/// Gathers and diagnoses, changing nothing. What cannot be had in time is listed as left out.
 pub async fn investigate(request: Request<'_>) -> Gathered {
-    let failed = |(step, error): &(String, String)| Finding::error("step.failed", format!("{step} failed: {error}"));
-    let findings = request.failures.iter().map(|failure| request.redactor.finding(failed(failure))).collect();
-    Gathered { findings, redactor: request.redactor.clone(), ..Gathered::default() }
+    let Request { cluster, fleet, .. } = request;
+    let (began, time) = (tokio::time::Instant::now(), time::OffsetDateTime::now_utc().unix_timestamp());
+    let api =
+        within(CONNECTING, async { Api::connect(cluster, fleet).await.map_err(|error| format!("{error:#}")) }).shared();
+    let hosts = join_all(cluster.hosts.iter().map(|host| host::collect(&request, host, api.clone().map(Result::ok))));
+    let (hosts, mut objects) = tokio::join!(hosts, async { objects::collect(api.clone().await, began).await });
+
+    let mut seen = Observations {
+        format: observations::FORMAT.to_owned(),
+        version: observations::VERSION,
+        cluster: cluster.name.clone(),
+        time,
+        failures: request.failures.to_vec(),
+        prior: request.prior.to_vec(),
+        listed: std::mem::take(&mut objects.listed),
+        ..Observations::default()
+    };
+    let mut haul = Haul { left_out: std::mem::take(&mut objects.left_out), ..Haul::default() };
+    for (host, (state, from_host)) in cluster.hosts.iter().zip(hosts) {
+        seen.hosts.insert(host.name.clone(), state);
+        haul.extend(from_host);
+    }
+
+    let is_read = |pod: &&serde_json::Value| {
+        seen.hosts.get(text_at(pod, "/spec/nodeName")).is_some_and(|host| host.time.is_some())
+    };
+    let (within_reach, beyond): (Vec<_>, Vec<_>) =
+        follow::failing(&request, objects.pods()).into_iter().partition(is_read);
+    let through_api = async {
+        match api.clone().await {
+            Ok(api) => logs::through_api(&api, &beyond).await,
+            Err(_) => Haul::default(),
+        }
+    };
+    let (views, more_logs) = tokio::join!(follow::views(&request, &within_reach), through_api);
+    haul.extend(more_logs);
+    for view in views {
+        match view {
+            Ok(view) => seen.pods.push(view),
+            Err(why) => haul.left_out.push(why),
+        }
+    }
+    seen.left_out = haul.left_out;
+    Gathered::new(seen, haul.files, objects.lists, request.redactor.clone(), cluster.site.rules.as_ref())
 }
 
-impl Gathered {
-    /// The most likely cause first, each with its consequences.
-    pub fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    /// Writes the `.tar.gz`, with more files given by name and text. The report is redacted already.
-    pub fn write_bundle(&self, path: &Path, extra: &[(&str, &str)]) -> std::io::Result<()> {
-        let redacted = |name: &str, text: &str| match name.rsplit('.').next() {
-            Some("html") => text.to_owned(),
-            _ => self.redactor.text(text),
-        };
-        let extra: Vec<_> = extra.iter().map(|(name, text)| (*name, redacted(name, text))).collect();
-        let own = self.files.iter().map(|(name, text)| (name.as_str(), text.as_str()));
-        bundle::write(path, own.chain(extra.iter().map(|(name, text)| (*name, text.as_str()))))
-    }
+async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(format!("no answer within {} s", limit.as_secs())))
 }

@@ -157,7 +157,7 @@ impl<'a> Intake<'a> {
 }
 
 /// The rest of a bundle is for people, or repeats the manifest, or is an earlier diagnosis.
-fn is_evidence(path: &str) -> bool {
+pub(super) fn is_evidence(path: &str) -> bool {
     path.starts_with("cluster/") || path.starts_with("pods/") || path.contains("/journal/")
 }
 

@@ -58,14 +58,16 @@ fn unreachable(seen: &Observations, endpoint: &Endpoint) -> Option<Lead> {
             .fix("Add a record that leads to the balancer.")
     } else if is_elsewhere {
         let message = format!(
-            "the API's name {name} leads to {}, which does not answer; the balancer is {}",
+            "the API's name {name} leads to {}, where the API does not answer; the balancer is {}",
             shown(addresses),
             shown(&expected)
         );
         Finding::error("dns.api-name", message).fix(format!("Point {name} at the balancer."))
     } else {
-        let finding =
-            Finding::error("lb.endpoint", format!("an API server is ready, but {name}:{port} does not answer"));
+        let finding = Finding::error(
+            "lb.endpoint",
+            format!("an API server is ready, but it cannot be reached through {name}:{port}"),
+        );
         let suspects = balancers.flat_map(|(name, _)| [Subject::Host(name.clone()), Subject::unit(name, "haproxy")]);
         let finding = finding
             .evidence([error])

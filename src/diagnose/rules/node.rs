@@ -14,7 +14,7 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
             alike.entry(condition.text("/message")).or_default().push(node.name());
         }
     }
-    let mut leads: Vec<Lead> = alike.into_iter().map(|(why, names)| not_ready(why, &names)).collect();
+    let mut leads: Vec<Lead> = alike.into_iter().map(|(why, names)| not_ready(evidence, why, &names)).collect();
     for (name, host) in evidence.observations.iter().flat_map(|seen| &seen.hosts) {
         let lead = |finding| Lead::new(Depth::Site, finding).about([Subject::Host(name.clone())]);
         leads.extend(host.unreachable.clone().map(lead));
@@ -22,7 +22,7 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
     leads
 }
 
-fn not_ready(why: &str, names: &[&str]) -> Lead {
+fn not_ready(evidence: &Evidence, why: &str, names: &[&str]) -> Lead {
     let message = match names {
         [""] => "a node is not Ready".to_owned(),
         [name] => format!("node {name} is not Ready"),
@@ -45,7 +45,8 @@ fn not_ready(why: &str, names: &[&str]) -> Lead {
         let units = ["containerd", "kubelet", "pod-network"].map(|unit| Subject::unit(name, unit));
         [Subject::Host((*name).to_owned()), Subject::Endpoint((*name).to_owned())].into_iter().chain(units)
     };
-    Lead::new(depth, finding.evidence((!why.is_empty()).then(|| shorten(why))))
+    let logged = super::unit::journal(evidence, names[0], "kubelet").and_then(|log| log.recent_error());
+    Lead::new(depth, finding.evidence((!why.is_empty()).then(|| shorten(why))).evidence(logged))
         .about(names.iter().filter(|name| !name.is_empty()).map(|name| Subject::Node((*name).to_owned())))
         .caused_by(names.iter().flat_map(suspects))
 }

@@ -57,6 +57,9 @@ fn lead(evidence: &Evidence, name: &str, host: &Host, unit: &Unit) -> Option<Lea
         _ if is_young && !was_awaited => return None,
         "activating" => "does not finish starting".to_owned(),
         "active" if unready.is_some() => "runs but is not ready".to_owned(),
+        "active" if unit.name == "kubelet" && is_unregistered(evidence, name) => {
+            "runs but has not registered its node".to_owned()
+        }
         _ => return None,
     };
     let log = journal(evidence, name, &unit.name).filter(|_| unit.active != "inactive");
@@ -92,6 +95,7 @@ fn lead(evidence: &Evidence, name: &str, host: &Host, unit: &Unit) -> Option<Lea
         }
         "haproxy" => (Some(Subject::Endpoint(name.to_owned())), None),
         _ if says(&["containerd.sock", "CRI "]) => (None, Some(Subject::unit(name, "containerd"))),
+        "kubelet" if !has_exited && unit.active == "active" => (None, Some(Subject::Endpoint(name.to_owned()))),
         _ => (None, says(&["leaderelection", "leader election", "connection refused"]).then_some(Subject::ApiServer)),
     };
     let certificate = says(&["x509", "bad certificate"]).then(|| Subject::Host(name.to_owned()));
@@ -99,6 +103,10 @@ fn lead(evidence: &Evidence, name: &str, host: &Host, unit: &Unit) -> Option<Lea
     let lead = Lead::new(depth, finding).about([Subject::unit(name, &unit.name)]).about(role);
     // Two members that both fail do not explain each other.
     Some(lead.caused_by(certificate).caused_by(suspect.filter(|_| unit.name != "etcd" || !says(&["flag"]))))
+}
+
+fn is_unregistered(evidence: &Evidence, node: &str) -> bool {
+    evidence.lists_all("Node") && evidence.find("Node", "", node).is_none()
 }
 
 fn is_well(host: &Host, unit: &Unit) -> bool {

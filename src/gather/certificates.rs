@@ -1,0 +1,59 @@
+//! What a host's certificates say, and whether its own CAs signed them.
+
+use x509_parser::prelude::{GeneralName, Pem, X509Certificate};
+
+use crate::diagnose::observations::Certificate;
+use crate::text::sha256_hex;
+
+/// The first certificate in each of the files, which are given by path and text.
+pub(super) fn read<'a>(files: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<Certificate> {
+    let first = |(path, text): (&'a str, &'a str)| Some((path, Pem::iter_from_buffer(text.as_bytes()).next()?.ok()?));
+    let files: Vec<(&str, Pem)> = files.filter_map(first).collect();
+    let parsed: Vec<_> = files.iter().filter_map(|(path, pem)| Some((*path, pem, pem.parse_x509().ok()?))).collect();
+    let describe = |(path, pem, certificate): &(&str, &Pem, X509Certificate)| {
+        let all = parsed.iter().map(|(.., other)| other);
+        let mut issuers =
+            all.filter(|ca| ca.is_ca() && ca.subject().as_raw() == certificate.issuer().as_raw()).peekable();
+        Certificate {
+            path: (*path).to_owned(),
+            subject: certificate.subject().to_string(),
+            issuer: certificate.issuer().to_string(),
+            is_ca: certificate.is_ca(),
+            names: names(certificate),
+            not_before: certificate.validity().not_before.timestamp(),
+            not_after: certificate.validity().not_after.timestamp(),
+            sha256: sha256_hex(&pem.contents),
+            verifies: issuers
+                .peek()
+                .is_some()
+                .then(|| issuers.any(|ca| certificate.verify_signature(Some(ca.public_key())).is_ok())),
+        }
+    };
+    parsed.iter().map(describe).collect()
+}
+
+fn names(certificate: &X509Certificate) -> Vec<String> {
+    let name = |name: &GeneralName| match name {
+        GeneralName::DNSName(name) => Some((*name).to_owned()),
+        GeneralName::IPAddress(bytes) => Some(std::net::Ipv4Addr::from(<[u8; 4]>::try_from(*bytes).ok()?).to_string()),
+        _ => None,
+    };
+    let extension = certificate.subject_alternative_name().ok().flatten();
+    extension.iter().flat_map(|names| &names.value.general_names).filter_map(name).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pki::{Ca, LEAF_LIFETIME, Leaf};
+
+    #[test]
+    fn tells_a_ca_from_another_with_its_name() {
+        let (ours, other) = (Ca::generate("kubernetes").unwrap(), Ca::generate("kubernetes").unwrap());
+        let leaf = Leaf::server("api", ["api.test".to_owned(), "192.0.2.1".to_owned()]);
+        let [good, bad] = [&ours, &other].map(|ca| ca.issue(&leaf, LEAF_LIFETIME).unwrap().cert);
+        let found = read([("ca", &*ours.cert), ("good", &good), ("bad", &bad), ("empty", "")].into_iter());
+        assert_eq!(found.iter().map(|one| one.verifies).collect::<Vec<_>>(), [Some(true), Some(true), Some(false)]);
+        assert!(found[1].names.contains(&"192.0.2.1".to_owned()) && found[1].names.contains(&"api.test".to_owned()));
+    }
+}

@@ -1,0 +1,101 @@
+//! Journals and container logs. They are read from the hosts' disks, so they need no API.
+
+use futures::future::join_all;
+use serde_json::Value;
+
+use super::{COLLECTING, FOLLOWING, Haul, sections, within};
+use crate::cluster::paths::UNITS;
+use crate::kube::http::escape;
+use crate::kube::{Api, items, text_at};
+use crate::remote::Remote;
+
+const MOST_OF_A_LOG: usize = 256 << 10;
+const MOST_OF_A_HOSTS_CONTAINERS: usize = 8 << 20;
+
+pub(super) async fn of_host(remote: &dyn Remote) -> Haul {
+    let (host, mut haul) = (remote.host(), Haul::default());
+    let limits = [MOST_OF_A_LOG, MOST_OF_A_HOSTS_CONTAINERS].map(|bytes| bytes.to_string());
+    let arguments: Vec<String> = limits.into_iter().chain(UNITS.iter().map(|unit| (*unit).to_owned())).collect();
+    let sections = sections::run(remote, include_str!("scripts/logs.sh"), &arguments, COLLECTING).await;
+    for (name, text) in
+        sections.map_err(|why| haul.left_out.push(format!("the logs on {host}: {why}"))).unwrap_or_default()
+    {
+        let (path, is_container) = match name.split_once('/') {
+            Some(("skipped", log)) => {
+                let limit = MOST_OF_A_HOSTS_CONTAINERS >> 20;
+                haul.left_out.extend(
+                    container_path(log).map(|path| format!("{path}: {host} has given its {limit} MiB of logs")),
+                );
+                continue;
+            }
+            Some(("containers", log)) => (container_path(log).unwrap_or(format!("hosts/{host}/{name}")), true),
+            _ => (format!("hosts/{host}/{name}"), false),
+        };
+        // A line that was cut in two may hold a secret without its label.
+        let is_cut = text.len() >= MOST_OF_A_LOG;
+        let text = if is_cut { text.split_once('\n').map_or("", |(_, whole)| whole) } else { &text };
+        haul.left_out.extend(is_cut.then(|| format!("{path}: all but its last {} KiB", MOST_OF_A_LOG >> 10)));
+        // A pod that was made again under its name has two folders, and the newer comes first.
+        haul.files.entry(path).or_insert_with(|| if is_container { without_framing(text) } else { text.to_owned() });
+    }
+    haul
+}
+
+/// From `NAMESPACE_POD_UID/CONTAINER/SUFFIX`.
+fn container_path(log: &str) -> Option<String> {
+    let [namespace, pod, _, container, suffix] = log.split(['_', '/']).collect::<Vec<_>>()[..] else { return None };
+    Some(format!("pods/{namespace}/{pod}/{container}.{suffix}"))
+}
+
+/// The runtime writes `TIME STREAM F text`, or `P` for a part of a line.
+fn without_framing(log: &str) -> String {
+    let line = |line: &str| match line.splitn(4, ' ').collect::<Vec<_>>()[..] {
+        [_, "stdout" | "stderr", "P", text] => text.to_owned(),
+        [_, "stdout" | "stderr", "F", text] => format!("{text}\n"),
+        _ => format!("{line}\n"),
+    };
+    log.lines().map(line).collect()
+}
+
+/// For pods whose node answers the API server but not SSH.
+pub(super) async fn through_api(api: &Api, pods: &[&Value]) -> Haul {
+    let mut wanted = Vec::new();
+    for pod in pods {
+        let (namespace, name) = (text_at(pod, "/metadata/namespace"), text_at(pod, "/metadata/name"));
+        for status in items(pod, "/status/initContainerStatuses").iter().chain(items(pod, "/status/containerStatuses"))
+        {
+            let container = text_at(status, "/name");
+            let url = format!(
+                "/api/v1/namespaces/{}/pods/{}/log?container={}",
+                escape(namespace),
+                escape(name),
+                escape(container)
+            );
+            let url = format!("{url}&tailLines=1000&limitBytes={MOST_OF_A_LOG}");
+            let path = format!("pods/{namespace}/{name}/{container}");
+            wanted.extend(
+                (status["restartCount"] != 0).then(|| (format!("{path}.previous.log"), format!("{url}&previous=true"))),
+            );
+            wanted.push((format!("{path}.log"), url));
+        }
+    }
+    let fetch = |url| within(FOLLOWING, async move { api.text(url).await.map_err(|error| format!("{error:#}")) });
+    let mut haul = Haul::default();
+    for ((path, _), log) in wanted.iter().zip(join_all(wanted.iter().map(|(_, url)| fetch(url))).await) {
+        match log {
+            Ok(text) => drop(haul.files.insert(path.clone(), text)),
+            Err(why) => haul.left_out.push(format!("{path}: {why}")),
+        }
+    }
+    haul
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn joins_the_parts_of_a_long_line() {
+        assert_eq!(without_framing("T stdout P pass\nT stdout F word=x\nT stderr F \n"), "password=x\n\n");
+    }
+}

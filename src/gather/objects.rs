@@ -1,0 +1,111 @@
+//! The cluster's objects. Secrets and ConfigMaps are never asked for.
+
+use futures::StreamExt;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::COLLECTING;
+use crate::kube::Api;
+
+const MOST_OF_A_KIND: usize = 3000;
+/// More at once would queue behind the hosts' logs for their SSH sessions.
+const AT_ONCE: usize = 4;
+
+/// Each kind and where it is listed, the most telling first.
+const KINDS: &[(&str, &str)] = &[
+    ("Pod", "/api/v1/pods"),
+    ("Event", "/api/v1/events"),
+    ("Node", "/api/v1/nodes"),
+    ("APIService", "/apis/apiregistration.k8s.io/v1/apiservices"),
+    ("Deployment", "/apis/apps/v1/deployments"),
+    ("DaemonSet", "/apis/apps/v1/daemonsets"),
+    ("StatefulSet", "/apis/apps/v1/statefulsets"),
+    ("ReplicaSet", "/apis/apps/v1/replicasets"),
+    ("Job", "/apis/batch/v1/jobs"),
+    ("Service", "/api/v1/services"),
+    ("EndpointSlice", "/apis/discovery.k8s.io/v1/endpointslices"),
+    ("Namespace", "/api/v1/namespaces"),
+    ("ServiceAccount", "/api/v1/serviceaccounts"),
+    ("PersistentVolumeClaim", "/api/v1/persistentvolumeclaims"),
+    ("Subscription", "/apis/operators.coreos.com/v1alpha1/subscriptions"),
+    ("InstallPlan", "/apis/operators.coreos.com/v1alpha1/installplans"),
+    ("OperatorGroup", "/apis/operators.coreos.com/v1/operatorgroups"),
+    ("CatalogSource", "/apis/operators.coreos.com/v1alpha1/catalogsources"),
+    ("ClusterServiceVersion", "/apis/operators.coreos.com/v1alpha1/clusterserviceversions"),
+    ("PackageManifest", "/apis/packages.operators.coreos.com/v1/packagemanifests"),
+];
+
+#[derive(Default)]
+pub(super) struct Objects {
+    /// Each a `List`, with its file's name.
+    pub lists: Vec<(String, Value)>,
+    /// The kinds of which nothing is missing.
+    pub listed: Vec<String>,
+    pub left_out: Vec<String>,
+}
+
+impl Objects {
+    pub fn pods(&self) -> &[Value] {
+        let list = self.lists.iter().find(|(name, _)| name == "cluster/pods.json");
+        list.map_or(&[], |(_, list)| crate::kube::items(list, "/items"))
+    }
+}
+
+pub(super) async fn collect(api: Result<Api, String>, began: Instant) -> Objects {
+    let mut objects = Objects::default();
+    let api = match api {
+        Ok(api) => api,
+        Err(why) => return Objects { left_out: vec![format!("the cluster's objects: {why}")], ..objects },
+    };
+    let mut requests = Vec::new();
+    for (_, path) in KINDS {
+        let (api, url) = (api.clone(), format!("{path}?limit={MOST_OF_A_KIND}"));
+        requests.push(async move {
+            let answer = tokio::time::timeout_at(began + COLLECTING, api.find(&url)).await;
+            answer.map_err(|_| "no answer in time".to_owned())?.map_err(|error| format!("{error:#}"))
+        });
+    }
+    let answers: Vec<_> = futures::stream::iter(requests).buffered(AT_ONCE).collect().await;
+    if let (Some(Err(why)), true) = (answers.first(), answers.iter().all(Result::is_err)) {
+        return Objects { left_out: vec![format!("the cluster's objects: {why}")], ..objects };
+    }
+    for ((kind, path), answer) in KINDS.iter().zip(answers) {
+        let file = format!("cluster/{}.json", path.rsplit('/').next().unwrap_or(path));
+        match answer {
+            Ok(Some(mut list)) => {
+                match crate::kube::text_at(&list, "/metadata/continue") {
+                    "" => objects.listed.push((*kind).to_owned()),
+                    _ => objects.left_out.push(format!("{file}: all but the first {MOST_OF_A_KIND}")),
+                }
+                let items = list["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
+                let items: Vec<Value> =
+                    items.into_iter().filter(Value::is_object).map(|item| slim(kind, item)).collect();
+                objects.lists.push((file, json!({"apiVersion": "v1", "kind": "List", "items": items})));
+            }
+            // The cluster does not have this kind.
+            Ok(None) => {}
+            Err(why) => objects.left_out.push(format!("{file}: {why}")),
+        }
+    }
+    objects
+}
+
+/// Drops what is bulky, and the copies of manifests in which a Secret could hide.
+fn slim(kind: &str, mut item: Value) -> Value {
+    let mut remove = |pointer: &str, key: &str| {
+        drop(item.pointer_mut(pointer).and_then(|map| map.as_object_mut()?.shift_remove(key)))
+    };
+    remove("/metadata", "managedFields");
+    remove("/metadata/annotations", "kubectl.kubernetes.io/last-applied-configuration");
+    remove("/metadata/annotations", "alm-examples");
+    remove("/spec", "icon");
+    for (list, pointer, key) in [("/status/plan", "/resource", "manifest"), ("/status/channels", "", "currentCSVDesc")]
+    {
+        for entry in item.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+            entry.pointer_mut(pointer).and_then(|map| map.as_object_mut()?.shift_remove(key));
+        }
+    }
+    let mut named = serde_json::Map::from_iter([("kind".to_owned(), kind.into())]);
+    named.extend(item.as_object_mut().map(std::mem::take).unwrap_or_default());
+    Value::Object(named)
+}

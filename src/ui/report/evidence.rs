@@ -1,0 +1,60 @@
+//! The gathered files, each folded away, and what was left out.
+
+use indexmap::IndexMap;
+
+use super::escape;
+use crate::gather::Gathered;
+use crate::text::count;
+
+/// The page must stay quick to open. The bundle has the rest.
+const MOST_OF_A_FILE: usize = 16 << 10;
+const MOST_IN_ALL: usize = 3 << 20;
+
+pub(super) fn section(gathered: &Gathered) -> String {
+    let files = gathered.files().iter().filter(|(path, _)| !path.contains("/certificates/"));
+    let share = (MOST_IN_ALL / gathered.files().len().max(1) * 4).min(MOST_OF_A_FILE);
+    let mut folders: IndexMap<String, Vec<String>> = IndexMap::new();
+    let mut total = 0;
+    for (path, text) in files {
+        let depth = if path.starts_with("cluster/") { 1 } else { 2 };
+        let mut parts = path.splitn(depth + 1, '/');
+        let folder = parts.by_ref().take(depth).collect::<Vec<_>>().join("/");
+        let shown = excerpt(path, text, if total < MOST_IN_ALL { share } else { 0 });
+        total += shown.len();
+        let size = count(text.lines().count(), "line");
+        let size =
+            if shown.len() < text.len() { format!("{size}, shown in part; the bundle has them all") } else { size };
+        let summary = format!(
+            r#"<summary>{} <span class="dim">{size}</span></summary>"#,
+            escape(parts.next().unwrap_or_default())
+        );
+        folders.entry(folder).or_default().push(format!("<details>{summary}<pre>{}</pre></details>", escape(shown)));
+    }
+    let folder = |(name, files): (String, Vec<String>)| {
+        format!(
+            r#"<details><summary>{}/ <span class="dim">{}</span></summary>{}</details>"#,
+            escape(&name),
+            count(files.len(), "file"),
+            files.concat()
+        )
+    };
+    let left_out = match gathered.left_out() {
+        [] => String::new(),
+        lines => format!(
+            "<h3>Left out</h3><ul>{}</ul>",
+            lines.iter().map(|line| format!("<li>{}</li>", escape(line))).collect::<String>()
+        ),
+    };
+    format!("<section><h2>Evidence</h2>{}{left_out}</section>", folders.into_iter().map(folder).collect::<String>())
+}
+
+/// Whole lines: the end of a log, and the beginning of anything else.
+fn excerpt<'a>(path: &str, text: &'a str, most: usize) -> &'a str {
+    if text.len() <= most {
+        text
+    } else if path.ends_with(".log") {
+        text[text.ceil_char_boundary(text.len() - most)..].split_once('\n').map_or("", |(_, lines)| lines)
+    } else {
+        text[..text.floor_char_boundary(most)].rsplit_once('\n').map_or("", |(lines, _)| lines)
+    }
+}

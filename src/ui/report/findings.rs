@@ -1,0 +1,50 @@
+//! The findings, most likely cause first.
+
+use super::escape;
+use crate::finding::{Finding, Severity};
+
+pub(super) fn section(findings: &[&Finding]) -> String {
+    let (notes, faults): (Vec<&Finding>, Vec<&Finding>) =
+        findings.iter().partition(|finding| finding.severity == Severity::Info);
+    let cards = |findings: &[&Finding]| findings.iter().map(|finding| card(finding)).collect::<String>();
+    let faults =
+        if faults.is_empty() { r#"<p class="dim">No errors and no warnings.</p>"#.to_owned() } else { cards(&faults) };
+    let notes = match notes.len() {
+        0 => String::new(),
+        number => format!("<details><summary>For information ({number})</summary>{}</details>", cards(&notes)),
+    };
+    format!("<section><h2>Findings</h2>{faults}{notes}</section>")
+}
+
+fn card(finding: &Finding) -> String {
+    let effect = |effect: &Finding| {
+        format!("<li><code>{}</code> {}{}</li>", escape(&effect.id), escape(&effect.message), quoted(effect))
+    };
+    let effects: String = finding.consequences.iter().map(effect).collect();
+    let rows = [
+        ("At", finding.location.as_ref().map(|location| escape(&location.to_string())).unwrap_or_default()),
+        ("Hosts", escape(&finding.hosts.join(", "))),
+        ("Evidence", quoted(finding)),
+        ("Led to", if effects.is_empty() { effects } else { format!("<ul>{effects}</ul>") }),
+        ("Fix", escape(&finding.fix)),
+    ];
+    let rows: String = rows
+        .iter()
+        .filter(|(_, html)| !html.is_empty())
+        .map(|(label, html)| format!("<dt>{label}</dt><dd>{html}</dd>"))
+        .collect();
+    let Finding { severity, id, message, .. } = finding;
+    format!(
+        r#"<article class="{severity}"><p class="tag">{severity} · {}</p><h3>{}</h3><dl>{rows}</dl></article>"#,
+        escape(id),
+        escape(message)
+    )
+}
+
+fn quoted(finding: &Finding) -> String {
+    if finding.evidence.is_empty() {
+        String::new()
+    } else {
+        format!("<pre>{}</pre>", escape(&finding.evidence.join("\n")))
+    }
+}
