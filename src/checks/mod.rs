@@ -1,21 +1,160 @@
 //! Preflight's judgement: pure functions from evidence to findings.
+//!
+//! Each file holds a family of checks and the text that explains their ids.
+
+mod address;
+mod api_name;
+mod artifacts;
+mod balancer;
+mod clock;
+mod etcd;
+pub mod explain;
+mod foreign;
+mod host_names;
+mod mtu;
+mod other_ids;
+mod pki;
+mod pod_dns;
+mod ports;
+mod proxy;
+mod ranges;
+mod resources;
+mod ssh;
+mod system;
+#[cfg(test)]
+mod tests;
+mod workloads;
+
+use indexmap::IndexMap;
 
 use crate::cluster::Cluster;
-use crate::finding::{BadInput, Finding};
-use crate::probe::Evidence;
+use crate::diagnose::Entry;
+use crate::finding::{BadInput, Finding, Severity};
+use crate::probe::{Evidence, Survey};
+use crate::text::suggest;
+
+struct Family {
+    entries: &'static [Entry],
+    check: fn(&Cluster, &Evidence) -> Vec<Finding>,
+}
+
+/// A fault in an earlier family tends to cause those in later ones.
+const FAMILIES: &[Family] = &[
+    ssh::FAMILY,
+    foreign::FAMILY,
+    address::FAMILY,
+    pod_dns::FAMILY,
+    api_name::FAMILY,
+    host_names::FAMILY,
+    ranges::FAMILY,
+    ports::FAMILY,
+    mtu::FAMILY,
+    balancer::FAMILY,
+    clock::FAMILY,
+    pki::FAMILY,
+    etcd::FAMILY,
+    system::FAMILY,
+    resources::FAMILY,
+    proxy::FAMILY,
+    artifacts::FAMILY,
+    workloads::FAMILY,
+];
+
+fn entries() -> impl Iterator<Item = &'static Entry> + Clone {
+    FAMILIES.iter().flat_map(|family| family.entries)
+}
 
 /// Every finding, most likely cause first.
-pub fn run(_cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
-    let errors = evidence.survey.values().filter_map(|facts| facts.as_ref().err());
-    errors.map(|error| Finding::error("ssh.connect", &error.message).on([&error.host])).collect()
+pub fn run(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+    let gaps = evidence.gaps.iter().map(|gap| unchecked(&gap.id, &gap.host, &gap.reason));
+    let mut findings = merge(FAMILIES.iter().flat_map(|family| (family.check)(cluster, evidence)).chain(gaps));
+    findings.sort_by_key(|finding| (finding.severity, entries().position(|entry| entry.id == finding.id)));
+    findings
+}
+
+/// Only whether the hosts can be read and are not another cluster's. It needs no probe.
+pub fn access(cluster: &Cluster, survey: &Survey) -> Vec<Finding> {
+    let evidence = Evidence { survey: survey.clone(), ..Evidence::default() };
+    let findings = [ssh::FAMILY, foreign::FAMILY].into_iter().flat_map(|family| (family.check)(cluster, &evidence));
+    merge(findings.filter(|finding| finding.id.starts_with("ssh.") || finding.id == foreign::ID))
 }
 
 /// The ids to skip, from the inventory and the command line, once they are known to be skippable.
 pub fn skips(cluster: &Cluster, flags: &[String]) -> Result<Vec<String>, BadInput> {
-    Ok(cluster.checks.skip.iter().chain(flags).cloned().collect())
+    let written = cluster.checks.skip.iter().enumerate();
+    let written = written.map(|(index, id)| (id, cluster.origins.of(&format!("checks.skip.{index}"))));
+    let (mut ids, mut mistakes) = (Vec::new(), Vec::new());
+    for (id, location) in written.chain(flags.iter().map(|id| (id, None))) {
+        let bad = |message: String| Finding::error("check.skip", message).at(location.clone());
+        if id == foreign::ID {
+            let fix = "Use other hosts, or remove that cluster with its own tools first.";
+            mistakes.push(bad(format!("{id} cannot be skipped: the install would destroy that cluster")).fix(fix));
+        } else if entries().any(|entry| entry.id == id) {
+            ids.push(id.clone());
+        } else {
+            let fix = suggest(id, entries().map(|entry| entry.id));
+            let fix = format!("{fix} `installer explain` lists the checks.");
+            mistakes.push(bad(format!("there is no check `{id}` to skip")).fix(fix));
+        }
+    }
+    if mistakes.is_empty() { Ok(ids) } else { Err(BadInput(mistakes)) }
 }
 
 /// Turns the errors of skipped checks into warnings.
-pub fn apply_skips(findings: Vec<Finding>, _ids: &[String]) -> Vec<Finding> {
+pub fn apply_skips(mut findings: Vec<Finding>, ids: &[String]) -> Vec<Finding> {
+    for finding in &mut findings {
+        if finding.is_error() && finding.id != foreign::ID && ids.contains(&finding.id) {
+            finding.severity = Severity::Warning;
+            finding.message.push_str(" (an error, but this check is skipped)");
+        }
+    }
+    findings.sort_by_key(|finding| finding.severity);
     findings
+}
+
+/// Findings that say the same become one, so a check can speak host by host.
+fn merge(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
+    let mut merged: IndexMap<(String, u8, String, String), Finding> = IndexMap::new();
+    for finding in findings {
+        let key = (finding.id.clone(), finding.severity as u8, finding.message.clone(), finding.fix.clone());
+        let Some(first) = merged.get_mut(&key) else {
+            merged.insert(key, finding);
+            continue;
+        };
+        first.hosts.extend(finding.hosts);
+        first.evidence.extend(finding.evidence);
+    }
+    let tidy = |mut finding: Finding| {
+        let lines: indexmap::IndexSet<String> = finding.evidence.drain(..).collect();
+        let hosts = std::mem::take(&mut finding.hosts);
+        finding.evidence(lines).on(hosts)
+    };
+    merged.into_values().map(tidy).collect()
+}
+
+/// "Could not check" is never a pass.
+fn unchecked(id: &str, host: &str, reason: &str) -> Finding {
+    let finding = Finding::warning(id, "This could not be checked");
+    finding.seen(host, reason).fix("Remove the obstacle and run `installer preflight` again.")
+}
+
+trait Seen {
+    /// Adds a host, and a line of evidence about it.
+    fn seen(self, host: &str, what: impl std::fmt::Display) -> Self;
+}
+
+impl Seen for Finding {
+    fn seen(self, host: &str, what: impl std::fmt::Display) -> Self {
+        self.on([host]).evidence([format!("{host}: {what}")])
+    }
+}
+
+/// Anything that prints, joined with commas.
+fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
+    crate::text::list(items.into_iter().map(|item| item.to_string()), 6)
+}
+
+/// The commonest value. Of equals, the first wins.
+fn commonest<T: PartialEq + Clone>(values: &[T]) -> Option<T> {
+    values.iter().rev().max_by_key(|value| values.iter().filter(|other| other == value).count()).cloned()
 }

@@ -1,9 +1,26 @@
-//! Runs every probe of preflight.
+//! Runs every probe of preflight, in three rounds of one script a host: listen and look, dial, tidy up.
 
-use super::{Evidence, Survey};
-use crate::artifacts::{Artifacts, Progress};
-use crate::cluster::Cluster;
-use crate::remote::Fleet;
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use futures::future::join_all;
+
+use super::listener::Listener;
+use super::names::Lookups;
+use super::paths::{self, Datagram, Planner};
+use super::script::{Sections, nonce, run};
+use super::workloads::Workloads;
+use super::{EVIDENCE_VERSION, Evidence, Facts, Probed, Survey, balancer, etcd, packages};
+use crate::artifacts::{self, Artifacts, Progress};
+use crate::cluster::{Cluster, Host};
+use crate::remote::{Fleet, RemoteError};
+
+const LOOK_TIMEOUT: Duration = Duration::from_secs(20);
+/// Outlasts the slowest host's first round and the dialling.
+const LISTENER_LIFETIME: Duration = Duration::from_secs(30);
+/// dnf may have to download its whole index.
+const FETCH_TIMEOUT: Duration = Duration::from_secs(300);
+const CLOCK: &str = "echo \"${EPOCHREALTIME:-$(date +%s.%N)}\"\n";
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -11,7 +28,167 @@ pub struct Options {
     pub progress: Option<Progress>,
 }
 
-/// Probes the hosts that could be read.
-pub async fn collect(_: &Cluster, _: &Fleet, survey: &Survey, _: &Artifacts, _: Options) -> Evidence {
-    Evidence { survey: survey.clone() }
+/// Probes the hosts that could be read, and meanwhile brings the artifacts into the cache.
+pub async fn collect(
+    cluster: &Cluster,
+    fleet: &Fleet,
+    survey: &Survey,
+    artifacts: &Artifacts,
+    options: Options,
+) -> Evidence {
+    let mut evidence = Evidence {
+        version: EVIDENCE_VERSION,
+        now: now() as i64,
+        unused_label: format!("preflight-{}", &nonce()[..8]),
+        survey: survey.clone(),
+        workloads: Workloads::read(cluster),
+        ..Evidence::default()
+    };
+    let wanted = artifacts::wanted(cluster, |host| evidence.facts(&host.name)?.arch);
+    let hosts: Vec<(&Host, &Facts)> =
+        cluster.hosts.iter().filter_map(|host| Some((host, survey.get(&host.name)?.as_ref().ok()?))).collect();
+    let probes = async {
+        let mut round = Round { cluster, fleet, hosts: &hosts, evidence: &mut evidence, listeners: BTreeMap::new() };
+        round.listen_and_look().await;
+        round.dial().await;
+        round.tidy_up().await;
+        balancer::probe(cluster, fleet, &mut evidence, &options).await;
+        evidence.public_name_here = public_name_here(cluster, &evidence).await.into_iter().flatten().collect();
+    };
+    let (unavailable, ()) = tokio::join!(artifacts.prefetch(&wanted), probes);
+    evidence.unavailable = artifacts::unavailable(&unavailable);
+    evidence
+}
+
+struct Round<'a> {
+    cluster: &'a Cluster,
+    fleet: &'a Fleet,
+    hosts: &'a [(&'a Host, &'a Facts)],
+    evidence: &'a mut Evidence,
+    listeners: BTreeMap<String, Listener>,
+}
+
+impl Round<'_> {
+    async fn listen_and_look(&mut self) {
+        let looks = join_all(self.hosts.iter().map(|(host, facts)| self.look(host, facts))).await;
+        for ((host, _), look) in self.hosts.iter().zip(looks) {
+            match look {
+                Ok((probed, listener)) => {
+                    self.evidence.hosts.insert(host.name.clone(), probed);
+                    match listener {
+                        Ok(listener) => drop(self.listeners.insert(host.name.clone(), listener)),
+                        Err(reason) => self.evidence.gap("net.port-blocked", &host.name, reason),
+                    }
+                }
+                Err(error) => drop(self.evidence.survey.insert(host.name.clone(), Err(error))),
+            }
+        }
+    }
+
+    async fn look(&self, host: &Host, facts: &Facts) -> Result<(Probed, Result<Listener, String>), RemoteError> {
+        let cluster = self.cluster;
+        let listener = paths::listener(cluster, host, facts);
+        let lookups = Lookups::new(cluster, host, facts, &self.evidence.unused_label);
+        let is_member = cluster.etcd().iter().any(|member| member.name == host.name);
+        let lifetime = LISTENER_LIFETIME + Duration::from_millis(100) * self.hosts.len() as u32;
+        let script = [
+            format!("section began; {CLOCK}"),
+            lookups.script(),
+            if is_member { etcd::script(facts) } else { String::new() },
+            packages::list_missing(facts.os_family, &artifacts::os_packages(cluster, host)),
+            listener.start(&host.name, lifetime),
+            format!("section ended; {CLOCK}"),
+        ];
+        let sent = now();
+        let output = run(&*self.fleet.get(&host.name)?, None, &script.concat(), LOOK_TIMEOUT).await?;
+        let (received, sections) = (now(), Sections::parse(&output));
+        let time = |name| sections.get(name).parse::<f64>().ok();
+        let probed = Probed {
+            clock_ahead: time("began").zip(time("ended")).map(|(began, ended)| (ended - received, began - sent)),
+            names: lookups.read(&sections),
+            etcd: etcd::status(&sections),
+            synced_writes: etcd::synced_writes(&sections),
+            missing_packages: packages::missing(&sections),
+            package_complaints: None,
+        };
+        Ok((probed, listener.started(&sections).map(|()| listener)))
+    }
+
+    async fn dial(&mut self) {
+        let planner = Planner::new(self.cluster, self.evidence, &self.listeners);
+        let (planner, fleet) = (&planner, self.fleet);
+        let walks = self.evidence.read(&self.cluster.hosts).into_iter().map(|(host, facts)| async move {
+            let (peers, addresses): (Vec<String>, Vec<String>) = planner.udp_peers(host).into_iter().unzip();
+            let walked = async { paths::walk(&*fleet.get(&host.name)?, planner.paths(host, facts), &addresses).await };
+            (host.name.clone(), peers, walked.await)
+        });
+        for (from, peers, walked) in join_all(walks).await {
+            match walked {
+                Ok(paths) => {
+                    self.evidence.paths.extend(paths);
+                    let datagram = |to| Datagram { from: from.clone(), to, arrived: false };
+                    self.evidence.datagrams.extend(peers.into_iter().map(datagram));
+                }
+                Err(error) => self.evidence.gap("net.port-blocked", &from, error.message),
+            }
+        }
+    }
+
+    /// Stops the listeners. Packages are fetched only now, so that the load cannot fail a dial.
+    async fn tidy_up(&mut self) {
+        let this = &*self;
+        let runs = self.hosts.iter().map(|(host, facts)| async move {
+            let listener = this.listeners.get(&host.name).filter(|listener| listener.is_needed());
+            let missing = &this.evidence.hosts.get(&host.name)?.missing_packages;
+            let script = listener.map(Listener::stop).unwrap_or_default()
+                + &packages::fetch(this.cluster, facts.os_family, missing);
+            let remote = this.fleet.get(&host.name).ok().filter(|_| !script.is_empty())?;
+            Some((&host.name, listener.is_some(), run(&*remote, None, &script, FETCH_TIMEOUT).await))
+        });
+        for (host, listened, output) in join_all(runs).await.into_iter().flatten() {
+            let sections = Sections::parse(output.as_deref().unwrap_or_default());
+            if listened {
+                self.settle(host, &sections);
+            }
+            let Some(probed) = self.evidence.hosts.get_mut(host) else { continue };
+            probed.package_complaints = packages::complaints(&sections);
+            if let (Err(error), false) = (&output, probed.missing_packages.is_empty()) {
+                self.evidence.gap("artifact.unavailable", host, &error.message);
+            }
+        }
+    }
+
+    /// What was sent to a listener counts only if the listener lasted.
+    fn settle(&mut self, host: &String, sections: &Sections) {
+        let (remains, evidence) = (Listener::remains(sections), &mut *self.evidence);
+        evidence.datagrams.retain_mut(|datagram| {
+            if datagram.to != *host {
+                return true;
+            }
+            datagram.arrived = remains.senders.as_ref().is_some_and(|senders| senders.contains(&datagram.from));
+            remains.senders.is_some()
+        });
+        if !remains.was_alive {
+            evidence
+                .paths
+                .retain(|path| path.to.as_ref() != Some(host) || !matches!(path.reach, super::tcp::Reach::Refused));
+            evidence.gap("net.port-blocked", host, "the temporary listener ended early, as when two runs overlap");
+        } else if remains.senders.is_none() && self.listeners[host].udp.is_some() {
+            evidence.gap("net.port-blocked", host, "the temporary UDP listener ended early");
+        }
+    }
+}
+
+/// A public name may be meant for users alone.
+async fn public_name_here(cluster: &Cluster, evidence: &Evidence) -> Option<Vec<std::net::IpAddr>> {
+    let name = cluster.api.public_name.as_ref()?;
+    if evidence.hosts.is_empty() || evidence.hosts.keys().any(|host| !evidence.resolve(host, name).is_empty()) {
+        return None;
+    }
+    let lookup = tokio::time::timeout(Duration::from_secs(3), tokio::net::lookup_host((name.as_str(), 0)));
+    Some(lookup.await.ok()?.ok()?.map(|address| address.ip()).collect())
+}
+
+fn now() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
 }

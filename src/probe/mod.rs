@@ -1,10 +1,20 @@
 //! Reading hosts. Nothing here changes one, and "could not read" is a value.
 
+pub mod balancer;
 mod collect;
+pub mod dns;
+pub mod etcd;
 mod evidence;
 pub mod facts;
+mod listener;
+pub mod names;
+mod packages;
+pub mod paths;
 mod script;
+pub mod tcp;
+pub mod workloads;
 
 pub use collect::{Options, collect};
 pub use evidence::*;
 pub use facts::{Facts, Firewall, OsFamily, Survey, facts, survey};
+pub use listener::{is_listener, listener_behind};

@@ -1,11 +1,42 @@
 //! Scripts whose output comes in named sections, so that one round trip answers many questions.
 
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use crate::remote::{ErrorKind, Remote, RemoteError, Script};
 use crate::text::quote;
 
 /// Defines `section NAME`, which starts a section, and `show FILE`, which prints a file without a fork.
-pub(super) const PRELUDE: &str = r#"section() { printf '\036%s\n' "$1"; }
+const PRELUDE: &str = r#"section() { printf '\036%s\n' "$1"; }
 show() { local text; [[ -f $1 && -r $1 ]] && { IFS= read -r -d '' text <"$1"; printf %s "${text//$'\036'/}"; }; }
 "#;
+
+/// Runs a script to its end, after the prelude. With `netns`, it runs in that process's network namespace.
+pub(super) async fn run(
+    remote: &dyn Remote,
+    netns: Option<u32>,
+    body: &str,
+    timeout: Duration,
+) -> Result<String, RemoteError> {
+    let text = format!("{PRELUDE}{body}\nsection end\n");
+    let text = netns.map_or_else(|| text.clone(), |pid| format!("nsenter -t {pid} -n bash -c {}", quote(&text)));
+    let output = remote.run(Script::new(text).timeout(timeout)).await?;
+    let text = output.text();
+    if Sections::parse(&text).find("end").is_some() {
+        return Ok(text);
+    }
+    Err(RemoteError {
+        host: remote.host().to_owned(),
+        kind: ErrorKind::Dropped,
+        message: format!("a probe ended early, with status {}: {}", output.status, output.stderr.trim()),
+        fix: None,
+    })
+}
+
+/// A word that no earlier run has used.
+pub(super) fn nonce() -> String {
+    format!("{:016x}", RandomState::new().hash_one(0))
+}
 
 /// A bash assignment of text.
 pub(super) fn variable(name: &str, value: impl ToString) -> String {
@@ -54,4 +85,10 @@ pub(super) fn after<'a>(words: &[&'a str], key: &str) -> Option<&'a str> {
 pub(super) fn setting<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     let value = text.lines().find_map(|line| line.trim().strip_prefix(key)?.strip_prefix('='))?;
     Some(value.trim_matches(['"', '\'']))
+}
+
+#[cfg(test)]
+pub(super) fn run_here(body: &str) -> String {
+    let bash = std::process::Command::new("bash").env("LC_ALL", "C").arg("-c").arg(format!("{PRELUDE}{body}")).output();
+    String::from_utf8(bash.unwrap().stdout).unwrap()
 }

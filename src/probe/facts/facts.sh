@@ -52,7 +52,7 @@ for folder in "${folders[@]}"; do
     existing+=("${folder:-/}")
 done
 section disks; timeout 5 df -B1 --output=size,avail,itotal,iavail,target "${existing[@]}"
-section noexec; findmnt -ln -O noexec -o TARGET
+section noexec; findmnt -ln -O +noexec -o TARGET
 
 # A feature is there when it is loaded, built in, or a module. A kernel without a list of modules has only its symbols.
 section features
@@ -68,4 +68,3 @@ for feature in "${features[@]}"; do
         grep -qsF " $symbol" /proc/kallsyms || echo "$name"
     fi
 done
-section end

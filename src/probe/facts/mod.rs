@@ -16,10 +16,10 @@ pub use machine::{Disk, Machine, ProxySetting};
 pub use network::{Address, Network, Protocol, Route, Socket};
 pub use resolv::ResolvConf;
 
-use super::script::{PRELUDE, Sections, array, setting, variable};
+use super::script::{Sections, array, run, setting, variable};
 use crate::cluster::record::Record;
 use crate::cluster::{Arch, Cluster, Host, paths};
-use crate::remote::{ErrorKind, Fleet, RemoteError, Script};
+use crate::remote::{Fleet, RemoteError};
 
 /// Files that show what a host has been used for. `*` is the shell's.
 const TRACES: &[&str] = &[
@@ -28,9 +28,15 @@ const TRACES: &[&str] = &[
     "/etc/kubernetes/admin.conf",
     "/etc/kubernetes/kubelet.conf",
     "/etc/kubernetes/manifests/*.yaml",
-    "/etc/kubernetes/pki/ca.key",
+    "/etc/kubernetes/pki/*ca.key",
+    "/etc/kubernetes/pki/etcd/ca.key",
     "/etc/rancher/k3s/k3s.yaml",
     "/etc/rancher/rke2/rke2.yaml",
+    "/etc/containerd/config.toml",
+    "/etc/docker/daemon.json",
+    "/etc/haproxy/haproxy.cfg",
+    "/etc/systemd/system/containerd.service",
+    "/usr/local/bin/containerd",
     "/etc/cni/net.d/*.conf",
     "/etc/cni/net.d/*.conflist",
     "/etc/systemd/system/etcd.service",
@@ -108,19 +114,13 @@ pub async fn survey(cluster: &Cluster, fleet: &Fleet) -> Survey {
 
 /// Reads one host, in one round trip.
 pub async fn facts(cluster: &Cluster, fleet: &Fleet, host: &Host) -> Result<Facts, RemoteError> {
-    let script = Script::new(script(cluster, host)).timeout(Duration::from_secs(30));
-    let output = fleet.get(&host.name)?.run(script).await?;
-    Facts::parse(cluster, host, &output.text()).ok_or_else(|| RemoteError {
-        host: host.name.clone(),
-        kind: ErrorKind::Dropped,
-        message: format!("reading its facts ended early, with status {}: {}", output.status, output.stderr.trim()),
-        fix: None,
-    })
+    let remote = fleet.get(&host.name)?;
+    let output = run(&*remote, None, &script(cluster, host), Duration::from_secs(30)).await?;
+    Ok(Facts::parse(cluster, host, &output))
 }
 
 fn script(cluster: &Cluster, host: &Host) -> String {
     [
-        PRELUDE.to_owned(),
         variable("record", paths::RECORD),
         variable("pki", paths::PKI_DIR),
         variable("resolve", if host.address.is_none() { &host.name } else { "" }),
@@ -134,11 +134,10 @@ fn script(cluster: &Cluster, host: &Host) -> String {
 }
 
 impl Facts {
-    /// Reads the script's output. `None` means that it was cut short.
-    pub fn parse(cluster: &Cluster, host: &Host, output: &str) -> Option<Self> {
+    /// Reads the script's output.
+    pub fn parse(cluster: &Cluster, host: &Host, output: &str) -> Self {
         const CAP_SYS_RESOURCE: u64 = 1 << 24;
         let sections = Sections::parse(output);
-        sections.find("end")?;
         let os = |key| setting(sections.get("os"), key).unwrap_or_default();
         let record = sections.find("record").map(serde_json::from_str::<Record>);
         let unreadable_record = record.as_ref().and_then(|read| read.as_ref().err()).map(ToString::to_string);
@@ -152,7 +151,7 @@ impl Facts {
         let capabilities = sections.rows("status").find(|row| row.first() == Some(&"CapEff:"));
         let capabilities = capabilities.and_then(|row| u64::from_str_radix(row.get(1)?, 16).ok()).unwrap_or(0);
         let (pod_resolv_conf, pod_resolver) = resolv::for_pods(cluster, &sections);
-        Some(Self {
+        Self {
             os_id: os("ID").to_owned(),
             os_family: OsFamily::of(os("ID"), os("ID_LIKE")),
             arch: Arch::from_machine(&machine.processor),
@@ -180,7 +179,7 @@ impl Facts {
                 .collect(),
             active_units,
             traces: sections.get("traces").lines().map(str::to_owned).collect(),
-        })
+        }
     }
 
     /// Whether the installer has begun its work on this host.

@@ -1,0 +1,183 @@
+//! The names that lead into the cluster: the API's and the apps wildcard.
+
+use std::net::IpAddr;
+
+use super::host_names::is_deaf;
+use super::{Entry, Family, Seen, listed};
+use crate::cluster::{Cluster, Host, Role};
+use crate::finding::Finding;
+use crate::probe::balancer::wrong_host;
+use crate::probe::paths::{Path, Purpose};
+use crate::probe::tcp::Reach;
+use crate::probe::{Evidence, Facts, Firewall, listener_behind};
+
+pub(super) const FAMILY: Family = Family { entries: &[API_NAME, APPS], check };
+
+const API_NAME: Entry = Entry {
+    id: "dns.api-name",
+    title: "The API's name is missing or does not lead to the balancer",
+    explanation: "Every A and AAAA answer for `api.name` and `api.public_name` is judged, on every host. A name that \
+        points at one master works until that master stops. An address that is none of the inventory's may be NAT \
+        or a virtual one, so it is dialled to see where it leads.",
+    fix: "Point the name at the balancer, and at nothing else.",
+};
+
+const APPS: Entry = Entry {
+    id: "dns.apps-wildcard",
+    title: "The apps wildcard is missing or does not lead to the routers",
+    explanation: "A made-up name under `apps.domain` must resolve to the infra nodes or a balancer. The cluster \
+        installs without it, so this is a warning.",
+    fix: "Create a wildcard record for the apps domain that points at the infra nodes, or at a balancer before them.",
+};
+
+fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let public = cluster.api.public_name.as_ref().filter(|name| Some(*name) != cluster.api.name.as_ref());
+    for (host, facts) in evidence.read(cluster.nodes()) {
+        if !evidence.hosts.contains_key(&host.name) || is_deaf(cluster, evidence, host) {
+            continue;
+        }
+        for (setting, name) in [("api.name", cluster.api.name.as_ref()), ("api.public_name", public)] {
+            let Some(name) = name else { continue };
+            let found = api_name(cluster, evidence, (host, facts), name, setting == "api.public_name");
+            findings.extend(found.into_iter().map(|finding| finding.at(cluster.origins.of(setting))));
+        }
+        let found = apps(cluster, evidence, host, facts).into_iter();
+        findings.extend(found.map(|finding| finding.fix(APPS.fix).at(cluster.origins.of("apps.domain"))));
+    }
+    findings
+}
+
+fn api_name(cluster: &Cluster, evidence: &Evidence, node: (&Host, &Facts), name: &str, public: bool) -> Vec<Finding> {
+    let (host, facts) = node;
+    let what = format!("The {}API name {name}", if public { "public " } else { "" });
+    let right = match (cluster.balancers(), cluster.masters()) {
+        (none, masters) if none.is_empty() && masters.len() > 1 => "your balancer".to_owned(),
+        (balancers, masters) => {
+            let hosts = if balancers.is_empty() { masters } else { balancers };
+            listed(
+                hosts
+                    .iter()
+                    .map(|host| evidence.address(host).map_or(host.name.clone(), |at| format!("{at} ({})", host.name))),
+            )
+        }
+    };
+    let fix = format!("Point {name} at {right}, and at nothing else.");
+    let system = evidence.resolve(&host.name, name);
+    if system.is_empty() {
+        return vec![match public && !evidence.public_name_here.is_empty() {
+            true => Finding::info(
+                API_NAME.id,
+                format!("{what} resolves on this machine but not on the hosts, so it was not followed"),
+            ),
+            false => Finding::error(API_NAME.id, format!("{what} does not resolve"))
+                .on([&host.name])
+                .evidence([format!(
+                    "neither /etc/hosts nor a name server ({}) has it",
+                    listed(&facts.resolver.servers)
+                )])
+                .fix(fix),
+        }];
+    }
+    let served = evidence.hosts[&host.name].names.served_to(facts, name);
+    let judge = |address: &IpAddr| {
+        let source =
+            if served.contains(address) { "the name server gives" } else { "/etc/hosts or the inventory gives" };
+        let finding = match wrong_host(cluster, evidence, *address) {
+            Some(wrong) => {
+                let kind = if wrong.has(Role::Master) { "the master " } else { "" };
+                Finding::error(API_NAME.id, format!("{what} points at {kind}{}, not at the balancer", wrong.name))
+                    .on([&wrong.name])
+                    .evidence([format!("{source} {address}, as seen from {}", host.name)])
+            }
+            None => {
+                let purpose = if public { Purpose::PublicEndpoint } else { Purpose::Endpoint };
+                let dialled = |path: &&Path| {
+                    path.purpose == purpose && path.from == host.name && path.target.host == address.to_string()
+                };
+                astray(cluster, evidence, evidence.paths.iter().find(dialled)?, &what)?
+            }
+        };
+        Some(finding.fix(&fix))
+    };
+    system.union(&served).filter_map(judge).collect()
+}
+
+/// Judges an address that the inventory does not explain by where it led.
+fn astray(cluster: &Cluster, evidence: &Evidence, path: &Path, what: &str) -> Option<Finding> {
+    let public = path.purpose == Purpose::PublicEndpoint;
+    if evidence.balancer.is_some() && !public {
+        // The balancer's own checks judge it.
+        return None;
+    }
+    let entrances = if cluster.balancers().is_empty() { cluster.masters() } else { cluster.balancers() };
+    let outcome = match (listener_behind(&path.reach), &path.reach) {
+        (Some(answered), _) if entrances.iter().any(|host| host.name == answered) => return None,
+        (Some(answered), _) => format!("{answered} answered"),
+        (None, Reach::Open(_))
+            if entrances.iter().any(|host| evidence.facts(&host.name).is_some_and(Facts::is_managed)) =>
+        {
+            return None;
+        }
+        (None, Reach::Open(_)) => "something else answered".to_owned(),
+        (None, reach) => reach.to_string(),
+    };
+    let in_doubt = |host: &&Host| {
+        let unserved = |facts: &Facts| facts.is_managed() && evidence.serving_masters(cluster).is_empty();
+        evidence.facts(&host.name).is_none_or(|facts| facts.firewall != Firewall::None || unserved(facts))
+    };
+    let address = &path.target.host;
+    let finding = if entrances.iter().any(in_doubt) {
+        Finding::warning(
+            API_NAME.id,
+            format!("{what} points at {address}, and whether that leads to the balancer cannot be told yet"),
+        )
+    } else if public && listener_behind(&path.reach).is_none() {
+        // Many NAT gateways do not turn traffic back to where it came from.
+        Finding::warning(
+            API_NAME.id,
+            format!("{what} points at {address}, which does not lead to the balancer from inside"),
+        )
+    } else {
+        Finding::error(API_NAME.id, format!("{what} points at {address}, which does not lead to the balancer"))
+    };
+    Some(finding.seen(&path.from, format!("dialled {}: {outcome}", path.target)))
+}
+
+fn apps(cluster: &Cluster, evidence: &Evidence, host: &Host, facts: &Facts) -> Vec<Finding> {
+    let Some(domain) = &cluster.apps.domain else { return Vec::new() };
+    let name = format!("{}.{domain}", evidence.unused_label);
+    let answers = evidence.hosts[&host.name].names.served_to(facts, &name);
+    let warning = |message: String| Finding::warning(APPS.id, message);
+    if answers.is_empty() {
+        return vec![
+            warning(format!("There is no wildcard record *.{domain}"))
+                .on([&host.name])
+                .evidence([format!("{name} does not resolve")]),
+        ];
+    }
+    let has_infra = cluster.hosts.iter().any(|host| host.has(Role::Infra));
+    let routes =
+        |host: &Host| host.has(Role::LoadBalancer) || if has_infra { host.has(Role::Infra) } else { host.is_node() };
+    let judge = |address: IpAddr| match cluster.hosts.iter().find(|host| evidence.owns(host, address)) {
+        Some(owner) if routes(owner) => None,
+        Some(owner) => Some(
+            warning(format!("*.{domain} points at {}, which is neither an infra node nor a balancer", owner.name))
+                .on([&owner.name])
+                .evidence([format!("{name} resolves to {address}")]),
+        ),
+        None => {
+            let dialled = |path: &&Path| {
+                path.purpose == Purpose::Apps && path.from == host.name && path.target.host == address.to_string()
+            };
+            let path = evidence
+                .paths
+                .iter()
+                .find(dialled)
+                .filter(|path| matches!(path.reach, Reach::TimedOut | Reach::Failed(_)))?;
+            let message = format!("*.{domain} points at {address}, which is none of the hosts and does not answer");
+            Some(warning(message).seen(&host.name, format!("dialled {}: {}", path.target, path.reach)))
+        }
+    };
+    answers.into_iter().filter_map(judge).collect()
+}

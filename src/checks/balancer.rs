@@ -1,0 +1,186 @@
+//! The way from the API's endpoint to the masters.
+
+use super::{Entry, Family, Seen, listed};
+use crate::cluster::Cluster;
+use crate::finding::{Finding, Severity};
+use crate::probe::balancer::{Backend, Balancer};
+use crate::probe::paths::{Path, Purpose};
+use crate::probe::tcp::Reach;
+use crate::probe::{Evidence, Firewall, listener_behind};
+
+pub(super) const FAMILY: Family = Family { entries: &[ENDPOINT, TERMINATED, BACKEND], check };
+
+pub(super) const ENDPOINT: Entry = Entry {
+    id: "lb.endpoint",
+    title: "The API's endpoint cannot be reached, or is on another port",
+    explanation: "Every node dials the endpoint. Behind your own balancer, temporary listeners on the masters answer \
+        in place of the API servers. The installer's HAProxy does not exist on a first run, so the paths to and \
+        from its host are tried, and the whole way once it is up.",
+    fix: "Make the balancer listen on `api.port` and pass TCP through to the masters, and allow that port from every node.",
+};
+
+const TERMINATED: Entry = Entry {
+    id: "lb.tls-terminated",
+    title: "The balancer ends TLS",
+    explanation: "The certificate seen through the balancer is not the master's. Nodes and users prove who they are \
+        with client certificates, which do not survive a balancer that ends TLS.",
+    fix: "Pass TCP through untouched. In HAProxy, use `mode tcp` and no `ssl` on the `bind` and `server` lines; \
+        `check-ssl` is for the health check alone.",
+};
+
+pub(super) const BACKEND: Entry = Entry {
+    id: "lb.backend-missing",
+    title: "A master is never reached through the balancer",
+    explanation: "Temporary listeners answer the balancer's health checks, over TLS too, for up to 30 s. Masters that \
+        were reached then close their ports, so that the balancer must turn to the others. A master that sees neither \
+        a health check nor a client is missing. One that is checked but gets no client is reported as unknown.",
+    fix: "List every master in the balancer's backend, at its address and the API servers' port.",
+};
+
+fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+    let Some(seen) = &evidence.balancer else { return own_haproxy(cluster, evidence) };
+    let endpoint = format!("{}:{}", cluster.api.name.as_deref().unwrap_or_default(), cluster.api.port);
+    let dials: Vec<&Path> = evidence.paths.iter().filter(|path| path.purpose == Purpose::Endpoint).collect();
+    let masters = || seen.backends.keys();
+    if let Some(port) = seen.other_port {
+        let finding =
+            Finding::error(ENDPOINT.id, format!("The balancer leads to the masters on port {port}, not at {endpoint}"));
+        let finding = dials.iter().fold(finding, |finding, path| finding.seen(&path.from, outcome(path)));
+        let fix = format!(
+            "Make the balancer listen on {}, or set `api.port = {port}` and `api.master_port = {}`.",
+            cluster.api.port,
+            cluster.master_port()
+        );
+        return vec![finding.fix(fix).at(cluster.origins.of("api.port"))];
+    }
+    let mut findings = unreachable(cluster, evidence, seen, &dials, &endpoint);
+    if let Some(shown) = &seen.foreign_certificate {
+        let finding = Finding::error(
+            TERMINATED.id,
+            format!("{endpoint} shows a certificate that is not the masters', so client certificates would be lost"),
+        );
+        let line = format!("it is for \"{}\", issued by \"{}\"", shown.subject, shown.issuer);
+        findings.push(finding.on(masters()).evidence([line]).fix(TERMINATED.fix));
+    } else if dials.iter().any(|path| path.reach.connected()) {
+        let unreached = seen.backends.iter().filter(|(_, backend)| !backend.reached);
+        findings.extend(unreached.map(|(host, backend)| unreached_master(cluster, evidence, seen, host, backend)));
+    }
+    findings
+}
+
+fn outcome(path: &Path) -> String {
+    match path.reach {
+        Reach::Open(_) => format!("dialled {}: connected, but no master answered", path.target),
+        _ => format!("dialled {}: {}", path.target, path.reach),
+    }
+}
+
+fn unreachable(
+    cluster: &Cluster,
+    evidence: &Evidence,
+    seen: &Balancer,
+    dials: &[&Path],
+    endpoint: &str,
+) -> Vec<Finding> {
+    let gets_through = |path: &Path| listener_behind(&path.reach).is_some();
+    // A balancer that routes by TLS name turns the plain greeting away from everyone.
+    let greeting_passes = dials.iter().any(|path| gets_through(path));
+    let fails = |path: &Path| !path.reach.connected() || (greeting_passes && !gets_through(path));
+    // A balancer that only forwards packets takes no connection while no backend is up.
+    let backends_were_up = match seen.rehearsed {
+        true => {
+            seen.backends.keys().any(|host| evidence.facts(host).is_some_and(|facts| facts.firewall == Firewall::None))
+        }
+        false => {
+            !seen.backends.is_empty()
+                && evidence.hosts.values().any(|probed| matches!(&probed.etcd, Some(Ok(etcd)) if etcd.has_leader))
+        }
+    };
+    let everywhere = dials.iter().all(|path| fails(path));
+    let finding = match (everywhere, backends_were_up) {
+        (false, _) => Finding::error(
+            ENDPOINT.id,
+            format!("The API's endpoint {endpoint} cannot be reached from some hosts, or at one of its addresses"),
+        ),
+        (true, true) => {
+            Finding::error(ENDPOINT.id, format!("Nothing takes connections at the API's endpoint {endpoint}"))
+        }
+        (true, false) => Finding::warning(
+            ENDPOINT.id,
+            format!("Nothing takes connections at {endpoint}, perhaps because no master can answer yet"),
+        ),
+    };
+    let finding = finding.fix(ENDPOINT.fix).at(cluster.origins.of("api.port"));
+    dials.iter().filter(|path| fails(path)).map(|path| finding.clone().seen(&path.from, outcome(path))).collect()
+}
+
+fn unreached_master(cluster: &Cluster, evidence: &Evidence, seen: &Balancer, host: &str, backend: &Backend) -> Finding {
+    let port = cluster.master_port();
+    let reached: Vec<&String> = seen.backends.iter().filter(|(_, other)| other.reached).map(|(name, _)| name).collect();
+    let others = (!reached.is_empty()).then(|| format!("the endpoint does lead to {}", listed(&reached)));
+    let failure = seen
+        .handshake_error
+        .as_ref()
+        .filter(|_| reached.is_empty())
+        .map(|error| format!("TLS through the endpoint failed: {error}"));
+    let unknown = |severity, why: &str| {
+        Finding::new(severity, BACKEND.id, format!("Whether the balancer leads to every master is unknown: {why}"))
+    };
+    let visits = listed(backend.visits.iter().map(|(kind, count)| format!("{count} {kind}")));
+    let arrived = format!(
+        "in {:.0} s, port {port} got {} connections",
+        backend.waited,
+        if visits.is_empty() { "no" } else { &visits }
+    );
+    let finding = if !seen.rehearsed {
+        // Two masters in turn show a balancer that spreads one client's connections.
+        let severity = if reached.len() == 1 { Severity::Info } else { Severity::Warning };
+        unknown(severity, "some never answered through it").seen(host, "its API server is listening").fix(BACKEND.fix)
+    } else if evidence.facts(host).is_some_and(|facts| facts.firewall != Firewall::None) && visits.is_empty() {
+        unknown(Severity::Info, "the masters' own firewall is closed until the install opens it").on([host])
+    } else if backend.waited == 0.0 {
+        unknown(Severity::Info, "no other host could dial it").on([host])
+    } else if backend.visits.contains_key("proxy-protocol") {
+        let finding =
+            Finding::error(ENDPOINT.id, "The balancer speaks the PROXY protocol, which the API server does not");
+        finding.seen(host, arrived).fix("Turn it off for this backend. In HAProxy, remove `send-proxy`.")
+    } else if visits.is_empty() {
+        let finding = Finding::error(BACKEND.id, "The balancer neither checks nor sends clients to some masters");
+        finding
+            .seen(host, arrived)
+            .fix(format!("List every master in the balancer's backend, at its address and port {port}."))
+    } else {
+        let fix = "Check /readyz over TLS, without verifying the certificate: the cluster's CA does not exist yet.";
+        unknown(Severity::Warning, "its health checks arrive, but no client does").seen(host, arrived).fix(fix)
+    };
+    finding.evidence(others).evidence(failure)
+}
+
+/// An API server turns the plain greeting away in so many words. HAProxy without a backend just closes.
+fn own_haproxy(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+    if evidence.serving_masters(cluster).is_empty() {
+        return Vec::new();
+    }
+    let dead_end = |path: &&Path| {
+        let unanswered =
+            path.largest_packet.is_none() && (path.reach == Reach::Silent || path.reach == Reach::Open(String::new()));
+        path.purpose == Purpose::Balancer && path.listening && path.target.bytes > 0 && unanswered
+    };
+    let stopped = evidence
+        .read(cluster.balancers())
+        .into_iter()
+        .filter(|(_, facts)| facts.is_managed() && !facts.active_units.contains("haproxy"));
+    let finding = Finding::warning(
+        ENDPOINT.id,
+        "API servers are running, but the installer's HAProxy leads to none of them",
+    )
+    .fix(
+        "`installer apply` repairs HAProxy. If this stays, `installer gather` says why the API servers are not ready.",
+    );
+    let closed = evidence
+        .paths
+        .iter()
+        .filter(dead_end)
+        .map(|path| finding.clone().on(&path.to).evidence([format!("{}: {}", path.from, outcome(path))]));
+    closed.chain(stopped.map(|(host, _)| finding.clone().seen(&host.name, "haproxy is not running"))).collect()
+}

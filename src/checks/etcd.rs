@@ -1,0 +1,150 @@
+//! etcd's members, their data and their disks.
+
+use super::{Entry, Family, Seen, commonest, foreign, listed, unchecked};
+use crate::cluster::{Cluster, Host};
+use crate::finding::Finding;
+use crate::probe::etcd::Status;
+use crate::probe::{Evidence, Facts};
+
+pub(super) const FAMILY: Family = Family { entries: &[STALE, UNHEALTHY, TOPOLOGY, SLOW], check };
+
+const STALE: Entry = Entry {
+    id: "etcd.stale-data",
+    title: "An etcd data folder is from another cluster",
+    explanation: "etcd starts from the data that it finds and ignores the members that it is given. The host has \
+        data but was never installed by us, or its member has another cluster id than the rest. Data is never \
+        wiped automatically.",
+    fix: "Make sure that nobody needs it, then stop etcd and move /var/lib/etcd away.",
+};
+
+const UNHEALTHY: Entry = Entry {
+    id: "etcd.unhealthy",
+    title: "The existing etcd has an alarm, a dead or half-joined member, or no quorum",
+    explanation: "Each running member is asked for its status, and its member list is compared with the inventory. \
+        An alarm is an error, as etcd then refuses writes. The rest are warnings, so that they never stop the \
+        `apply` or `resume` that repairs them.",
+    fix: "Run `installer apply` to start members. For NOSPACE, compact and defragment, then run `etcdctl alarm disarm`.",
+};
+
+const TOPOLOGY: Entry = Entry {
+    id: "etcd.topology",
+    title: "etcd has an even number of members",
+    explanation: "A quorum is more than half, so an even number survives no more failures than one member fewer.",
+    fix: "Use 1, 3 or 5 members.",
+};
+
+const SLOW: Entry = Entry {
+    id: "etcd.slow-disk",
+    title: "etcd's disk syncs slowly",
+    explanation: "Before a member is installed, up to 200 synced writes of 2,300 bytes go to an unlinked file beside \
+        its data folder. A mean above 10 ms is a warning: such members miss heartbeats and lose their leader under load.",
+    fix: "Put /var/lib/etcd on an SSD that nothing else keeps busy.",
+};
+
+const SLOW_MILLISECONDS: f64 = 10.0;
+
+fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+    let (members, ours) = (cluster.etcd(), foreign::cluster_id(cluster, evidence));
+    let mut findings = Vec::new();
+    if members.len().is_multiple_of(2) && !members.is_empty() {
+        let message = format!(
+            "etcd has {} members, and survives no more failures than with {}",
+            members.len(),
+            members.len() - 1
+        );
+        findings
+            .push(Finding::warning(TOPOLOGY.id, message).on(members.iter().map(|host| &host.name)).fix(TOPOLOGY.fix));
+    }
+    let mut hosts = evidence.read(members);
+    hosts.retain(|(host, facts)| !foreign::is_foreign(host, facts, ours.as_deref()));
+    for (host, facts) in &hosts {
+        if let Some(folder) = data(facts).filter(|_| !facts.is_managed()) {
+            let finding = Finding::error(STALE.id, "etcd data of another cluster is in the way");
+            findings.push(
+                finding
+                    .seen(&host.name, format!("{folder} exists, and the installer has never run here"))
+                    .fix(STALE.fix),
+            );
+        }
+        findings.extend(disk(evidence, host));
+    }
+    findings.extend(health(cluster, evidence, &hosts));
+    findings
+}
+
+fn data(facts: &Facts) -> Option<&String> {
+    facts.traces.iter().find(|path| path.starts_with(crate::cluster::paths::ETCD_DATA_DIR))
+}
+
+fn disk(evidence: &Evidence, host: &Host) -> Option<Finding> {
+    let writes = match evidence.hosts.get(&host.name)?.synced_writes.as_ref()? {
+        Ok(writes) => writes,
+        Err(reason) => return Some(unchecked(SLOW.id, &host.name, reason)),
+    };
+    let mean = writes.seconds * 1000.0 / f64::from(writes.count.max(1));
+    let finding =
+        Finding::warning(SLOW.id, format!("A synced write to etcd's disk takes more than {SLOW_MILLISECONDS} ms"));
+    (mean > SLOW_MILLISECONDS)
+        .then(|| finding.seen(&host.name, format!("{mean:.1} ms, the mean of {}", writes.count)).fix(SLOW.fix))
+}
+
+fn health(cluster: &Cluster, evidence: &Evidence, hosts: &[(&Host, &Facts)]) -> Vec<Finding> {
+    let asked = |host: &Host| evidence.hosts.get(&host.name)?.etcd.as_ref();
+    let running: Vec<(&Host, &Status)> =
+        hosts.iter().filter_map(|(host, _)| Some((*host, asked(host)?.as_ref().ok()?))).collect();
+    let id = commonest(&running.iter().map(|(_, status)| status.cluster_id).collect::<Vec<_>>());
+    let repairable = |message: &str| {
+        Finding::warning(UNHEALTHY.id, message)
+            .fix("`installer apply` starts it. If that fails, `installer gather` says why.")
+    };
+    let mut findings = Vec::new();
+    for (host, facts) in hosts {
+        let finding = match asked(host) {
+            None if facts.has_own_unit("etcd") && data(facts).is_some() => repairable("An etcd member is down").seen(&host.name, "etcd is not listening"),
+            Some(Err(reason)) => repairable("An etcd member is down").seen(&host.name, reason),
+            Some(Ok(status)) if Some(status.cluster_id) != id => Finding::error(STALE.id, "An etcd member runs on the data of another cluster")
+                .seen(&host.name, format!("its cluster id is {:x}, not {:x}", status.cluster_id, id.unwrap_or_default()))
+                .fix(STALE.fix),
+            Some(Ok(status)) if !status.alarms.is_empty() => Finding::error(UNHEALTHY.id, "etcd has raised an alarm, and refuses writes")
+                .seen(&host.name, listed(&status.alarms))
+                .fix("For NOSPACE, run `etcdctl compact` and `etcdctl defrag`, then `etcdctl alarm disarm`. For CORRUPT, replace the member."),
+            Some(Ok(status)) if !status.has_leader => Finding::warning(UNHEALTHY.id, "etcd has no quorum")
+                .seen(&host.name, "it has no leader")
+                .fix("More than half of the members must run and reach each other. `installer apply` starts them."),
+            _ => continue,
+        };
+        findings.push(finding);
+    }
+    let listing = running.iter().find(|(_, status)| Some(status.cluster_id) == id && !status.members.is_empty());
+    findings.extend(listing.into_iter().flat_map(|(_, status)| membership(cluster, evidence, status)));
+    findings
+}
+
+fn membership(cluster: &Cluster, evidence: &Evidence, status: &Status) -> Vec<Finding> {
+    let judge = |member: &crate::probe::etcd::Member| {
+        let at = |host: &Host| {
+            evidence
+                .address(host)
+                .is_some_and(|at| member.peer_urls.iter().any(|url| url.contains(&format!("//{at}:"))))
+        };
+        let line = format!("member {:x} {} at {}", member.id, member.name, listed(&member.peer_urls));
+        let remove = format!("run `etcdctl member remove {:x}` on another member", member.id);
+        let Some(host) = cluster.etcd().into_iter().find(|host| host.name == member.name || at(host)) else {
+            let finding = Finding::warning(
+                UNHEALTHY.id,
+                "etcd has a member that the inventory does not, and it counts towards the quorum",
+            );
+            return Some(finding.evidence([line]).fix(format!("Put its host back in the inventory, or {remove}.")));
+        };
+        let finding = if member.name.is_empty() || member.is_learner {
+            Finding::warning(UNHEALTHY.id, "An etcd member is half joined")
+                .fix("`installer resume` carries on with it.")
+        } else {
+            evidence.facts(&host.name).filter(|facts| data(facts).is_none())?;
+            Finding::warning(UNHEALTHY.id, "An etcd member has no data")
+                .fix(format!("If it had joined and has lost its disk, {remove}, then apply."))
+        };
+        Some(finding.seen(&host.name, line))
+    };
+    status.members.iter().filter_map(judge).collect()
+}

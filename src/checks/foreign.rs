@@ -1,0 +1,155 @@
+//! Hosts that belong to another cluster, or still hold pieces of one.
+
+use super::{Entry, Family, Seen, commonest, listed};
+use crate::cluster::{Cluster, Host, Role, paths};
+use crate::finding::Finding;
+use crate::probe::facts::Protocol;
+use crate::probe::{Evidence, Facts};
+
+pub(super) const FAMILY: Family = Family { entries: &[FOREIGN, LEFTOVERS], check };
+pub(super) const ID: &str = FOREIGN.id;
+
+const FOREIGN: Entry = Entry {
+    id: "host.foreign-cluster",
+    title: "A host belongs to another cluster",
+    explanation: "It runs OpenShift 3 or Kubernetes from another tool, or its record names another cluster of this \
+        installer's. There is no migration in place, and this check cannot be skipped.",
+    fix: "Use other hosts, or remove that cluster from them with the tool that installed it.",
+};
+
+const LEFTOVERS: Entry = Entry {
+    id: "host.leftovers",
+    title: "A host holds another runtime, or files of an earlier cluster",
+    explanation: "The install replaces containerd and its settings, which would break Docker, and an old pod \
+        network's file or kubelet drop-in would override ours. Those are errors. Files that are merely overwritten \
+        are warnings.",
+    fix: "Stop and remove the other runtime, and move the named files away.",
+};
+
+const OPENSHIFT: &[&str] = &["origin-node", "origin-master", "atomic-openshift-node", "atomic-openshift-master"];
+const KUBERNETES: &[&str] = &[
+    "kubelet",
+    "kube-apiserver",
+    "k3s",
+    "k3s-agent",
+    "rke2-server",
+    "rke2-agent",
+    "k0scontroller",
+    "k0sworker",
+    "snap.microk8s.daemon-kubelite",
+];
+const MEMBERSHIP: &[&str] =
+    &["/etc/rancher/", "/etc/kubernetes/admin.conf", "/etc/kubernetes/kubelet.conf", "/etc/kubernetes/manifests/"];
+
+fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+    let ours = cluster_id(cluster, evidence);
+    let judge = |(host, facts): (&Host, &Facts)| match foreign(host, facts, ours.as_deref()) {
+        Some(finding) => vec![finding.fix(FOREIGN.fix)],
+        None if facts.is_managed() => Vec::new(),
+        None => leftovers(host, facts),
+    };
+    evidence.read(&cluster.hosts).into_iter().flat_map(judge).collect()
+}
+
+/// The cluster that the masters belong to. It is empty where all were read and none belongs to one.
+pub(super) fn cluster_id(cluster: &Cluster, evidence: &Evidence) -> Option<String> {
+    let masters = evidence.read(cluster.masters());
+    let recorded = |only_with_ca: bool| {
+        let masters = masters.iter().filter(|(_, facts)| !only_with_ca || facts.certificates.contains_key("ca.crt"));
+        commonest(&masters.filter_map(|(_, facts)| Some(facts.record.as_ref()?.cluster_id.clone())).collect::<Vec<_>>())
+    };
+    recorded(true).or_else(|| recorded(false)).or_else(|| (masters.len() == cluster.masters().len()).then(String::new))
+}
+
+/// Whether the host is some other cluster's, so that what else is on it needs no findings of its own.
+pub(super) fn is_foreign(host: &Host, facts: &Facts, ours: Option<&str>) -> bool {
+    foreign(host, facts, ours).is_some()
+}
+
+fn foreign(host: &Host, facts: &Facts, ours: Option<&str>) -> Option<Finding> {
+    let found = |message: &str, signs: String| Some(Finding::error(ID, message).seen(&host.name, signs));
+    let signs = |units: &[&str], files: &[&str]| {
+        let running = facts.active_units.iter().filter(|unit| units.contains(&unit.trim_end_matches("-api")));
+        let present = facts.traces.iter().filter(|path| files.iter().any(|start| path.starts_with(start)));
+        listed(running.map(|unit| format!("{unit} is running")).chain(present.map(|path| format!("{path} exists"))))
+    };
+    let (openshift, kubernetes) = (signs(OPENSHIFT, &["/etc/origin/"]), signs(KUBERNETES, MEMBERSHIP));
+    if !openshift.is_empty() {
+        return found("OpenShift 3 is installed here, and it cannot be migrated in place", openshift);
+    }
+    if let Some(reason) = &facts.unreadable_record {
+        let message = "The record that says which cluster this host belongs to is damaged, or from a newer installer";
+        return found(message, format!("{}: {reason}", paths::RECORD));
+    }
+    let Some(record) = &facts.record else {
+        return found("Kubernetes from another tool is installed here", kubernetes.clone())
+            .filter(|_| !kubernetes.is_empty());
+    };
+    // A run that was cut short before it stored its CA leaves a record that stands for nothing.
+    let in_use =
+        paths::UNITS.iter().any(|unit| ["etcd", "haproxy"].contains(unit) && facts.active_units.contains(*unit))
+            || !kubernetes.is_empty();
+    let short = |id: &str| id.chars().take(12).collect::<String>();
+    let masters = match ours.filter(|ours| in_use && *ours != record.cluster_id)? {
+        "" => "the inventory's masters belong to none".to_owned(),
+        ours => format!("the masters to {}", short(ours)),
+    };
+    let signs = format!("it belongs to cluster {} as {}, and {masters}", short(&record.cluster_id), record.host);
+    found("This installer has put another cluster here", signs)
+}
+
+fn leftovers(host: &Host, facts: &Facts) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut add = |finding: Finding, signs: Vec<&String>, fix: &str| {
+        findings.extend((!signs.is_empty()).then(|| finding.seen(&host.name, listed(signs)).fix(fix)));
+    };
+    let running = |units: &[&str]| facts.active_units.iter().filter(|unit| units.contains(&unit.as_str())).collect();
+    let files =
+        |parts: &[&str]| facts.traces.iter().filter(|path| parts.iter().any(|part| path.contains(part))).collect();
+    if host.is_node() {
+        add(
+            Finding::error(
+                LEFTOVERS.id,
+                "Another container runtime is running, and the install would replace or fight it",
+            ),
+            running(&["docker", "containerd", "crio", "cri-docker"]),
+            "Stop and remove it, after moving its containers elsewhere.",
+        );
+        add(
+            Finding::error(
+                LEFTOVERS.id,
+                "Files of an earlier cluster would override the pod network or the kubelet's settings",
+            ),
+            files(&["/etc/cni/net.d/", "kubelet.service.d/", "/var/lib/kubelet/pki/"]),
+            "Move them away.",
+        );
+        add(
+            Finding::warning(
+                LEFTOVERS.id,
+                "The install will overwrite an earlier runtime's or cluster's files, or those it relies on",
+            ),
+            files(&["/var/lib/kubelet/config.yaml", "/containerd", "/etc/docker/"]),
+            "Remove that software, or copy the files elsewhere if you need them.",
+        );
+    }
+    if host.has(Role::LoadBalancer) {
+        // The package's own configuration listens on nothing.
+        let serves = facts
+            .network
+            .sockets
+            .iter()
+            .flatten()
+            .any(|socket| socket.protocol == Protocol::Tcp && socket.unit.as_deref() == Some("haproxy"));
+        add(
+            match serves {
+                true => {
+                    Finding::warning(LEFTOVERS.id, "HAProxy is already serving, and its configuration will be replaced")
+                }
+                false => Finding::info(LEFTOVERS.id, "HAProxy's configuration will be replaced"),
+            },
+            files(&[paths::HAPROXY_CONFIG]),
+            "To keep your own balancer, take the `load-balancer` host out of the inventory and set `api.name`.",
+        );
+    }
+    findings
+}

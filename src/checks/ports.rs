@@ -1,0 +1,184 @@
+//! Ports that a stranger holds, and ports that are filtered between hosts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Entry, Family, Seen, address, foreign, listed, unchecked};
+use crate::cluster::{Cluster, VXLAN_PORT};
+use crate::finding::{Finding, Severity};
+use crate::probe::facts::Protocol;
+use crate::probe::paths::{Path, Purpose, ports};
+use crate::probe::tcp::Reach;
+use crate::probe::{Evidence, Firewall};
+
+pub(super) const FAMILY: Family = Family { entries: &[IN_USE, ETCD, BLOCKED], check };
+
+const IN_USE: Entry = Entry {
+    id: "net.port-in-use",
+    title: "A stranger holds one of the cluster's ports",
+    explanation: "A process that is not one of the installer's units listens on a port that the host's roles need.",
+    fix: "Stop and disable that process, or move it. The API's ports are `api.port` and `api.master_port`.",
+};
+
+const ETCD: Entry = Entry {
+    id: "etcd.unreachable",
+    title: "An etcd port is dropped or rejected between some pair of hosts",
+    explanation: "Ports 2379 and 2380 are dialled between every pair of members in both directions, and 2379 from \
+        every master. A cluster with one blocked member keeps its quorum and looks well until another member stops.",
+    fix: "Allow TCP 2379 and 2380 between the etcd members, and 2379 from the masters.",
+};
+
+const BLOCKED: Entry = Entry {
+    id: "net.port-blocked",
+    title: "The API, kubelet or VXLAN port is filtered",
+    explanation: "Nodes dial the API servers, masters dial the kubelets on TCP 10250, and pods' packets cross on UDP \
+        4789. Where nothing is installed yet, a temporary listener answers. A port behind firewalld or ufw is no \
+        fault, since the install opens it, but it cannot be tried until then.",
+    fix: "Allow the port between the hosts, in their own rules and in any firewall or security group between them.",
+};
+
+/// One host that cannot reach another.
+struct Break<'a> {
+    from: &'a str,
+    to: &'a str,
+    port: String,
+    line: String,
+}
+
+fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+    let mut findings = strangers(cluster, evidence);
+    let cut_off = address::cut_off(evidence);
+    let mut breaks: BTreeMap<Option<Purpose>, Vec<Break>> = BTreeMap::new();
+    let vxlan = format!("UDP {VXLAN_PORT} (the pod network)");
+    for path in evidence.paths.iter().filter(|path| is_broken(path)) {
+        let Some(to) = &path.to else { continue };
+        let port = server(path.purpose).map_or(vxlan.clone(), |server| format!("TCP {} ({server})", path.target.port));
+        breaks.entry(Some(path.purpose)).or_default().push(Break { from: &path.from, to, port, line: line(path) });
+    }
+    for lost in evidence.datagrams.iter().filter(|datagram| !datagram.arrived) {
+        let line = format!("{} -> {}: no datagram arrived", lost.from, lost.to);
+        breaks.entry(None).or_default().push(Break { from: &lost.from, to: &lost.to, port: vxlan.clone(), line });
+    }
+    // Ports that are blocked between the same hosts are one fault.
+    let mut faults: BTreeMap<(&str, Severity, BTreeSet<&str>), Vec<Break>> = BTreeMap::new();
+    for (purpose, mut breaks) in breaks {
+        breaks.retain(|one| !cut_off.contains(one.to) && !cut_off.contains(one.from));
+        let behind_firewall =
+            |one: &mut Break| evidence.facts(one.to).is_some_and(|facts| facts.firewall != Firewall::None);
+        findings.extend(breaks.extract_if(.., behind_firewall).map(|one| opened_by_install(evidence, &one)));
+        let (id, severity) = match purpose {
+            Some(Purpose::Etcd) => (ETCD.id, Severity::Error),
+            Some(Purpose::Balancer) => (super::balancer::ENDPOINT.id, Severity::Error),
+            Some(Purpose::Backend) => (super::balancer::BACKEND.id, Severity::Error),
+            // The tunnel itself may be what the install is about to repair.
+            Some(Purpose::Overlay) => (BLOCKED.id, Severity::Warning),
+            _ => (BLOCKED.id, Severity::Error),
+        };
+        for group in connected_groups(breaks) {
+            let hosts = blame(group.iter().map(|one| (one.from, one.to)));
+            faults.entry((id, severity, hosts)).or_default().extend(group);
+        }
+    }
+    findings.extend(faults.iter().map(|((id, severity, hosts), breaks)| blocked(id, *severity, hosts, breaks)));
+    findings
+}
+
+fn server(purpose: Purpose) -> Option<&'static str> {
+    match purpose {
+        Purpose::Etcd => Some("etcd"),
+        Purpose::Balancer => Some("the balancer"),
+        Purpose::Backend | Purpose::Api => Some("the API server"),
+        Purpose::Kubelet => Some("the kubelet"),
+        _ => None,
+    }
+}
+
+fn is_broken(path: &Path) -> bool {
+    match path.reach {
+        Reach::Open(_) | Reach::Silent => false,
+        Reach::Refused => path.listening,
+        Reach::TimedOut | Reach::Failed(_) => true,
+    }
+}
+
+pub(super) fn line(path: &Path) -> String {
+    format!("{} -> {} ({}): {}", path.from, path.to.as_deref().unwrap_or("the endpoint"), path.target, path.reach)
+}
+
+fn opened_by_install(evidence: &Evidence, one: &Break) -> Finding {
+    let finding = match evidence.facts(one.to).is_some_and(|facts| facts.is_managed()) {
+        true => Finding::warning(BLOCKED.id, "Ports are closed on hosts whose firewall the installer manages")
+            .fix("`installer apply` opens them there. If this stays, look for a filter between the hosts."),
+        false => {
+            Finding::info(BLOCKED.id, "Ports behind the hosts' own firewall could not be tried; the install opens them")
+        }
+    };
+    finding.seen(one.to, &one.port)
+}
+
+fn blocked(id: &str, severity: Severity, hosts: &BTreeSet<&str>, breaks: &[Break]) -> Finding {
+    let ports = listed(breaks.iter().map(|one| &one.port).collect::<BTreeSet<_>>());
+    let between = match Vec::from_iter(hosts)[..] {
+        [host] if breaks.iter().all(|one| one.to == *host) => format!("to {host}"),
+        [host] if breaks.iter().all(|one| one.from == *host) => format!("from {host}"),
+        [host] => format!("to and from {host}"),
+        [one, other] => format!("between {one} and {other}"),
+        _ => format!("among {} hosts", hosts.len()),
+    };
+    let finding = Finding::new(severity, id, format!("Traffic {between} is blocked on {ports}"));
+    let finding = finding.on(hosts.iter().copied()).evidence(breaks.iter().map(|one| &one.line));
+    finding.fix("Allow it, in the hosts' own rules and in any firewall or security group between them.")
+}
+
+/// The host that all of several failing pairs have in common, or else every host in them.
+pub(super) fn blame<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> BTreeSet<&'a str> {
+    let pairs: Vec<[&str; 2]> = pairs.map(<[_; 2]>::from).collect();
+    let common: BTreeSet<&str> =
+        pairs.iter().take(1).flatten().copied().filter(|host| pairs.iter().all(|pair| pair.contains(host))).collect();
+    if common.len() == 1 { common } else { pairs.into_iter().flatten().collect() }
+}
+
+/// Breaks that share no host are separate faults.
+fn connected_groups(mut breaks: Vec<Break>) -> Vec<Vec<Break>> {
+    let mut groups = Vec::new();
+    while let Some(first) = breaks.first() {
+        let (mut hosts, mut group) = (BTreeSet::from([first.from]), Vec::new());
+        loop {
+            let touching: Vec<Break> =
+                breaks.extract_if(.., |one| hosts.contains(one.from) || hosts.contains(one.to)).collect();
+            if touching.is_empty() {
+                break;
+            }
+            hosts.extend(touching.iter().flat_map(|one| [one.from, one.to]));
+            group.extend(touching);
+        }
+        groups.push(group);
+    }
+    groups
+}
+
+fn strangers(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+    let (mut findings, ours) = (Vec::new(), foreign::cluster_id(cluster, evidence));
+    for (host, facts) in evidence.read(&cluster.hosts) {
+        if facts.network.sockets.is_none() {
+            findings.push(unchecked(IN_USE.id, &host.name, "`ss` could not list the sockets"));
+        }
+        for port in ports(cluster, host).into_iter().filter(|_| !foreign::is_foreign(host, facts, ours.as_deref())) {
+            let Some(socket) = port.stranger(facts) else { continue };
+            let (name, pid) = socket
+                .process
+                .as_ref()
+                .map_or(("the kernel", String::new()), |(name, pid)| (name, format!(" (pid {pid})")));
+            let unit = socket.unit.as_ref().map_or(String::new(), |unit| format!(" of {unit}.service"));
+            let port_name = format!("{} {}", if port.protocol == Protocol::Udp { "UDP" } else { "TCP" }, port.number);
+            let finding =
+                Finding::error(IN_USE.id, format!("{port_name}, which {} needs, is held by {name}", port.unit));
+            let fix = match (&socket.process, port.unit) {
+                (None, _) => "Delete the device that holds it: `ip -d link show type vxlan` lists them.",
+                (_, "haproxy" | "kube-apiserver") => IN_USE.fix,
+                _ => "Stop and disable that process, or move it to another port.",
+            };
+            findings.push(finding.seen(&host.name, format!("{name}{pid}{unit} listens on {port_name}")).fix(fix));
+        }
+    }
+    findings
+}

@@ -1,0 +1,58 @@
+//! Whether the cluster's own traffic would be sent to an HTTP proxy.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::{Entry, Family, Seen, listed};
+use crate::cluster::Cluster;
+use crate::finding::{Finding, Severity};
+use crate::probe::Evidence;
+
+pub(super) const FAMILY: Family = Family { entries: &[PROXY], check };
+
+const PROXY: Entry = Entry {
+    id: "host.proxy",
+    title: "Cluster traffic would go to a proxy",
+    explanation: "HTTPS_PROXY is set, and NO_PROXY does not cover the API's endpoint, the hosts and the pod and service \
+        ranges. In systemd's own environment, which every unit inherits, that is an error. In /etc/environment it \
+        affects only kubectl in a login shell, and is a warning.",
+    fix: "Add the listed names and ranges to NO_PROXY there. Or remove the variables and set `proxy` in the inventory.",
+};
+
+fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+    let addresses = cluster.hosts.iter().filter_map(|host| Some(evidence.address(host)?.to_string()));
+    let ranges = [cluster.network.pods, cluster.network.services].map(|range| range.to_string());
+    let own: Vec<String> = cluster.api.name.iter().cloned().chain(ranges).chain(addresses).collect();
+    let mut findings = Vec::new();
+    for (host, facts) in evidence.read(&cluster.hosts) {
+        for proxy in &facts.machine.proxies {
+            let (severity, matters) = match proxy.source.as_str() {
+                "systemd" => (Severity::Error, host.is_node() || host.has(crate::cluster::Role::Etcd)),
+                _ => (Severity::Warning, host.has(crate::cluster::Role::Master)),
+            };
+            let proxied =
+                listed(own.iter().filter(|target| !proxy.no_proxy.iter().any(|exception| exempts(exception, target))));
+            if matters && !proxied.is_empty() {
+                let finding = Finding::new(
+                    severity,
+                    PROXY.id,
+                    format!("HTTPS_PROXY in {} would take the cluster's own traffic", proxy.source),
+                );
+                findings.push(finding.seen(&host.name, format!("NO_PROXY lacks {proxied}")).fix(PROXY.fix));
+            }
+        }
+    }
+    findings
+}
+
+/// As Go's net/http reads NO_PROXY.
+fn exempts(exception: &str, target: &str) -> bool {
+    let net = |text: &str| text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).ok();
+    let domain = exception.trim_start_matches('*');
+    match net(target) {
+        _ if exception == "*" => true,
+        Some(target) => net(exception).is_some_and(|range| range.contains(&target)),
+        None => target == domain || target.ends_with(&format!(".{}", domain.trim_start_matches('.'))),
+    }
+}

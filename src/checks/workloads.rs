@@ -1,0 +1,115 @@
+//! Pods that no node would take, and claims that nothing would fill.
+
+use std::collections::BTreeMap;
+
+use super::{Entry, Family, listed};
+use crate::cluster::{Cluster, Host};
+use crate::finding::{Finding, Severity};
+use crate::probe::Evidence;
+use crate::probe::workloads::{Claim, Pods, Requirement, Toleration};
+
+pub(super) const FAMILY: Family = Family { entries: &[NO_NODE, NO_VOLUME], check };
+
+const NO_NODE: Entry = Entry {
+    id: "placement.no-node",
+    title: "No node would take a service's pods",
+    explanation: "The node selector, required node affinity and tolerations of each workload in the catalog's \
+        manifests are matched against the inventory's labels and taints. On a running cluster, whose nodes may have \
+        been labelled since, it is a warning.",
+    fix: "Give a schedulable host the `labels` that the selector asks for, or change the selector or the tolerations.",
+};
+
+const NO_VOLUME: Entry = Entry {
+    id: "storage.no-volume",
+    title: "A claim has no volume or class",
+    explanation: "The cluster comes with no storage. Each claim in the catalog's manifests needs a PersistentVolume \
+        of its class, or a StorageClass that provisions, in the catalog too. On a running cluster it is a warning.",
+    fix: "Add a PersistentVolume, or a provisioner with its StorageClass, to the catalog.",
+};
+
+const CONTROL_PLANE_TAINT: &str = "node-role.kubernetes.io/control-plane:NoSchedule";
+
+fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+    let severity = if evidence.serving_masters(cluster).is_empty() { Severity::Error } else { Severity::Warning };
+    let about = |entry: Entry, service: usize, object: &str, complaint: String| {
+        let name = cluster.catalog.services.get(service).map_or("", |service| &service.name);
+        let finding = Finding::new(severity, entry.id, format!("{object} of the service {name} {complaint}"));
+        finding.fix(entry.fix).at(cluster.origins.of(&format!("catalog.services.{service}")))
+    };
+    let (mut findings, nodes) = (Vec::new(), cluster.nodes());
+    let has_workers = nodes.iter().any(|node| node.is_worker());
+    for pods in &evidence.workloads.pods {
+        let mut refusals: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        let refused = nodes.iter().all(|node| {
+            refusal(evidence, pods, node, has_workers)
+                .map(|why| refusals.entry(why).or_default().push(&node.name))
+                .is_some()
+        });
+        if refused {
+            let lines = refusals.into_iter().map(|(why, nodes)| format!("{}: {why}", listed(nodes)));
+            findings.push(about(NO_NODE, pods.service, &pods.object, "fits no node".to_owned()).evidence(lines));
+        }
+    }
+    let workloads = &evidence.workloads;
+    let mut free = workloads.volumes.clone();
+    let default_class = workloads.provisioners.values().any(|is_default| *is_default);
+    let (named, unnamed): (Vec<&Claim>, Vec<&Claim>) =
+        workloads.claims.iter().partition(|claim| claim.volume.is_some());
+    for claim in named.into_iter().chain(unnamed) {
+        let class = claim.class.as_deref().unwrap_or_default();
+        let volume =
+            claim.volume.clone().or_else(|| free.iter().find(|(_, its)| *its == class).map(|(name, _)| name.clone()));
+        let provisioned = claim.volume.is_none()
+            && claim.class.as_ref().map_or(default_class, |class| workloads.provisioners.contains_key(class));
+        if provisioned || volume.is_some_and(|volume| free.remove(&volume).is_some()) {
+            continue;
+        }
+        let complaint = match (&claim.volume, class) {
+            (Some(volume), _) => format!("claims the volume {volume}, which the catalog does not have"),
+            (None, "") => "claims storage, and the catalog has neither a free volume nor a default class".to_owned(),
+            (None, class) => format!("claims storage of class {class}, which nothing in the catalog provides"),
+        };
+        findings.push(about(NO_VOLUME, claim.service, &claim.object, complaint));
+    }
+    findings
+}
+
+/// Why the scheduler would pass this node over.
+fn refusal(evidence: &Evidence, pods: &Pods, node: &Host, has_workers: bool) -> Option<String> {
+    let mut labels = node.node_labels();
+    let arch = evidence.facts(&node.name).and_then(|facts| facts.arch).unwrap_or_default();
+    for (key, value) in [("hostname", node.name.as_str()), ("os", "linux"), ("arch", arch.as_str())] {
+        labels.extend(["", "beta."].map(|stage| (format!("{stage}kubernetes.io/{key}"), value.to_owned())));
+    }
+    if let Some((key, value)) = pods.node_selector.iter().find(|(key, value)| labels.get(*key) != Some(value)) {
+        return Some(format!("no label {key}={value}"));
+    }
+    if !pods.affinity.is_empty() && !pods.affinity.iter().any(|term| term.iter().all(|need| holds(need, &labels))) {
+        return Some("its labels do not meet the node affinity".to_owned());
+    }
+    let mut taints =
+        node.taints.iter().map(String::as_str).chain((!node.takes_pods(has_workers)).then_some(CONTROL_PLANE_TAINT));
+    let untolerated = taints.find(|taint| {
+        !taint.ends_with(":PreferNoSchedule") && !pods.tolerations.iter().any(|one| tolerates(one, taint))
+    });
+    untolerated.map(|taint| format!("the taint {taint} is not tolerated"))
+}
+
+fn holds(need: &Requirement, labels: &BTreeMap<String, String>) -> bool {
+    let value = labels.get(&need.key);
+    match need.operator.as_str() {
+        "In" => value.is_some_and(|value| need.values.contains(value)),
+        "NotIn" => value.is_none_or(|value| !need.values.contains(value)),
+        "DoesNotExist" => value.is_none(),
+        _ => value.is_some(),
+    }
+}
+
+fn tolerates(toleration: &Toleration, taint: &str) -> bool {
+    let (pair, effect) = taint.rsplit_once(':').unwrap_or((taint, ""));
+    let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
+    let fits = |wanted: &str, actual: &str| wanted.is_empty() || wanted == actual;
+    fits(&toleration.effect, effect)
+        && fits(&toleration.key, key)
+        && (toleration.operator == "Exists" || toleration.value == value)
+}

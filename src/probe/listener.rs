@@ -1,0 +1,87 @@
+//! Stand-ins for servers that are not installed yet: a transient unit that answers with the host's name
+//! and expires by itself.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::facts::Socket;
+use super::script::{Sections, nonce, variable};
+use super::tcp::Reach;
+
+const UNIT_PREFIX: &str = "installer-preflight-";
+
+#[derive(Clone, Debug)]
+pub(super) struct Listener {
+    pub unit: String,
+    pub tcp: BTreeSet<u16>,
+    pub udp: Option<u16>,
+}
+
+/// What a listener leaves when it is stopped.
+pub(super) struct Remains {
+    /// It had neither expired nor been replaced by another run's.
+    pub was_alive: bool,
+    /// The hosts whose datagrams arrived.
+    pub senders: Option<BTreeSet<String>>,
+}
+
+/// Whether a socket is that of a preflight, which the next one ends.
+pub fn is_listener(socket: &Socket) -> bool {
+    socket.unit.as_ref().is_some_and(|unit| unit.starts_with(UNIT_PREFIX))
+}
+
+/// The host whose listener answered.
+pub fn listener_behind(reach: &Reach) -> Option<&str> {
+    match reach {
+        Reach::Open(line) => line.strip_prefix("installer-preflight "),
+        _ => None,
+    }
+}
+
+impl Listener {
+    pub fn new(tcp: BTreeSet<u16>, udp: Option<u16>) -> Self {
+        Self { unit: format!("{UNIT_PREFIX}{}", nonce()), tcp, udp }
+    }
+
+    pub fn is_needed(&self) -> bool {
+        !self.tcp.is_empty() || self.udp.is_some()
+    }
+
+    pub fn start(&self, host: &str, lifetime: Duration) -> String {
+        let ports: Vec<String> = self.tcp.iter().map(u16::to_string).collect();
+        [
+            self.given(),
+            variable("prefix", UNIT_PREFIX),
+            variable("lifetime", lifetime.as_secs()),
+            variable("host", host),
+            variable("answer", include_str!("listener_answer.sh")),
+            variable("tcp_ports", ports.join(" ")),
+            include_str!("listener_start.sh").to_owned(),
+        ]
+        .concat()
+    }
+
+    /// Fails with the reason why it is not listening.
+    pub fn started(&self, sections: &Sections) -> Result<(), String> {
+        match sections.get("listener") {
+            said if !self.is_needed() || said.lines().last() == Some("up") => Ok(()),
+            "" => Err("the temporary listener did not open its ports".to_owned()),
+            said => Err(format!("the temporary listener did not start: {said}")),
+        }
+    }
+
+    pub fn stop(&self) -> String {
+        self.given() + include_str!("listener_stop.sh")
+    }
+
+    pub fn remains(sections: &Sections) -> Remains {
+        Remains {
+            was_alive: sections.find("alive").is_some(),
+            senders: sections.find("datagrams").map(|text| text.lines().map(str::to_owned).collect()),
+        }
+    }
+
+    fn given(&self) -> String {
+        variable("unit", &self.unit) + &variable("udp_port", self.udp.map(|port| port.to_string()).unwrap_or_default())
+    }
+}

@@ -1,0 +1,70 @@
+//! Which OS packages a host lacks, and whether its package manager can get them.
+
+use super::OsFamily;
+use super::script::{Sections, array, variable};
+use crate::cluster::Cluster;
+
+const MOST_COMPLAINTS: usize = 3;
+
+fn given(family: OsFamily, packages: &[impl AsRef<str>]) -> String {
+    let family = if family == OsFamily::Debian { "debian" } else { "red-hat" };
+    variable("family", family) + &array("packages", packages.iter().map(AsRef::as_ref))
+}
+
+pub(super) fn list_missing(family: OsFamily, packages: &[&str]) -> String {
+    if family == OsFamily::Other || packages.is_empty() {
+        return String::new();
+    }
+    given(family, packages) + include_str!("packages_missing.sh")
+}
+
+pub(super) fn missing(sections: &Sections) -> Vec<String> {
+    sections.get("missing").lines().map(str::to_owned).collect()
+}
+
+pub(super) fn fetch(cluster: &Cluster, family: OsFamily, packages: &[String]) -> String {
+    if packages.is_empty() {
+        return String::new();
+    }
+    let proxy = &cluster.proxy;
+    let no_proxy = Some(proxy.no_proxy.join(",")).filter(|list| !list.is_empty());
+    let settings = [("http_proxy", &proxy.http), ("https_proxy", &proxy.https), ("no_proxy", &no_proxy)];
+    let exports =
+        settings.into_iter().filter_map(|(name, value)| Some(format!("export {}", variable(name, value.as_ref()?))));
+    exports.collect::<String>() + &given(family, packages) + include_str!("packages_fetch.sh")
+}
+
+/// What the package manager said, where it failed.
+pub(super) fn complaints(sections: &Sections) -> Option<Vec<String>> {
+    let said = sections.find("fetch").filter(|_| sections.find("fetched").is_none())?;
+    let complaints = said
+        .lines()
+        .filter(|line| ["E:", "W: Failed", "Error", "No match"].iter().any(|start| line.starts_with(start)));
+    let mut lines: Vec<&str> = complaints.take(MOST_COMPLAINTS).collect();
+    if lines.is_empty() {
+        lines.extend(said.lines().last());
+    }
+    Some(lines.into_iter().map(without_passwords).collect())
+}
+
+fn without_passwords(line: &str) -> String {
+    let word =
+        |word: &str| match word.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
+            Some((scheme, rest)) => format!("{scheme}://{rest}"),
+            None => word.to_owned(),
+        };
+    line.split_whitespace().map(word).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_complaint_keeps_the_mirror_but_not_its_password() {
+        let output =
+            "\x1efetch\nReading package lists...\nE: Failed to fetch http://me:hunter2@mirror.test/a.deb  404\n";
+        assert_eq!(complaints(&Sections::parse(output)).unwrap(), ["E: Failed to fetch http://mirror.test/a.deb 404"]);
+        assert_eq!(complaints(&Sections::parse(&format!("{output}\x1efetched\n"))), None);
+    }
+}

@@ -1,0 +1,25 @@
+# shellcheck shell=bash disable=SC2154
+# Given: family and the array packages. Lists, caches and downloads all go to a folder that is then removed.
+fetch_with_apt() {
+    local apt=(apt-get -q -y -o Debug::NoLocking=1 -o Dir::Cache="$scratch" -o Dir::Log="$scratch"
+        -o Acquire::Retries=0 -o Acquire::http::Timeout=8 -o Acquire::Languages=none)
+    local fetch=(install --download-only --no-install-recommends "${packages[@]}")
+    mkdir -p "$scratch"/{archives,lists}/partial
+    compgen -G '/var/lib/apt/lists/*Packages*' >/dev/null && "${apt[@]}" "${fetch[@]}" >/dev/null 2>&1 && return
+    # The site's hooks would write outside the folder.
+    printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success >"$scratch/apt.conf"
+    apt+=(-o Dir::State::lists="$scratch/lists" -c "$scratch/apt.conf")
+    "${apt[@]}" update
+    "${apt[@]}" "${fetch[@]}"
+}
+fetch_with_dnf() {
+    dnf -q -y --setopt={cachedir,logdir,persistdir}="$scratch" --setopt=install_weak_deps=0 --setopt=timeout=8 \
+        --setopt=retries=1 install --downloadonly "${packages[@]}"
+}
+section fetch
+(
+    scratch=$(mktemp -d /var/tmp/installer-preflight.XXXXXX) || exit
+    trap 'rm -rf "$scratch"' EXIT
+    chmod 755 "$scratch"
+    if [[ $family == debian ]]; then fetch_with_apt; else fetch_with_dnf; fi
+) 2>&1 </dev/null && section fetched

@@ -1,0 +1,120 @@
+//! The connections that the cluster will make, each tried from the host that will make it.
+
+mod ports;
+mod wanted;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use ports::listener;
+pub use ports::{Port, ports};
+pub use wanted::usable_addresses;
+pub(super) use wanted::{Planner, neighbours};
+
+use super::script::array;
+use super::tcp::{self, Reach, Target};
+use crate::cluster::VXLAN_PORT;
+use crate::remote::{Remote, RemoteError};
+
+/// What IP and TCP, with timestamps, add to the bytes sent.
+const HEADERS: u32 = 52;
+/// Fits any network, and holds the greeting.
+pub(super) const SMALL: u32 = 64;
+/// The MTUs of common tunnels and links, to say roughly where large packets stop.
+const COMMON_MTUS: &[u32] = &[576, 1000, 1200, 1280, 1350, 1400, 1420, 1450, 1460, 1480, 1492, 1500, 4000, 8950];
+/// A failure is tried once more, for longer, so that a busy moment is not taken for a fault.
+const SECOND_PATIENCE: Duration = Duration::from_millis(2500);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Purpose {
+    Etcd,
+    /// From a node to our own balancer.
+    Balancer,
+    /// From our own balancer to a master.
+    Backend,
+    /// From a node straight to a master, as the `kubernetes` Service goes.
+    Api,
+    Kubelet,
+    /// Through the installed pod network, to another node's address in it.
+    Overlay,
+    /// To an address of the API's name that is none of our balancers'.
+    Endpoint,
+    /// The same, for the public name.
+    PublicEndpoint,
+    /// To an address of the apps wildcard that is none of our hosts'.
+    Apps,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Path {
+    pub purpose: Purpose,
+    pub from: String,
+    /// The host that should answer, where it is one of ours.
+    pub to: Option<String>,
+    pub target: Target,
+    /// Whether something was listening there, so that a refusal is a fault.
+    pub listening: bool,
+    pub reach: Reach,
+    /// Where a full-sized packet got no reaction: the largest that did.
+    pub largest_packet: Option<u32>,
+}
+
+/// A UDP datagram to the pod network's port.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Datagram {
+    pub from: String,
+    pub to: String,
+    pub arrived: bool,
+}
+
+impl Path {
+    /// The size of the IP packet that was sent.
+    pub fn packet(&self) -> u32 {
+        self.target.bytes + HEADERS
+    }
+
+    fn is_in_doubt(&self) -> bool {
+        matches!(self.reach, Reach::TimedOut | Reach::Silent)
+    }
+
+    /// The target again, after the same with smaller packets where a large one got no reaction.
+    fn retries(&self) -> Vec<Target> {
+        let sizes = COMMON_MTUS.iter().map(|mtu| mtu - HEADERS).chain([SMALL]);
+        let smaller = sizes.filter(|bytes| self.reach == Reach::Silent && *bytes < self.target.bytes);
+        smaller.chain([self.target.bytes]).map(|bytes| self.target.clone().sending(bytes)).collect()
+    }
+}
+
+/// Tries one host's paths, and sends its name to the pod network's port at each of `udp_peers`.
+pub(super) async fn walk(
+    remote: &dyn Remote,
+    mut paths: Vec<Path>,
+    udp_peers: &[String],
+) -> Result<Vec<Path>, RemoteError> {
+    if paths.is_empty() && udp_peers.is_empty() {
+        return Ok(paths);
+    }
+    let send = format!(
+        "{}for _ in 1 2 3; do for peer in \"${{peers[@]}}\"; do echo {} >\"/dev/udp/$peer/{VXLAN_PORT}\"; done; done\n",
+        array("peers", udp_peers),
+        crate::text::quote(remote.host()),
+    );
+    let targets: Vec<Target> = paths.iter().map(|path| path.target.clone()).collect();
+    let outcomes = tcp::reach_after(&send, remote, None, &targets, tcp::PATIENCE).await?;
+    paths.iter_mut().zip(outcomes).for_each(|(path, reach)| path.reach = reach);
+
+    let retries: Vec<Target> = paths.iter().filter(|path| path.is_in_doubt()).flat_map(Path::retries).collect();
+    if retries.is_empty() {
+        return Ok(paths);
+    }
+    let mut outcomes = tcp::reach_after(&send, remote, None, &retries, SECOND_PATIENCE).await?.into_iter();
+    for path in paths.iter_mut().filter(|path| path.is_in_doubt()) {
+        let mut tried: Vec<(Target, Reach)> = path.retries().into_iter().zip(&mut outcomes).collect();
+        path.reach = tried.pop().map_or(Reach::TimedOut, |(_, reach)| reach);
+        let passed = tried.iter().filter(|(_, reach)| path.reach == Reach::Silent && matches!(reach, Reach::Open(_)));
+        path.largest_packet = passed.map(|(target, _)| target.bytes + HEADERS).max();
+    }
+    Ok(paths)
+}

@@ -1,0 +1,52 @@
+//! Preflight on an installed cluster.
+
+use super::untouched::nothing_changes;
+use super::{HOSTS, allow_all, expect, filter, preflight, preflight_of};
+use crate::support::{HA, Lab, SINGLE, Scratch, eventually};
+
+const ETCDCTL: &str = "etcdctl --endpoints=https://127.0.0.1:2379 --cacert=/etc/kubernetes/pki/etcd/ca.crt \
+    --cert=/etc/kubernetes/pki/etcd/healthcheck-client.crt --key=/etc/kubernetes/pki/etcd/healthcheck-client.key";
+
+#[test]
+fn one_installed_host_is_no_conflict_and_a_stopped_etcd_does_not_block_its_repair() {
+    let mut lab = Lab::installed(SINGLE);
+    lab.discard();
+    nothing_changes(&lab, &["all-in-one"]);
+    lab.host("all-in-one", "systemctl stop etcd").ok();
+    expect(&preflight(&lab), &["warning etcd.unhealthy all-in-one"]);
+
+    // A quota below the database's size raises the alarm at the next write.
+    let restart = "sed -i 's|/usr/local/bin/etcd|& --quota-backend-bytes=4096|' /etc/systemd/system/etcd.service
+        systemctl daemon-reload; systemctl start etcd";
+    lab.host("all-in-one", restart).ok();
+    let alarm = format!("{ETCDCTL} put a b || true; {ETCDCTL} alarm list | grep NOSPACE");
+    eventually("the alarm", || lab.host("all-in-one", &alarm).succeeded().then_some(()));
+    expect(&preflight(&lab).says("NOSPACE"), &["error etcd.unhealthy all-in-one"]);
+}
+
+#[test]
+#[ignore = "slow: installs the eight hosts"]
+fn faults_of_a_running_cluster() {
+    let (mut lab, scratch) = (Lab::installed(HA), Scratch::new());
+    lab.discard();
+    nothing_changes(&lab, &HOSTS);
+    let seconds = [(); 5].map(|()| preflight(&lab).ok().elapsed.as_secs_f32());
+    println!("preflight of eight installed hosts: {seconds:.2?} s");
+
+    // Left out of the inventory, our HAProxy is a balancer of the user's own.
+    let own = scratch.edited(HA, |text| {
+        text.split("\n\n").filter(|table| !table.contains("\"lb.")).collect::<Vec<_>>().join("\n\n")
+    });
+    let sampled = preflight_of(&lab, &own);
+    expect(&sampled, &[]);
+    assert!(sampled.findings().iter().all(|finding| !finding.id.starts_with("lb.")), "{sampled}");
+
+    filter(&lab, "master2", "ip saddr 198.18.0.11 tcp dport 2380 drop");
+    filter(&lab, "node1", "udp dport 4789 drop");
+    expect(&preflight(&lab), &["error etcd.unreachable master1 master2", "warning net.port-blocked node1"]);
+    ["master2", "node1"].iter().for_each(|host| allow_all(&lab, host));
+
+    lab.host("lb", "systemctl stop haproxy").ok();
+    lab.host("master3", "systemctl stop etcd").ok();
+    expect(&preflight(&lab), &["warning lb.endpoint lb", "warning etcd.unhealthy master3"]);
+}

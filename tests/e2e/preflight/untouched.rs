@@ -1,0 +1,66 @@
+use nix::sys::signal::Signal;
+
+use super::{HOSTS, allow_all, expect, filter, preflight};
+use crate::support::{HA, Lab, eventually};
+
+/// Files with their sizes and times, units, listeners, network and firewall. Logs and sshd's sessions are left out.
+const SNAPSHOT: &str = r"
+    find / /run -xdev \( -path /var/log -o -path /run/log -o -path /run/systemd -o -path /run/user -o -path /run/sshd \
+        -o -path /run/motd.dynamic \
+        -o -path /var/lib/etcd -o -path /var/lib/containerd -o -path /run/containerd -o -path /var/lib/kubelet/pods \) -prune \
+        -o -type d -printf '%p %m\n' -o -printf '%p %m %s %T@\n' | sort
+    systemctl list-units --all --plain --no-legend --type=service,socket,timer,mount | grep -v ' ssh' | cut -d' ' -f1
+    find /run/systemd -path '*/transient/*'; ss -Htuln | tr -s ' ' | sort; ip -br address; ip route
+    ! command -v nft || nft -s list ruleset
+";
+
+/// Asserts that preflight and a dry run find nothing wrong, and change nothing.
+pub(super) fn nothing_changes(lab: &Lab, hosts: &[&str]) {
+    let snapshot = || hosts.iter().map(|host| lab.host(host, SNAPSHOT).text()).collect::<Vec<_>>();
+    let before = snapshot();
+    expect(&preflight(lab), &[]);
+    expect(&lab.json("apply", &["--dry-run"]), &[]);
+    for ((host, before), after) in hosts.iter().zip(before).zip(snapshot()) {
+        assert!(before.contains("/etc/passwd") && before.contains(":22 "), "{before}");
+        let diff = similar::TextDiff::from_lines(&before, &after).unified_diff().context_radius(0).to_string();
+        assert!(diff.is_empty(), "{host} changed:\n{diff}");
+    }
+}
+
+#[test]
+fn a_healthy_bare_lab_gets_no_finding_and_no_change() {
+    nothing_changes(&Lab::bare(HA), &HOSTS);
+}
+
+fn listens(lab: &Lab) -> bool {
+    lab.host("master1", "ss -Htln | grep -q :2380").succeeded()
+}
+
+/// A dropped port keeps preflight waiting for long enough to kill it.
+fn kill_while_listening(lab: &Lab) {
+    filter(lab, "master2", "tcp dport 2380 drop");
+    let running = lab.spawn(&["preflight", "-i", HA]);
+    eventually("the listeners", || listens(lab).then_some(()));
+    running.signal(Signal::SIGKILL);
+    running.wait();
+    allow_all(lab, "master2");
+    assert!(listens(lab));
+}
+
+#[test]
+fn the_listeners_of_a_killed_run_are_no_conflict() {
+    let lab = Lab::bare(HA);
+    kill_while_listening(&lab);
+    expect(&preflight(&lab), &[]);
+    assert!(!listens(&lab));
+}
+
+#[test]
+#[ignore = "slow: waits for the listeners to expire"]
+fn the_listeners_of_a_killed_run_expire() {
+    let lab = Lab::bare(HA);
+    kill_while_listening(&lab);
+    let gone = "! { systemctl list-units --all; ls /run; } | grep installer-preflight";
+    eventually("the listeners to expire", || HOSTS.iter().all(|host| lab.host(host, gone).succeeded()).then_some(()));
+    assert!(!listens(&lab));
+}
