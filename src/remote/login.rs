@@ -257,6 +257,10 @@ impl Login<'_> {
         };
         let fix = if tried.contains("passphrase") {
             "Add the key to ssh-agent, set `ssh.key_passphrase`, or run in a terminal to be asked.".to_owned()
+        } else if tried.contains("not enough") {
+            "The server wants a second factor. Set `ssh.password`, or run in a terminal to be asked.".to_owned()
+        } else if self.is_inventory_host && (self.passwords_sent > 0 || !offered.contains(&"publickey")) {
+            "Check `ssh.user` and `ssh.password`. Without the latter, a run in a terminal asks for it.".to_owned()
         } else if self.handle.is_closed() && self.tried.len() > 1 {
             "The server hung up after too many tries (MaxAuthTries). Name the right key in `ssh.key`.".to_owned()
         } else if self.is_inventory_host {

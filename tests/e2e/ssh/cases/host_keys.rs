@@ -52,7 +52,7 @@ cases! {
         let asked = site.answer(&["yes"]);
         site.config = "StrictHostKeyChecking yes".into();
         site.fails(HostKey, "is not known").await;
-        assert_eq!((site.logged("Accepted"), asked.lock().unwrap().len()), (0, 0));
+        assert_eq!((site.logged("Accepted publickey"), asked.lock().unwrap().len()), (0, 0));
 
         site.config = "HashKnownHosts yes".into();
         site.works().await;
@@ -85,7 +85,7 @@ cases! {
         site.answer(&["yes"]);
         let error = site.fails(HostKey, "known_hosts:2").await;
         assert!(["old", "host"].iter().all(|key| error.message.contains(&site.fingerprint(key))));
-        assert_eq!(site.logged("Accepted"), 0);
+        assert_eq!(site.logged("Accepted publickey"), 0);
         site.here(error.fix.unwrap().split('`').nth(1).unwrap());
         site.works().await;
     }

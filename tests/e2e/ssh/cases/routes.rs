@@ -21,8 +21,8 @@ cases! {
         let fleet = site.fleet(&names);
         let remotes = names.map(|name| fleet.get(name).unwrap());
         futures::future::join_all(remotes.iter().map(|remote| is_root(&**remote))).await;
-        assert_eq!(site.logged("Accepted"), 1);
-        assert_eq!(site.on_host("grep -c Accepted $D/$((P + 1)).log"), "1");
+        assert_eq!(site.logged("Accepted publickey"), 1);
+        assert_eq!(site.on_host("grep -c Accepted.publickey $D/$((P + 1)).log"), "1");
     }
 
     async fn arguments_from_the_inventory_name_a_jump_or_a_proxy_command(site) {
@@ -61,7 +61,7 @@ cases! {
         site.ssh.host = Some("absent.lab.test".into());
         site.fails(Connect, "unresolved name").await;
         site.ssh.host = None;
-        site.on_host("ip rule add ipproto tcp sport $P blackhole");
+        site.on_host("ip rule add ipproto 6 sport $P blackhole");
         site.sshd("");
         site.config = "ConnectTimeout 1".into();
         site.fails(Connect, "timed out").await;
@@ -71,7 +71,7 @@ cases! {
         site.sshd("");
         site.ssh.local = Some(true);
         site.works().await;
-        assert_eq!(site.logged("Accepted"), 1);
+        assert_eq!(site.logged("Accepted publickey"), 1);
         site.options.allow_local = true;
         site.fails(Auth, "--allow-local in a lab").await;
     }

@@ -38,12 +38,12 @@ pub async fn scripts_behave(site: &Site, remote: &dyn Remote) {
 }
 
 pub async fn dials_behave(site: &Site, remote: &dyn Remote) {
-    let (echo, closed, silent) = (site.port + 7, site.port + 8, site.port + 9);
+    let (echo, closed) = (site.port + 7, site.port + 8);
     site.on_host(&format!(
         "systemd-run -q /usr/bin/systemd-socket-activate -l {echo} -a --inetd head -c 300000
-         ip rule add ipproto tcp sport {silent} blackhole; systemd-run -q /usr/bin/systemd-socket-activate -l {silent} true
+         ip neigh replace 198.18.0.250 lladdr 02:00:00:00:00:01 $(ip route get 198.18.0.250 | grep -o 'dev [^ ]*')
          ip route replace unreachable 198.19.255.1
-         for port in {echo} {silent}; do until ss -Hltn sport $port | grep -q .; do sleep .02; done; done"
+         until ss -Hltn sport {echo} | grep -q .; do sleep .02; done"
     ));
     let data = all_bytes(300_000);
     for target in ["127.0.0.1", NAME, "127.0.0.1"] {
@@ -59,7 +59,7 @@ pub async fn dials_behave(site: &Site, remote: &dyn Remote) {
     let failures = [
         ("127.0.0.1", closed, PATIENCE, "connection refused"),
         ("198.19.255.1", echo, PATIENCE, "no route to host"),
-        ("127.0.0.1", silent, Duration::from_millis(300), "timed out"),
+        ("198.18.0.250", echo, Duration::from_millis(300), "timed out"),
         ("absent.lab.test", echo, PATIENCE, "unresolved name"),
         ("$(reboot) x", echo, PATIENCE, "unresolved name"),
     ];

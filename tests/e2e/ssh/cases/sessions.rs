@@ -72,7 +72,7 @@ cases! {
         is_root(&*remote).await;
         remote.close().await;
         is_root(&*remote).await;
-        assert_eq!(site.logged("Accepted"), 3);
+        assert_eq!(site.logged("Accepted publickey"), 3);
     }
 
     async fn a_cut_network_is_noticed_while_waiting_and_while_uploading(site) {
@@ -80,11 +80,11 @@ cases! {
         site.config = "ServerAliveInterval 1\nServerAliveCountMax 2".into();
         site.here("truncate -s 20G big");
         let remote = site.remote();
-        let cut = format!("ip rule add ipproto tcp sport {} blackhole; cat >/dev/null", site.port);
+        let cut = format!("ip rule add ipproto 6 sport {} blackhole; cat >/dev/null", site.port);
         for input in [Input::None, Input::File(site.path("big"))] {
             let script = Script::new(&cut).input(input).timeout(Duration::from_secs(40));
             assert_eq!(remote.run(script).await.unwrap_err().kind, Dropped);
-            site.on_host("ip rule del ipproto tcp sport $P blackhole");
+            site.on_host("ip rule del ipproto 6 sport $P blackhole");
             is_root(&*remote).await;
         }
     }
