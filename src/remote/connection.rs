@@ -9,7 +9,7 @@ use russh::{Channel, ChannelId, ChannelOpenFailure, Disconnect, Preferred, Pty, 
 use tokio::sync::{Mutex, mpsc};
 
 use super::Stream;
-use super::duct::Duct;
+use super::duct::{Duct, Remarks};
 use super::settings::Settings;
 use super::transport::Watched;
 use super::trust::{Trust, Verdict};
@@ -37,6 +37,8 @@ pub type Handle = client::Handle<Client>;
 
 pub struct Connection {
     pub handle: Handle,
+    /// Where PAM explains a refusal.
+    pub banner: Remarks,
     reasons: Mutex<mpsc::Receiver<String>>,
     has_had_session: AtomicBool,
 }
@@ -81,9 +83,14 @@ impl Connection {
         let is_proxied = settings.jump().is_some() || settings.proxy_command().is_some();
         let (sender, reasons) = mpsc::channel(1);
         let stream = Watched::new(stream, interval * (u32::from(unanswered) + 1));
-        let handle =
-            client::connect_stream(Arc::new(config), stream, Client { trust, reasons: sender, is_proxied }).await?;
-        Ok(Self { handle, reasons: Mutex::new(reasons), has_had_session: AtomicBool::new(false) })
+        let banner = Remarks::default();
+        let handle = client::connect_stream(
+            Arc::new(config),
+            stream,
+            Client { trust, reasons: sender, banner: banner.clone(), is_proxied },
+        )
+        .await?;
+        Ok(Self { handle, banner, reasons: Mutex::new(reasons), has_had_session: AtomicBool::new(false) })
     }
 
     pub fn has_had_session(&self) -> bool {
@@ -142,6 +149,7 @@ async fn to_the_end(
 pub struct Client {
     trust: Trust,
     reasons: mpsc::Sender<String>,
+    banner: Remarks,
     is_proxied: bool,
 }
 
@@ -153,6 +161,11 @@ impl client::Handler for Client {
             Verdict::Known => Ok(true),
             verdict => Err(HandshakeError::Distrusted(Box::new(verdict))),
         }
+    }
+
+    async fn auth_banner(&mut self, banner: &str, _: &mut Session) -> Result<(), HandshakeError> {
+        self.banner.add(banner.as_bytes());
+        Ok(())
     }
 
     /// A bastion's sshd leaves Nagle's algorithm on, so the second piece of a reply waits 40 ms for

@@ -34,12 +34,12 @@ pub struct Duct {
     pub remarks: Remarks,
 }
 
-/// The end of what the program wrote to stderr.
+/// The end of what was said on the side, such as a program's stderr.
 #[derive(Clone, Default)]
 pub struct Remarks(Arc<Mutex<Vec<u8>>>);
 
 impl Remarks {
-    fn add(&self, text: &[u8]) {
+    pub fn add(&self, text: &[u8]) {
         let mut kept = lock(&self.0);
         kept.extend_from_slice(text);
         let excess = kept.len().saturating_sub(REMARKS_KEPT);

@@ -16,13 +16,12 @@ use crate::secret::Secret;
 /// who it runs as, so nothing is sent until the start-up files are done, and then runs one line.
 pub const GREETER: &str =
     r#"bash --noprofile --norc -c 'echo "installer-ready:$EUID $SSH_CONNECTION"; read -r line && eval "$line"'"#;
-const PROMPT: &str = "installer-sudo-password";
+const PROMPT: &str = "installer-ready:password";
 /// Start-up files and PAM modules can be slow.
 const PATIENCE: Duration = Duration::from_secs(45);
 
-static GREETING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new("(?-u)installer-(?:ready:)?(sudo-password|[0-9]+ [^\n]*\n)").expect("the pattern is valid")
-});
+static GREETING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("(?-u)installer-ready:(password|[0-9]+ [^\n]*\n)").expect("the pattern is valid"));
 
 /// What has been learnt about a host's sudo.
 pub struct Sudo {
@@ -83,6 +82,10 @@ impl Sudo {
                 self.needs_terminal = true;
                 Ok(None)
             }
+            Heard::End(words) if words.contains("must have a tty") => refused(
+                format!("sudo needs a terminal and sshd gives none: {}", last_words(&words)),
+                &format!("Add `Defaults:{user} !requiretty` to sudoers, or set PermitTTY in sshd_config."),
+            ),
             Heard::End(words)
                 if words.contains("password is required") || words.contains("authentication is required") =>
             {

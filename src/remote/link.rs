@@ -16,7 +16,7 @@ use super::dial::Cause;
 use super::duct::{Duct, Remarks};
 use super::identity::Keyring;
 use super::prompt::Operator;
-use super::refusal::{failed_handshake, unreachable, was_turned_away};
+use super::refusal::{failed_handshake, unreachable, was_turned_away, with_banner};
 use super::settings::{Settings, Target};
 use super::trust::{Trust, Verdict, consent};
 use super::{ConnectOptions, ErrorKind, RemoteError, Result, Stream, lock, login, random, transport};
@@ -137,7 +137,8 @@ impl Link {
             let (outcome, proxy) = self.handshake(&settings, trust.clone(), shared).await?;
             match outcome {
                 Ok(mut connection) => {
-                    login::log_in(&mut connection.handle, &settings, shared, self.depth == 0).await?;
+                    let login = login::log_in(&mut connection.handle, &settings, shared, self.depth == 0).await;
+                    login.map_err(|error| with_banner(error, &connection.banner.text()))?;
                     return Ok(connection);
                 }
                 Err(HandshakeError::Distrusted(verdict)) => match *verdict {

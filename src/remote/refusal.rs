@@ -49,6 +49,20 @@ pub fn failed_handshake(settings: &Settings, error: &russh::Error, proxy_said: &
     RemoteError::new(ErrorKind::Connect, message).with_fix(fix)
 }
 
+/// Adds PAM's reason to a refused login. One that is refused only while the host boots may be tried again.
+pub fn with_banner(error: RemoteError, banner: &str) -> RemoteError {
+    let line_with = |words: &str| banner.lines().find(|line| line.contains(words)).map(str::trim);
+    if let Some(line) = line_with("System is booting up").or_else(|| line_with("System is going down")) {
+        return RemoteError::new(ErrorKind::Connect, format!("the host takes no logins now: {line}"))
+            .with_fix("Wait until it has started.");
+    }
+    match line_with("account has expired").or_else(|| line_with("account is locked")) {
+        Some(line) => RemoteError { message: format!("{}; it said: {line}", error.message), ..error }
+            .with_fix("Have the account renewed or unlocked."),
+        None => error,
+    }
+}
+
 fn hung_up(error: &russh::Error) -> bool {
     matches!(error, russh::Error::Disconnect | russh::Error::HUP | russh::Error::IO(_))
 }

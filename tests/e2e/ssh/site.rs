@@ -55,7 +55,8 @@ impl Site {
         site.write("known_hosts", &format!("[{ADDRESS}]:* {}", site.read("host.pub")));
         let turn = USERADD.lock();
         site.on_host(&format!(
-            "useradd -m -s /bin/bash $U; echo $U:{} | chpasswd -c SHA256; mkdir $D; echo \"$U ALL=(ALL) NOPASSWD: ALL\" >/etc/sudoers.d/$U",
+            "useradd -m -s /bin/bash $U; echo $U:{} | chpasswd -c SHA256; mkdir $D
+             echo \"$U ALL=(ALL) NOPASSWD: ALL\" >/etc/sudoers.d/$U",
             quote(PASSWORD)
         ));
         drop(turn);

@@ -1,12 +1,12 @@
 use std::process::Stdio;
 
-use installer::remote::ErrorKind::Auth;
+use installer::remote::ErrorKind::{Auth, Connect};
 use installer::remote::Script;
 use installer::secret::Secret;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
-use crate::ssh::site::{NAME, PASSWORD, Site, cases, is_root};
+use crate::ssh::site::{PASSWORD, Site, cases, is_root};
 
 /// Holds `keys`, whose private files are then removed.
 async fn agent(site: &mut Site, keys: &str) -> Child {
@@ -134,7 +134,20 @@ cases! {
         site.sshd("UsePAM yes\nKbdInteractiveAuthentication yes\nAuthenticationMethods publickey,keyboard-interactive");
         site.fails(Auth, "accepted, but not enough").await;
         site.ssh.password = Some(Secret::new(PASSWORD));
-        is_root(&*site.fleet(&[NAME]).get(NAME).unwrap()).await;
+        site.works().await;
+    }
+
+    async fn pams_reason_is_passed_on_and_a_booting_host_is_tried_again(site) {
+        site.on_host(
+            r#"echo 'System is booting up. Unprivileged users are not permitted to log in yet.' >$D/nologin
+               printf '%s\n' "account requisite pam_nologin.so file=$D/nologin" '@include sshd' >/etc/pam.d/$U"#,
+        );
+        site.sshd(&format!("UsePAM yes\nPAMServiceName {}", site.user));
+        assert!(site.fails(Connect, "System is booting up").await.is_passing());
+        site.on_host("rm $D/nologin");
+        site.works().await;
+        site.on_host("until chage -E 1 $U; do sleep .1; done");
+        site.fails(Auth, "account has expired").await;
     }
 
     async fn hardened_algorithm_lists_are_met(site) {
