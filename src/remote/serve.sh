@@ -29,11 +29,11 @@ __relay() {
   wait "$timer"
   ((connected == 0)) || return 1
   __say connected >&4
-  cat <&0 >&3 4>&- &
-  up=$!
   cat <&3 >&4 &
-  wait -n
-  kill "$up" "$!"
+  down=$!
+  { cat; kill "$down"; } <&0 >&3 4>&- &
+  wait "$down"
+  kill "$!"
   return 0
 }
 

@@ -43,7 +43,7 @@ impl Shell {
         let (_, ready) = reader.until(&MARK_LINE).await.unwrap_or_default();
         let group = ready.strip_prefix("ready ").and_then(|group| group.parse().ok()).ok_or_else(|| {
             let message = format!("bash did not start: {}", last_words(&reader.leftover()));
-            RemoteError::new(ErrorKind::Connect, message).with_fix("The host needs bash 4.3 or later, and /proc.")
+            RemoteError::new(ErrorKind::Connect, message).with_fix("The host needs bash 4.4 or later, and /proc.")
         })?;
         Ok(Self { duct, group })
     }

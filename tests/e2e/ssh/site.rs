@@ -25,7 +25,7 @@ macro_rules! cases {
                 return eprintln!("skipped: not in the seat of its lab");
             }
             let $site = &mut $crate::ssh::site::Site::new();
-            $body
+            tokio::time::timeout(std::time::Duration::from_secs(120), async { $body }).await.expect("the case hangs");
         }
     )*};
 }
@@ -172,7 +172,7 @@ pub async fn say(remote: &dyn Remote, script: &str) -> String {
 }
 
 fn on_host(script: &str) -> String {
-    let args = ["lab", "exec", "--host", NAME, "--", "bash", "-ec", script];
+    let args = ["lab", "exec", "--host", NAME, "--", "timeout", "120", "bash", "-ec", script];
     succeed(Command::new(env!("CARGO_BIN_EXE_installer")).args(args))
 }
 
