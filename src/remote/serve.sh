@@ -46,7 +46,8 @@ cd / || exit
 if [[ -t 0 ]]; then
   # Pipes on both sides: bash's `read` would change the terminal's modes, and programs would page and colour.
   stty raw -echo -iexten
-  exec < <(cat)
+  exec < <(exec cat)
+  __reader=$!
   exec > >(cat)
   __printer=$!
 fi
@@ -76,4 +77,8 @@ while read -r __kind __length __input && IFS= read -r -N "$__length" __script; d
   printf '%s:status %s\n%s%s:end\n' "$__mark" "$__status" "$__errors" "$__mark"
 done
 exec >&- 4>&-
-[[ -z ${__printer-} ]] || wait "$__printer"
+if [[ ${__printer-} ]]; then
+  # sudo may not end while anything still holds its terminal.
+  kill "$__reader"
+  wait "$__printer"
+fi

@@ -39,9 +39,14 @@ fn installs_through_a_bastion_as_a_sudo_user_with_one_session_and_no_forwarding(
     }
     lab.seat("ip route add unreachable 198.18.0.11; ip route add unreachable 198.18.0.21").ok();
     let apply = || lab.installer(&["apply", "-i", &inventory, "--output", "json"]);
-    assert!(apply().exits(3).finding("ssh.connect").fix.contains("ProxyJump"));
+    assert!(apply().exits(3).finding("ssh.connect").message.contains("no route to host"));
 
     lab.seat(r"printf 'Host *.lab.test !bastion.*\n  ProxyJump deploy@bastion.lab.test\n' >~/.ssh/config").ok();
+    lab.seat("rm ~/.ssh/known_hosts").ok();
+    lab.installer(&["apply", "-i", &inventory, "--yes"]).exits(3).says("jump host bastion.lab.test: the host key");
+    let in_a_terminal = format!("script -qec 'installer apply --dry-run -i {inventory}' /dev/null");
+    lab.seat(&format!("printf 'yes\\n%.0s' 1 2 3 | {in_a_terminal}")).ok().says("Trust it and add it to known_hosts?");
+
     let install = apply().ok();
     let nodes = lab.host("master", "kubectl get nodes --no-headers").text();
     assert_eq!(nodes.lines().filter(|node| node.contains(" Ready ")).count(), 2, "{nodes}");

@@ -45,12 +45,8 @@ pub async fn dials_behave(site: &Site, remote: &dyn Remote) {
          ip route replace unreachable 198.19.255.1
          until ss -Hltn sport {echo} | grep -q .; do sleep .02; done"
     ));
-    let data = all_bytes(300_000);
     for target in ["127.0.0.1", NAME, "127.0.0.1"] {
-        let (mut reader, mut writer) = tokio::io::split(remote.dial(target, echo, PATIENCE).await.unwrap());
-        let mut echoed = Vec::new();
-        tokio::try_join!(writer.write_all(&data), reader.read_to_end(&mut echoed)).unwrap();
-        assert!(echoed == data, "{} bytes came back", echoed.len());
+        echoes(site, remote, target).await;
     }
     // More than any MaxSessions here, so each dropped stream must have freed its session.
     for _ in 0..12 {
@@ -69,6 +65,14 @@ pub async fn dials_behave(site: &Site, remote: &dyn Remote) {
     }))
     .await;
     is_root(remote).await;
+}
+
+/// Talks to the server that `dials_behave` starts, until that hangs up.
+pub async fn echoes(site: &Site, remote: &dyn Remote, target: &str) {
+    let (mut reader, mut writer) = tokio::io::split(remote.dial(target, site.port + 7, PATIENCE).await.unwrap());
+    let (data, mut echoed) = (all_bytes(300_000), Vec::new());
+    tokio::try_join!(writer.write_all(&data), reader.read_to_end(&mut echoed)).unwrap();
+    assert!(echoed == data, "{} bytes came back", echoed.len());
 }
 
 /// Waits until a test succeeds on the host.

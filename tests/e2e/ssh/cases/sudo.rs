@@ -2,8 +2,8 @@ use installer::remote::ErrorKind::Sudo;
 use installer::remote::Script;
 use installer::secret::Secret;
 
-use super::scripts::{dials_behave, scripts_behave};
-use crate::ssh::site::{PASSWORD, Site, cases, is_root};
+use super::scripts::{dials_behave, echoes, scripts_behave};
+use crate::ssh::site::{PASSWORD, Site, cases};
 
 fn sudoers(site: &Site, defaults: &str, rule: &str) {
     site.on_host(&format!("printf '%s\\n' \"Defaults:$U {defaults}\" \"$U {rule}\" >/etc/sudoers.d/$U"));
@@ -52,7 +52,9 @@ cases! {
         let remote = site.remote();
         scripts_behave(site, &*remote).await;
         dials_behave(site, &*remote).await;
-        is_root(&*remote).await;
+        for _ in 0..20 {
+            echoes(site, &*remote, "127.0.0.1").await;
+        }
     }
 
     async fn sudos_refusal_is_passed_on(site) {
