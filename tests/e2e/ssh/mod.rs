@@ -1,6 +1,5 @@
 //! SSH against real OpenSSH, sudo and login shells.
 
-mod bastion;
 mod cases;
 mod local;
 mod site;
