@@ -2,10 +2,9 @@
 
 use anyhow::Result;
 
-use super::session::{Flags, Session};
+use super::session::OperationFlags;
 use super::{Exit, Globals};
 use crate::event::{Choices, Selection};
-use crate::inventory;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -16,10 +15,7 @@ Examples:
   installer apply -i site.toml --limit node3,node4")]
 pub struct Args {
     #[command(flatten)]
-    flags: Flags,
-    /// Show what would change, and change nothing
-    #[arg(long)]
-    dry_run: bool,
+    flags: OperationFlags,
     /// Run this phase and those after it
     #[arg(long, value_name = "PHASE", conflicts_with = "phase")]
     from: Option<String>,
@@ -31,10 +27,6 @@ pub struct Args {
     limit: Vec<String>,
 }
 
-pub async fn run(Args { flags, dry_run, from, phase, limit }: Args, globals: &Globals) -> Result<Exit> {
-    let loaded = inventory::load(&flags.site.source)?;
-    let choices = Choices { selection: Selection { from, phase, limit }, ..Choices::default() };
-    let session = Session::begin("apply", loaded, &flags, choices, dry_run, globals)?;
-    let report = session.execute().await?;
-    Ok(session.finish(report))
+pub async fn run(Args { flags, from, phase, limit }: Args, globals: &Globals) -> Result<Exit> {
+    flags.run_with(Choices { selection: Selection { from, phase, limit }, ..Choices::default() }, globals).await
 }

@@ -1,9 +1,12 @@
 //! The command line: one file per command.
 
 mod apply;
+mod backup;
 mod bundle;
+mod certs;
 mod completions;
 mod connect;
+mod consent;
 mod diagnose;
 mod explain;
 mod gather;
@@ -13,9 +16,13 @@ mod kubeconfig;
 mod lab;
 mod plan;
 mod preflight;
+mod remove;
+mod reset;
+mod restore;
 mod resume;
 mod session;
 mod status;
+mod upgrade;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -92,6 +99,18 @@ enum Command {
     Init(init::Args),
     /// Pack an install's binaries and images into one offline file
     Bundle(bundle::Args),
+    /// Move the cluster to the inventory's Kubernetes version
+    Upgrade(upgrade::Args),
+    /// Take a host out of the cluster, alive or dead
+    Remove(remove::Args),
+    /// Check or renew the certificates
+    Certs(certs::Args),
+    /// Write the etcd data and the PKI to one file
+    Backup(backup::Args),
+    /// Rebuild the control plane from a backup
+    Restore(restore::Args),
+    /// Remove the cluster from its hosts
+    Reset(reset::Args),
     /// Print shell completions or the man page
     Completions(completions::Args),
     /// Rehearse on throw-away hosts on this machine
@@ -135,6 +154,12 @@ async fn dispatch(command: Command, globals: &Globals) -> anyhow::Result<Exit> {
         Command::Inventory(args) => inventory::run(args, globals).await,
         Command::Init(args) => init::run(args, globals).await,
         Command::Bundle(args) => bundle::run(args, globals).await,
+        Command::Upgrade(args) => upgrade::run(args, globals).await,
+        Command::Remove(args) => remove::run(args, globals).await,
+        Command::Certs(args) => certs::run(args, globals).await,
+        Command::Backup(args) => backup::run(args, globals).await,
+        Command::Restore(args) => restore::run(args, globals).await,
+        Command::Reset(args) => reset::run(args, globals).await,
         Command::Completions(args) => completions::run(args, globals).await,
         Command::Lab(args) => lab::run(args, globals).await,
     }

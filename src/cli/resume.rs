@@ -30,7 +30,10 @@ pub async fn run(Args { flags }: Args, globals: &Globals) -> Result<Exit> {
     let session = Session::begin("resume", loaded, &flags, choices.cloned().unwrap_or_default(), false, globals)?;
     let recorder = &session.run.recorder;
     recorder.note(match last.stopped_in() {
-        Some(phase) => format!("Resuming the run of {}, which stopped in {}.", last.time, phase.title),
+        Some(phase) => {
+            let operation = session.run.choices.operation.command();
+            format!("Resuming the run of {} (`{operation}`), which stopped in {}.", last.time, phase.title)
+        }
         None if events.is_empty() => "No earlier run is on record here. Going on from what the hosts hold.".to_owned(),
         None => format!("The run of {} finished. Confirming it against the hosts.", last.time),
     });

@@ -7,19 +7,19 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::connect::Site;
-use super::{Exit, Globals};
+use super::{Exit, Globals, consent};
 use crate::engine::{Ending, Recorder, Report, Run};
-use crate::event::{Choices, Event};
+use crate::event::{Choices, Event, Operation};
 use crate::finding::Finding;
 use crate::gather::Redactor;
-use crate::inventory::Loaded;
+use crate::inventory::{self, Loaded};
 use crate::ops::Inputs;
 use crate::store::Runs;
-use crate::text::{count, sha256_hex};
-use crate::ui::{RunView, prompt, report};
+use crate::text::sha256_hex;
+use crate::ui::{RunView, report};
 use crate::{checks, plan, playbook};
 
-/// The flags of `apply` and `resume`.
+/// The flags of every command that runs a plan.
 #[derive(Debug, clap::Args)]
 pub struct Flags {
     #[command(flatten)]
@@ -30,6 +30,29 @@ pub struct Flags {
     /// Answer yes to questions. It never accepts a host key
     #[arg(short, long)]
     pub yes: bool,
+}
+
+/// The flags of those that start one.
+#[derive(Debug, clap::Args)]
+pub struct OperationFlags {
+    #[command(flatten)]
+    pub flags: Flags,
+    /// Show what would change, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+impl OperationFlags {
+    pub async fn run(&self, operation: Operation, globals: &Globals) -> Result<Exit> {
+        self.run_with(Choices { operation, ..Choices::default() }, globals).await
+    }
+
+    pub async fn run_with(&self, choices: Choices, globals: &Globals) -> Result<Exit> {
+        let loaded = inventory::load(&self.flags.site.source)?;
+        let session = Session::begin(choices.operation.command(), loaded, &self.flags, choices, self.dry_run, globals)?;
+        let report = session.execute().await?;
+        Ok(session.finish(report))
+    }
 }
 
 pub struct Session {
@@ -56,15 +79,20 @@ impl Session {
         choices.skip_checks.dedup();
         let skips = checks::skips(&cluster, &choices.skip_checks)?;
         let playbooks = playbook::load(cluster.site.playbooks.as_deref())?;
-        let inputs = Arc::new(Inputs::read(cluster)?);
+        let inputs = Arc::new(Inputs::for_operation(cluster, choices.operation.clone())?);
         let cluster = &inputs.cluster;
-        let plan = Arc::new(plan::compile(cluster, &playbooks, &inputs.templates)?);
+        let plan = Arc::new(plan::compile_for(&choices.operation, cluster, &playbooks, &inputs.templates)?);
         let chosen = plan::select(&plan, cluster, &choices.selection)?;
 
-        let ignored = sha256_hex(unaccepted.iter().map(|finding| finding.message.as_str()).collect::<String>());
+        if !choices.operation.installs() {
+            remarks.clear();
+            unaccepted.clear();
+        }
+        unaccepted.extend(consent::destruction(&inputs));
         remarks.extend(unaccepted.iter().cloned());
-        let accepted = flags.yes || choices.consent.as_ref() == Some(&ignored);
-        choices.consent = (accepted && !unaccepted.is_empty()).then_some(ignored);
+        let digest = sha256_hex(unaccepted.iter().map(|finding| finding.message.as_str()).collect::<String>());
+        let accepted = flags.yes || choices.consent.as_ref() == Some(&digest);
+        choices.consent = (accepted && !unaccepted.is_empty()).then_some(digest);
         if accepted || dry_run {
             unaccepted.clear();
         }
@@ -74,7 +102,7 @@ impl Session {
             journal.context("the state folder cannot be written; make room there, or give another --state-dir")?;
         let mut view = RunView::new(globals.printer());
         let recorder = Recorder::new(journal, Redactor::new(cluster), Box::new(move |event| view.show(event)));
-        let (fleet, stop) = (flags.site.fleet(cluster), CancellationToken::new());
+        let (fleet, stop) = (flags.site.fleet(&inputs.cluster_with_departing()), CancellationToken::new());
         let run = Run { command, plan, chosen, choices, skips, dry_run, fleet, recorder, stop, inputs };
         run.announce();
         Ok(Self { run, remarks, unaccepted, resume_command: flags.site.command_line("resume", globals) })
@@ -133,24 +161,8 @@ impl Session {
     }
 
     async fn consent(&self) -> bool {
-        if self.unaccepted.is_empty() {
-            return true;
-        }
-        let warnings = count(self.unaccepted.len(), "warning");
-        let question =
-            format!("The install would ignore settings that bear on security or data ({warnings} above). Go on? [y/N]");
-        let answer = tokio::task::spawn_blocking(move || prompt::ask(&question, false)).await.ok().flatten();
-        let agreed = answer.is_some_and(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str()));
-        if !agreed {
-            let finding = Finding::error(
-                "inventory.needs-consent",
-                "The install would ignore settings that bear on security or data.",
-            )
-            .evidence(self.unaccepted.iter().map(|finding| finding.message.clone()))
-            .fix("Take them out of the inventory, or accept this with --yes.");
-            self.run.recorder.emit(Event::Finding(finding));
-        }
-        agreed
+        let refusal = consent::ask(&self.unaccepted, &self.run.inputs.cluster.name).await.err();
+        refusal.map(|refusal| self.run.recorder.emit(Event::Finding(refusal))).is_none()
     }
 
     fn watch_signals(&self) -> Result<()> {

@@ -3,6 +3,7 @@
 mod catalog;
 mod host;
 mod kubernetes;
+mod lifecycle;
 mod network;
 mod origins;
 pub mod paths;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use catalog::*;
 pub use host::*;
 pub use kubernetes::*;
+pub use lifecycle::*;
 pub use network::*;
 pub use origins::Origins;
 pub use site::*;
@@ -43,6 +45,8 @@ pub struct Cluster {
     /// Mirrors and credentials, by the registry's name (such as `docker.io`).
     pub registries: std::collections::BTreeMap<String, Registry>,
     pub proxy: Proxy,
+    pub ca: OwnCa,
+    pub snapshots: Snapshots,
     pub checks: Checks,
     pub site: Site,
     #[serde(skip)]
@@ -64,6 +68,8 @@ impl Default for Cluster {
             artifacts: ArtifactSources::default(),
             registries: Default::default(),
             proxy: Proxy::default(),
+            ca: OwnCa::default(),
+            snapshots: Snapshots::default(),
             checks: Checks::default(),
             site: Site::default(),
             origins: Origins::default(),

@@ -18,6 +18,9 @@ pub struct Record {
     pub services: Ipv4Net,
     pub node_prefix: u8,
     pub domain: String,
+    /// The version that was last asked for.
+    #[serde(default)]
+    pub kubernetes: String,
     /// The name that this host has in the cluster.
     pub host: String,
     /// Masters and etcd members list every host; any other host lists itself.

@@ -8,8 +8,10 @@ use futures::future::join_all;
 use crate::cluster::Cluster;
 use crate::cluster::paths::STATE_DIR;
 use crate::cluster::record::Record;
+use crate::event::Operation;
 use crate::finding::Finding;
 use crate::kube::files;
+use crate::ops::Inputs;
 use crate::pki::{Pki, SHARED_FILES};
 use crate::probe::Survey;
 use crate::remote::{Fleet, Script};
@@ -18,7 +20,12 @@ use crate::secret::Secret;
 type Holdings = BTreeMap<String, Result<BTreeMap<String, Secret>, String>>;
 
 /// The PKI that the hosts hold. What none holds is created, but only if all of them could be read.
-pub(super) async fn pki(cluster: &Cluster, fleet: &Fleet, survey: &Survey) -> Result<Pki, Finding> {
+pub(super) async fn pki(inputs: &Inputs, fleet: &Fleet, survey: &Survey) -> Result<Pki, Finding> {
+    if inputs.operation == Operation::Reset {
+        // A reset uses no certificate, and must work whatever state the PKI is in.
+        return agree(&Holdings::new());
+    }
+    let cluster = &inputs.cluster;
     let reads = cluster.control_plane().into_iter().map(|host| async move {
         let read = match survey.get(&host.name) {
             Some(Err(error)) => Err(error.message.clone()),
@@ -28,7 +35,22 @@ pub(super) async fn pki(cluster: &Cluster, fleet: &Fleet, survey: &Survey) -> Re
         };
         (host.name.clone(), read)
     });
-    agree(&join_all(reads).await.into_iter().collect())
+    let mut holdings: Holdings = join_all(reads).await.into_iter().collect();
+    holdings.extend(inputs.backup.as_ref().map(|backup| ("the backup".to_owned(), Ok(backup.pki.clone()))));
+    holdings.extend(inputs.own_ca.as_ref().map(|ca| {
+        let files = [("ca.crt".to_owned(), Secret::new(&ca.cert)), ("ca.key".to_owned(), ca.key.clone())];
+        ("the inventory".to_owned(), Ok(files.into()))
+    }));
+    let pki = agree(&holdings)?;
+    // A master's record may precede its CA by a moment. Any other host's was written after a CA was kept.
+    let (id, masters) = (pki.cluster_id(), cluster.masters());
+    let records = survey.iter().filter_map(|(host, facts)| Some((host, facts.as_ref().ok()?.record.as_ref()?)));
+    let orphans =
+        records.filter(|(host, record)| record.cluster_id != id && !masters.iter().any(|master| master.name == **host));
+    let refusal = Finding::error("pki.mismatch", "These hosts belong to a cluster whose CA no master holds.")
+        .on(orphans.map(|(host, _)| host))
+        .fix("Bring that cluster back with `installer restore`, or clear the hosts with `installer reset`.");
+    if refusal.hosts.is_empty() { Ok(pki) } else { Err(refusal) }
 }
 
 fn agree(holdings: &Holdings) -> Result<Pki, Finding> {
@@ -83,7 +105,7 @@ pub(super) async fn forbidden_edits(cluster: &Cluster, fleet: &Fleet, survey: &S
     if join_all(has_run).await.contains(&true) { edits } else { Vec::new() }
 }
 
-fn edits_since(record: &Record, cluster: &Cluster) -> Vec<Finding> {
+pub(super) fn edits_since(record: &Record, cluster: &Cluster) -> Vec<Finding> {
     let network = &cluster.network;
     let mut settings = vec![
         (
@@ -111,8 +133,7 @@ fn edits_since(record: &Record, cluster: &Cluster) -> Vec<Finding> {
             "running pods and issued tokens use it",
         ),
     ];
-    let is_member = record.members.len() > 1 || cluster.hosts.len() == 1;
-    if is_member && cluster.etcd().iter().any(|member| member.name == record.host) {
+    if cluster.etcd().iter().any(|member| member.name == record.host) {
         let addresses = cluster.hosts.iter().enumerate().filter(|(_, host)| host.name == record.host);
         settings.extend(addresses.filter_map(|(index, host)| {
             let (was, is) = (record.members.get(&host.name)?.address.to_string(), host.address?.to_string());

@@ -42,7 +42,7 @@ impl Holder {
             user: nix::unistd::User::from_uid(uid).ok().flatten().map_or(uid.to_string(), |user| user.name),
             pid_space: format!("{} {}", boot.trim(), namespace.display()),
             pid: nix::unistd::getpid().as_raw(),
-            since: super::run::now(),
+            since: crate::event::now(),
             machine,
         })
     }

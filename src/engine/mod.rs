@@ -1,6 +1,8 @@
 //! Carries out a plan: reads the hosts, checks them, takes the lock, runs the steps, and on a failure
 //! gathers the evidence. It reports through events and never prints.
 
+mod admission;
+pub mod certificates;
 mod identity;
 mod lock;
 mod prerequisites;
@@ -14,5 +16,6 @@ mod step;
 #[cfg(test)]
 mod simulation;
 
+pub use admission::obstacles;
 pub use recorder::{Recorder, Sink};
 pub use run::{Ending, Report, Run};

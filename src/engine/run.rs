@@ -1,6 +1,5 @@
 //! One run, from reading the hosts to naming the cause of a failure.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -8,9 +7,9 @@ use async_trait::async_trait;
 use futures::future::join_all;
 use tokio_util::sync::CancellationToken;
 
-use super::lock::Lock;
+use super::admission::Prepared;
 use super::step::{Hosts, Steps};
-use super::{Recorder, identity, prerequisites, scheduler, settings};
+use super::{Recorder, scheduler, settings};
 use crate::artifacts::Artifacts;
 use crate::cluster::Cluster;
 use crate::event::{self, Choices, Event, Outcome};
@@ -21,7 +20,7 @@ use crate::plan::{Plan, Step};
 use crate::playbook::{OpSpec, Preamble};
 use crate::probe::{self, Survey};
 use crate::remote::Fleet;
-use crate::{checks, text};
+use crate::text;
 
 pub struct Run {
     pub command: &'static str,
@@ -56,13 +55,8 @@ pub struct Report {
     pub gathered: Option<Gathered>,
 }
 
-pub(super) fn now() -> String {
-    let now = time::OffsetDateTime::now_utc();
-    now.replace_nanosecond(0).unwrap_or(now).format(&time::format_description::well_known::Rfc3339).unwrap_or_default()
-}
-
 impl Run {
-    fn cluster(&self) -> &Cluster {
+    pub(super) fn cluster(&self) -> &Cluster {
         &self.inputs.cluster
     }
 
@@ -76,7 +70,7 @@ impl Run {
             run: self.recorder.journal.id.clone(),
             command: self.command.to_owned(),
             cluster: self.cluster().name.clone(),
-            time: now(),
+            time: event::now(),
             dry_run: self.dry_run,
             phases,
             settings: settings::digests(&self.inputs),
@@ -110,8 +104,13 @@ impl Run {
                 *known = Some(Outcome::Ok);
             }
         }
-        let mut steps =
-            Steps::new(self.plan.clone(), Arc::new(goal), self.recorder.clone(), self.stop.clone(), self.dry_run);
+        let mut steps = Steps::new(
+            self.plan.clone(),
+            Arc::new(goal.clone()),
+            self.recorder.clone(),
+            self.stop.clone(),
+            self.dry_run,
+        );
         let outcomes = scheduler::run(&self.plan, &known, &mut steps, &self.stop).await;
         if let Some(held) = held {
             held.release().await;
@@ -123,6 +122,9 @@ impl Run {
             false if self.stop.is_cancelled() => (Ending::Interrupted, None),
             false => (Ending::Failed, self.investigate(&survey, &findings).await),
         };
+        if ending != Ending::Done {
+            ops::leftovers(&goal).await.into_iter().for_each(|finding| self.recorder.emit(Event::Finding(finding)));
+        }
         Report { ending, changed, gathered }
     }
 
@@ -150,79 +152,8 @@ impl Run {
         (survey, ends.into_iter().max().map(|(_, step)| step))
     }
 
-    /// Everything that can refuse the run, in the order that disturbs the hosts least.
-    async fn prepare(
-        &self,
-        survey: &Arc<Survey>,
-        artifacts: Arc<Artifacts>,
-        seen: &mut Vec<Finding>,
-        consent: impl AsyncFnOnce() -> bool,
-    ) -> Result<Prepared, Ending> {
-        let (cluster, fleet) = (self.cluster(), &self.fleet);
-        let mut judge = |findings: Vec<Finding>| {
-            let refused = findings.iter().any(Finding::is_error);
-            findings.iter().for_each(|finding| self.recorder.emit(Event::Finding(finding.clone())));
-            seen.extend(findings);
-            match refused {
-                true => Err(Ending::Refused),
-                false if self.stop.is_cancelled() => Err(Ending::Interrupted),
-                false => Ok(()),
-            }
-        };
-        let unexpected = |error: anyhow::Error| Finding::error("installer.failed", format!("{error:#}"));
-        let lock = self.lock(survey).map_err(unexpected);
-        // The checks' temporary listeners would take ports from under another operator's run.
-        let holder = match &lock {
-            Ok(lock) => lock.peek().await,
-            Err(finding) => Some(finding.clone()),
-        };
-        judge(holder.into_iter().chain(identity::forbidden_edits(cluster, fleet, survey).await).collect())?;
-        let lock = lock.map_err(|_| Ending::Refused)?;
-
-        let progress = self.recorder.clone();
-        let options = probe::Options { progress: Some(Arc::new(move |line| progress.note(line))) };
-        let evidence = probe::collect(cluster, fleet, survey, &artifacts, options).await;
-        judge(checks::apply_skips(checks::run(cluster, &evidence), &self.skips))?;
-        if !consent().await {
-            return Err(Ending::Declined);
-        }
-
-        let mut held = None;
-        let prepared = async {
-            if !self.dry_run {
-                held = Some(lock.acquire(&self.recorder).await?);
-            }
-            let pki = identity::pki(cluster, fleet, survey).await?;
-            let mut goal =
-                Goal::new(self.inputs.clone(), fleet.clone(), survey.clone(), artifacts, pki).map_err(unexpected)?;
-            let chosen_hosts: HashSet<&String> = self.acting_steps().filter_map(|step| step.host.as_ref()).collect();
-            goal.ring.retain(|node| chosen_hosts.contains(node));
-            goal.lock_token = lock.token().to_owned();
-            let goal = Arc::new(goal);
-            let (known, findings) = prerequisites::confirm(&self.plan, &self.chosen, &goal).await;
-            Ok((goal, known, findings))
-        };
-        let judged = match prepared.await {
-            Ok((goal, known, findings)) => judge(findings).map(|()| (goal, known)),
-            Err(finding) => judge(vec![finding]).and(Err(Ending::Refused)),
-        };
-        if let Some(held) = held.take_if(|_| judged.is_err()) {
-            held.release().await;
-        }
-        judged.map(|(goal, known)| Prepared { goal, known, held })
-    }
-
-    fn acting_steps(&self) -> impl Iterator<Item = &Step> {
+    pub(super) fn acting_steps(&self) -> impl Iterator<Item = &Step> {
         self.chosen_steps().filter(|step| !matches!(step.spec.op, OpSpec::Preamble(_)))
-    }
-
-    /// On the control plane and on every host that the run acts on.
-    fn lock(&self, survey: &Survey) -> Result<Lock> {
-        let control_plane = self.cluster().masters().into_iter().chain(self.cluster().etcd()).map(|host| &host.name);
-        let mut seen = HashSet::new();
-        let names = control_plane.chain(self.acting_steps().filter_map(|step| step.host.as_ref()));
-        let reachable = names.filter(|name| seen.insert(*name) && survey.get(*name).is_some_and(Result::is_ok));
-        Lock::new(reachable.map(|name| self.fleet.get(name)).collect::<Result<_, _>>()?)
     }
 
     async fn investigate(&self, survey: &Survey, prior: &[Finding]) -> Option<Gathered> {
@@ -245,13 +176,6 @@ impl Run {
         gathered.findings().iter().for_each(|finding| self.recorder.emit(Event::Finding(finding.clone())));
         Some(gathered)
     }
-}
-
-struct Prepared {
-    goal: Arc<Goal>,
-    /// The outcomes of the steps that are not to be run.
-    known: Vec<Option<Outcome>>,
-    held: Option<super::lock::Held>,
 }
 
 fn target(goal: &Arc<Goal>, step: &Step, progress: Progress) -> Target {

@@ -181,7 +181,7 @@ impl Steps {
             _ => return Ok(Outcome::Unknown),
         };
         let files = foreseen.files.entry(step.host.clone()).or_default();
-        if let OpSpec::Service(service) = &step.spec.op
+        if let OpSpec::Service(service) | OpSpec::EtcdMember(service) = &step.spec.op
             && !changes.iter().any(|change| change.missing || change.disruptive)
         {
             let edited: Vec<&String> = service.inputs.iter().filter(|input| files.contains(*input)).collect();

@@ -9,6 +9,8 @@ pub fn all(cluster: &mut Cluster) -> Vec<(String, &mut PathBuf)> {
     let mut optional = vec![
         ("ssh.key".to_owned(), &mut cluster.ssh.key),
         ("artifacts.bundle".to_owned(), &mut cluster.artifacts.bundle),
+        ("ca.certificate".to_owned(), &mut cluster.ca.certificate),
+        ("ca.key".to_owned(), &mut cluster.ca.key),
         ("site.playbooks".to_owned(), &mut cluster.site.playbooks),
         ("site.templates".to_owned(), &mut cluster.site.templates),
         ("site.rules".to_owned(), &mut cluster.site.rules),

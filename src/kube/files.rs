@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::cluster::paths::PKI_DIR;
 use crate::remote::{Remote, Script};
@@ -18,25 +17,30 @@ pub struct HostFile {
 /// The files that exist, by path.
 pub async fn read(remote: &dyn Remote, paths: &[String]) -> Result<BTreeMap<String, HostFile>> {
     let words: Vec<String> = paths.iter().map(quote).collect();
+    // A line for each file that exists, an empty one, and then the files' bytes.
     let script = format!(
-        r#"set -e; index=0
-for path in {}; do
-  if [ -f "$path" ]; then stat -L --printf "$index %a " -- "$path"; base64 -w0 -- "$path"; echo; fi
-  index=$((index + 1))
-done"#,
+        r#"set -e; found=()
+for path in {}; do [[ ! -f $path ]] || found+=("$path"); done
+if ((${{#found[@]}})); then stat -Lc '%a %s %n' -- "${{found[@]}}"; echo; exec cat -- "${{found[@]}}"; fi"#,
         words.join(" ")
     );
     let output = remote.run(Script::new(script)).await?;
     ensure!(output.status == 0, "cannot read files on {}: {}", remote.host(), output.stderr.trim());
-    let parse = |line: &str| {
-        let mut fields = line.splitn(3, ' ');
-        let path = paths.get(fields.next()?.parse::<usize>().ok()?)?.clone();
-        let mode = u32::from_str_radix(fields.next()?, 8).ok()?;
-        let text = String::from_utf8_lossy(&BASE64_STANDARD.decode(fields.next()?).ok()?).into_owned();
-        Some((path, HostFile { mode, text }))
+    split(&output.stdout).with_context(|| format!("files on {} changed while they were read", remote.host()))
+}
+
+fn split(bytes: &[u8]) -> Option<BTreeMap<String, HostFile>> {
+    let Some(end) = bytes.windows(2).position(|pair| pair == b"\n\n") else {
+        return bytes.is_empty().then(BTreeMap::new);
     };
-    let files = output.text().lines().map(parse).collect::<Option<_>>();
-    files.with_context(|| format!("{} garbled the files that it was asked for", remote.host()))
+    let (mut files, mut rest) = (BTreeMap::new(), &bytes[end + 2..]);
+    for line in str::from_utf8(&bytes[..end]).ok()?.lines() {
+        let mut fields = line.splitn(3, ' ');
+        let mode = u32::from_str_radix(fields.next()?, 8).ok()?;
+        let text = String::from_utf8_lossy(rest.split_off(..fields.next()?.parse::<usize>().ok()?)?).into_owned();
+        files.insert(fields.next()?.to_owned(), HostFile { mode, text });
+    }
+    rest.is_empty().then_some(files)
 }
 
 /// The named files below the PKI folder that exist and are not empty, by those names.

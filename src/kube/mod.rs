@@ -2,6 +2,7 @@
 //! The operator's machine needs no route to the cluster.
 
 mod api;
+pub mod etcd;
 pub mod files;
 pub mod health;
 pub mod http;

@@ -30,20 +30,17 @@ impl Op for Binaries {
         let paths: Vec<String> = self.names.iter().map(|name| format!("{}/{name}", self.dir)).collect();
         let words = paths.iter().map(quote).collect::<Vec<_>>().join(" ");
         let script = format!(
-            r#"for path in {words}; do
-  digest_of "$path"
-  [[ $digest == absent || -x $path ]] || digest=not-executable
-  echo "$digest"
-done"#
+            r#"digests {words}
+for path in {words}; do [[ -x $path ]] || echo "not executable: $path"; done"#
         );
         let found = self.target.read(&script).await?;
-        let mut digests = found.lines();
+        let mut digests = found.lines().map(|line| line.split(' ').next().unwrap_or_default());
         let mut changes = Vec::new();
         self.pending.clear();
         for (name, path) in self.names.iter().zip(paths) {
             let blob = self.target.goal.artifacts.binary(name, self.target.arch()?).await?;
             let digest = digests.next().unwrap_or("absent");
-            if digest != blob.sha256 {
+            if digest != blob.sha256 || found.contains(&format!("not executable: {path}\n")) {
                 changes.push(Change::to_file(&path, digest != "absent"));
                 self.pending.push((path, blob));
             }
@@ -57,7 +54,8 @@ done"#
             let script = format!(
                 r#"path={} wanted={}
 stage "$path"
-arrived=$(tee -- "$staged" | sha256sum)
+cat >"$staged"
+arrived=$(sha256sum <"$staged")
 [[ ${{arrived%% *}} == "$wanted" ]] || {{ echo "$path was damaged on its way" >&2; exit 1; }}
 guard
 chmod 755 -- "$staged"

@@ -1,44 +1,19 @@
 //! Everything that ops compute the desired state from.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 
-use super::Layout;
+use super::{Inputs, Layout};
 use crate::artifacts::Artifacts;
 use crate::cluster::{Cluster, Host, VXLAN_OVERHEAD};
-use crate::finding::BadInput;
+use crate::kube::Api;
 use crate::kube::http::Tls;
-use crate::kube::{Api, manifest};
 use crate::pki::{LEAF_LIFETIME, Leaf, Pki};
 use crate::probe::Survey;
 use crate::remote::Fleet;
-use crate::template::Templates;
-
-/// The user's files, read and checked before anything connects.
-pub struct Inputs {
-    pub cluster: Cluster,
-    pub templates: Templates,
-    /// The objects of each catalog service.
-    pub manifests: BTreeMap<String, Vec<Value>>,
-}
-
-impl Inputs {
-    pub fn read(cluster: Cluster) -> Result<Self, BadInput> {
-        let templates = Templates::load(cluster.site.templates.as_deref())?;
-        let (mut manifests, mut mistakes) = (BTreeMap::new(), Vec::new());
-        for service in &cluster.catalog.services {
-            match manifest::read_all(&service.manifests) {
-                Ok(objects) => drop(manifests.insert(service.name.clone(), objects)),
-                Err(found) => mistakes.extend(found),
-            }
-        }
-        if mistakes.is_empty() { Ok(Self { cluster, templates, manifests }) } else { Err(BadInput(mistakes)) }
-    }
-}
 
 pub struct Goal {
     pub inputs: Arc<Inputs>,
@@ -73,7 +48,12 @@ impl Goal {
         pki: Pki,
     ) -> Result<Self> {
         let cluster = &inputs.cluster;
-        let layout = Layout::decide(cluster, &survey)?;
+        let layout = Layout::decide(
+            cluster,
+            &survey,
+            inputs.backup.as_ref().map(|backup| &backup.record),
+            inputs.operation.departing(),
+        )?;
         let addressed = |hosts: Vec<&Host>| -> Result<Vec<_>> {
             hosts.into_iter().map(|host| Ok((host.name.clone(), layout.member(&host.name)?.address))).collect()
         };
@@ -111,7 +91,8 @@ impl Goal {
     }
 
     pub fn host(&self, name: &str) -> Option<&Host> {
-        self.cluster().hosts.get(*self.host_index.get(name)?)
+        let departing = || self.inputs.departing.as_ref().filter(|host| host.name == name);
+        self.host_index.get(name).map(|index| &self.cluster().hosts[*index]).or_else(departing)
     }
 
     pub fn endpoint_url(&self) -> String {

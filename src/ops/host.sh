@@ -2,22 +2,47 @@
 # Functions for every script that a step runs.
 set -euo pipefail
 
-# Sets $digest to a file's SHA-256, or to "absent". Large files are hashed once a boot: the change
+# Prints "SHA-256 PATH" or "absent PATH" for each file. Large files are hashed once a boot: the change
 # time is part of what is remembered, and cannot be set back.
-digest_of() {
-  local memo=/run/installer/digests/${1//\//_} stamp
-  digest=absent
-  [[ -f $1 ]] || return 0
-  if [[ -f $memo ]] && read -r digest stamp <"$memo" && [[ $stamp == "$(stat -Lc '%i %s %z' -- "$1")" ]]; then
-    return 0
+digests() {
+  local -A found=()
+  local path digest stamp inode size changed remembered=() unknown=()
+  for path; do
+    if [[ -f $path && -f /run/installer/digests/${path//\//_} ]]; then remembered+=("$path"); fi
+  done
+  if ((${#remembered[@]})); then
+    while IFS='|' read -r inode size changed path; do
+      read -r digest stamp <"/run/installer/digests/${path//\//_}" || continue
+      [[ $stamp != "$inode $size $changed" ]] || found[$path]=$digest
+    done < <(exec stat -Lc '%i|%s|%z|%n' -- "${remembered[@]}")
   fi
-  digest=$(sha256sum <"$1")
-  digest=${digest%% *}
+  for path; do
+    [[ ! -f $path || -n ${found[$path]:-} ]] || unknown+=("$path")
+  done
+  if ((${#unknown[@]})); then
+    while read -r -d '' digest path; do found[$path]=$digest; done < <(exec sha256sum -z -- "${unknown[@]}")
+  fi
+  for path; do echo "${found[$path]:-absent} $path"; done
 }
 
 remember_digest() {
   [[ -d /run/installer/digests ]] || mkdir -p /run/installer/digests
   stat -Lc "$2 %i %s %z" -- "$1" >"/run/installer/digests/${1//\//_}"
+}
+
+# Notes, for reset, that a file is ours, what it replaces, and the folders that are made for it.
+enter_in_ledger() {
+  local ledger=/var/lib/installer entry=${1//\//%} folder=${1%/*}
+  [[ -d $ledger/files ]] || mkdir -p -m 700 $ledger/files $ledger/originals
+  if [[ ! -s $ledger/files/$entry && $1 != "$ledger"/* ]]; then
+    [[ ! -e $1 || -e $ledger/files/$entry ]] || cp -a -- "$1" "$ledger/originals/$entry"
+    echo "$1" >"$ledger/files/$entry"
+  fi
+  while [[ ! -d $folder/ ]]; do
+    echo "$folder" >>$ledger/folders
+    folder=${folder%/*}
+  done
+  [[ $folder == "${1%/*}" ]] || mkdir -p -- "${1%/*}"
 }
 
 # Sets $staged to a new, empty, private file beside $1, which is removed if the script fails.
@@ -26,7 +51,7 @@ stage() {
   staged=${1%/*}/.${1##*/}.installer-new
   staged_files+=("$staged")
   trap '(($? == 0)) || rm -f -- "${staged_files[@]}"' EXIT
-  [[ -d ${1%/*} ]] || mkdir -p -- "${1%/*}"
+  enter_in_ledger "$1"
   [[ ! -e $staged ]] || rm -f -- "$staged"
   umask 077
   : >"$staged"

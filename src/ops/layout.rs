@@ -5,22 +5,31 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{Context, Result};
 
 use crate::cluster::Cluster;
-use crate::cluster::record::Member;
+use crate::cluster::record::{Member, Record};
 use crate::probe::Survey;
 
 #[derive(Debug, Default)]
 pub struct Layout {
     /// Includes hosts that have gone missing from the inventory, whose pod ranges may still be in use.
     pub members: BTreeMap<String, Member>,
+    /// What the host that is being removed had.
+    pub departed: Option<Member>,
 }
 
 impl Layout {
-    pub fn decide(cluster: &Cluster, survey: &Survey) -> Result<Self> {
+    pub fn decide(
+        cluster: &Cluster,
+        survey: &Survey,
+        backup: Option<&Record>,
+        departing: Option<&str>,
+    ) -> Result<Self> {
         let network = &cluster.network;
         let records = || survey.values().flatten().filter_map(|facts| facts.record.as_ref());
-        let mut members: BTreeMap<String, Member> = records().flat_map(|record| record.members.clone()).collect();
+        let mut members: BTreeMap<String, Member> =
+            backup.into_iter().chain(records()).flat_map(|record| record.members.clone()).collect();
         // A host knows best about itself.
         members.extend(records().filter_map(|record| Some((record.host.clone(), *record.members.get(&record.host)?))));
+        let departed = departing.and_then(|name| members.remove(name));
         for host in &cluster.hosts {
             let read = survey.get(&host.name).and_then(|facts| facts.as_ref().ok()?.address);
             if let Some(address) = host.address.or(read) {
@@ -41,7 +50,7 @@ impl Layout {
                 member.pod_subnet = Some(subnet);
             }
         }
-        Ok(Self { members })
+        Ok(Self { members, departed })
     }
 
     pub fn member(&self, host: &str) -> Result<Member> {
@@ -54,7 +63,6 @@ impl Layout {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cluster::record::Record;
     use crate::cluster::{Host, Role};
     use crate::probe::Facts;
 
@@ -71,7 +79,7 @@ mod tests {
     #[test]
     fn a_new_node_never_takes_the_range_of_another_even_of_one_that_left() {
         let first = cluster(&["c", "b"]);
-        let members = Layout::decide(&first, &Survey::new()).unwrap().members;
+        let members = Layout::decide(&first, &Survey::new(), None, None).unwrap().members;
         let network = first.network;
         let record = Record {
             version: 1,
@@ -80,11 +88,12 @@ mod tests {
             services: network.services,
             node_prefix: network.node_prefix,
             domain: network.domain,
+            kubernetes: String::new(),
             host: "c".into(),
             members,
         };
         let survey = Survey::from([("c".into(), Ok(Facts { record: Some(record), ..Facts::default() }))]);
-        let layout = Layout::decide(&cluster(&["a", "c"]), &survey).unwrap();
+        let layout = Layout::decide(&cluster(&["a", "c"]), &survey, None, None).unwrap();
         let subnets = ["a", "b", "c"].map(|host| layout.member(host).unwrap().pod_subnet.unwrap().to_string());
         assert_eq!(subnets, ["10.128.4.0/23", "10.128.0.0/23", "10.128.2.0/23"]);
     }

@@ -5,7 +5,9 @@ mod content;
 mod files;
 mod goal;
 mod images;
+mod inputs;
 mod layout;
+mod lifecycle;
 mod node;
 mod objects;
 mod proof;
@@ -21,8 +23,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 
-pub use goal::{Goal, Inputs};
+pub use goal::Goal;
+pub use inputs::Inputs;
 pub use layout::Layout;
+pub use lifecycle::{leftovers, obstacles};
 pub use target::{Progress, Target};
 
 use crate::event::Change;
@@ -37,7 +41,7 @@ pub trait Op: Send + Sync {
     /// Makes the changes that `observe` last found.
     async fn apply(&mut self) -> Result<()>;
 
-    /// Waits until the state has taken effect, whether or not anything was changed. It changes nothing.
+    /// Waits until the state has taken effect, whether or not anything was changed. It can be cut short.
     async fn settle(&self) -> Result<()> {
         Ok(())
     }
@@ -60,6 +64,12 @@ pub fn make(spec: &OpSpec, service: Option<&str>, target: Target) -> Result<Box<
         OpSpec::Service(spec) => Box::new(service::Service::new(target, spec)),
         OpSpec::Objects(template) => Box::new(objects::Objects::from_template(target, &template)?),
         OpSpec::CatalogService {} => Box::new(objects::Objects::of_service(target, service.unwrap_or_default())?),
+        OpSpec::EtcdMember(spec) => Box::new(lifecycle::etcd::EtcdMember::new(target, spec)),
+        OpSpec::Snapshot {} => Box::new(lifecycle::backup::Snapshot(target)),
+        OpSpec::Drain {} => Box::new(lifecycle::drain::Drain::new(target)),
+        OpSpec::Uncordon {} => Box::new(lifecycle::drain::Uncordon(target)),
+        OpSpec::Leave(part) => Box::new(lifecycle::leave::Leave::new(target, part)),
+        OpSpec::Restore(part) => Box::new(lifecycle::restore::Restore(target, part)),
         OpSpec::Node {} => Box::new(node::Node::new(target)),
         OpSpec::Prove(proof) => Box::new(proof::Prove::new(target, proof)),
     })

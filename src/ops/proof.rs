@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 
 use super::target::Hopeless;
 use super::{Op, Target, workloads};
+use crate::cluster::NetworkProvider;
 use crate::cluster::paths::{PROBE_APP, PROBE_NAMESPACE};
-use crate::cluster::{ETCD_CLIENT_PORT, NetworkProvider};
 use crate::event::Change;
+use crate::kube::etcd::Etcd;
 use crate::kube::http::{self, Request};
 use crate::kube::readiness::{self, Readiness};
 use crate::kube::{exec_in_pod, health, items, text_at};
@@ -59,10 +60,16 @@ impl Op for Prove {
         if target.host.is_some() {
             target.facts()?;
         }
-        match proof {
-            Proof::ClusterDns => workloads::wait(target, proof.subject(), &[coredns()], "kube-system", timeout).await,
-            _ => target.wait(proof.subject(), timeout, |waited| look(proof, target, waited)).await,
+        let proven = target.wait(proof.subject(), timeout, |waited| look(proof, target, waited));
+        if proof != Proof::ClusterDns {
+            return proven.await;
         }
+        // One replica is enough, as the other's node may have failed. If none comes up, the pods say why.
+        let explained = async {
+            tokio::time::sleep(Duration::from_secs(15)).await;
+            workloads::wait(target, proof.subject(), &[coredns()], "kube-system", timeout).await
+        };
+        tokio::select! { result = proven => result, result = explained => result }
     }
 
     async fn healthy(&self) -> Result<()> {
@@ -81,6 +88,7 @@ pub(super) async fn look(proof: Proof, target: &Target, waited: Duration) -> Res
     match proof {
         Proof::EtcdMember => health::etcd_member(&*target.remote()?, &goal.etcd_tls).await,
         Proof::EtcdMembership => etcd_membership(target).await,
+        Proof::Api => api.get("/version").await.map(drop),
         Proof::ApiServer => {
             health::api_server(&*target.remote()?, &target.address()?.to_string(), cluster.master_port(), tls).await?;
             api.prefer(&target.host()?.name);
@@ -138,16 +146,11 @@ pub(super) async fn look(proof: Proof, target: &Target, waited: Duration) -> Res
 }
 
 async fn etcd_membership(target: &Target) -> Result<()> {
-    let (goal, remote, address) = (&target.goal, target.remote()?, target.address()?.to_string());
+    let (goal, remote) = (&target.goal, target.remote()?);
     health::etcd_member(&*remote, &goal.etcd_tls).await?;
-    let request = Request {
-        method: "POST",
-        body: Some(("application/json", "{}".into())),
-        ..Request::get(&address, ETCD_CLIENT_PORT, "/v3/cluster/member/list", Some(&goal.etcd_tls))
-    };
-    let answer: Value = serde_json::from_slice(&http::send(&*remote, request).await?.body)?;
-    let voters = items(&answer, "/members").iter().filter(|member| member["isLearner"] != true);
-    let voters: BTreeSet<&str> = voters.map(|member| text_at(member, "/name")).collect();
+    let members = Etcd { host: &*remote, tls: &goal.etcd_tls }.members().await?;
+    let voters: BTreeSet<&str> =
+        members.iter().filter(|member| !member.is_learner).map(|member| &*member.name).collect();
     let absent: Vec<&str> =
         goal.etcd.iter().map(|(name, _)| name.as_str()).filter(|name| !voters.contains(name)).collect();
     ensure!(absent.is_empty(), "it does not count {} among its members", list(absent, 5));

@@ -35,7 +35,7 @@ impl Service {
             r#"unit={}.service
 stamp={STATE_DIR}/services/${{unit%.service}}
 link=/etc/systemd/system/multi-user.target.wants/$unit
-digests() {{ for path in {}; do digest_of "$path"; echo "$digest $path"; done; }}
+inputs=({})
 "#,
             quote(&self.spec.unit),
             self.spec.inputs.iter().map(quote).collect::<Vec<_>>().join(" ")
@@ -55,7 +55,7 @@ impl Op for Service {
             + r#"systemctl show --value -p ActiveState -- "$unit"
 if [[ -L $link ]]; then echo enabled; else echo disabled; fi
 known=; [[ ! -f $stamp ]] || known=$(<"$stamp")
-digests | while read -r line; do [[ $known$'\n' == *"$line"$'\n'* ]] || echo "${line#* }"; done"#;
+digests "${inputs[@]}" | while read -r line; do [[ $known$'\n' == *"$line"$'\n'* ]] || echo "${line#* }"; done"#;
         let printed = self.target.read(&script).await?;
         let mut lines = printed.lines();
         let (active, enabled) = (matches!(lines.next(), Some("active" | "reloading")), lines.next() == Some("enabled"));
@@ -87,9 +87,9 @@ fi
 "#;
         if let Some(verb) = self.verb {
             script += &format!(
-                r#"inputs=$(digests)
+                r#"started_with=$(digests "${{inputs[@]}}")
 systemctl {verb} -- "$unit" 2>/dev/null || {{ echo "$unit did not {verb}:"; journalctl -q -o cat -n 5 -u "$unit"; exit 1; }} >&2
-replace_file "$stamp" 644 <<<"$inputs""#
+replace_file "$stamp" 644 <<<"$started_with""#
             );
         }
         self.target.change(&script).await.map(drop)

@@ -33,6 +33,16 @@ pub struct Target {
 pub(super) struct Hopeless(pub String);
 
 impl Target {
+    /// The same step, acting on a host.
+    pub(super) fn on(&self, host: &str) -> Self {
+        Self {
+            goal: self.goal.clone(),
+            step: self.step.clone(),
+            host: Some(host.to_owned()),
+            progress: self.progress.clone(),
+        }
+    }
+
     pub(super) fn host(&self) -> Result<&Host> {
         self.host.as_deref().and_then(|name| self.goal.host(name)).context("this step needs a host")
     }
@@ -96,16 +106,19 @@ impl Target {
     }
 
     /// Looks until `look` succeeds, is [`Hopeless`], or the time is up. It is given the time waited so far.
-    pub(super) async fn wait<F: Future<Output = Result<()>>>(
+    pub(super) async fn wait<T, F: Future<Output = Result<T>>>(
         &self,
         subject: &str,
         timeout: Duration,
         look: impl Fn(Duration) -> F,
-    ) -> Result<()> {
+    ) -> Result<T> {
         let began = Instant::now();
         let mut told = String::new();
         loop {
-            let Err(error) = look(began.elapsed()).await else { return Ok(()) };
+            let error = match look(began.elapsed()).await {
+                Ok(seen) => return Ok(seen),
+                Err(error) => error,
+            };
             let waited = began.elapsed();
             if error.is::<Hopeless>() {
                 bail!("stopped waiting for {subject}: {error}");

@@ -47,6 +47,12 @@ pub(super) fn for_template(target: &Target) -> Result<Value> {
     });
     if target.host.is_some() {
         let host = target.host()?;
+        let minute = goal.etcd.iter().position(|(name, _)| *name == host.name).unwrap_or(0) * 8 % 60;
+        let hours = match cluster.snapshots.every_hours.get() {
+            every @ ..24 => format!("0/{every}"),
+            _ => "0".to_owned(),
+        };
+        values["snapshots"] = json!({"keep": cluster.snapshots.keep, "calendar": format!("{hours}:{minute:02}")});
         values["host"] = json!({
             "name": host.name,
             "address": target.address()?,
@@ -61,7 +67,6 @@ pub(super) fn for_template(target: &Target) -> Result<Value> {
 /// Assignments of bash variables.
 pub(super) fn for_script(target: &Target) -> Result<String> {
     let (goal, cluster, host, facts) = (&target.goal, target.goal.cluster(), target.host()?, target.facts()?);
-    let peers = goal.etcd.iter().map(|(name, address)| format!("{name}=https://{address}:{ETCD_PEER_PORT}"));
     let proxy = proxy::variables(cluster, &goal.layout).into_iter().map(|(name, value)| format!("{name}={value}"));
     let values = json!({
         "HOST": host.name,
@@ -78,8 +83,6 @@ pub(super) fn for_script(target: &Target) -> Result<String> {
         "PORTS": ports(target)?,
         "PODS": cluster.network.pods,
         "SERVICES": cluster.network.services,
-        "CLUSTER_ID": goal.pki.cluster_id(),
-        "ETCD_PEERS": peers.collect::<Vec<_>>().join(","),
     });
     let word = |value: &Value| quote(value.as_str().map_or_else(|| value.to_string(), str::to_owned));
     let assignment = |(name, value): (&String, &Value)| match value.as_array() {

@@ -45,6 +45,7 @@ impl Ca {
         let pem = first_pem(cert)?;
         let parsed = pem.parse_x509().context("it is not a certificate")?;
         ensure!(parsed.is_ca(), "it is not the certificate of a CA");
+        ensure!(KeyPair::from_pem(key.expose()).is_ok(), "its key is no unencrypted PEM key");
         ensure!(key_fits(&parsed, key), "its key does not belong to it");
         Ok(Self { cert: cert.to_owned(), key: key.clone() })
     }
@@ -64,6 +65,21 @@ impl Ca {
         let issuer = Issuer::from_ca_cert_pem(&self.cert, KeyPair::from_pem(self.key.expose())?)?;
         Ok(Credential { cert: params.signed_by(&key, &issuer)?.pem(), key: Secret::new(key.serialize_pem()) })
     }
+}
+
+impl Credential {
+    /// In Unix seconds.
+    pub fn issued_at(&self) -> Option<i64> {
+        let pem = first_pem(&self.cert).ok()?;
+        Some(pem.parse_x509().ok()?.validity().not_before.timestamp() + BACKDATE.as_secs().cast_signed())
+    }
+}
+
+/// A certificate's subject, and when it expires.
+pub fn expiry(cert: &str) -> Result<(String, OffsetDateTime)> {
+    let pem = first_pem(cert)?;
+    let cert = pem.parse_x509()?;
+    Ok((cert.subject().to_string(), cert.validity().not_after.to_datetime()))
 }
 
 fn params(names: Vec<String>, common_name: &str, lifetime: Duration) -> Result<CertificateParams> {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-pub use authority::{Ca, Credential};
+pub use authority::{Ca, Credential, expiry};
 pub use kubeconfig::{KubeconfigAuth, kubeconfig};
 pub use leaf::{LEAF_LIFETIME, Leaf, RENEW_WITHIN};
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use toml::Spanned;
 
-use super::{Group, Need, Plan, Step};
+use super::{Group, Need, Plan, Step, batches};
 use crate::cluster::{Cluster, Host, NetworkProvider, Role};
-use crate::event::PhaseInfo;
+use crate::event::{Operation, PhaseInfo};
 use crate::finding::{BadInput, Finding};
 use crate::playbook::{Flag, OpSpec, Playbook, Scope, StepSpec, invalid};
 use crate::template::Templates;
@@ -22,7 +22,18 @@ struct Entry<'a> {
 
 type Link = (usize, Option<fn(usize) -> Need>);
 
+/// The plan of an install.
 pub fn compile(cluster: &Cluster, playbooks: &[Playbook], templates: &Templates) -> Result<Plan, BadInput> {
+    compile_for(&Operation::Apply, cluster, playbooks, templates)
+}
+
+/// Every playbook is checked, whether or not the operation uses it.
+pub fn compile_for(
+    operation: &Operation,
+    cluster: &Cluster,
+    playbooks: &[Playbook],
+    templates: &Templates,
+) -> Result<Plan, BadInput> {
     let entries: Vec<Entry<'_>> = playbooks
         .iter()
         .flat_map(|playbook| playbook.steps.iter().map(move |spec| (playbook, spec)))
@@ -35,8 +46,19 @@ pub fn compile(cluster: &Cluster, playbooks: &[Playbook], templates: &Templates)
     if !mistakes.is_empty() {
         return Err(BadInput(mistakes));
     }
-    let mut plan = expand(cluster, &entries);
+    let own = playbooks.iter().find(|playbook| playbook.only.as_deref() == Some(operation.command()));
+    let takes_part = |entry: &Entry<'_>| match (&entry.playbook.only, own.and_then(|own| own.with.as_ref())) {
+        (Some(only), _) => only == operation.command(),
+        (None, Some(with)) if !matches!(entry.spec.op, OpSpec::Preamble(_)) => {
+            with.contains(&entry.name) || with.contains(&entry.playbook.id)
+        }
+        (None, _) => true,
+    };
+    let mut plan = expand(cluster, &entries, takes_part);
     connect(cluster, &mut plan, &links);
+    if let Operation::Upgrade { batch, .. } = operation {
+        batches::chain(&mut plan, cluster, *batch);
+    }
     Ok(plan)
 }
 
@@ -89,6 +111,7 @@ fn resolve(entry: &Entry<'_>, entries: &[Entry<'_>], mistakes: &mut Vec<Finding>
         }
         found
     };
+    entry.spec.batched_with.as_ref().map(&mut find);
     let StepSpec { needs, needs_all, needs_any, after, .. } = entry.spec;
     let mut links: Vec<Link> = needs.iter().filter_map(|name| Some((find(name)?, None))).collect();
     for (names, kind) in [(needs_all, Need::All as fn(usize) -> Need), (needs_any, Need::Any), (after, Need::After)] {
@@ -116,23 +139,24 @@ fn cycle(entries: &[Entry<'_>], links: &[Vec<Link>]) -> Option<Finding> {
     }
 }
 
-fn expand(cluster: &Cluster, entries: &[Entry<'_>]) -> Plan {
+fn expand(cluster: &Cluster, entries: &[Entry<'_>], takes_part: impl Fn(&Entry<'_>) -> bool) -> Plan {
     let mut plan = Plan { phases: Vec::new(), steps: Vec::new(), groups: Vec::new() };
     let mut hosts: Vec<&Host> = cluster.hosts.iter().collect();
     hosts.sort_by_key(|host| &host.name);
     let has_own_etcd = hosts.iter().any(|host| host.has(Role::Etcd));
-    for (group, Entry { name, playbook, spec }) in entries.iter().enumerate() {
+    for (group, entry @ Entry { name, playbook, spec }) in entries.iter().enumerate() {
         let on_hosts = |wanted: &dyn Fn(&Host) -> bool| -> Vec<_> {
             let chosen = hosts.iter().filter(|host| wanted(host));
             chosen.map(|host| (format!("{name}@{}", host.name), Some(host.name.clone()), None)).collect()
         };
         let services = cluster.catalog.services.iter();
         let copies = match spec.on {
-            _ if spec.when.is_some_and(|flag| !holds(flag, cluster)) => Vec::new(),
+            _ if !takes_part(entry) || spec.when.is_some_and(|flag| !holds(flag, cluster)) => Vec::new(),
             Scope::All => on_hosts(&|_| true),
             Scope::Masters => on_hosts(&|host| host.has(Role::Master)),
             Scope::NonMasters => on_hosts(&|host| !host.has(Role::Master)),
             Scope::Etcd => on_hosts(&|host| host.has(if has_own_etcd { Role::Etcd } else { Role::Master })),
+            Scope::ControlPlane => on_hosts(&|host| host.has(Role::Master) || host.has(Role::Etcd)),
             Scope::Balancers => on_hosts(&|host| host.has(Role::LoadBalancer)),
             Scope::Nodes => on_hosts(&Host::is_node),
             Scope::Infra => on_hosts(&|host| host.has(Role::Infra)),

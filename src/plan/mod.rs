@@ -1,12 +1,13 @@
 //! The install as one deterministic graph of steps. Nothing here touches a host.
 
+mod batches;
 mod compile;
 mod render;
 mod select;
 
 use std::sync::Arc;
 
-pub use compile::compile;
+pub use compile::{compile, compile_for};
 pub use render::{Format, render};
 pub use select::select;
 

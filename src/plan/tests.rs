@@ -32,7 +32,7 @@ fn needs<'a>(plan: &'a Plan, name: &str) -> Vec<&'a str> {
 fn a_step_waits_for_its_own_host_only() {
     assert_eq!(
         needs(&plan_of(&lab_ha()), "etcd/service@master2.lab.test"),
-        ["etcd/binaries@master2.lab.test", "etcd/member@master2.lab.test", "bootstrap/firewall@master2.lab.test"]
+        ["etcd/binaries@master2.lab.test", "etcd/config@master2.lab.test", "bootstrap/firewall@master2.lab.test"]
     );
 }
 
@@ -69,9 +69,22 @@ fn a_selection_takes_phases_and_short_host_names() {
     let chosen = select(&plan, &cluster, &selection).unwrap();
     let names =
         plan.steps.iter().zip(chosen).filter(|(step, chosen)| *chosen && step.phase > 1).map(|(step, _)| &step.name);
-    let expected = ["binaries", "config", "member", "service"].map(|step| format!("etcd/{step}@master2.lab.test"));
+    let expected = ["binaries", "config", "service", "snapshots"].map(|step| format!("etcd/{step}@master2.lab.test"));
     assert_eq!(names.cloned().collect::<Vec<_>>(), expected);
 
     let wrong = Selection { from: Some("master".into()), limit: vec!["node3x".into()], phase: None };
     assert_eq!(select(&plan, &cluster, &wrong).unwrap_err().0.len(), 2);
+}
+
+#[test]
+fn an_upgrade_drains_masters_singly_and_then_workers_in_batches() {
+    let upgrade = crate::event::Operation::Upgrade { batch: 2, drain_seconds: 1 };
+    let plan =
+        compile_for(&upgrade, &lab_ha(), &playbook::load(None).unwrap(), &Templates::load(None).unwrap()).unwrap();
+    let waits_for = |host: &str| {
+        let needs = needs(&plan, &format!("upgrade/drain@{host}.lab.test"));
+        needs.last().unwrap().trim_start_matches("upgrade/uncordon@").trim_end_matches(".lab.test").to_owned()
+    };
+    let order = ["master2", "master3", "infra1", "infra2", "node1", "node2"].map(waits_for);
+    assert_eq!(order, ["master1", "master2", "master3", "master3", "infra1", "infra2"]);
 }

@@ -22,6 +22,10 @@ pub struct Playbook {
     pub title: String,
     /// Its place in listings and for `--from`. Only `needs` decides when a step runs.
     pub order: u32,
+    /// The command that it belongs to. Without one it is part of the install.
+    pub only: Option<String>,
+    /// With `only`: the install's steps or phases that go with it. The default is all of them.
+    pub with: Option<Vec<String>>,
     #[serde(rename = "step")]
     pub steps: Vec<StepSpec>,
     #[serde(skip)]
@@ -52,6 +56,8 @@ pub struct StepSpec {
     /// Hosts take turns at interrupting what this step runs, and only while the others are healthy.
     #[serde(default)]
     pub roll: bool,
+    /// Hosts go in batches, masters singly and first. Each waits for the named step on a host of the batch before.
+    pub batched_with: Option<Spanned<String>>,
     pub op: OpSpec,
 }
 
@@ -64,6 +70,8 @@ pub enum Scope {
     /// Every host but the masters.
     NonMasters,
     Etcd,
+    /// The masters and the etcd members.
+    ControlPlane,
     Balancers,
     Nodes,
     Infra,

@@ -21,6 +21,8 @@ pub enum OpSpec {
     /// A template with the bash functions `observe` and `apply`.
     Script(String),
     Service(ServiceSpec),
+    /// A service that is also a member of the etcd cluster.
+    EtcdMember(ServiceSpec),
     /// A template of Kubernetes objects.
     Objects(String),
     /// The step's catalog service.
@@ -29,6 +31,30 @@ pub enum OpSpec {
     Node {},
     /// Changes nothing, and waits until something is so.
     Prove(Proof),
+    /// An etcd snapshot, for an upgrade or a backup.
+    Snapshot {},
+    Drain {},
+    Uncordon {},
+    Leave(Departure),
+    Restore(Restoring),
+}
+
+/// A part of removing a host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Departure {
+    Drain,
+    Etcd,
+    Clean,
+    Node,
+}
+
+/// A part of restoring a backup.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Restoring {
+    Stop,
+    Data,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -117,6 +143,8 @@ pub enum Proof {
     EtcdMember,
     /// The member knows exactly the inventory's members.
     EtcdMembership,
+    /// Some API server answers.
+    Api,
     ApiServer,
     ControllerManager,
     Scheduler,
@@ -157,10 +185,18 @@ impl OpSpec {
             Self::Images(names) => format!("load the images {}", names.join(", ")),
             Self::Files(_) => "write files".to_owned(),
             Self::Script(template) => format!("run {template}"),
-            Self::Service(service) => format!("run {}.service", service.unit),
+            Self::Service(service) | Self::EtcdMember(service) => format!("run {}.service", service.unit),
             Self::Objects(template) => format!("apply {template}"),
             Self::CatalogService {} => "apply its manifests and wait for them".to_owned(),
             Self::Node {} => "set labels and taints".to_owned(),
+            Self::Snapshot {} => "save an etcd snapshot".to_owned(),
+            Self::Drain {} | Self::Leave(Departure::Drain) => "drain the node".to_owned(),
+            Self::Uncordon {} => "uncordon the node".to_owned(),
+            Self::Leave(Departure::Etcd) => "take the member out of etcd".to_owned(),
+            Self::Leave(Departure::Clean) => "clean the host".to_owned(),
+            Self::Leave(Departure::Node) => "delete the Node".to_owned(),
+            Self::Restore(Restoring::Stop) => "stop the control plane".to_owned(),
+            Self::Restore(Restoring::Data) => "restore etcd's data".to_owned(),
             Self::Prove(proof) => format!("wait for {}", proof.subject()),
         }
     }
@@ -181,8 +217,16 @@ impl OpSpec {
 
     /// Whether it acts on one host, and not on the cluster as a whole.
     pub fn needs_host(&self) -> bool {
-        use Proof::ClusterDns;
-        !matches!(self, Self::Preamble(_) | Self::Objects(_) | Self::CatalogService {} | Self::Prove(ClusterDns))
+        use Proof::{Api, ClusterDns};
+        !matches!(
+            self,
+            Self::Preamble(_)
+                | Self::Objects(_)
+                | Self::CatalogService {}
+                | Self::Prove(Api | ClusterDns)
+                | Self::Snapshot {}
+                | Self::Leave(_)
+        )
     }
 }
 
@@ -192,6 +236,7 @@ impl Proof {
         match self {
             Self::EtcdMember => "the etcd member to be healthy",
             Self::EtcdMembership => "etcd's members to be the inventory's",
+            Self::Api => "the API to answer",
             Self::ApiServer => "the API server to be ready",
             Self::ControllerManager => "the controller manager to be healthy",
             Self::Scheduler => "the scheduler to be healthy",

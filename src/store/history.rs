@@ -69,6 +69,11 @@ impl Summary {
         }
     }
 
+    /// Whether it got past `init` and `preflight`.
+    pub fn began(&self) -> bool {
+        self.phases.iter().skip(2).any(|phase| phase.state != PhaseState::NotStarted)
+    }
+
     /// The first phase that failed, or else the first that did not complete.
     pub fn stopped_in(&self) -> Option<&PhaseSummary> {
         let failed = self.phases.iter().find(|phase| phase.state == PhaseState::Failed);

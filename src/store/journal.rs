@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::event::{self, Event, Stamped};
+use crate::event::{self, Event, Operation, Stamped};
 use crate::finding::{BadInput, Finding, Location};
 
 const JOURNAL: &str = "journal.jsonl";
@@ -42,7 +42,8 @@ impl Runs {
         Ok(Journal { id, folder, file })
     }
 
-    /// The latest run that was not a dry run.
+    /// The latest run that there may be something to resume of: no dry run or finished backup, and no other
+    /// operation than `apply` that was refused or declined.
     pub fn last(&self) -> Result<Option<Run>> {
         let Ok(entries) = fs_err::read_dir(&self.0) else { return Ok(None) };
         let mut folders: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
@@ -51,7 +52,7 @@ impl Runs {
             let path = folder.join(JOURNAL);
             let Ok(bytes) = fs_err::read(&path) else { continue };
             let events = parse(&String::from_utf8_lossy(&bytes), &path)?;
-            if matches!(events.first(), Some(Stamped { event: Event::Started { dry_run: false, .. }, .. })) {
+            if is_resumable(&events) {
                 return Ok(Some(Run { folder, events }));
             }
         }
@@ -70,6 +71,18 @@ impl Journal {
 
     pub fn sync(&self) -> std::io::Result<()> {
         self.file.sync_data()
+    }
+}
+
+fn is_resumable(events: &[Stamped]) -> bool {
+    let summary = super::Summary::of(events);
+    match events.first().map(|first| &first.event) {
+        Some(Event::Started { dry_run: false, choices, .. }) => match choices.operation {
+            Operation::Apply => true,
+            Operation::Backup { .. } => summary.began() && summary.ok != Some(true),
+            _ => summary.began(),
+        },
+        _ => false,
     }
 }
 

@@ -1,12 +1,15 @@
 //! The operator's state folder. It holds history only: losing it loses nothing that a cluster needs.
 
+mod backup;
 mod history;
 mod journal;
+mod sealed;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use backup::Backup;
 pub use history::{PhaseSummary, Summary};
 pub use journal::{Journal, Run, Runs};
 

@@ -98,7 +98,7 @@ impl RunView {
         let Event::Finished { ok, changed, bundle, report, resume } = event else { return };
         let printer = self.printer;
         self.bars.iter_mut().for_each(Bars::clear);
-        let began = self.summary.phases.iter().skip(2).any(|phase| phase.state != PhaseState::NotStarted);
+        let began = self.summary.began();
         printer.progress("");
         match &self.forecast {
             Some(forecast) => forecast.print(printer),

@@ -1,10 +1,12 @@
 //! End-to-end tests of the real binary. Those that need a lab need root.
 
+mod architecture;
 mod artifacts;
 mod diagnose;
 mod install;
 mod inventory;
 mod lab;
+mod operations;
 mod platforms;
 mod preflight;
 mod ssh;

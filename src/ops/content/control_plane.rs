@@ -66,8 +66,11 @@ pub fn etcd(target: &Target) -> Result<File> {
 
 pub fn api_server(target: &Target) -> Result<File> {
     let cluster = target.goal.cluster();
-    let members: Vec<String> =
-        target.goal.etcd.iter().map(|(_, address)| format!("https://{address}:{ETCD_CLIENT_PORT}")).collect();
+    // A master that is a member uses itself alone, so that another master's death stalls none of its requests.
+    let (all, host) = (&target.goal.etcd, &target.host()?.name);
+    let own = all.iter().any(|(name, _)| name == host);
+    let members = all.iter().filter(|(name, _)| !own || name == host);
+    let members: Vec<String> = members.map(|(_, address)| format!("https://{address}:{ETCD_CLIENT_PORT}")).collect();
     let flags = json!({
         "advertise-address": target.address()?,
         "secure-port": cluster.master_port(),

@@ -89,6 +89,7 @@ fn record(target: &Target) -> Result<File> {
         services: network.services,
         node_prefix: network.node_prefix,
         domain: network.domain.clone(),
+        kubernetes: kubernetes_version(target)?,
         host: host.clone(),
         members: if keeps_all {
             goal.layout.members.clone()
@@ -97,6 +98,12 @@ fn record(target: &Target) -> Result<File> {
         },
     };
     Ok(File::json(RECORD, &serde_json::to_value(record)?))
+}
+
+/// An operation that pushes no binaries leaves the recorded version as it is.
+fn kubernetes_version(target: &Target) -> Result<String> {
+    let kept = target.facts()?.record.as_ref().filter(|_| !target.goal.inputs.operation.installs());
+    Ok(kept.map_or(&target.goal.cluster().kubernetes.version, |record| &record.kubernetes).clone())
 }
 
 /// Lays the user's fields over ours, table by table.

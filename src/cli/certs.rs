@@ -1,0 +1,74 @@
+//! `installer certs`.
+
+use anyhow::Result;
+use serde_json::json;
+use time::OffsetDateTime;
+
+use super::connect::Site;
+use super::session::OperationFlags;
+use super::{Exit, Globals};
+use crate::engine::certificates;
+use crate::event::Operation;
+use crate::text::count;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    /// List the certificates. Exits 1 if one expires soon or a host cannot be read
+    Check {
+        #[command(flatten)]
+        site: Site,
+        /// How soon is too soon
+        #[arg(long, value_name = "DAYS", default_value_t = 30)]
+        within: u16,
+    },
+    /// Issue every certificate but the CAs' anew, also after they have expired
+    Renew(OperationFlags),
+}
+
+pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
+    let now = OffsetDateTime::now_utc();
+    match args.command {
+        Command::Check { site, within } => check(&site, now, within, globals).await,
+        Command::Renew(flags) => flags.run(Operation::RenewCerts { began: now.unix_timestamp() }, globals).await,
+    }
+}
+
+async fn check(site: &Site, now: OffsetDateTime, within: u16, globals: &Globals) -> Result<Exit> {
+    let printer = globals.printer();
+    let (cluster, fleet) = site.open()?;
+    let held = certificates::held(&cluster, &fleet).await;
+    fleet.close().await;
+    let (mut rows, mut entries, mut problems) = (Vec::new(), Vec::new(), 0);
+    for (host, certificates) in held {
+        if let Err(error) = &certificates {
+            problems += 1;
+            rows.push([host.clone(), "-".into(), "-".into(), "-".into(), format!("unread: {error:#}")]);
+            entries.push(json!({"host": host, "state": "unread", "error": format!("{error:#}")}));
+        }
+        for certificate in certificates.unwrap_or_default() {
+            let left = certificate.expires - now;
+            let state = match left.whole_days() {
+                _ if !left.is_positive() => "expired",
+                days if days < within.into() => "expires soon",
+                _ => "valid",
+            };
+            problems += usize::from(state != "valid");
+            let (date, days) = (certificate.expires.date().to_string(), left.whole_days().to_string());
+            rows.push([host.clone(), certificate.name.clone(), date, days, state.to_owned()]);
+            entries.push(json!({"host": host, "state": state, "certificate": certificate}));
+        }
+    }
+    printer.table(["HOST", "CERTIFICATE", "EXPIRES", "DAYS LEFT", "STATE"], rows);
+    let verdict = match problems {
+        0 => format!("\nNone expires within {within} days."),
+        _ => format!("\n{}. `installer certs renew` issues new certificates.", count(problems, "problem")),
+    };
+    printer.result(&verdict, json!({"event": "certificates", "ok": problems == 0, "certificates": entries}));
+    Ok(if problems == 0 { Exit::DONE } else { Exit::FAILED })
+}

@@ -1,0 +1,19 @@
+//! `installer reset`.
+
+use anyhow::Result;
+
+use super::session::OperationFlags;
+use super::{Exit, Globals};
+use crate::event::Operation;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  installer reset -i site.toml --dry-run")]
+pub struct Args {
+    #[command(flatten)]
+    flags: OperationFlags,
+}
+
+pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
+    let operation = Operation::Reset;
+    args.flags.run(operation, globals).await
+}

@@ -1,0 +1,27 @@
+//! `installer upgrade`.
+
+use std::num::NonZeroUsize;
+
+use anyhow::Result;
+
+use super::session::OperationFlags;
+use super::{Exit, Globals};
+use crate::event::Operation;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  installer upgrade -i site.toml --batch 3")]
+pub struct Args {
+    #[command(flatten)]
+    flags: OperationFlags,
+    /// How many workers are drained at once
+    #[arg(long, value_name = "NODES", default_value = "1")]
+    batch: NonZeroUsize,
+    /// How many seconds a node's pods may take to leave
+    #[arg(long, value_name = "SECONDS", default_value_t = 300)]
+    drain_timeout: u64,
+}
+
+pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
+    let operation = Operation::Upgrade { batch: args.batch.get(), drain_seconds: args.drain_timeout };
+    args.flags.run(operation, globals).await
+}

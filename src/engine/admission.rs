@@ -1,0 +1,166 @@
+//! Everything that can refuse a run before its first change, in the order that disturbs the hosts least.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::lock::{Held, Lock};
+use super::{Ending, Run, identity, prerequisites};
+use crate::artifacts::Artifacts;
+use crate::checks;
+use crate::cluster::Cluster;
+use crate::event::{Event, Operation, Outcome};
+use crate::finding::{Finding, Severity};
+use crate::ops::{self, Goal};
+use crate::probe::{self, Survey};
+use crate::remote::Fleet;
+
+pub(super) struct Prepared {
+    pub goal: Arc<Goal>,
+    /// The outcomes of the steps that are not to be run.
+    pub known: Vec<Option<Outcome>>,
+    pub held: Option<Held>,
+}
+
+fn unexpected(error: anyhow::Error) -> Finding {
+    Finding::error("installer.failed", format!("{error:#}"))
+}
+
+/// On the control plane and on `hosts`, as far as they answer.
+fn lock<'a>(
+    cluster: &'a Cluster,
+    fleet: &Fleet,
+    survey: &Survey,
+    hosts: impl Iterator<Item = &'a String>,
+) -> Result<Lock, Finding> {
+    let names = cluster.masters().into_iter().chain(cluster.etcd()).map(|host| &host.name).chain(hosts);
+    let mut seen = HashSet::new();
+    let reachable = names.filter(|name| seen.insert(*name) && survey.get(*name).is_some_and(Result::is_ok));
+    Lock::new(reachable.filter_map(|name| fleet.get(name).ok()).collect()).map_err(unexpected)
+}
+
+/// Another operator's lock, whose run the checks' listeners would take ports from, and edits that a
+/// live cluster cannot follow.
+pub async fn obstacles(cluster: &Cluster, fleet: &Fleet, survey: &Survey) -> Vec<Finding> {
+    let (holder, edits) =
+        tokio::join!(lock_holder(cluster, fleet, survey), identity::forbidden_edits(cluster, fleet, survey));
+    holder.into_iter().chain(edits).collect()
+}
+
+async fn lock_holder(cluster: &Cluster, fleet: &Fleet, survey: &Survey) -> Option<Finding> {
+    lock(cluster, fleet, survey, std::iter::empty()).ok()?.peek().await
+}
+
+impl Run {
+    /// `seen` receives the findings that did not refuse the run too.
+    pub(super) async fn prepare(
+        &self,
+        survey: &Arc<Survey>,
+        artifacts: Arc<Artifacts>,
+        seen: &mut Vec<Finding>,
+        consent: impl AsyncFnOnce() -> bool,
+    ) -> Result<Prepared, Ending> {
+        let (cluster, fleet) = (self.cluster(), &self.fleet);
+        let first = match self.inputs.operation {
+            Operation::Reset | Operation::Backup { .. } => {
+                lock_holder(cluster, fleet, survey).await.into_iter().collect()
+            }
+            _ => obstacles(cluster, fleet, survey).await,
+        };
+        self.judge([first, self.misfits_of_backup()].concat(), seen)?;
+        self.judge(self.check(survey, &artifacts).await, seen)?;
+        if !consent().await {
+            return Err(Ending::Declined);
+        }
+        let mut held = None;
+        let judged = match self.take_hold(survey, artifacts, &mut held).await {
+            Ok((goal, known, findings)) => self.judge(findings, seen).map(|()| (goal, known)),
+            Err(finding) => self.judge(vec![finding], seen).and(Err(Ending::Refused)),
+        };
+        if let Some(held) = held.take_if(|_| judged.is_err()) {
+            held.release().await;
+        }
+        judged.map(|(goal, known)| Prepared { goal, known, held })
+    }
+
+    fn judge(&self, findings: Vec<Finding>, seen: &mut Vec<Finding>) -> Result<(), Ending> {
+        let refused = findings.iter().any(Finding::is_error);
+        findings.iter().for_each(|finding| self.recorder.emit(Event::Finding(finding.clone())));
+        seen.extend(findings);
+        match refused {
+            true => Err(Ending::Refused),
+            false if self.stop.is_cancelled() => Err(Ending::Interrupted),
+            false => Ok(()),
+        }
+    }
+
+    async fn check(&self, survey: &Survey, artifacts: &Arc<Artifacts>) -> Vec<Finding> {
+        let (cluster, operation) = (self.cluster(), &self.inputs.operation);
+        let mut findings = if operation.installs() {
+            let recorder = self.recorder.clone();
+            let options = probe::Options { progress: Some(Arc::new(move |line| recorder.note(line))) };
+            checks::run(cluster, &probe::collect(cluster, &self.fleet, survey, artifacts, options).await)
+        } else {
+            checks::access(cluster, survey)
+        };
+        for finding in findings.iter_mut().filter(|finding| operation.repairs().contains(&finding.id.as_str())) {
+            finding.severity = Severity::Info;
+            finding.fix = format!("This does not stop `installer {}`.", operation.command());
+        }
+        checks::apply_skips(findings, &self.skips)
+    }
+
+    fn misfits_of_backup(&self) -> Vec<Finding> {
+        let (Some(backup), cluster) = (&self.inputs.backup, self.cluster()) else { return Vec::new() };
+        // A restored member may have any address.
+        let record = crate::cluster::record::Record { host: "the backup".to_owned(), ..backup.record.clone() };
+        let mut misfits = identity::edits_since(&record, cluster);
+        if record.kubernetes != cluster.kubernetes.version {
+            let message = format!(
+                "The backup is of Kubernetes {}, and the inventory asks for {}.",
+                record.kubernetes, cluster.kubernetes.version
+            );
+            let fix = "Restore with the backup's version, and upgrade afterwards.";
+            misfits
+                .push(Finding::error("cluster.version", message).at(cluster.origins.of("kubernetes.version")).fix(fix));
+        }
+        misfits
+    }
+
+    /// Takes the lock, and only then reads the PKI and asks the running cluster.
+    async fn take_hold(
+        &self,
+        survey: &Arc<Survey>,
+        artifacts: Arc<Artifacts>,
+        held: &mut Option<Held>,
+    ) -> Result<(Arc<Goal>, Vec<Option<Outcome>>, Vec<Finding>), Finding> {
+        let mut survey = survey.clone();
+        let departing = self.inputs.departing.as_ref();
+        if let Some(host) = departing {
+            let facts = probe::facts(self.cluster(), &self.fleet, host).await;
+            if let Err(error) = &facts {
+                self.recorder.note(format!(
+                    "{} cannot be reached, so it is removed without being cleaned: {}",
+                    host.name, error.message
+                ));
+            }
+            Arc::make_mut(&mut survey).insert(host.name.clone(), facts);
+        }
+        let acted_on = || self.acting_steps().filter_map(|step| step.host.as_ref());
+        let lock = lock(self.cluster(), &self.fleet, &survey, acted_on().chain(departing.map(|host| &host.name)))?;
+        if !self.dry_run {
+            *held = Some(lock.acquire(&self.recorder).await?);
+        }
+        let pki = identity::pki(&self.inputs, &self.fleet, &survey).await?;
+        let mut goal =
+            Goal::new(self.inputs.clone(), self.fleet.clone(), survey, artifacts, pki).map_err(unexpected)?;
+        let acted_on: HashSet<&String> = acted_on().collect();
+        goal.ring.retain(|node| acted_on.contains(node));
+        goal.lock_token = lock.token().to_owned();
+        let goal = Arc::new(goal);
+        let ((known, missing), obstacles) =
+            tokio::join!(prerequisites::confirm(&self.plan, &self.chosen, &goal), ops::obstacles(&goal));
+        Ok((goal, known, [obstacles, missing].concat()))
+    }
+}

@@ -1,0 +1,60 @@
+//! etcd's membership, through the JSON gateway of the member on a host.
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::http::{Request, Tls, send};
+use crate::cluster::ETCD_CLIENT_PORT;
+use crate::remote::Remote;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Member {
+    #[serde(rename = "ID")]
+    pub id: String,
+    /// Empty from when it is added until it first starts.
+    pub name: String,
+    #[serde(rename = "peerURLs")]
+    pub peer_urls: Vec<String>,
+    /// Empty until it first starts.
+    #[serde(rename = "clientURLs")]
+    pub client_urls: Vec<String>,
+    #[serde(rename = "isLearner")]
+    pub is_learner: bool,
+}
+
+pub struct Etcd<'a> {
+    pub host: &'a dyn Remote,
+    pub tls: &'a Tls,
+}
+
+impl Etcd<'_> {
+    pub async fn members(&self) -> Result<Vec<Member>> {
+        Ok(serde_json::from_value(self.call("list", json!({"linearizable": true})).await?["members"].take())?)
+    }
+
+    pub async fn add_learner(&self, peer_url: &str) -> Result<()> {
+        self.call("add", json!({"peerURLs": [peer_url], "isLearner": true})).await.map(drop)
+    }
+
+    /// Fails until the learner has caught up.
+    pub async fn promote(&self, member: &Member) -> Result<()> {
+        self.call("promote", json!({"ID": member.id})).await.map(drop)
+    }
+
+    pub async fn remove(&self, member: &Member) -> Result<()> {
+        self.call("remove", json!({"ID": member.id})).await.map(drop)
+    }
+
+    async fn call(&self, verb: &str, body: Value) -> Result<Value> {
+        let path = format!("/v3/cluster/member/{verb}");
+        let body = Some(("application/json", body.to_string().into()));
+        let request =
+            Request { method: "POST", body, ..Request::get("127.0.0.1", ETCD_CLIENT_PORT, &path, Some(self.tls)) };
+        let response = send(self.host, request).await?;
+        let answer: Value = serde_json::from_slice(&response.body).unwrap_or_default();
+        ensure!(response.status == 200, "{}", answer["message"].as_str().unwrap_or(&response.text()));
+        Ok(answer)
+    }
+}

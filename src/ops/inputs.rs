@@ -1,0 +1,157 @@
+//! The user's files, read and checked before anything connects.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::cluster::{Cluster, Host, Role};
+use crate::event::Operation;
+use crate::finding::{BadInput, Finding, Location};
+use crate::kube::manifest;
+use crate::pki::Ca;
+use crate::secret::Secret;
+use crate::store::Backup;
+use crate::template::Templates;
+
+pub struct Inputs {
+    /// Without the host that is being removed.
+    pub cluster: Cluster,
+    pub templates: Templates,
+    /// The objects of each catalog service.
+    pub manifests: BTreeMap<String, Vec<Value>>,
+    pub own_ca: Option<Ca>,
+    pub operation: Operation,
+    pub departing: Option<Host>,
+    /// The backup to restore.
+    pub backup: Option<Backup>,
+    pub passphrase: Option<Secret>,
+}
+
+impl Inputs {
+    /// For an install.
+    pub fn read(cluster: Cluster) -> Result<Self, BadInput> {
+        Self::for_operation(cluster, Operation::Apply)
+    }
+
+    pub fn for_operation(mut cluster: Cluster, mut operation: Operation) -> Result<Self, BadInput> {
+        let templates = Templates::load(cluster.site.templates.as_deref())?;
+        let (mut manifests, mut mistakes) = (BTreeMap::new(), Vec::new());
+        for service in &cluster.catalog.services {
+            match manifest::read_all(&service.manifests) {
+                Ok(objects) => drop(manifests.insert(service.name.clone(), objects)),
+                Err(found) => mistakes.extend(found),
+            }
+        }
+        let own_ca = own_ca(&cluster).unwrap_or_else(|error| {
+            let mistake = Finding::error("pki.own-ca", format!("The inventory's CA cannot be used: {error:#}."));
+            mistakes.push(
+                mistake.at(cluster.origins.of("ca")).fix("Set `ca.certificate` and `ca.key` to a CA's PEM files."),
+            );
+            None
+        });
+        if !mistakes.is_empty() {
+            return Err(BadInput(mistakes));
+        }
+        let (mut departing, mut backup, mut passphrase) = (None, None, None);
+        match &mut operation {
+            Operation::Remove { host, .. } => {
+                *host = departing.insert(take_out(&mut cluster, host)?).name.clone();
+            }
+            Operation::Backup { file, passphrase_file } => {
+                passphrase = passphrase_file.as_deref().map(read_passphrase).transpose()?;
+                if file.exists() || !file.parent().is_some_and(Path::is_dir) {
+                    return Err(unusable(
+                        file,
+                        "it exists already, or its folder does not".into(),
+                        "Name a new file in an existing folder.",
+                    )
+                    .into());
+                }
+            }
+            Operation::Restore { file, passphrase_file, .. } => {
+                let passphrase = passphrase_file.as_deref().map(read_passphrase).transpose()?;
+                let fix = "Give an intact file from `installer backup`, with --passphrase-file if it is encrypted.";
+                backup = Some(
+                    Backup::read(file, passphrase.as_ref())
+                        .map_err(|error| unusable(file, format!("{error:#}"), fix))?,
+                );
+            }
+            _ => {}
+        }
+        Ok(Self { cluster, templates, manifests, own_ca, operation, departing, backup, passphrase })
+    }
+
+    /// Every host that the run may connect to.
+    pub fn cluster_with_departing(&self) -> Cluster {
+        let mut cluster = self.cluster.clone();
+        cluster.hosts.extend(self.departing.clone());
+        cluster
+    }
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let text = crate::text::decode(&fs_err::read(path)?).with_context(|| format!("{} is not text", path.display()))?;
+    Ok(text.replace("\r\n", "\n"))
+}
+
+fn own_ca(cluster: &Cluster) -> Result<Option<Ca>> {
+    let (certificate, key) = match (&cluster.ca.certificate, &cluster.ca.key) {
+        (None, None) => return Ok(None),
+        (certificate, key) => {
+            certificate.as_ref().zip(key.as_ref()).context("it needs both a certificate and a key")?
+        }
+    };
+    let cert = read_text(certificate)?;
+    ensure!(!cert.contains("PRIVATE KEY"), "the certificate's file also holds a key, and it goes to every node");
+    ensure!(
+        cert.matches("-----BEGIN").count() <= 1,
+        "the file holds a chain, and whatever any of its CAs has signed could log in"
+    );
+    ensure!(crate::pki::expiry(&cert)?.1 > time::OffsetDateTime::now_utc(), "it has expired");
+    Ca::import(&cert, &Secret::new(read_text(key)?)).map(Some)
+}
+
+fn unusable(file: &Path, why: String, fix: &str) -> Finding {
+    let location = Location { file: file.display().to_string(), line: 0 };
+    Finding::error("backup.unusable", format!("The file cannot be used: {why}.")).at(location).fix(fix)
+}
+
+fn read_passphrase(path: &Path) -> Result<Secret, Finding> {
+    let line = read_text(path)
+        .and_then(|text| Ok(text.lines().next().filter(|line| !line.is_empty()).context("it is empty")?.to_owned()));
+    line.map(Secret::new).map_err(|error| unusable(path, format!("{error:#}"), "Put the passphrase on its first line."))
+}
+
+/// A host that has left the inventory already is reached by its name, with the shared login.
+fn take_out(cluster: &mut Cluster, name: &str) -> Result<Host, Finding> {
+    let name = name.trim().to_lowercase();
+    let by_short_name: Vec<usize> =
+        (0..cluster.hosts.len()).filter(|at| cluster.hosts[*at].name.split('.').next() == Some(&name)).collect();
+    let exact = cluster.hosts.iter().position(|host| host.name == name);
+    let refusal =
+        |why: &str, fix: &str| Finding::error("usage.host", format!("{name} cannot be removed: {why}.")).fix(fix);
+    if !name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        || !name.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
+    {
+        return Err(refusal("it is no host name", "Give the host's name as the inventory has or had it."));
+    }
+    let Some(index) = exact.or(by_short_name.first().copied().filter(|_| by_short_name.len() == 1)) else {
+        return Ok(Host { name, ..Host::default() });
+    };
+    let (port, endpoint) = (cluster.master_port(), cluster.endpoint_host().map(|host| host.name.clone()));
+    let host = cluster.hosts.remove(index);
+    cluster.api.master_port = Some(port);
+    let mut last_of = [Role::Master, Role::Etcd, Role::LoadBalancer].into_iter();
+    if last_of.any(|role| host.has(role) && cluster.with_role(role).is_empty()) {
+        return Err(refusal(
+            "it is the last master, etcd member or balancer",
+            "Add another first, or end the cluster with `installer reset`.",
+        ));
+    }
+    if cluster.api.name.is_none() && endpoint.as_ref() == Some(&host.name) {
+        return Err(refusal("its address is the API endpoint", "Set `api.name` and apply that first."));
+    }
+    Ok(host)
+}

@@ -1,0 +1,80 @@
+//! etcd snapshots: one that stays on a member before an upgrade, and one that goes into a backup file.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
+
+use super::etcd::roster;
+use crate::event::{Change, Operation};
+use crate::ops::{Op, Target};
+use crate::remote::Script;
+use crate::secret::Secret;
+use crate::store::Backup;
+use crate::text::quote;
+
+const FOLDER: &str = "/var/lib/etcd-snapshots";
+const CHUNK_MIB: u64 = 32;
+
+pub struct Snapshot(pub Arc<Target>);
+
+impl Snapshot {
+    fn path(&self) -> String {
+        match &self.0.goal.inputs.operation {
+            Operation::Backup { .. } => format!("{FOLDER}/backup.db"),
+            _ => format!("{FOLDER}/before-{}.db", self.0.goal.cluster().kubernetes.version),
+        }
+    }
+
+    async fn download(&self, member: &Target) -> Result<tempfile::NamedTempFile> {
+        let mut file = tempfile::NamedTempFile::new()?;
+        for chunk in 0.. {
+            let read =
+                format!("dd if={} bs=1M skip={} count={CHUNK_MIB} status=none", quote(self.path()), chunk * CHUNK_MIB);
+            let output = member.remote()?.run(Script::new(read).timeout(std::time::Duration::from_secs(600))).await?;
+            ensure!(output.status == 0, "cannot read the snapshot: {}", output.stderr.trim());
+            file.write_all(&output.stdout)?;
+            if (output.stdout.len() as u64) < CHUNK_MIB << 20 {
+                break;
+            }
+        }
+        Ok(file)
+    }
+}
+
+#[async_trait]
+impl Op for Snapshot {
+    async fn observe(&mut self) -> Result<Vec<Change>> {
+        let goal = &self.0.goal;
+        if let Operation::Backup { file, .. } = &goal.inputs.operation {
+            return Ok(vec![Change::new(format!("write the backup {}", file.display()))]);
+        }
+        // A resumed upgrade keeps the snapshot from before it began.
+        for (member, _) in &goal.etcd {
+            if self.0.on(member).read(&format!("test -e {}", quote(self.path()))).await.is_ok() {
+                return Ok(Vec::new());
+            }
+        }
+        Ok(vec![Change::new(format!("save an etcd snapshot as {} on a member", self.path()))])
+    }
+
+    async fn apply(&mut self) -> Result<()> {
+        let goal = &self.0.goal;
+        let member = self.0.on(roster(goal, "").await?.0.host());
+        let script = goal.inputs.templates.source("scripts/etcd-snapshot.sh")?;
+        member.change(&format!("set -- {}\n{script}", quote(self.path()))).await?;
+        let Operation::Backup { file, .. } = &goal.inputs.operation else { return Ok(()) };
+        let snapshot = self.download(&member).await;
+        member.change(&format!("rm -f {}", quote(self.path()))).await?;
+        let mut record = member.facts()?.record.clone().context("the member has no record of the cluster")?;
+        record.members = goal.layout.members.clone();
+        let pki = goal.pki.files().map(|(name, text, _)| (name.to_owned(), Secret::new(text))).collect();
+        let backup = Backup { time: crate::event::now(), record, pki, snapshot: snapshot? };
+        let (file, passphrase) = (file.clone(), goal.inputs.passphrase.clone());
+        let written = tokio::task::spawn_blocking(move || {
+            backup.write(&file, passphrase.as_ref()).with_context(|| format!("cannot write {}", file.display()))
+        });
+        written.await?
+    }
+}

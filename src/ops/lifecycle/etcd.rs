@@ -1,0 +1,249 @@
+//! An etcd member: its service, and its place in the cluster. A blank host either founds the cluster
+//! with the others, or joins it as a learner that votes only once it has caught up.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use async_trait::async_trait;
+use futures::FutureExt;
+use futures::future::{join_all, select_ok};
+
+use crate::cluster::ETCD_PEER_PORT;
+use crate::cluster::paths::{ETCD_DATA_DIR, STATE_DIR};
+use crate::event::Change;
+use crate::kube::etcd::{Etcd, Member};
+use crate::ops::service::Service;
+use crate::ops::{Goal, Op, Target};
+use crate::playbook::ServiceSpec;
+use crate::remote::{Remote, Script};
+use crate::text::quote;
+
+/// etcd reads these settings only while it has no data, so they are kept out of the unit.
+const FIRST_START: &str = "/etc/etcd/first-start.env";
+const JOIN_TIMEOUT: Duration = Duration::from_secs(120);
+const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(600);
+
+pub fn peer_url(address: Ipv4Addr) -> String {
+    format!("https://{address}:{ETCD_PEER_PORT}")
+}
+
+/// The member list, from the first of the inventory's members other than `except` that has a quorum.
+pub async fn roster(goal: &Goal, except: &str) -> Result<(Arc<dyn Remote>, Vec<Member>)> {
+    let asked = goal.etcd.iter().filter(|(name, _)| name != except).map(|(name, _)| {
+        async move {
+            let host = goal.fleet.get(name)?;
+            let members = Etcd { host: &*host, tls: &goal.etcd_tls }.members().await?;
+            anyhow::Ok((host, members))
+        }
+        .boxed()
+    });
+    let asked: Vec<_> = asked.collect();
+    anyhow::ensure!(!asked.is_empty(), "etcd has no other member");
+    // As text: another host's lost connection is no reason to retry this one's step.
+    Ok(select_ok(asked).await.map_err(|error| anyhow!("no etcd member has a quorum: {error:#}"))?.0)
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Standing {
+    Voter,
+    /// It starts a new cluster with these members.
+    Founder(String),
+    /// The cluster exists, and this host has no data.
+    Newcomer,
+    Learner,
+}
+
+/// What a host's disk says of its member.
+#[derive(Debug, Default)]
+struct Disk {
+    has_data: bool,
+    /// It has been part of a quorum.
+    has_served: bool,
+    founders: Option<String>,
+    joined_later: bool,
+}
+
+async fn disk(host: &dyn Remote) -> Result<Disk> {
+    let script = format!(
+        "[[ ! -d {ETCD_DATA_DIR}/member/wal ]] || echo data\n[[ ! -e {STATE_DIR}/etcd-served ]] || echo served\n\
+         [[ ! -f {FIRST_START} ]] || cat {FIRST_START}"
+    );
+    let text = host.run(Script::new(script)).await?.text();
+    let has = |wanted: &str| text.lines().any(|line| line == wanted);
+    let founders = text.lines().find_map(|line| line.strip_prefix("ETCD_INITIAL_CLUSTER=")).map(str::to_owned);
+    Ok(Disk {
+        has_data: has("data"),
+        has_served: has("served"),
+        founders,
+        joined_later: has("ETCD_INITIAL_CLUSTER_STATE=existing"),
+    })
+}
+
+/// For a host without data. Founding anew beside a member that has served could outvote its data.
+fn standing_among(others: &[Disk], own_entry: &str, all_entries: String) -> Standing {
+    let mut started = others.iter().filter(|disk| disk.has_data);
+    if started.clone().any(|disk| disk.has_served || disk.joined_later) {
+        return Standing::Newcomer;
+    }
+    match started.next().map(|disk| disk.founders.clone().unwrap_or_default()) {
+        None => Standing::Founder(all_entries),
+        Some(founders) if founders.split(',').any(|entry| entry == own_entry) => Standing::Founder(founders),
+        Some(_) => Standing::Newcomer,
+    }
+}
+
+pub struct EtcdMember {
+    target: Arc<Target>,
+    service: Service,
+    standing: Standing,
+    has_served: bool,
+}
+
+impl EtcdMember {
+    pub fn new(target: Arc<Target>, spec: ServiceSpec) -> Self {
+        Self { service: Service::new(target.clone(), spec), target, standing: Standing::Voter, has_served: false }
+    }
+
+    fn own(&self, members: &[Member]) -> Result<Option<Member>> {
+        let url = peer_url(self.target.address()?);
+        Ok(members.iter().find(|member| member.peer_urls.contains(&url)).cloned())
+    }
+
+    async fn standing(&self, own: &Disk) -> Result<Standing> {
+        let (goal, name) = (&self.target.goal, &self.target.host()?.name);
+        if own.has_data {
+            if own.has_served || !own.joined_later {
+                return Ok(Standing::Voter);
+            }
+            let listed = roster(goal, name).await.ok().map(|(_, members)| self.own(&members)).transpose()?.flatten();
+            return Ok(if listed.is_some_and(|member| member.is_learner) {
+                Standing::Learner
+            } else {
+                Standing::Voter
+            });
+        }
+        let others = goal.etcd.iter().filter(|(other, _)| other != name).map(|(other, _)| async move {
+            // A host that cannot be read may hold the cluster.
+            let unread = Disk { has_data: true, has_served: true, ..Disk::default() };
+            async { disk(&*goal.fleet.get(other)?).await }.await.unwrap_or(unread)
+        });
+        let entry = |(name, address): &(String, Ipv4Addr)| format!("{name}={}", peer_url(*address));
+        let all = goal.etcd.iter().map(entry).collect::<Vec<_>>().join(",");
+        Ok(standing_among(&join_all(others).await, &entry(&(name.clone(), self.target.address()?)), all))
+    }
+
+    /// Gets the host listed as a member that has yet to start, and returns the list as etcd's flag wants it.
+    async fn enrol(&self) -> Result<String> {
+        let (goal, name, url) = (&self.target.goal, &self.target.host()?.name, peer_url(self.target.address()?));
+        let (host, mut members) = roster(goal, name).await?;
+        let etcd = Etcd { host: &*host, tls: &goal.etcd_tls };
+        let listed = self.own(&members)?;
+        // A member that has lost its data has also forgotten its votes, so it cannot keep its identity.
+        let forgetful = listed.as_ref().filter(|member| !member.client_urls.is_empty());
+        if let Some(member) = forgetful {
+            etcd.remove(member).await?;
+        }
+        if listed.is_none() || forgetful.is_some() {
+            // etcd admits one learner at a time, which makes newcomers take turns.
+            etcd.add_learner(&url).await?;
+            members = etcd.members().await?;
+        }
+        let entry = |member: &Member| {
+            let known = if member.name.is_empty() { &member.id } else { &member.name };
+            format!("{}={}", if member.peer_urls.contains(&url) { name } else { known }, member.peer_urls.concat())
+        };
+        Ok(members.iter().map(entry).collect::<Vec<_>>().join(","))
+    }
+
+    async fn prepare_first_start(&self, members: &str, state: &str) -> Result<()> {
+        let token = self.target.goal.pki.cluster_id();
+        let settings = format!(
+            "ETCD_INITIAL_CLUSTER={members}\nETCD_INITIAL_CLUSTER_STATE={state}\nETCD_INITIAL_CLUSTER_TOKEN={token}"
+        );
+        let script = format!(
+            "systemctl stop etcd 2>/dev/null || true\nrm -f {STATE_DIR}/etcd-served\nmkdir -p {ETCD_DATA_DIR}\nchmod 700 {ETCD_DATA_DIR}\n\
+             replace_file {FIRST_START} 644 <<<{}",
+            quote(settings)
+        );
+        self.target.change(&script).await.map(drop)
+    }
+
+    async fn promote(&self) -> Result<()> {
+        let goal = &self.target.goal;
+        let (host, members) = roster(goal, &self.target.host()?.name).await?;
+        let member = self.own(&members)?.context("etcd no longer lists it")?;
+        if member.is_learner {
+            Etcd { host: &*host, tls: &goal.etcd_tls }.promote(&member).await?;
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Op for EtcdMember {
+    async fn observe(&mut self) -> Result<Vec<Change>> {
+        let own = disk(&*self.target.remote()?).await?;
+        (self.standing, self.has_served) = (self.standing(&own).await?, own.has_served && own.has_data);
+        let joining = match self.standing {
+            Standing::Voter if self.has_served => None,
+            Standing::Voter => Some("wait for etcd's first quorum"),
+            Standing::Founder(_) => Some("found the etcd cluster"),
+            Standing::Newcomer => Some("join etcd as a learner, and vote once caught up"),
+            Standing::Learner => Some("promote the etcd learner"),
+        };
+        let mut changes: Vec<Change> = joining.map(Change::missing).into_iter().collect();
+        changes.extend(self.service.observe().await?);
+        // A member that does not vote yet needs no turn.
+        changes.iter_mut().for_each(|change| change.disruptive &= self.standing == Standing::Voter);
+        Ok(changes)
+    }
+
+    async fn apply(&mut self) -> Result<()> {
+        let target = self.target.clone();
+        match &self.standing {
+            Standing::Founder(members) => self.prepare_first_start(members, "new").await?,
+            Standing::Newcomer => {
+                let members = target.wait("etcd to admit a member", JOIN_TIMEOUT, |_| self.enrol()).await?;
+                self.prepare_first_start(&members, "existing").await?;
+            }
+            Standing::Voter | Standing::Learner => {}
+        }
+        if matches!(self.standing, Standing::Founder(_) | Standing::Newcomer) {
+            self.service.observe().await?;
+        }
+        self.service.apply().await?;
+        if matches!(self.standing, Standing::Newcomer | Standing::Learner) {
+            target.wait("the learner to catch up", CATCH_UP_TIMEOUT, |_| self.promote()).await?;
+        }
+        Ok(())
+    }
+
+    async fn settle(&self) -> Result<()> {
+        self.service.settle().await?;
+        if !self.has_served {
+            self.target.change(&format!(": >{STATE_DIR}/etcd-served; sync {STATE_DIR}")).await?;
+        }
+        Ok(())
+    }
+
+    async fn healthy(&self) -> Result<()> {
+        self.service.healthy().await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_blank_host_founds_only_what_has_never_served() {
+        let standing = |other: Disk| standing_among(&[Disk::default(), other], "a=A", "a=A,b=B,c=C".into());
+        let started = |founders: &str| Disk { has_data: true, founders: Some(founders.into()), ..Disk::default() };
+        assert_eq!(standing(Disk::default()), Standing::Founder("a=A,b=B,c=C".into()));
+        assert_eq!(standing(started("a=A,b=B")), Standing::Founder("a=A,b=B".into()));
+        assert_eq!(standing(started("b=B")), Standing::Newcomer);
+        assert_eq!(standing(Disk { has_served: true, ..started("a=A,b=B,c=C") }), Standing::Newcomer);
+    }
+}

@@ -1,0 +1,10 @@
+//! The ops that change a cluster which already runs.
+
+pub mod backup;
+pub mod drain;
+pub mod etcd;
+pub mod leave;
+mod obstacles;
+pub mod restore;
+
+pub use obstacles::{leftovers, obstacles};

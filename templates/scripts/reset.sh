@@ -1,0 +1,126 @@
+# shellcheck shell=bash
+# Removes what the installer put on this host, by its own ledger, and nothing else. The record goes
+# last, so that a reset which is cut short can be run again.
+
+STATE=/var/lib/installer
+RECORD=/etc/installer/cluster.json
+
+ran() { [[ -e $STATE/services/$1 || -e $STATE/files/%etc%systemd%system%$1.service ]]; }
+
+observe() {
+  [[ -e $RECORD ]] || return 0
+  local unit
+  for unit in "$STATE"/services/*; do
+    [[ ! -e $unit ]] || echo "stop and remove ${unit##*/}"
+  done
+  if ran etcd; then echo "delete etcd's data and snapshots"; fi
+  if ran kubelet; then echo "delete the containers, their images and their local volumes"; fi
+  [[ ! -s $STATE/packages ]] || echo "remove the packages $(sort -u $STATE/packages | paste -sd ' ')"
+  echo "remove the installed files, and put back those that they replaced"
+}
+
+stop_units() {
+  local stamp units=()
+  for stamp in "$STATE"/services/*; do
+    [[ ! -e $stamp ]] || units+=("${stamp##*/}")
+  done
+  for stamp in "$STATE"/files/%etc%systemd%system%*.service; do
+    [[ ! -e $stamp ]] || units+=("${stamp##*%}")
+  done
+  if ran kubelet; then systemctl stop kubelet 2>/dev/null || true; fi
+  if ran containerd; then stop_containers; fi
+  # An API server that has lost its etcd takes long to stop by itself.
+  systemctl kill -s KILL kube-apiserver 2>/dev/null || true
+  for stamp in "${units[@]}"; do
+    systemctl stop -- "$stamp" 2>/dev/null || true
+    rm -f -- "/etc/systemd/system/"{multi-user,timers}".target.wants/${stamp%.service}"{,.service}
+  done
+}
+
+stop_containers() {
+  local tasks
+  if mapfile -t tasks < <(ctr --connect-timeout 2s -n k8s.io tasks list -q 2>/dev/null) && ((${#tasks[@]})); then
+    ctr -n k8s.io tasks delete --force "${tasks[@]}" >/dev/null 2>&1 || true
+  fi
+  systemctl stop kubepods.slice 2>/dev/null || true
+  systemctl kill --kill-whom=all -s KILL containerd 2>/dev/null || systemctl kill -s KILL containerd 2>/dev/null || true
+}
+
+# A folder that is a mount point itself, such as a disk of its own, stays.
+empty_folder() {
+  local target
+  [[ -d $1 ]] || return 0
+  while read -r target; do
+    printf -v target %b "$target"
+    [[ $target != "$1"/* ]] || umount -l -- "$target"
+  done < <(findmnt -rn -o TARGET | sort -r)
+  find "$1" -xdev -mindepth 1 ! -name lost+found -delete
+  mountpoint -q -- "$1" || rmdir --ignore-fail-on-non-empty -- "$1"
+}
+
+remove_network() {
+  local name
+  for name in /run/netns/cni-*; do
+    [[ ! -e $name ]] || ip netns delete "${name##*/}"
+  done
+  if ran pod-network; then
+    for name in cni0 vxlan0; do ip link delete "$name" 2>/dev/null || true; done
+  fi
+  for name in "ip installer" "ip kube-proxy" "ip6 kube-proxy"; do nft "delete table $name" 2>/dev/null || true; done
+  for name in iptables ip6tables; do
+    command -v "$name-save" >/dev/null || continue
+    # The kubelet's and the CNI plugins' chains.
+    if "$name-save" 2>/dev/null | grep -E 'KUBE-|CNI-' >/dev/null; then
+      "$name-save" | grep -vE 'KUBE-|CNI-' | "$name-restore"
+    fi
+  done
+}
+
+remove_packages() {
+  local packages
+  [[ -s $STATE/packages ]] || return 0
+  mapfile -t packages < <(sort -u $STATE/packages)
+  # Without their dependents: a package that something else has come to need stays.
+  if command -v dpkg >/dev/null; then dpkg --purge "${packages[@]}" || true; else rpm -e "${packages[@]}" || true; fi
+}
+
+restore_files() {
+  local entry path
+  for entry in "$STATE"/files/*; do
+    [[ -s $entry ]] || continue
+    path=$(<"$entry")
+    [[ $path != "$RECORD" ]] || continue
+    if [[ -e $STATE/originals/${entry##*/} ]]; then cp -a -- "$STATE/originals/${entry##*/}" "$path"; else rm -f -- "$path"; fi
+    rm -f -- "${path%/*}/.${path##*/}.installer-new"
+  done
+}
+
+apply() {
+  local folder line folders=()
+  stop_units
+  if ran kubelet; then
+    remove_network
+    for folder in /var/lib/kubelet /var/log/pods /var/log/containers /var/lib/cni /run/cni; do empty_folder $folder; done
+  fi
+  if ran containerd; then
+    for folder in /run/containerd /var/lib/containerd /opt/containerd; do empty_folder $folder; done
+  fi
+  if ran etcd; then
+    for folder in /var/lib/etcd /var/lib/etcd-snapshots; do empty_folder $folder; done
+  fi
+  if ran kube-apiserver; then empty_folder /var/log/kubernetes; fi
+  if [[ $(readlink ~root/.kube/config) == /etc/kubernetes/admin.conf ]]; then
+    rm -rf ~root/.kube/config ~root/.kube/cache
+    rmdir --ignore-fail-on-non-empty ~root/.kube
+  fi
+  if [[ -f $STATE/undo ]]; then
+    while read -r line; do (eval "$line") </dev/null || true; done < <(tac $STATE/undo)
+  fi
+  restore_files
+  remove_packages
+  systemctl daemon-reload
+  systemctl reset-failed 'kube*' etcd containerd pod-network 2>/dev/null || true
+  [[ ! -f $STATE/folders ]] || mapfile -t folders < <(sort -ru $STATE/folders)
+  rm -rf $STATE /run/installer/digests $RECORD
+  rmdir "${folders[@]}" /etc/installer 2>/dev/null || true
+}

@@ -1,0 +1,143 @@
+//! Installs that are killed, or lose a host, the network or the disk, and are then resumed.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+
+use super::{etcd_status, inventory, steps};
+use crate::support::{Lab, Running, Scratch};
+
+const MASTERS: [&str; 3] = ["m1", "m2", "m3"];
+
+fn three_masters(scratch: &Scratch) -> Lab {
+    let hosts = [("m1", "master load-balancer"), ("m2", "master"), ("m3", "master")];
+    Lab::fresh(&scratch.write("three.toml", inventory("", &hosts)))
+}
+
+fn start(lab: &Lab, verb: &str) -> Running {
+    lab.spawn(&[verb, "-i", lab.inventory(), "--output", "json"])
+}
+
+/// Resumes, and checks that this verified a cluster with one CA and one etcd cluster id.
+fn resumes_whole(lab: &Lab) {
+    let resumed = lab.json("resume", &[]).ok();
+    assert_eq!(steps(&resumed, "ok").iter().filter(|step| step.starts_with("verify/dns@")).count(), 3);
+    let cas = MASTERS
+        .map(|host| lab.host(host, "cd /etc/kubernetes/pki; cat ca.crt etcd/ca.crt front-proxy-ca.crt sa.pub").text());
+    assert_eq!(BTreeSet::from(cas).len(), 1);
+    let members = etcd_status(lab, "m1");
+    let ids: BTreeSet<String> =
+        members.iter().map(|member| member["Status"]["header"]["cluster_id"].to_string()).collect();
+    assert_eq!((members.len(), ids.len()), (3, 1));
+}
+
+/// Kills one install `kills` times. Each moment is drawn from a seed: a number of changes into the
+/// run, and then some milliseconds, so that it does not depend on the machine's speed.
+fn kill_and_resume(seed: u64, kills: u64) {
+    /// A little under the number of changes in the install.
+    const CHANGES: u64 = 76;
+    let mut state = seed;
+    let mut random = |below: u64| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 33) % below
+    };
+    let scratch = Scratch::new();
+    let lab = three_masters(&scratch);
+    for kill in 0..kills {
+        let (changes, delay) = (1 + random(CHANGES * 3 / 2 / kills), random(400));
+        let mut run = start(&lab, if kill == 0 { "apply" } else { "resume" });
+        while run.is_running() && (run.output().matches("\"step_changing\"").count() as u64) < changes {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        std::thread::sleep(Duration::from_millis(delay));
+        if !run.is_running() {
+            run.wait().ok();
+            panic!("seed {seed} finished the install before kill {kill}");
+        }
+        run.signal(Signal::SIGKILL);
+        let output = run.wait().exits(137).stdout;
+        println!(
+            "seed {seed}: killed at {}",
+            output.lines().last().unwrap_or_default().chars().take(110).collect::<String>()
+        );
+    }
+    resumes_whole(&lab);
+}
+
+#[test]
+fn killed_four_times() {
+    kill_and_resume(1, 4);
+}
+
+#[test]
+#[ignore = "slow: four installs"]
+fn killed_at_twenty_moments() {
+    (2..6).for_each(|seed| kill_and_resume(seed, 5));
+}
+
+#[test]
+#[ignore = "slow: waits for time-outs"]
+fn a_full_state_folder_a_full_host_a_cut_network_and_a_reboot() {
+    let scratch = Scratch::new();
+    let lab = three_masters(&scratch);
+    let inventory = lab.inventory();
+    let folder = scratch.write("state/.keep", "").replace("/.keep", "");
+    let full = format!(
+        "mount -t tmpfs -o size=16k none {folder}; exec installer apply -i {inventory} --state-dir {folder} --output json"
+    );
+    lab.seat(&full).exits(1).finding("state.unwritable");
+
+    let mut run = start(&lab, "resume");
+    run.wait_for(r#""phase":"preflight""#);
+    lab.host("m2", "mkdir -p /opt/cni && mount -t tmpfs -o size=1m none /opt/cni").ok();
+    run.wait_for("No space left on device");
+    lab.host("m2", "umount /opt/cni").ok();
+    let cut = "link=$(ip -o -4 address show scope global | awk '/198.18/ {print $2}'); ip link set $link down; sleep 20; ip link set $link up";
+    lab.host("m3", cut).ok();
+    run.wait_for(r#""step":"masters/api-server@m1.lab.test""#);
+    lab.control(&["reboot", "m1"]).ok();
+    let ended = run.wait().exits(1).says("the connection to come back");
+    println!("failed: {:?}", steps(&ended, "failed"));
+    resumes_whole(&lab);
+}
+
+/// A client that writes through the balancer, and notes each write that was acknowledged.
+pub struct Writer {
+    process: Running,
+    stop: String,
+}
+
+impl Writer {
+    pub fn start(lab: &Lab, scratch: &Scratch) -> Self {
+        lab.kubectl(&["version"]).ok();
+        let stop = scratch.write("writing", "");
+        let script = format!(
+            r#"n=0; while [ -e {stop} ]; do n=$((n + 1))
+              body='{{"metadata":{{"name":"write-'$$-$n'"}}}}'
+              if kubectl --request-timeout=2s create --raw /api/v1/namespaces/default/configmaps -f - <<<"$body" >/dev/null
+              then echo "write-$$-$n $EPOCHREALTIME"; fi
+              sleep 0.2
+            done"#
+        );
+        let mut process = Running::start(&mut lab.seat_command(&["bash", "-c", &script]));
+        process.wait_for("write-");
+        Self { process, stop }
+    }
+
+    /// Asserts that no acknowledged write was lost, and prints the longest stall for the benchmark.
+    pub fn finish(self, lab: &Lab) {
+        std::fs::remove_file(&self.stop).unwrap();
+        let ended = self.process.wait().ok();
+        let writes: Vec<(&str, f64)> = ended
+            .stdout
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(name, time)| (name, time.parse().unwrap()))
+            .collect();
+        let stored = lab.kubectl(&["get", "configmaps", "-o", "name"]).text() + "\n";
+        assert!(writes.len() > 10 && writes.iter().all(|(name, _)| stored.contains(&format!("/{name}\n"))));
+        let stall = writes.windows(2).map(|pair| pair[1].1 - pair[0].1).fold(0.0, f64::max);
+        println!("{} writes, {} refused, longest stall {stall:.1} s", writes.len(), ended.stderr.lines().count());
+    }
+}

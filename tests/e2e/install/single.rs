@@ -1,0 +1,94 @@
+//! One host, taken through failures that an operator fixes and resumes from.
+
+use nix::sys::signal::Signal;
+
+use super::{inventory, invocations, steps};
+use crate::support::{Lab, SINGLE, Scratch};
+
+#[test]
+fn refuses_is_interrupted_and_resumes_to_a_whole_cluster() {
+    let lab = Lab::fresh(SINGLE);
+    let forecast = lab.installer(&["apply", "-i", SINGLE, "--dry-run"]).ok().says("start kube-apiserver");
+    forecast.says("+ExecStart=/usr/local/bin/etcd").says("Unknown until they are run");
+    let refusal = lab.json("apply", &["--from", "masters"]).exits(3).finding("plan.missing-dependency");
+    assert!(refusal.fix.contains("`bootstrap`"), "{refusal:?}");
+    lab.host("all-in-one", "! test -e /etc/installer").ok();
+
+    let mut first = lab.spawn(&["apply", "-i", SINGLE]);
+    first.wait_for("changed  bootstrap/authority");
+    first.signal(Signal::SIGSTOP);
+    let held = lab.json("apply", &[]).exits(3).finding("lock.held");
+    assert!(held.message.contains(&format!("process {}", first.pid())), "{held:?}");
+    first.signal(Signal::SIGCONT);
+    first.signal(Signal::SIGINT);
+    let interrupted = first.wait().exits(130).says(&format!("installer resume -i {SINGLE}"));
+    assert!(!interrupted.stderr.contains("failed"), "{interrupted}");
+    lab.installer(&["status", "-i", SINGLE]).ok().says("did not finish").says("not started");
+
+    let mut second = lab.spawn(&["resume", "-i", SINGLE]);
+    second.wait_for("Health Check: complete");
+    second.signal(Signal::SIGINT);
+    second.wait_for("Interrupted");
+    second.signal(Signal::SIGINT);
+    second.wait().exits(130).says("installer resume");
+
+    lab.installer(&["resume", "-i", SINGLE]).ok().says("Resuming the run of");
+    assert_eq!(lab.kubectl(&["get", "nodes", "--no-headers"]).text().matches(" Ready ").count(), 1);
+    lab.kubectl(&["get", "--raw", "/api/v1/namespaces/hello/services/hello:http/proxy/"]).ok().says("Hello from");
+}
+
+#[test]
+fn with_etcd_apart_a_failed_worker_and_a_failed_service_are_all_that_resume_does() {
+    let scratch = Scratch::new();
+    let hello = std::fs::read_to_string("inventories/services/hello.yaml").unwrap();
+    scratch.write("hello.yaml", hello.replace("docker.io/library/busybox:1.37.0", "Not/An/Image"));
+    scratch.write("playbooks/motd.toml", SITE_PHASE);
+    scratch.write("templates/motd", "{{host.name}} is part of {{name}}\n");
+    let settings = "catalog.services = [{ name = 'hello', manifests = ['hello.yaml'] }]\n\
+        site = { playbooks = 'playbooks', templates = 'templates' }";
+    let hosts = [("etcd", "etcd"), ("master", "master node"), ("worker", "node")];
+    let path = scratch.write("site.toml", inventory(settings, &hosts));
+    let lab = Lab::fresh(&path);
+
+    // A disk that is full, but only where preflight does not look.
+    lab.host("worker", "mkdir -p /etc/kubernetes/pki && mount -t tmpfs -o size=4k none /etc/kubernetes/pki").ok();
+    let failed = lab.json("apply", &[]).exits(1).says("No space left on device");
+    assert_eq!(
+        steps(&failed, "failed"),
+        ["node-join/config@worker.lab.test", "service-catalog/install:hello"],
+        "{failed}"
+    );
+    assert!(steps(&failed, "not_run").iter().all(|step| step.ends_with("@worker.lab.test")), "{failed}");
+    assert_eq!(lab.host("worker", "ls -A /etc/kubernetes/pki").text(), "");
+    assert_eq!(
+        lab.host("etcd", "cat /etc/motd; ! test -e /etc/kubernetes/pki/etcd/ca.key").text(),
+        "etcd.lab.test is part of test"
+    );
+
+    let before = invocations(&lab, &["etcd", "master"]);
+    lab.host("worker", "umount /etc/kubernetes/pki").ok();
+    scratch.write("hello.yaml", hello);
+    let resumed =
+        lab.json("resume", &[]).ok().says("Edited since then: manifests of hello").says("Skipped, as the hosts");
+    let expected = |step: &String| {
+        step.starts_with("service-catalog/") || (step.starts_with("node-join/") && step.ends_with("@worker.lab.test"))
+    };
+    assert!(steps(&resumed, "changed").iter().all(expected), "{resumed}");
+    assert_eq!(invocations(&lab, &["etcd", "master"]), before);
+
+    scratch.write("site.toml", inventory(&format!("{settings}\nnetwork.services = '172.31.0.0/16'"), &hosts));
+    let refusal = lab.json("resume", &[]).exits(3).finding("cluster.immutable");
+    assert_eq!(refusal.location.unwrap().line, 5);
+}
+
+const SITE_PHASE: &str = r#"
+id = "motd"
+title = "Greeting"
+order = 35
+
+[[step]]
+name = "file"
+on = "etcd"
+needs = ["bootstrap/record"]
+op.files = [{ path = "/etc/motd", template = "motd" }]
+"#;
