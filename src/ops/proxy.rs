@@ -49,7 +49,7 @@ mod tests {
             proxy = { https = 'http://me:a"b@proxy.test:3128', no_proxy = [".corp.test", "localhost"] }
             hosts = [{ name = "one.test", address = "192.0.2.1", roles = ["master"] }]"#;
         let mut cluster: Cluster = toml::from_str(inventory).unwrap();
-        let layout = Layout::decide(&cluster, &Default::default()).unwrap();
+        let layout = Layout::decide(&cluster, &Default::default(), None, None).unwrap();
         let set = variables(&cluster, &layout);
         assert_eq!(environment_file(&set[1..2]), "HTTPS_PROXY=\"http://me:a\\\"b@proxy.test:3128\"\n");
         assert_eq!(
