@@ -14,6 +14,7 @@ pub struct Catalog {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Service {
+    /// Names the service in the plan and in `needs`.
     pub name: String,
     /// The namespace for objects that name none. It is created. The default is the service's name.
     #[serde(default)]

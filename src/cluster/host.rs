@@ -17,6 +17,7 @@ pub struct Host {
     /// The address that the cluster uses. The default is the host's own address that its name resolves to.
     #[serde(default)]
     pub address: Option<Ipv4Addr>,
+    /// What the host runs. Without any `etcd` host, the masters are the members.
     pub roles: Vec<Role>,
     /// Node labels.
     #[serde(default)]
@@ -79,13 +80,17 @@ impl Host {
 pub struct Ssh {
     /// The name or address to connect to, where it is not the host's `address` or `name`.
     pub host: Option<String>,
+    /// The SSH port.
     pub port: Option<u16>,
     /// A user other than root needs sudo.
     pub user: Option<String>,
     /// A private key file.
     pub key: Option<PathBuf>,
+    /// The key's passphrase.
     pub key_passphrase: Option<Secret>,
+    /// The login password.
     pub password: Option<Secret>,
+    /// The password that sudo asks for.
     pub sudo_password: Option<Secret>,
     /// More arguments as `ssh` takes them, such as `["-J", "bastion.example.com"]`.
     pub args: Vec<String>,

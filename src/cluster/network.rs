@@ -22,6 +22,7 @@ pub struct Api {
     pub name: Option<String>,
     /// The name that users dial, where it differs.
     pub public_name: Option<String>,
+    /// The port that clients and nodes dial.
     pub port: u16,
     /// The port that the API servers listen on. The default is `port`, or 6443 where a master is also a balancer.
     pub master_port: Option<u16>,
@@ -48,6 +49,7 @@ pub struct Network {
     pub node_prefix: u8,
     /// The cluster's DNS domain. It cannot change once installed.
     pub domain: String,
+    /// What carries traffic between pods.
     pub provider: NetworkProvider,
     /// The pods' MTU. The default is the smallest of the nodes' less VXLAN's 50 bytes.
     pub mtu: Option<u32>,

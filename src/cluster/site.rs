@@ -34,7 +34,9 @@ pub struct Registry {
     /// A PEM file with the CA of the registry and its mirrors.
     pub ca: Option<PathBuf>,
     /// The login for the mirrors where there are any, and otherwise for the registry.
+    /// The login at the registry.
     pub username: Option<String>,
+    /// Its password or token.
     pub password: Option<Secret>,
 }
 
@@ -42,7 +44,9 @@ pub struct Registry {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Proxy {
+    /// The URL of the proxy for `http://`.
     pub http: Option<String>,
+    /// The URL of the proxy for `https://`.
     pub https: Option<String>,
     /// Exceptions besides the cluster's own hosts, names and ranges.
     pub no_proxy: Vec<String>,
