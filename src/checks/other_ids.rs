@@ -164,6 +164,42 @@ pub(super) const COMMANDS: &[Entry] = entries! {
     "The address ranges, the node prefix, the DNS domain and the like are fixed once the cluster has run."
     "Put the installed value back.";
 
+    "usage.host" "The host cannot be removed"
+    "It is unknown, or it is the last of its kind or the API endpoint."
+    "Do as the finding says first.";
+
+    "cluster.version" "The inventory's Kubernetes version is not the cluster's"
+    "Only `upgrade` changes the version, by at most one minor version. `restore` needs the backup's."
+    "Run `installer upgrade`, or set `kubernetes.version` back.";
+
+    "cluster.host-missing" "A host of the cluster is not in the inventory"
+    "It is left as it is, and keeps its address and pod range."
+    "Put it back, or take it out with `installer remove`.";
+
+    "etcd.quorum" "A removal would leave etcd without a quorum"
+    "More than half of the members that stay must be healthy."
+    "Bring the unhealthy members back, or remove those first.";
+
+    "node.cordoned" "An operation stopped with nodes cordoned"
+    "They were drained for an upgrade or a removal that did not finish."
+    "Run `installer resume`, or `kubectl uncordon NODE`.";
+
+    "pki.own-ca" "The inventory's CA cannot be used"
+    "It must be one valid CA certificate and its unencrypted key, each in a PEM file."
+    "Correct `ca.certificate` and `ca.key`.";
+
+    "backup.unusable" "A backup or its passphrase cannot be used"
+    "It is damaged, encrypted with another passphrase, or would replace a file."
+    "Name another file.";
+
+    "operation.destroys" "The operation destroys data"
+    "`remove`, `restore` and `reset` say what will be lost before they ask."
+    "Take a backup first if you may want it back.";
+
+    "operation.needs-consent" "A destructive operation was not confirmed"
+    "Nothing was changed."
+    "Type the cluster's name when asked, or give --yes.";
+
     "plan.missing-dependency" "The chosen steps need others that have not been done"
     "`--from`, `--phase` or `--limit` left out work that the rest stands on."
     "Run `installer apply` without them.";
