@@ -6,7 +6,8 @@
 set -euo pipefail
 cd "$1"
 
-offered=("nftables iptables" haproxy keepalived firewalld ufw fish zsh tcsh busybox)
+offered=("nftables iptables" haproxy keepalived firewalld ufw fish zsh tcsh busybox
+  "nfs-ganesha nfs-ganesha-vfs" nfs-common libnfs-utils)
 hub=(dnsmasq-base haproxy docker-registry busybox)
 bundled=(etcd-server etcd-client containerd runc containernetworking-plugins busybox)
 

@@ -1,6 +1,6 @@
 #!/bin/bash
-# Writes the image layers busybox.tar and kube-apiserver.tar into the folder $2, and coredns.tar
-# where there is a binary for it. $1 is the folder that base.sh built.
+# Writes image layers into the folder $2: busybox.tar, and one for each program that is in its bin/.
+# $1 is the folder that base.sh built.
 set -euo pipefail
 base=$1
 cd "$2"
@@ -36,10 +36,15 @@ PAUSE
 chmod 755 busybox/pause
 pack busybox
 
-install -D -m 755 bin/kube-apiserver kube-apiserver/usr/local/bin/kube-apiserver
-pack kube-apiserver
-
-if [ -e bin/coredns ]; then
-  install -D -m 755 bin/coredns coredns/coredns
-  pack coredns
-fi
+# layer NAME BINARY PLACE
+layer() {
+  [ -e "$2" ] || return 0
+  install -D -m 755 "$2" "$1$3"
+  # Only a saving: the machine may have no strip, and it refuses some Go binaries and leaves them as they are.
+  strip "$1$3" 2>/dev/null || true
+  pack "$1"
+}
+layer kube-apiserver bin/kube-apiserver /usr/local/bin/kube-apiserver
+layer coredns bin/coredns /coredns
+layer router bin/traefik /usr/local/bin/traefik
+layer registry "$base/hub/usr/bin/docker-registry" /bin/registry

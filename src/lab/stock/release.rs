@@ -1,11 +1,12 @@
 //! The bundle, the images and the seat's tools for one Kubernetes version.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use fs_err as fs;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{image, registry};
 use crate::artifacts::{
@@ -19,24 +20,45 @@ use crate::lab::prerequisites;
 const LAYERS_SCRIPT: &str = include_str!("../scripts/layers.sh");
 /// Raised when [`build`] changes what it makes.
 const REVISION: u32 = 1;
+const CONDA_PACKAGES: [&str; 3] = ["coredns", "traefik==3.7.1", "kubernetes-helm==4.2.0"];
+/// An image for services that bring an API of their own. It is in the registry alone.
+const API_SERVER: &str = "kube-apiserver";
 
 fn release(kubernetes: &str) -> Result<&'static Release> {
     versions::release(kubernetes).with_context(|| format!("Kubernetes {kubernetes} is not supported"))
 }
 
-fn binaries() -> impl Iterator<Item = &'static str> {
-    [NODE_BINARIES, CNI_BINARIES, MASTER_BINARIES, ETCD_BINARIES, &["etcdutl"]].into_iter().flatten().copied()
+fn binaries() -> BTreeSet<&'static str> {
+    let lists = [NODE_BINARIES, CNI_BINARIES, MASTER_BINARIES, ETCD_BINARIES, &["etcdutl", "helm"]];
+    lists.into_iter().flatten().copied().collect()
+}
+
+/// Each image's name in the bundle, its reference, and how it runs.
+fn images(kubernetes: &str) -> Result<Vec<(&'static str, String, Value)>> {
+    let release = release(kubernetes)?;
+    let reference = |name: &str| match name {
+        API_SERVER => Some(format!("registry.k8s.io/kube-apiserver:v{kubernetes}")),
+        _ => release.image(name).map(str::to_owned),
+    };
+    let images = [
+        ("pause", json!({"Entrypoint": ["/pause"], "User": "65535:65535"})),
+        ("probe", json!({"Cmd": ["sh"]})),
+        ("coredns", json!({"Entrypoint": ["/coredns"]})),
+        ("router", json!({"Entrypoint": ["traefik"]})),
+        ("registry", json!({"Entrypoint": ["registry"]})),
+        (API_SERVER, json!({})),
+    ];
+    let complete = |(name, run)| Ok((name, reference(name).with_context(|| format!("{name} has no image"))?, run));
+    images.into_iter().map(complete).collect()
 }
 
 /// Everything that the result depends on.
 pub fn recipe(kubernetes: &str) -> Result<String> {
-    let Release { pause_image, coredns_image, probe_image, .. } = release(kubernetes)?;
-    let binaries: std::collections::BTreeSet<_> = binaries().collect();
-    Ok(format!("{REVISION} {pause_image} {coredns_image} {probe_image} {binaries:?} {LAYERS_SCRIPT}"))
+    Ok(format!("{REVISION} {:?} {:?} {CONDA_PACKAGES:?} {LAYERS_SCRIPT}", images(kubernetes)?, binaries()))
 }
 
 pub fn build(kubernetes: &str, base: &Path, folder: &Path, progress: &Progress) -> Result<()> {
-    let (release, arch) = (release(kubernetes)?, prerequisites::arch()?);
+    let arch = prerequisites::arch()?;
     let work = folder.join("work");
     if find("micromamba").is_some() {
         from_conda_forge(kubernetes, &work)?;
@@ -50,35 +72,26 @@ pub fn build(kubernetes: &str, base: &Path, folder: &Path, progress: &Progress) 
     let debian = base.join("unpacked/usr");
     let folders = [work.join("bin"), debian.join("bin"), debian.join("sbin"), debian.join("lib/cni")];
     fs::create_dir(folder.join("bin"))?;
-    for name in binaries().collect::<std::collections::BTreeSet<_>>() {
+    for name in binaries() {
         let file = folders.iter().map(|folder| folder.join(name)).find(|file| file.exists());
         let file = file.with_context(|| format!("no package has {name}"))?;
         bundle.add_binary(name, arch, &file)?;
-        if matches!(name, "kubectl" | "etcdctl") {
+        if matches!(name, "kubectl" | "etcdctl" | "helm") {
             fs::copy(&file, folder.join("bin").join(name))?;
         }
     }
 
-    let layer = |name: &str| work.join(format!("{name}.tar"));
-    let archive = |name: &str| work.join(format!("{name}.image"));
-    let busybox = layer("busybox");
-    let pause = json!({"Entrypoint": ["/pause"], "User": "65535:65535"});
-    image::write(&archive("pause"), release.pause_image, arch, &[&busybox], pause)?;
-    image::write(&archive("probe"), release.probe_image, arch, &[&busybox], json!({"Cmd": ["sh"]}))?;
-    if !archive("coredns").exists() {
-        let run = json!({"Entrypoint": ["/coredns"]});
-        image::write(&archive("coredns"), release.coredns_image, arch, &[&busybox, &layer("coredns")], run)?;
-    }
-    let api_server = format!("registry.k8s.io/kube-apiserver:v{kubernetes}");
-    image::write(&archive("api"), &api_server, arch, &[&busybox, &layer("kube-apiserver")], json!({}))?;
-
-    for (name, reference) in
-        [("pause", release.pause_image), ("probe", release.probe_image), ("coredns", release.coredns_image)]
-    {
-        bundle.add_image(name, arch, reference, &archive(name))?;
-    }
-    for name in ["pause", "probe", "coredns", "api"] {
-        registry::import(&archive(name), &folder.join("hub"))?;
+    for (name, reference, run) in images(kubernetes)? {
+        let (archive, layer) = (work.join(format!("{name}.image")), work.join(format!("{name}.tar")));
+        if !archive.exists() {
+            let busybox = work.join("busybox.tar");
+            let layers: Vec<&Path> = [&*busybox, &*layer].into_iter().filter(|layer| layer.exists()).collect();
+            image::write(&archive, &reference, arch, &layers, run)?;
+        }
+        registry::import(&archive, &folder.join("hub"))?;
+        if name != API_SERVER {
+            bundle.add_image(name, arch, &reference, &archive)?;
+        }
     }
     bundle.write(&folder.join("bundle.tar"))?;
     Ok(fs::remove_dir_all(work)?)
@@ -89,7 +102,7 @@ fn from_conda_forge(kubernetes: &str, work: &Path) -> Result<()> {
     let mut command = tethered("micromamba");
     command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]);
     command.arg("--root-prefix").arg(&downloads).arg("--prefix").arg(work);
-    command.args([&format!("kubernetes=={kubernetes}"), "coredns"]);
+    command.arg(format!("kubernetes=={kubernetes}")).args(CONDA_PACKAGES);
     run(&mut command, &format!("get Kubernetes {kubernetes} from conda-forge"))?;
     let _ = fs::remove_dir_all(downloads);
     Ok(())
@@ -100,13 +113,15 @@ async fn from_publishers(kubernetes: &str, arch: Arch, work: &Path, progress: &P
     kubernetes.clone_into(&mut cluster.kubernetes.version);
     let artifacts = Artifacts::new(&cluster, progress.clone());
     fs::create_dir_all(work.join("bin"))?;
-    for name in binaries().filter(|name| name.starts_with("kube")) {
+    for name in binaries().into_iter().filter(|name| name.starts_with("kube") || *name == "helm") {
         let file = work.join("bin").join(name);
         fs::copy(artifacts.binary(name, arch).await?.path, &file)?;
         fs::set_permissions(file, std::fs::Permissions::from_mode(0o755))?;
     }
-    let coredns = artifacts.image("coredns", arch).await?.archive;
-    let coredns = coredns.context("the CoreDNS image cannot be downloaded; put micromamba on PATH and try again")?;
-    fs::copy(coredns.path, work.join("coredns.image"))?;
+    for name in ["coredns", "router"] {
+        let archive = artifacts.image(name, arch).await?.archive;
+        let fix = || format!("the {name} image cannot be downloaded; put micromamba on PATH and try again");
+        fs::copy(archive.with_context(fix)?.path, work.join(format!("{name}.image")))?;
+    }
     Ok(())
 }
