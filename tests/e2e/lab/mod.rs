@@ -3,4 +3,5 @@
 mod demo;
 mod hosts;
 mod life_cycle;
+mod rehearsal;
 mod replica;
