@@ -41,8 +41,17 @@ impl Site {
     fn join(&mut self, host: &str, cluster_id: &str) {
         let crate::cluster::Network { pods, services, node_prefix, domain, .. } = self.cluster.network.clone();
         let (cluster_id, members) = (cluster_id.to_owned(), Default::default());
-        self.facts(host).record =
-            Some(Record { version: 1, cluster_id, pods, services, node_prefix, domain, host: host.into(), members });
+        self.facts(host).record = Some(Record {
+            version: 1,
+            kubernetes: String::new(),
+            cluster_id,
+            pods,
+            services,
+            node_prefix,
+            domain,
+            host: host.into(),
+            members,
+        });
     }
 
     fn facts(&mut self, host: &str) -> &mut Facts {
