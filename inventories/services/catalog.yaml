@@ -53,7 +53,7 @@ spec:
             - --requestheader-group-headers=X-Remote-Group
             # It issues no tokens, but does not start without a key for them.
             - --service-account-issuer=https://catalog.invalid
-            - --service-account-key-file=/etcd/tls.key
+            - --service-account-key-file=/etcd/tls.crt
             - --service-account-signing-key-file=/etcd/tls.key
           ports:
             - {name: https, containerPort: 6443}

@@ -38,6 +38,12 @@ pub(super) fn arrange(mut leads: Vec<Lead>, observations: Option<&Observations>)
     let unexplained = failed_steps(unexplained, prior);
     let related = families.iter().take_while(|family| failures.iter().any(|failure| explains(family, failure))).count();
     let mut findings: Vec<Finding> = families.iter().map(|family| nest(family, prior)).collect();
+    // A pod that was up for a moment between two crashes is no mere warning once it has failed a step.
+    for (finding, family) in findings.iter_mut().zip(&families).take(related) {
+        if family[0].depth == Depth::Program {
+            finding.severity = Severity::Error;
+        }
+    }
     findings.splice(related..related, unexplained);
     if unshown > 0 {
         findings.push(Finding::info("diagnose.left-out", format!("{unshown} less likely findings are not shown")));
@@ -53,8 +59,12 @@ fn families(leads: &[Lead]) -> Vec<Vec<&Lead>> {
     };
     for (index, lead) in leads.iter().enumerate() {
         causes[index] = lead.caused_by.iter().find_map(|subject| {
+            // Of two faults of one thing, only a deeper and no milder one explains the other.
+            let is_own = lead.about.contains(subject);
+            let outranks = |other: &Lead| other.depth < lead.depth && other.finding.severity <= lead.finding.severity;
             let can_cause = |other: &usize| {
                 leads[*other].about.contains(subject)
+                    && (!is_own || outranks(&leads[*other]))
                     && leads[*other].finding.severity != Severity::Info
                     && !chain(&causes, *other).contains(&index)
             };

@@ -102,8 +102,8 @@ impl Fields for Value {
 
     fn number(&self, pointer: &str) -> Option<i64> {
         let number = self.pointer(pointer)?.as_i64().or_else(|| self.text(pointer).parse().ok())?;
-        // Kubernetes' counts are 32 bits wide, and sums of such cannot overflow here.
-        Some(number.clamp(i32::MIN.into(), i32::MAX.into()))
+        // No real count is larger, and products of such cannot overflow.
+        Some(number.clamp(-1_000_000_000, 1_000_000_000))
     }
 
     fn flag(&self, pointer: &str) -> Option<bool> {

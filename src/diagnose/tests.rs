@@ -1,1 +1,148 @@
-//! tests
+//! The rules for what only a live look can tell, and the readers against damaged text.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use super::*;
+
+const REPORTS: &str = include_str!("../../tests/e2e/diagnose/reports.txt");
+
+fn findings(observations: Value, files: &[(&str, &str)]) -> Vec<Finding> {
+    let mut evidence = Evidence::default();
+    if !observations.is_null() {
+        evidence.observe(serde_json::from_value(observations).unwrap());
+    }
+    for (path, text) in files {
+        let mut reader = Reader::new(&mut evidence, path);
+        reader.push(text.as_bytes());
+        reader.finish();
+    }
+    diagnose(&evidence)
+}
+
+/// Such as `a>b c`, where `a` led to `b`.
+fn outline(findings: &[Finding]) -> String {
+    let family = |cause: &Finding| {
+        [cause].into_iter().chain(&cause.consequences).map(|one| &*one.id).collect::<Vec<_>>().join(">")
+    };
+    findings.iter().map(family).collect::<Vec<_>>().join(" ")
+}
+
+fn unit(name: &str, active: &str) -> Value {
+    json!({"name": name, "enabled": true, "active": active, "result": "exit-code", "seconds_in_state": 60})
+}
+
+fn member(id: &str) -> Value {
+    json!({"is_etcd": true, "units": [unit("etcd", "active")], "etcd": {"cluster_id": id, "health": {"Ok": null}, "alarms": []}})
+}
+
+#[test]
+fn the_members_ids_tell_stale_data_from_a_stranger() {
+    let journal = [("hosts/a/journal/etcd.log", r#"{"level":"warn","msg":"request cluster ID mismatch"}"#)];
+    let stale = findings(json!({"hosts": {"a": member("1"), "b": member("1"), "c": member("2")}}), &journal);
+    assert_eq!((outline(&stale), &stale[0].hosts[..]), ("etcd.cluster-id-mismatch".into(), &["c".to_owned()][..]));
+    let stranger = findings(json!({"hosts": {"a": member("1"), "b": member("1")}}), &journal);
+    assert!(stranger[0].message.contains("old cluster") && !stranger[0].is_error());
+}
+
+#[test]
+fn an_api_server_is_followed_down_to_etcd() {
+    let host = json!({"units": [unit("kube-apiserver", "active"), unit("etcd", "failed")], "api_server": {"Err": "/readyz fails on etcd"}});
+    let journal = "2026-01-01T00:00:00+00:00 a etcd[7]: {\"level\":\"fatal\",\"msg\":\"cannot access data directory\"}\n\
+        2026-01-01T00:00:00+00:00 a systemd[1]: etcd.service: Main process exited, code=exited, status=1/FAILURE";
+    let found = findings(json!({"hosts": {"a": host}}), &[("hosts/a/journal/etcd.log", journal)]);
+    assert_eq!(outline(&found), "unit.failed>unit.failed");
+    assert!(found[0].message.starts_with("etcd") && found[0].evidence[0].contains("data directory"));
+}
+
+#[test]
+fn both_clocks_tell_an_expiry_from_a_wrong_clock() {
+    let message = |host_time: i64, operator_time: i64| {
+        let host =
+            json!({"time": host_time, "certificates": [{"path": "/a.crt", "not_before": 1000, "not_after": 2000}]});
+        findings(json!({"time": operator_time, "hosts": {"a": host}}), &[]).pop().map(|found| found.message)
+    };
+    assert_eq!(message(1500, 1500), None);
+    assert_eq!(message(3000, 3000).unwrap(), "/a.crt has expired");
+    assert!(message(3000, 1500).unwrap().contains("clock is wrong"));
+    assert!(message(500, 500).unwrap().contains("not valid yet"));
+}
+
+#[test]
+fn the_host_with_the_odd_ca_is_named() {
+    let host = |sha: &str| json!({"certificates": [{"path": "/ca.crt", "is_ca": true, "sha256": sha}]});
+    let found = findings(json!({"hosts": {"a": host("1"), "b": host("2"), "c": host("1")}}), &[]);
+    assert_eq!((outline(&found), &found[0].hosts[..]), ("pki.bad-certificate".into(), &["b".to_owned()][..]));
+}
+
+#[test]
+fn a_wrong_api_name_explains_a_node() {
+    let endpoint = json!({"name": "api", "port": 8443, "addresses": ["192.0.2.9"], "connects": {"Err": "refused"}});
+    let hosts = json!({"m": {"api_server": {"Ok": null}}, "lb": {"is_balancer": true, "address": "192.0.2.1"}, "n": {"endpoint": endpoint}});
+    let node = r#"{"kind": "Node", "metadata": {"name": "n"}, "status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}"#;
+    assert_eq!(
+        outline(&findings(json!({"hosts": hosts}), &[("cluster/nodes.json", node)])),
+        "dns.api-name>node.not-ready"
+    );
+}
+
+#[test]
+fn an_unrelated_fault_does_not_pass_for_the_cause() {
+    let pods = [("cluster/pods.json", "shop   cart-0   0/1   OOMKilled   3   2m")];
+    let outline_for = |step: &str, error: &str, prior: Vec<Finding>| {
+        outline(&findings(json!({"failures": [[step, error]], "prior": prior}), &pods))
+    };
+    assert_eq!(outline_for("service-catalog/cart", "pod shop/cart-0: it exits", vec![]), "pod.out-of-memory");
+    assert_eq!(outline_for("bootstrap/packages@a", "apt failed", vec![]), "step.failed pod.out-of-memory");
+    let skipped = vec![Finding::warning("net.port-blocked", "UDP 4789 is dropped")];
+    assert_eq!(outline_for("verify/pods", "no answer", skipped), "net.port-blocked>step.failed pod.out-of-memory");
+}
+
+#[test]
+fn a_wildcard_is_blamed_only_where_the_pod_dialled_it() {
+    let outline_for = |log: &str| {
+        let view = json!({"namespace": "shop", "pod": "cart-0", "search": ["corp.test"], "wildcards": {"corp.test": ["192.0.2.7"]}});
+        let files = [("cluster/pods.json", "shop   cart-0   0/1   Error   3   2m"), ("pods/shop/cart-0/.log", log)];
+        outline(&findings(json!({"pods": [view]}), &files))
+    };
+    assert_eq!(
+        outline_for("Error: dial tcp 192.0.2.7:5432: connection refused"),
+        "dns.wildcard-search-domain>pod.exits"
+    );
+    assert_eq!(outline_for("Error: dial tcp 192.0.2.77:5432: connection refused"), "pod.exits");
+}
+
+#[test]
+fn a_list_larger_than_the_window_loses_no_object() {
+    let pod = |index: usize| {
+        let state = if index.is_multiple_of(100) {
+            json!({"terminated": {"reason": "OOMKilled"}})
+        } else {
+            json!({"running": {}})
+        };
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": format!("p{index}"), "annotations": {"a": "x".repeat(5000)}},
+            "status": {"containerStatuses": [{"state": state}]}})
+    };
+    let list = json!({"kind": "List", "items": (0..1000).map(pod).collect::<Vec<_>>()});
+    for text in [format!("{list}"), format!("{list:#}")] {
+        let mut evidence = Evidence::default();
+        let mut reader = Reader::new(&mut evidence, "pods.json");
+        reader.push(text.as_bytes());
+        reader.finish();
+        assert_eq!((evidence.objects.len(), diagnose(&evidence).len()), (1000, 10));
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn spliced_reports_never_panic(parts in prop::collection::vec((0..REPORTS.len(), 0..600_usize, "[é\"\\\\{\\[ \n:-]{0,3}"), 1..8)) {
+        let part = |(start, length, glue): &(usize, usize, String)| {
+            String::from_utf8_lossy(&REPORTS.as_bytes()[*start..REPORTS.len().min(start + length)]).into_owned() + glue
+        };
+        let text: String = parts.iter().map(part).collect();
+        prop_assert!(findings(Value::Null, &[("report", &text)]).iter().all(|found| !found.fix.is_empty()));
+    }
+}

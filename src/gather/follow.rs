@@ -1,5 +1,5 @@
 //! Follows a failing pod's symptom down, from inside that pod. It asks the pod's own name server, and
-//! dials only the inventory's etcd members: never an address that a log or an object gave.
+//! dials only the inventory's etcd members, never an address from a log.
 
 use std::collections::BTreeSet;
 

@@ -125,7 +125,8 @@ fn cut(window: &[u8]) -> usize {
 
 /// Undoes what terminals, editors and Markdown do to text.
 fn tidy(text: &str) -> Cow<'_, str> {
-    static NOISE: LazyLock<Regex> = LazyLock::new(|| regex(r"\r\n?|\x1b\[[0-9;]*m|\u{feff}|\u{a0}|```+|~~~+"));
+    static NOISE: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"\r\n?|\x1b\[[0-9;]*m|\u{feff}|\u{a0}|```+|(?m:^~~~+[a-z]*$)"));
     static QUOTING: LazyLock<Regex> = LazyLock::new(|| regex(r"\n(?:> ?)+"));
     let text = NOISE.replace_all(text, |found: &regex::Captures| match found[0].as_bytes()[0] {
         b'\r' => "\n",

@@ -7,6 +7,8 @@ use crate::diagnose::log::{Crash, Ending, Hit, Log, Source, times};
 use crate::diagnose::object::{Fields, Form, title};
 use crate::finding::{Finding, Severity};
 
+const NO_TRACE: &str = "The stack trace is missing. Diagnose the whole of `kubectl logs --previous`.";
+
 /// Adds to the other rules' leads, which know more where they have the same id.
 pub(super) fn add(evidence: &Evidence, leads: &mut Vec<Lead>) {
     let known = leads.len();
@@ -26,18 +28,16 @@ pub(super) fn add(evidence: &Evidence, leads: &mut Vec<Lead>) {
 
 fn is_told_by(quoted: &Finding, known: &Finding) -> bool {
     match quoted.id.as_str() {
-        "pod.panic" | "pod.exits" => {
-            known.id == quoted.id && known.evidence.iter().any(|line| quoted.evidence.contains(line))
-        }
+        // The fix names the frame.
+        "pod.panic" => known.id == quoted.id && (known.fix == quoted.fix || quoted.fix == NO_TRACE),
+        "pod.exits" => known.evidence.iter().any(|line| quoted.evidence.contains(line)),
         "pki.bad-certificate" | "unit.failed" if known.id == quoted.id => !known.hosts.is_empty(),
         // OLM says this of a group whose ServiceAccount is missing.
         "olm.no-operator-group" => known.id == quoted.id || known.id == "olm.missing-service-account",
         "pod.image-pull" => {
             known.id == quoted.id && quoted.message.split(' ').nth(2).is_some_and(|image| known.message.contains(image))
         }
-        id => {
-            known.id == id && !id.starts_with("site.") && crate::diagnose::catalog().iter().any(|entry| entry.id == id)
-        }
+        id => known.id == id && crate::diagnose::catalog().iter().any(|entry| entry.id == id),
     }
 }
 
@@ -60,7 +60,12 @@ fn of_log(evidence: &Evidence, log: &Log) -> Vec<Lead> {
         let has_own_rule = hit.pattern.id == etcd_client::ID
             || (hit.pattern.id.starts_with("etcd.") && evidence.observations.is_some());
         let is_settled = is_olm && super::olm::all_are_installed(evidence);
-        !hit.pattern.is_built_in || (!has_own_rule && !is_settled && (!is_judged || !hit.pattern.only_when_failing))
+        // One stray client's refused handshake is noise, and a registry's certificate is told with its image.
+        let is_pull = |other: &Hit| other.line == hit.line && other.pattern.id == "pod.image-pull";
+        let is_aside = hit.pattern.id == "pki.bad-certificate"
+            && ((hit.count < 3 && !log.is_near_the_end(hit)) || log.hits.iter().any(is_pull));
+        !hit.pattern.is_built_in
+            || (!has_own_rule && !is_settled && !is_aside && (!is_judged || !hit.pattern.only_when_failing))
     };
     let mut leads: Vec<Lead> =
         log.standing_hits().filter(counts).map(|hit| of_hit(hit, log).about(subject.clone())).collect();
@@ -68,14 +73,24 @@ fn of_log(evidence: &Evidence, log: &Log) -> Vec<Lead> {
         leads.retain(|lead| lead.finding.id != "pki.bad-certificate" || lead.finding.is_error());
     }
     leads.iter_mut().for_each(|lead| lead.finding.hosts.extend(host.map(str::to_owned)));
+    let named = || writer.map_or("a program".to_owned(), |pod| format!("pod {}", pod.title()));
     let program = match &log.source {
         Source::Container { namespace, pod, is_previous: false, .. }
             if writer.is_none() && !evidence.lists_all("Pod") =>
         {
             format!("pod {}", title(namespace, pod))
         }
+        // A pod that runs again has still crashed, if someone has pasted the trace.
+        Source::Text { .. }
+            if log
+                .crashes
+                .iter()
+                .any(|crash| crash.ending == Ending::Fatal && !etcd_client::gave_up(&crash.message)) =>
+        {
+            named()
+        }
         _ if is_judged => return leads,
-        _ => writer.map_or("a program".to_owned(), |pod| format!("pod {}", pod.title())),
+        _ => named(),
     };
     let unnamed = |kind| [Subject::Unnamed(kind), Subject::Unnamed(Program::Any)];
     let etcd = etcd_client::in_logs(&[log]).filter(|_| !is_judged);
@@ -86,7 +101,7 @@ fn of_log(evidence: &Evidence, log: &Log) -> Vec<Lead> {
     }
     if let Some(finding) = etcd {
         let finding = Finding { message: format!("an API server {}", finding.message), ..finding };
-        leads.push(Lead::new(Depth::Program, finding).about(unnamed(Program::EtcdClient)).caused_by([Subject::Etcd]));
+        leads.push(Lead::new(Depth::Node, finding).about(unnamed(Program::EtcdClient)).caused_by([Subject::Etcd]));
     }
     if let (Some(line), true) = (log.last_words(), leads.is_empty()) {
         let finding =
@@ -144,10 +159,10 @@ pub(super) fn crashed(crash: &Crash, log: &Log) -> Finding {
         Some(place) => {
             format!("Read the code at {place} for the input that it did not expect, or run a release that mends it.")
         }
-        None => "The stack trace is missing. Diagnose the whole of `kubectl logs --previous`.".to_owned(),
+        None => NO_TRACE.to_owned(),
     };
     Finding::new(severity, "pod.panic", message.trim_end_matches(": "))
         .evidence(crash.caller.iter().map(|caller| format!("called from {caller}")))
-        .evidence([times(&format!("the trace is in {}", log.label), crash.count)])
+        .evidence([times(&format!("the trace is from {}", log.label), crash.count)])
         .fix(fix)
 }

@@ -231,20 +231,22 @@ fn stalled(namespace: &Namespace) -> Option<Lead> {
             namespace.all("Pod").filter(|pod| complaints(failed).iter().any(|said| said.contains(pod.workload())));
         return Some(Lead::new(Depth::Symptom, finding).caused_by(pods.map(Subject::pod)));
     }
-    let silent = olm_groups::silent(namespace).filter(|silent| {
-        silent.condition("CatalogSourcesUnhealthy").is_none_or(|unhealthy| unhealthy["status"] != "True")
-    })?;
-    let bare = namespace.all("InstallPlan").any(|plan| !plan.value.has("/status/phase"));
-    let message = match bare {
-        true => format!(
-            "Subscription {} has an InstallPlan without a status, which fits a plan too large for etcd; catalog-operator's log would tell",
+    let is_bare = |plan: &&Object| plan.value.has("/metadata/uid") && !plan.value.has("/status");
+    let message = if let Some(plan) = namespace.all("InstallPlan").find(is_bare) {
+        format!(
+            "InstallPlan {} has no status; that fits a plan too large for etcd, which catalog-operator's log would show",
+            plan.title()
+        )
+    } else {
+        let has_catalogs =
+            |silent: &&Object| silent.condition("CatalogSourcesUnhealthy").is_none_or(|said| said["status"] != "True");
+        let silent = olm_groups::silent(namespace)
+            .filter(has_catalogs)
+            .filter(|_| namespace.all("OperatorGroup").next().is_none())?;
+        format!(
+            "Subscription {} has no InstallPlan and gives no reason; that fits no OperatorGroup as well as several",
             silent.title()
-        ),
-        false if namespace.all("OperatorGroup").next().is_some() => return None,
-        false => format!(
-            "Subscription {} has no InstallPlan and gives no reason; that fits a namespace with no OperatorGroup as well as one with several",
-            silent.title()
-        ),
+        )
     };
     Some(Lead::new(Depth::Symptom, usual(Severity::Warning, "olm.stalled", message)))
 }

@@ -44,7 +44,7 @@ fn several(namespace: &Namespace, groups: &[&Object]) -> Option<Finding> {
     }
     let names = list(groups.iter().map(|group| group.name()), 8);
     let message =
-        format!("{} has {} OperatorGroups, {names}, and OLM needs exactly one", namespace.title(), groups.len());
+        format!("{} has {} OperatorGroups ({names}), and OLM needs exactly one", namespace.title(), groups.len());
     Some(
         Finding::error(ID, message)
             .evidence(complaint.map(|hit| hit.line.clone()))

@@ -84,11 +84,6 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
         }
     }
     let mut leads: Vec<Lead> = alike.into_values().map(|(verdict, pods)| with_subject(verdict, &pods)).collect();
-    // One container's fault is not the cause of its neighbour's.
-    let captured: Vec<&Subject> = causes.iter().flat_map(|cause| &cause.about).collect();
-    for lead in &mut leads {
-        lead.caused_by.retain(|subject| !lead.about.contains(subject) || captured.contains(&subject));
-    }
     leads.extend(etcd_client::merge_wildcards(causes));
     leads.extend(refused(evidence));
     leads

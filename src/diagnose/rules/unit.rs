@@ -101,8 +101,7 @@ fn lead(evidence: &Evidence, name: &str, host: &Host, unit: &Unit) -> Option<Lea
     let certificate = says(&["x509", "bad certificate"]).then(|| Subject::Host(name.to_owned()));
     let depth = if unit.name == "etcd" { Depth::Etcd } else { Depth::Unit };
     let lead = Lead::new(depth, finding).about([Subject::unit(name, &unit.name)]).about(role);
-    // Two members that both fail do not explain each other.
-    Some(lead.caused_by(certificate).caused_by(suspect.filter(|_| unit.name != "etcd" || !says(&["flag"]))))
+    Some(lead.caused_by(certificate).caused_by(suspect))
 }
 
 fn is_unregistered(evidence: &Evidence, node: &str) -> bool {

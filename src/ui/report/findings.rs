@@ -26,7 +26,7 @@ fn card(finding: &Finding) -> String {
         ("Hosts", escape(&finding.hosts.join(", "))),
         ("Evidence", quoted(finding)),
         ("Led to", if effects.is_empty() { effects } else { format!("<ul>{effects}</ul>") }),
-        ("Fix", escape(&finding.fix)),
+        ("Fix", with_code(&finding.fix)),
     ];
     let rows: String = rows
         .iter()
@@ -39,6 +39,15 @@ fn card(finding: &Finding) -> String {
         escape(id),
         escape(message)
     )
+}
+
+/// Sets what is between backticks as code.
+fn with_code(text: &str) -> String {
+    let part = |(index, part): (usize, &str)| match index % 2 {
+        0 => escape(part),
+        _ => format!("<code>{}</code>", escape(part)),
+    };
+    text.split('`').enumerate().map(part).collect()
 }
 
 fn quoted(finding: &Finding) -> String {

@@ -41,7 +41,7 @@ pub(super) fn section(events: &[Stamped], steps: &[Step]) -> String {
                 &format!("{class}{critical}"),
                 (from, step.end_ms),
                 row,
-                step.name.split('@').next().unwrap_or_default(),
+                step.name.split(['/', '@']).nth(1).unwrap_or_default(),
                 &tip,
             )
         };

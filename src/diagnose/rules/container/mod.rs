@@ -1,10 +1,13 @@
 //! Why one container does not run: its state first, then its log, then its events.
 
+mod probes;
+mod start;
+
 use serde_json::Value;
 
-use super::pod::{Pod, count_of, quote};
+use super::pod::Pod;
 use super::{etcd_client, logs, pki};
-use crate::diagnose::lead::{Depth, Lead, Program, Subject, from_hit, usual};
+use crate::diagnose::lead::{Depth, Lead, Program, Subject, from_hit};
 use crate::diagnose::log::{Log, Source, shorten};
 use crate::diagnose::object::{Fields, Form};
 use crate::finding::{Finding, Severity};
@@ -12,8 +15,7 @@ use crate::text::count;
 
 /// A container that has run for this many seconds has got over its restarts.
 const SETTLED: i64 = 600;
-/// How the kubelet's SIGTERM and SIGKILL end a program: it exits cleanly, dumps its goroutines, or dies.
-const EXITS_WHEN_KILLED: [i64; 4] = [0, 2, 137, 143];
+const KILLED: &str = "something killed it, and the evidence does not tell a failed probe from a lack of memory";
 
 struct Container<'a> {
     pod: &'a Pod<'a>,
@@ -101,7 +103,9 @@ impl<'a> Container<'a> {
         if !is_up {
             return Some(Severity::Error);
         }
-        self.ended?;
+        if self.ended.is_none() {
+            return (self.restarts() >= 2 && self.event(&["Killing"], " probe").is_some()).then_some(Severity::Warning);
+        }
         let uptime =
             self.pod.evidence.latest.zip(self.status.time("/state/running/startedAt")).map(|(now, since)| now - since);
         let lifetime = self.lifetime().unwrap_or(SETTLED);
@@ -114,64 +118,6 @@ impl<'a> Container<'a> {
             "OOMKilled" => Some(Severity::Info),
             _ => None,
         }
-    }
-
-    fn image_pull(&self) -> Option<Lead> {
-        let event =
-            self.event(&["Failed"], "Failed to pull image").or(self.event(&["InspectFailed", "ErrImageNeverPull"], ""));
-        let is_stuck =
-            ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "RegistryUnavailable"];
-        let only_told = self.pod.object.form == Form::Mention && self.event(&["Started"], "").is_none();
-        if !is_stuck.contains(&self.waiting()) && !(only_told && event.is_some()) {
-            return None;
-        }
-        let said = Some(self.status.text("/state/waiting/message")).filter(|said| !said.is_empty());
-        let why = event.map(|event| event.text("/message")).or(said).unwrap_or(self.waiting());
-        let image = Some(self.spec.text("/image")).filter(|image| !image.is_empty()).or(why.split('"').nth(1));
-        let has = |signs: &[&str]| signs.iter().any(|sign| why.contains(sign));
-        let (reason, fix) = if has(&["x509", "HTTP response to HTTPS"]) {
-            (": the node does not trust the registry", "Give the registry's CA or mirror under [registries].")
-        } else if has(&["toomanyrequests", "429 Too"]) {
-            (": the registry limits the rate of pulls", "Log in to the registry, or use a mirror, under [registries].")
-        } else if has(&["denied", "nauthorized", "403 Forbidden", "no basic auth"]) {
-            (
-                ": the registry refuses access",
-                "Check the name, then give a login under [registries] or in an imagePullSecret.",
-            )
-        } else if has(&["not found", "NotFound", "manifest unknown"]) {
-            (": the registry has no such image", "Correct the image's name and tag, or push it to the registry.")
-        } else if has(&["dial tcp", "timeout", "no such host"]) {
-            (
-                ": the node cannot reach the registry",
-                "Check the registry's name, the node's DNS and [proxy], or set a mirror under [registries].",
-            )
-        } else {
-            ("", "Check the image's name and tag. `kubectl describe pod` shows the registry's answer.")
-        };
-        let message = format!("cannot pull {}{reason}", image.unwrap_or("its image"));
-        let finding =
-            Finding::error("pod.image-pull", message).evidence([event.map_or_else(|| shorten(why), quote)]).fix(fix);
-        Some(Lead::new(Depth::Program, finding))
-    }
-
-    fn cannot_start(&self) -> Option<Lead> {
-        let refusals = [
-            "CreateContainerConfigError",
-            "CreateContainerError",
-            "RunContainerError",
-            "StartError",
-            "ContainerCannotRun",
-        ];
-        let states = [self.status.pointer("/state/waiting"), self.ended.filter(|_| !self.status.has("/state/running"))];
-        let state = states.into_iter().flatten().find(|state| refusals.contains(&state.text("/reason")))?;
-        let said = [
-            state.text("/message"),
-            self.event(&["Failed"], "").map_or("", |event| event.text("/message")),
-            state.text("/reason"),
-        ];
-        let why = said.into_iter().find(|why| !why.is_empty()).map(shorten);
-        let fix = "Create or correct what the line names: a Secret, a ConfigMap, the command or the user.";
-        Some(Lead::new(Depth::Program, Finding::error("pod.exits", "cannot be started").evidence(why).fix(fix)))
     }
 
     fn out_of_memory(&self) -> Option<Lead> {
@@ -216,60 +162,6 @@ impl<'a> Container<'a> {
         }
     }
 
-    fn killed_by_probe(&self) -> Option<Lead> {
-        if self
-            .exit_code()
-            .is_some_and(|code| !EXITS_WHEN_KILLED.contains(&code) && self.logs.iter().any(|log| log.fatal().is_some()))
-        {
-            return None;
-        }
-        let judge = |(kind, label): (&str, &str)| {
-            let probe = self.spec.get(format!("{kind}Probe"));
-            let setting = |name: &str, default: i64| probe.and_then(|probe| probe.number(name)).unwrap_or(default);
-            let (delay, period) = (setting("/initialDelaySeconds", 0), setting("/periodSeconds", 10));
-            let threshold = setting("/failureThreshold", 3);
-            let allowed = delay + threshold * period;
-            let killing = self.event(&["Killing"], &format!("failed {kind} probe"));
-            let killing = killing.filter(|event| {
-                self.name.is_empty()
-                    || !event.text("/message").ends_with("restarted")
-                    || event.text("/message").contains(self.name)
-            });
-            let failed = self.event(&["Unhealthy"], &format!("{label} probe failed"));
-            let ended_so =
-                self.restarts() > 0 && self.exit_code().is_some_and(|code| EXITS_WHEN_KILLED.contains(&code));
-            let lived_enough = self.lifetime().is_none_or(|lifetime| lifetime >= allowed - period - 1);
-            let failed_enough = failed.is_some_and(|event| count_of(event) as i64 >= threshold);
-            if killing.is_none() && !(probe.is_some() && failed_enough && ended_so && lived_enough) {
-                return None;
-            }
-            let grace = self.pod.object.value.number("/spec/terminationGracePeriodSeconds").unwrap_or(30);
-            let had_started = self.lifetime().is_some_and(|lifetime| lifetime > 2 * (allowed + grace));
-            let time = format!("about {allowed} s ({delay} s of delay, then {threshold} failures {period} s apart)");
-            let (message, fix) = match probe {
-                None => (
-                    format!("is killed by its {kind} probe"),
-                    "`kubectl describe pod` shows the time allowed. If it is only slow to start, add a startupProbe or raise failureThreshold.",
-                ),
-                Some(_) if had_started => (
-                    format!("stops answering its {kind} probe after it has started, and is killed"),
-                    "Find what makes it hang or slows it, or raise the probe's timeoutSeconds and failureThreshold.",
-                ),
-                Some(_) => (
-                    format!("is killed by its {kind} probe before it has started: it is allowed {time}"),
-                    "If it is only slow, give it a startupProbe with a higher failureThreshold. Otherwise check the probe's port and path.",
-                ),
-            };
-            let evidence = [failed.map(quote), killing.map(quote), self.ended.map(|_| self.last_state())];
-            Some(Finding::error("pod.killed-by-probe", message).evidence(evidence.into_iter().flatten()).fix(fix))
-        };
-        let finding = [("startup", "Startup"), ("liveness", "Liveness")].into_iter().find_map(judge)?;
-        Some(
-            Lead::new(Depth::Program, finding)
-                .caused_by(self.suspects().into_iter().take(usize::from(self.uses_etcd()))),
-        )
-    }
-
     fn exits(&self) -> Option<Lead> {
         let backs_off = self.waiting() == "CrashLoopBackOff" || self.event(&["BackOff"], "restarting failed").is_some();
         let has_long_run =
@@ -284,35 +176,44 @@ impl<'a> Container<'a> {
         let left = self.ended.and_then(|ended| ended.text("/message").lines().last()).map(shorten);
         let why = self.logs.iter().find_map(|log| log.fatal()).or(self.logs.iter().find_map(|log| log.why()));
         let why = why.map(str::to_owned).or(left).filter(|_| !matches!(code, Some(137 | 143)));
-        let (depth, finding) = match (why, code) {
-            (Some(why), Some(0)) => (Depth::Program, Finding::error("pod.exits", format!("{how}, though it is meant to keep running")).evidence([why]).fix("Give it a command that stays in the foreground, or run it as a Job.")),
-            (Some(why), _) => (Depth::Program, usual(Severity::Error, "pod.exits", how).evidence([why])),
-            (None, Some(137)) => (Depth::Symptom, Finding::warning("pod.exits", format!("{how}: something killed it, and the evidence does not tell a failed probe from a lack of memory")).evidence([self.last_state()]).fix("Look for probe failures in `kubectl describe pod`, and for kills in the node's `journalctl -k`.")),
-            (None, _) => (Depth::Symptom, Finding::warning("pod.exits", format!("{how}; the evidence does not say why")).evidence(self.ended.map(|_| self.last_state())).fix("Diagnose the output of `kubectl describe pod` and `kubectl logs --previous` with it.")),
+        let (depth, finding, fix) = match (&why, code) {
+            (Some(_), Some(0)) => (
+                Depth::Program,
+                Finding::error("pod.exits", format!("{how}, though it is meant to keep running")),
+                "Give it a command that stays in the foreground, or run it as a Job.",
+            ),
+            (Some(_), _) => (
+                Depth::Program,
+                Finding::error("pod.exits", how),
+                "Act on the quoted line. `kubectl logs --previous` shows the whole of the last attempt.",
+            ),
+            (None, Some(137)) => (
+                Depth::Symptom,
+                Finding::warning("pod.exits", format!("{how}; {KILLED}")),
+                "Look for probe failures in `kubectl describe pod`, and for kills in the node's `journalctl -k`.",
+            ),
+            (None, _) => (
+                Depth::Symptom,
+                Finding::warning("pod.exits", format!("{how}; its own evidence does not say why")),
+                "Diagnose the output of `kubectl describe pod` and `kubectl logs --previous` with it.",
+            ),
         };
+        let finding = finding.evidence(why.or(self.ended.map(|_| self.last_state()))).fix(fix);
         let suspects = if depth == Depth::Symptom { self.suspects() } else { Vec::new() };
         Some(Lead::new(depth, finding).caused_by(suspects))
     }
 
-    fn not_ready(&self) -> Option<Lead> {
-        let failed = self.event(&["Unhealthy"], "probe failed").filter(|_| self.pod.object.form != Form::Mention)?;
-        let failures: usize =
-            self.pod.events.iter().filter(|event| event["reason"] == "Unhealthy").map(|event| count_of(event)).sum();
-        let error = self.logs.iter().find_map(|log| log.recent_error());
-        let finding =
-            usual(Severity::Warning, "pod.not-ready", format!("is not ready: its probes have failed {failures} times"));
-        let finding = finding.evidence([quote(failed)]).evidence(error);
-        (failures >= 5).then(|| Lead::new(Depth::Symptom, finding).caused_by(self.suspects()))
-    }
-
-    fn uses_etcd(&self) -> bool {
+    /// An API server, or the controller manager that waits for one.
+    fn needs_etcd(&self) -> bool {
         let mut words = self.spec.items("/command").iter().chain(self.spec.items("/args"));
-        words.any(|word| word.text("").contains("--etcd-servers")) || self.pod.object.name().contains("apiserver")
+        let name = self.pod.object.name();
+        words.any(|word| word.text("").contains("--etcd-servers"))
+            || name.contains("apiserver")
+            || name.starts_with("controller-manager")
     }
 
     /// What may explain it where its own evidence does not.
     fn suspects(&self) -> Vec<Subject> {
-        let needs_etcd = self.uses_etcd() || self.pod.object.name().starts_with("controller-manager");
         let crashed = matches!(self.exit_code(), Some(2 | 101));
         let failing = self
             .pod
@@ -321,7 +222,8 @@ impl<'a> Container<'a> {
             .filter(|pod| pod.value.flag("/status/containerStatuses/0/ready") == Some(false));
         let is_alone =
             failing.filter(|pod| !pod.name().is_empty()).all(|pod| pod.workload() == self.pod.object.workload());
-        let programs = [(needs_etcd, Program::EtcdClient), (crashed, Program::Crashed), (is_alone, Program::Any)];
+        let programs =
+            [(self.needs_etcd(), Program::EtcdClient), (crashed, Program::Crashed), (is_alone, Program::Any)];
         let unnamed = programs
             .into_iter()
             .filter(|(fits, _)| *fits && self.logs.is_empty())

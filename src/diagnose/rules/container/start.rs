@@ -1,0 +1,68 @@
+//! A container that never gets to run.
+
+use super::Container;
+use crate::diagnose::lead::{Depth, Lead};
+use crate::diagnose::log::shorten;
+use crate::diagnose::object::{Fields, Form};
+use crate::diagnose::rules::pod::quote;
+use crate::finding::Finding;
+
+impl Container<'_> {
+    pub(super) fn image_pull(&self) -> Option<Lead> {
+        let event =
+            self.event(&["Failed"], "Failed to pull image").or(self.event(&["InspectFailed", "ErrImageNeverPull"], ""));
+        let is_stuck =
+            ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "RegistryUnavailable"];
+        let only_told = self.pod.object.form == Form::Mention && self.event(&["Started"], "").is_none();
+        if !is_stuck.contains(&self.waiting()) && !(only_told && event.is_some()) {
+            return None;
+        }
+        let said = Some(self.status.text("/state/waiting/message")).filter(|said| !said.is_empty());
+        let why = event.map(|event| event.text("/message")).or(said).unwrap_or(self.waiting());
+        let image = Some(self.spec.text("/image")).filter(|image| !image.is_empty()).or(why.split('"').nth(1));
+        let has = |signs: &[&str]| signs.iter().any(|sign| why.contains(sign));
+        let (reason, fix) = if has(&["x509", "HTTP response to HTTPS"]) {
+            (": the node does not trust the registry", "Give the registry's CA or mirror under [registries].")
+        } else if has(&["toomanyrequests", "429 Too"]) {
+            (": the registry limits the rate of pulls", "Log in to the registry, or use a mirror, under [registries].")
+        } else if has(&["denied", "nauthorized", "403 Forbidden", "no basic auth"]) {
+            (
+                ": the registry refuses access",
+                "Check the name, then give a login under [registries] or in an imagePullSecret.",
+            )
+        } else if has(&["not found", "NotFound", "manifest unknown"]) {
+            (": the registry has no such image", "Correct the image's name and tag, or push it to the registry.")
+        } else if has(&["dial tcp", "timeout", "no such host"]) {
+            (
+                ": the node cannot reach the registry, and no mirror has the image",
+                "Check the image's name and tag, then the node's DNS, [proxy] and the mirrors under [registries].",
+            )
+        } else {
+            ("", "Check the image's name and tag. `kubectl describe pod` shows the registry's answer.")
+        };
+        let message = format!("cannot pull {}{reason}", image.unwrap_or("its image"));
+        let finding =
+            Finding::error("pod.image-pull", message).evidence([event.map_or_else(|| shorten(why), quote)]).fix(fix);
+        Some(Lead::new(Depth::Program, finding))
+    }
+
+    pub(super) fn cannot_start(&self) -> Option<Lead> {
+        let refusals = [
+            "CreateContainerConfigError",
+            "CreateContainerError",
+            "RunContainerError",
+            "StartError",
+            "ContainerCannotRun",
+        ];
+        let states = [self.status.pointer("/state/waiting"), self.ended.filter(|_| !self.status.has("/state/running"))];
+        let state = states.into_iter().flatten().find(|state| refusals.contains(&state.text("/reason")))?;
+        let said = [
+            state.text("/message"),
+            self.event(&["Failed"], "").map_or("", |event| event.text("/message")),
+            state.text("/reason"),
+        ];
+        let why = said.into_iter().find(|why| !why.is_empty()).map(shorten);
+        let fix = "Create or correct what the line names: a Secret, a ConfigMap, the command or the user.";
+        Some(Lead::new(Depth::Program, Finding::error("pod.exits", "cannot be started").evidence(why).fix(fix)))
+    }
+}

@@ -1,0 +1,122 @@
+//! Recorded evidence and pasted reports.
+
+use std::io::Write;
+use std::path::Path;
+
+use nix::sys::resource::{UsageWho, getrusage};
+use serde_json::json;
+
+use super::{diagnose, diagnose_text, ids};
+use crate::support::{Run, Scratch, command, installer, shared};
+
+/// Each folder, its finding, and words that the finding's message must hold.
+const RECORDED: &[(&str, &str, &str)] = &[
+    ("olm-healthy", "", ""),
+    ("olm-missing-serviceaccount", "olm.missing-service-account", "deployer"),
+    ("olm-no-operatorgroup", "olm.no-operator-group", "team-b"),
+    ("olm-plan-too-large", "olm.install-plan-too-large", "1.5 MiB"),
+    ("olm-two-operatorgroups", "olm.multiple-operator-groups", "og1, og2"),
+    ("olm-unknown-channel", "olm.resolution-failed", "no channel fast"),
+    ("pod-go-panic", "pod.panic", "main.go:5"),
+    ("pod-healthy", "", ""),
+    ("pod-killed-by-probe", "pod.killed-by-probe", "19 s"),
+    ("pod-out-of-memory", "pod.out-of-memory", "100Mi"),
+    ("pod-wildcard-search-domain", "etcd.unreachable-from-pod", "198.18.0.33"),
+];
+
+/// A folder's files as one text, with nothing to say whose each log is.
+fn pasted(folder: &Path) -> String {
+    let mut files: Vec<_> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    files.sort();
+    files.iter().map(|file| format!("Then:\n```\n{}\n```\n", std::fs::read_to_string(file).unwrap())).collect()
+}
+
+#[test]
+fn each_recording_gets_its_diagnosis_in_every_form() {
+    let Some(evidence) = shared("evidence") else { return };
+    for (name, id, words) in RECORDED {
+        let text = pasted(&evidence.join(name));
+        let forms = [
+            diagnose(evidence.join(name).to_str().unwrap()).ok().findings(),
+            diagnose_text(text.lines().map(|line| format!("> {line}\r\n")).collect::<String>()),
+            diagnose_text(format!("fatal: [m1]: FAILED! => {}", json!({"stdout": text}))),
+            diagnose_text(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()),
+        ];
+        for (form, findings) in forms.iter().enumerate() {
+            assert_eq!(ids(findings).join(" "), *id, "{name}, form {form}: {findings:#?}");
+            assert!(
+                findings.iter().all(|finding| finding.message.contains(words) && finding.is_error()),
+                "{findings:#?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn several_cases_in_one_text_give_several_findings() {
+    let Some(evidence) = shared("evidence") else { return };
+    let findings = diagnose_text(RECORDED.iter().map(|(name, ..)| pasted(&evidence.join(name))).collect::<String>());
+    let (mut found, mut expected) =
+        (ids(&findings), RECORDED.iter().map(|(_, id, _)| *id).filter(|id| !id.is_empty()).collect::<Vec<_>>());
+    found.sort();
+    expected.sort();
+    assert_eq!(found, expected);
+}
+
+#[test]
+fn each_pasted_report_gets_its_diagnosis() {
+    for case in include_str!("reports.txt").split("\n==== ").skip(1) {
+        let (label, text) = case.split_once('\n').unwrap();
+        let label: Vec<&str> = label.split('|').map(str::trim).collect();
+        let shown = Run::with_input(&mut command(&["diagnose", "-"]), text).ok();
+        let found: Vec<&str> = shown
+            .stdout
+            .lines()
+            .filter(|line| !line.starts_with(' '))
+            .filter_map(|line| line.split(['[', ']']).nth(1))
+            .collect();
+        assert_eq!(found.join(" "), label[1], "{}\n{shown}", label[0]);
+        label[2..].iter().fold(shown, |shown, words| shown.says(words));
+    }
+}
+
+#[test]
+fn a_site_adds_rules_and_a_faulty_one_is_refused() {
+    let scratch = Scratch::new();
+    let log = scratch.write("app.log", "licence 7 has lapsed\nlicence 7 has lapsed\n");
+    installer(&["diagnose", &log]).ok().says("No known fault");
+    installer(&["diagnose", &log, "--rules", "tests/e2e/diagnose/broken/rules"])
+        .ok()
+        .says("[site.licence]: licence 7")
+        .says("2 times");
+    let faulty = scratch.write("site.toml", include_str!("broken/rules/site.toml").replace("12", "twelve"));
+    installer(&["diagnose", &log, "--rules", &faulty]).exits(2).says("site.toml:9");
+}
+
+#[test]
+fn a_quoted_line_shows_no_secret_and_drives_no_terminal() {
+    let log = "level=fatal msg=\"login \x1b]0;owned\x07 failed\" password=planted-here\n";
+    let run = Run::with_input(&mut command(&["diagnose", "-"]), log).ok().says("\\u{1b}]0;owned");
+    assert!(!run.stdout.contains("planted") && !run.stdout.contains('\x1b'), "{run}");
+}
+
+#[test]
+#[ignore = "benchmark"]
+fn bench_a_500_mb_log() {
+    let scratch = Scratch::new();
+    let path = scratch.path("big.log");
+    let mut file = std::fs::File::create(&path).unwrap();
+    let line = |index| {
+        format!(
+            "I0101 00:00:00.{index:06}       1 httplog.go:134] \"HTTP\" verb=\"GET\" URI=\"/api/v1/namespaces/n{index}/pods\" latency=\"2ms\" resp=200\n"
+        )
+    };
+    let megabyte: String = (0..8000).map(line).collect();
+    for index in 0..500_000_000_usize.div_ceil(megabyte.len()) {
+        file.write_all(megabyte.as_bytes()).unwrap();
+        file.write_all(if index == 250 { b"etcd failed to reach any server\n" } else { b"" }).unwrap();
+    }
+    let run = diagnose(&path).ok();
+    assert_eq!(ids(&run.findings()), ["etcd.unreachable-from-pod"]);
+    println!("{:.1?}, {} MB at most", run.elapsed, getrusage(UsageWho::RUSAGE_CHILDREN).unwrap().max_rss() / 1000);
+}
