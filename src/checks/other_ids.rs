@@ -232,9 +232,17 @@ pub(super) const COMMANDS: &[Entry] = entries! {
     "A file in the `site.rules` folder does not parse, or a rule's pattern is no regular expression."
     "Correct the file at the line shown.";
 
-    "diagnose.left-out" "Part of the input was not read"
-    "The diagnosis stands on the rest. The finding says what was left out, and why."
-    "Give that part on its own, if it may hold the cause.";
+    "diagnose.left-out" "There are too many findings to show"
+    "Only the 500 most likely are shown."
+    "Diagnose one namespace or one log at a time.";
+
+    "evidence.refused" "An archive is not read"
+    "It is damaged, unpacks past 1 GiB or 50,000 files, has a path that leaves its folder, or is of another version."
+    "Get the file again from whoever made it, or unpack the parts that you trust and diagnose those.";
+
+    "evidence.unreadable" "A file cannot be opened"
+    "A path that was given for a diagnosis does not exist or may not be read."
+    "Check the path and its permissions.";
 
     "bundle.destination" "The bundle cannot be written"
     "Its folder is missing or not writable, or the path is a folder."

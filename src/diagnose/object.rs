@@ -101,7 +101,7 @@ impl Fields for Value {
     }
 
     fn number(&self, pointer: &str) -> Option<i64> {
-        let number = self.pointer(pointer)?.as_i64().or_else(|| self.text(pointer).parse().ok())?;
+        let number = self.pointer(pointer)?.as_f64().or_else(|| self.text(pointer).parse().ok())? as i64;
         // No real count is larger, and products of such cannot overflow.
         Some(number.clamp(-1_000_000_000, 1_000_000_000))
     }

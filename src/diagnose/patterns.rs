@@ -154,6 +154,9 @@ fn check(rule: Written, is_built_in: bool) -> Result<Pattern, Fault> {
         Err(error) => Err(Fault::at(pattern, format!("{id}: {error}"), "Use the syntax of Rust's regex crate.")),
     };
     let regex = compile(&rule.pattern)?;
+    if rule.message.get_ref().trim().is_empty() {
+        return Err(Fault::at(&rule.message, format!("{id} has no message"), "Say what the line means."));
+    }
     for template in [&rule.message, &rule.fix] {
         for name in PLACEHOLDER.captures_iter(template.get_ref()) {
             if !regex.capture_names().flatten().any(|group| group == &name[1]) {

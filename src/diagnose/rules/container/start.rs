@@ -14,7 +14,7 @@ impl Container<'_> {
         let is_stuck =
             ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "RegistryUnavailable"];
         let only_told = self.pod.object.form == Form::Mention && self.event(&["Started"], "").is_none();
-        if !is_stuck.contains(&self.waiting()) && !(only_told && event.is_some()) {
+        if !(is_stuck.contains(&self.waiting()) || (only_told && event.is_some())) {
             return None;
         }
         let said = Some(self.status.text("/state/waiting/message")).filter(|said| !said.is_empty());
