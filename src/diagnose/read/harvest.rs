@@ -22,7 +22,7 @@ pub(super) fn objects(value: &Value, item_kind: &str, found: &mut dyn FnMut(Valu
     }
     match value {
         Value::Array(items) if items.iter().any(is_condition) => {
-            objects(&json!({"conditions": items}), "", found);
+            as_object(&json!({"conditions": items}), "").into_iter().for_each(found);
         }
         Value::Array(items) => items.iter().for_each(|item| objects(item, item_kind, found)),
         Value::Object(fields) => {

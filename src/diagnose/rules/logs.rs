@@ -13,17 +13,23 @@ const NO_TRACE: &str = "The stack trace is missing. Diagnose the whole of `kubec
 pub(super) fn add(evidence: &Evidence, leads: &mut Vec<Lead>) {
     let known = leads.len();
     for log in &evidence.logs {
-        for lead in of_log(evidence, log) {
-            let (id, message) = (&lead.finding.id, &lead.finding.message);
+        for mut lead in of_log(evidence, log) {
             let (earlier, own) = leads.split_at_mut(known);
-            let same_id = |known: &&mut Lead| known.finding.id == *id;
-            if let Some(same) = own.iter_mut().filter(same_id).find(|known| known.finding.message == *message) {
+            if let Some(same) = own.iter_mut().find(|known| is_repeat(&lead.finding, &known.finding)) {
+                if lead.finding.evidence.len() > same.finding.evidence.len() {
+                    std::mem::swap(same, &mut lead);
+                }
                 same.absorb(lead);
             } else if !earlier.iter().any(|known| is_told_by(&lead.finding, &known.finding)) {
                 leads.push(lead);
             }
         }
     }
+}
+
+/// An API server's logs tell of one fault in several ways, as it waits for etcd and as it gives up.
+fn is_repeat(a: &Finding, b: &Finding) -> bool {
+    a.id == b.id && (a.message == b.message || a.id == etcd_client::ID)
 }
 
 fn is_told_by(quoted: &Finding, known: &Finding) -> bool {
