@@ -29,6 +29,8 @@ pub fn files(registries: &BTreeMap<String, Registry>) -> Result<Vec<File>> {
         let Some((server, mut hosts)) = tables.pop() else { continue };
         hosts["server"] = server.into();
         let mut text = format!("# Written by installer. Changes are overwritten.\n{}", toml::to_string(&hosts)?);
+        // containerd 1.7 silently ignores a file that has no such table.
+        text += "[host]\n";
         for (url, table) in tables {
             text += &toml::to_string(&json!({"host": {url: table}}))?;
         }
@@ -70,8 +72,15 @@ mod tests {
         let text = &files(&registries).unwrap()[0].text;
         let at = |part| text.find(part).unwrap_or_else(|| panic!("no {part} in {text}"));
         assert!(at("server = \"https://registry-1.docker.io/v2\"") < at("[host.\"https://z.test/v2/hub\"]"));
+        text.parse::<toml::Table>().unwrap();
         assert!(at("z.test") < at("[host.\"http://a.test:5000/v2\"]") && !text.contains("hunter2"));
         assert_eq!(Vec::from_iter(logins(&registries).unwrap().keys()), ["z.test", "a.test:5000"]);
+    }
+
+    #[test]
+    fn a_registry_without_mirrors_still_has_a_host_table() {
+        let text = &files(&[("own.test".to_owned(), Registry::default())].into()).unwrap()[0].text;
+        assert!(text.parse::<toml::Table>().unwrap()["host"].is_table());
     }
 
     #[test]

@@ -83,7 +83,7 @@ fn a_closed_site_installs_from_its_own_bundle_and_pulls_through_its_proxy_and_mi
         let start = format!("kubectl run {pod} --image={image} --image-pull-policy={policy} --restart=Never -- true");
         eventually("the default service account", || lab.seat(&start).succeeded().then_some(()));
         lab.seat(&format!(
-            "kubectl wait pod/{pod} --for=jsonpath={{.status.phase}}=Succeeded --timeout=60s || ! kubectl describe pod/{pod}"
+            "kubectl wait pod/{pod} --for=jsonpath={{.status.phase}}=Succeeded --timeout=40s || ! kubectl describe pod/{pod}"
         ))
         .ok();
     };
@@ -93,11 +93,9 @@ fn a_closed_site_installs_from_its_own_bundle_and_pulls_through_its_proxy_and_mi
 
     let secrets = "-e m1rror-secret -e pr0xy";
     assert!(!install.stdout.contains("m1rror-secret") && !install.stdout.contains("pr0xy"));
-    lab.seat(&format!("! grep -r {secrets} \"$INSTALLER_STATE_DIR\"")).ok();
-    let exposed = format!(
-        "! {{ find /etc -type f -perm /044 -exec cat {{}} +; systemctl show containerd; journalctl; }} | grep -a {secrets}"
-    );
-    lab.host("one", &exposed).ok();
+    lab.seat(&format!("grep -r {secrets} \"$INSTALLER_STATE_DIR\"")).exits(1);
+    let public = "find /etc -type f -perm /044 -exec cat {} +; systemctl show containerd; journalctl";
+    lab.host("one", &format!("grep -a {secrets} < <({public})")).exits(1);
 
     scratch.write("site.toml", format!("{HOST}{}", SETTINGS.replace("registry.outside", "other.outside")));
     apply().ok();
