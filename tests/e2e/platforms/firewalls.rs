@@ -19,6 +19,7 @@ const HOLD_LOCK: &str = "\
     until [ -e /run/held ]; do sleep 0.1; done";
 
 #[test]
+#[ignore = "slow: a whole install and a reboot, about a minute"]
 fn the_cluster_works_behind_firewalld_and_ufw_and_after_a_reboot() {
     let scratch = Scratch::new();
     let lab = Lab::fresh(&scratch.write("site.toml", INVENTORY));
