@@ -132,7 +132,15 @@ pub fn convert(source: &Source, show_secrets: bool) -> Result<(String, Vec<Findi
 
 /// `None` for a folder of Ansible inventories.
 fn open(source: &Source) -> Result<Option<TextFile>, BadInput> {
-    Ok(if source.inventory.is_dir() { None } else { Some(TextFile::read(&source.inventory)?) })
+    if source.inventory.is_dir() {
+        return Ok(None);
+    }
+    let file = TextFile::read(&source.inventory)?;
+    if file.text.trim_start().starts_with("```") {
+        let finding = Finding::error("inventory.syntax", "the file starts with a Markdown code fence").at(file.at(1));
+        return Err(finding.fix("Remove the lines of backticks.").into());
+    }
+    Ok(Some(file))
 }
 
 fn read_toml(source: &Source, file: &TextFile) -> Result<Draft, BadInput> {

@@ -55,6 +55,8 @@ fn syntax_error(file: &TextFile, line: usize, why: &str) -> Box<Finding> {
     let text = file.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     let fix = if text.trim_start_matches(' ').starts_with('\t') {
         "Indent with spaces. YAML does not allow tabs there."
+    } else if file.text.contains('\u{a0}') {
+        "Replace the no-break spaces in this file with plain ones."
     } else if text.contains(": {{") || text.contains("- {{") {
         "Put quotes around a value that starts with `{{`."
     } else {

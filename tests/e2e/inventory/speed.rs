@@ -36,7 +36,7 @@ fn bench_five_thousand_hosts() {
                 start.elapsed()
             });
             times.sort();
-            println!("{HOSTS} hosts, {form}, {command}: median of five {:.0?}", times[2]);
+            println!("{HOSTS} hosts, {form}, {command}: median of five {} ms", times[2].as_millis());
         }
     }
 }

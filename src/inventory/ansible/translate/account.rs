@@ -139,10 +139,11 @@ fn matters(value: &Data, when: When, reader: &Reader) -> bool {
 
 fn misspelling(variable: &VariableUse, reader: &Reader) -> Option<Finding> {
     let name = &variable.name;
+    let lower = name.to_lowercase();
     let acted_on = reader.flavour.rows().filter(|row| !matches!(row.treatment, Treatment::Unsupported(_, None)));
     let near = |known: &&str| {
         let allowed = (known.len() / 10).min(2);
-        known.len().abs_diff(name.len()) <= allowed && strsim::osa_distance(name, known) <= allowed
+        known.len().abs_diff(name.len()) <= allowed && strsim::osa_distance(&lower, known) <= allowed
     };
     let candidates: Vec<&str> =
         acted_on.flat_map(Row::names).filter(|known| !known.contains('*')).filter(near).collect();

@@ -275,6 +275,8 @@ pub const KUBESPRAY: &[Row] = &[
         Security,
         On,
     ),
+    missed("remove_anonymous_access", CONTROL_PLANE, Security, On),
+    missed("kata_containers_enabled gvisor_enabled", "sandboxed runtimes", Security, On),
     missed("kube_api_anonymous_auth", CONTROL_PLANE, Security, Off),
     missed("cloud_provider external_cloud_provider", CLOUD, Data, On),
     missed("*_provisioner_enabled *_csi_enabled persistent_volumes_enabled", VOLUMES, Data, On),
