@@ -16,6 +16,8 @@ use crate::text::list;
 static INVENTORIES: Dir = include_dir!("$CARGO_MANIFEST_DIR/inventories");
 const INVENTORY: &str = "lab-ha.toml";
 const HELLO: &str = "/api/v1/namespaces/hello/services/hello:http/proxy/";
+const LEFT_OUT: &str =
+    "\nIt leaves out the router and the image registry, and OLM and the web console, of which the lab has no images.";
 
 impl Session {
     /// Returns the exit status of `apply`. Run again, it applies to the lab that it made before.
@@ -55,6 +57,7 @@ impl Session {
         let services = cluster.catalog.services.iter().map(|service| service.name.as_str());
         let title = format!("Its catalog holds {}, a web server. A request through the API:", list(services, 10));
         show(&title, &["get", "--raw", HELLO])?;
+        self.printer.text(LEFT_OUT);
 
         let sudo = if std::env::var_os("SUDO_USER").is_some() { "sudo " } else { "" };
         let lab = |verb: &str, rest: &str| format!("  {sudo}{} {rest}", self.lab.command_line(verb));
