@@ -81,14 +81,16 @@ fn api_name(cluster: &Cluster, evidence: &Evidence, node: (&Host, &Facts), name:
     }
     let served = evidence.hosts[&host.name].names.served_to(facts, name);
     let judge = |address: &IpAddr| {
-        let source =
-            if served.contains(address) { "the name server gives" } else { "/etc/hosts or the inventory gives" };
+        let source = match served.contains(address) {
+            true => format!("a name server answers {address}"),
+            false => format!("{} makes it {address} without asking a name server", host.name),
+        };
         let finding = match wrong_host(cluster, evidence, *address) {
             Some(wrong) => {
                 let kind = if wrong.has(Role::Master) { "the master " } else { "" };
                 Finding::error(API_NAME.id, format!("{what} points at {kind}{}, not at the balancer", wrong.name))
                     .on([&wrong.name])
-                    .evidence([format!("{source} {address}, as seen from {}", host.name)])
+                    .evidence([source])
             }
             None => {
                 let purpose = if public { Purpose::PublicEndpoint } else { Purpose::Endpoint };

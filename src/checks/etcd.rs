@@ -128,21 +128,23 @@ fn membership(cluster: &Cluster, evidence: &Evidence, status: &Status) -> Vec<Fi
                 .is_some_and(|at| member.peer_urls.iter().any(|url| url.contains(&format!("//{at}:"))))
         };
         let line = format!("member {:x} {} at {}", member.id, member.name, listed(&member.peer_urls));
-        let remove = format!("run `etcdctl member remove {:x}` on another member", member.id);
         let Some(host) = cluster.etcd().into_iter().find(|host| host.name == member.name || at(host)) else {
             let finding = Finding::warning(
                 UNHEALTHY.id,
                 "etcd has a member that the inventory does not, and it counts towards the quorum",
             );
-            return Some(finding.evidence([line]).fix(format!("Put its host back in the inventory, or {remove}.")));
+            return Some(
+                finding
+                    .evidence([line])
+                    .fix("Put its host back in the inventory, or take it out with `installer remove`."),
+            );
         };
         let finding = if member.name.is_empty() || member.is_learner {
             Finding::warning(UNHEALTHY.id, "An etcd member is half joined")
                 .fix("`installer resume` carries on with it.")
         } else {
             evidence.facts(&host.name).filter(|facts| data(facts).is_none())?;
-            Finding::warning(UNHEALTHY.id, "An etcd member has no data")
-                .fix(format!("If it had joined and has lost its disk, {remove}, then apply."))
+            Finding::warning(UNHEALTHY.id, "An etcd member has no data").fix("`installer apply` adds it again.")
         };
         Some(finding.seen(&host.name, line))
     };

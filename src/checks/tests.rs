@@ -184,7 +184,7 @@ fn a_member_with_another_clusters_data_and_one_that_the_inventory_lacks() {
     site.etcd("master1").cluster_id = 8;
     site.etcd("master2").members.push(Member { id: 0xab, name: "gone".into(), ..Member::default() });
     let findings = site.gives(&["error etcd.stale-data master1", "warning etcd.unhealthy"]);
-    assert!(findings[1].fix.contains("etcdctl member remove ab"));
+    assert!(findings[1].evidence[0].starts_with("member ab gone"));
 }
 
 #[test]

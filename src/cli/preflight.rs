@@ -12,7 +12,7 @@ use crate::artifacts::{Artifacts, Progress};
 use crate::event::Event;
 use crate::finding::{Finding, Severity};
 use crate::text::count;
-use crate::{checks, inventory, probe};
+use crate::{checks, engine, inventory, probe};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -37,10 +37,19 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
 
     let probes = async {
         let survey = probe::survey(&cluster, &fleet).await;
-        probe::collect(&cluster, &fleet, &survey, &artifacts, probe::Options { progress: Some(progress) }).await
+        let obstacles = engine::obstacles(&cluster, &fleet, &survey).await;
+        if obstacles.iter().any(Finding::is_error) {
+            return anyhow::Ok([obstacles, checks::access(&cluster, &survey)].concat());
+        }
+        let options = probe::Options { progress: Some(progress) };
+        let evidence = probe::collect(&cluster, &fleet, &survey, &artifacts, options).await;
+        if let Some(path) = &args.save_evidence {
+            fs_err::write(path, serde_json::to_string(&evidence)? + "\n")?;
+        }
+        Ok([obstacles, checks::run(&cluster, &evidence)].concat())
     };
-    let evidence = tokio::select! {
-        evidence = probes => Some(evidence),
+    let found = tokio::select! {
+        found = probes => Some(found),
         _ = tokio::signal::ctrl_c() => None,
     };
     fleet.close().await;
@@ -51,14 +60,11 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
         );
         Ok(exit)
     };
-    let Some(evidence) = evidence else {
+    let Some(found) = found else {
         return finish("Interrupted. Any temporary listeners expire by themselves.", Exit::INTERRUPTED);
     };
-    let findings = checks::apply_skips([checks::run(&cluster, &evidence), needs_consent, remarks].concat(), &skips);
+    let findings = checks::apply_skips([found?, needs_consent, remarks].concat(), &skips);
     printer.findings(&findings);
-    if let Some(path) = &args.save_evidence {
-        fs_err::write(path, serde_json::to_string(&evidence)? + "\n")?;
-    }
     let exit = if findings.iter().any(Finding::is_error) { Exit::REFUSED } else { Exit::DONE };
     finish(&verdict(&findings, cluster.hosts.len(), began.elapsed().as_secs_f32()), exit)
 }

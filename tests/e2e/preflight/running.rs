@@ -12,6 +12,9 @@ fn one_installed_host_is_no_conflict_and_a_stopped_etcd_does_not_block_its_repai
     let mut lab = Lab::installed(SINGLE);
     lab.discard();
     nothing_changes(&lab, &["all-in-one"]);
+    let scratch = Scratch::new();
+    let moved = scratch.edited(SINGLE, |text| text + "[network]\npods = \"10.64.0.0/14\"\n");
+    preflight_of(&lab, &moved).exits(3).finding("cluster.immutable");
     lab.host("all-in-one", "systemctl stop etcd").ok();
     expect(&preflight(&lab), &["warning etcd.unhealthy all-in-one"]);
 
@@ -29,8 +32,12 @@ fn one_installed_host_is_no_conflict_and_a_stopped_etcd_does_not_block_its_repai
 fn faults_of_a_running_cluster() {
     let (mut lab, scratch) = (Lab::installed(HA), Scratch::new());
     lab.discard();
-    nothing_changes(&lab, &HOSTS);
-    let seconds = [(); 5].map(|()| preflight(&lab).ok().elapsed.as_secs_f32());
+    lab.kubectl(&["wait", "--all-namespaces", "--all", "--for=condition=Ready", "pod"]).ok();
+    let seconds = [(); 5].map(|()| {
+        let run = preflight(&lab);
+        expect(&run, &[]);
+        run.elapsed.as_secs_f32()
+    });
     println!("preflight of eight installed hosts: {seconds:.2?} s");
 
     // Left out of the inventory, our HAProxy is a balancer of the user's own.
@@ -49,4 +56,6 @@ fn faults_of_a_running_cluster() {
     lab.host("lb", "systemctl stop haproxy").ok();
     lab.host("master3", "systemctl stop etcd").ok();
     expect(&preflight(&lab), &["warning lb.endpoint lb", "warning etcd.unhealthy master3"]);
+    lab.json("apply", &[]).ok();
+    nothing_changes(&lab, &HOSTS);
 }

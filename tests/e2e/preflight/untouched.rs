@@ -3,15 +3,16 @@ use nix::sys::signal::Signal;
 use super::{HOSTS, allow_all, expect, filter, preflight};
 use crate::support::{HA, Lab, eventually};
 
-/// Files with their sizes and times, units, listeners, network and firewall. Logs and sshd's sessions are left out.
+/// Files with their sizes and times, units, listeners, network and firewall. Logs, sshd's sessions
+/// and what a running cluster keeps changing by itself are left out.
 const SNAPSHOT: &str = r"
     find / /run -xdev \( -path /var/log -o -path /run/log -o -path /run/systemd -o -path /run/user -o -path /run/sshd \
-        -o -path /run/motd.dynamic \
-        -o -path /var/lib/etcd -o -path /var/lib/containerd -o -path /run/containerd -o -path /var/lib/kubelet/pods \) -prune \
+        -o -path /run/motd.dynamic -o -path /var/lib/kubelet -o -path /var/lib/cni -o -path /run/netns \
+        -o -path /var/lib/etcd -o -path /var/lib/containerd -o -path /run/containerd \) -prune \
         -o -type d -printf '%p %m\n' -o -printf '%p %m %s %T@\n' | sort
     systemctl list-units --all --plain --no-legend --type=service,socket,timer,mount | grep -v ' ssh' | cut -d' ' -f1
     find /run/systemd -path '*/transient/*'; ss -Htuln | tr -s ' ' | sort; ip -br address; ip route
-    ! command -v nft || nft -s list ruleset
+    ! command -v nft || nft -s list ruleset | sed '/^table .* kube-proxy/,/^}/d'
 ";
 
 /// Asserts that preflight and a dry run find nothing wrong, and change nothing.
