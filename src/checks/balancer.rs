@@ -133,8 +133,8 @@ fn unreached_master(cluster: &Cluster, evidence: &Evidence, seen: &Balancer, hos
         if visits.is_empty() { "no" } else { &visits }
     );
     let finding = if !seen.rehearsed {
-        // Two masters in turn show a balancer that spreads one client's connections.
-        let severity = if reached.len() == 1 { Severity::Info } else { Severity::Warning };
+        // A balancer that is sticky, or counts connections, can pass a healthy master over for as long as it likes.
+        let severity = if reached.is_empty() { Severity::Warning } else { Severity::Info };
         unknown(severity, "some never answered through it").seen(host, "its API server is listening").fix(BACKEND.fix)
     } else if evidence.facts(host).is_some_and(|facts| facts.firewall != Firewall::None) && visits.is_empty() {
         unknown(Severity::Info, "the masters' own firewall is closed until the install opens it").on([host])

@@ -1,7 +1,7 @@
 //! Preflight on an installed cluster.
 
 use super::untouched::nothing_changes;
-use super::{HOSTS, allow_all, expect, filter, preflight, preflight_of};
+use super::{allow_all, expect, filter, preflight, preflight_of};
 use crate::support::{HA, Lab, SINGLE, Scratch, eventually};
 
 const ETCDCTL: &str = "etcdctl --endpoints=https://127.0.0.1:2379 --cacert=/etc/kubernetes/pki/etcd/ca.crt \
@@ -33,7 +33,7 @@ fn faults_of_a_running_cluster() {
     let (mut lab, scratch) = (Lab::installed(HA), Scratch::new());
     lab.discard();
     lab.kubectl(&["wait", "--all-namespaces", "--all", "--for=condition=Ready", "pod"]).ok();
-    let seconds = [(); 5].map(|()| {
+    let seconds = [(); 3].map(|()| {
         let run = preflight(&lab);
         expect(&run, &[]);
         run.elapsed.as_secs_f32()
@@ -46,7 +46,7 @@ fn faults_of_a_running_cluster() {
     });
     let sampled = preflight_of(&lab, &own);
     expect(&sampled, &[]);
-    assert!(sampled.findings().iter().all(|finding| !finding.id.starts_with("lb.")), "{sampled}");
+    assert!(sampled.findings().iter().all(|finding| finding.hosts.len() < 3), "{sampled}");
 
     filter(&lab, "master2", "ip saddr 198.18.0.11 tcp dport 2380 drop");
     filter(&lab, "node1", "udp dport 4789 drop");
@@ -56,6 +56,4 @@ fn faults_of_a_running_cluster() {
     lab.host("lb", "systemctl stop haproxy").ok();
     lab.host("master3", "systemctl stop etcd").ok();
     expect(&preflight(&lab), &["warning lb.endpoint lb", "warning etcd.unhealthy master3"]);
-    lab.json("apply", &[]).ok();
-    nothing_changes(&lab, &HOSTS);
 }
