@@ -57,6 +57,33 @@ impl Api {
         self.call("PATCH", &path, Some(("application/apply-patch+yaml", object))).await
     }
 
+    /// A live workload's pods that were made from its present template. Older ones may fail for a
+    /// fault that has just been fixed.
+    pub async fn current_pods_of(&self, workload: &Value) -> Result<Vec<Value>> {
+        const REVISION: &str = "deployment.kubernetes.io/revision";
+        let annotations = &workload["metadata"]["annotations"];
+        let (label, current) = match text_at(workload, "/kind") {
+            "Job" | "ReplicaSet" => return self.pods_of(workload).await,
+            _ if workload["status"]["observedGeneration"] != workload["metadata"]["generation"] => {
+                return Ok(Vec::new());
+            }
+            "StatefulSet" => ("controller-revision-hash", workload["status"]["updateRevision"].clone()),
+            "DaemonSet" => ("pod-template-generation", annotations["deprecated.daemonset.template.generation"].clone()),
+            _ => {
+                let namespace = escape(text_at(workload, "/metadata/namespace"));
+                let sets = self.get(&format!("/apis/apps/v1/namespaces/{namespace}/replicasets")).await?;
+                let set = items(&sets, "/items").iter().map(|set| &set["metadata"]).find(|set| {
+                    set["ownerReferences"][0]["uid"] == workload["metadata"]["uid"]
+                        && set["annotations"][REVISION] == annotations[REVISION]
+                });
+                ("pod-template-hash", set.map(|set| set["labels"]["pod-template-hash"].clone()).unwrap_or_default())
+            }
+        };
+        let mut pods = self.pods_of(workload).await?;
+        pods.retain(|pod| pod["metadata"]["labels"][label] == current);
+        Ok(pods)
+    }
+
     /// The pods that a workload selects.
     pub async fn pods_of(&self, workload: &Value) -> Result<Vec<Value>> {
         let labels = workload.pointer("/spec/template/metadata/labels").and_then(Value::as_object);

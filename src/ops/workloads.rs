@@ -49,7 +49,7 @@ async fn unready_parts(
     let state = readiness::of(&live);
     let mut parts = Vec::new();
     if readiness::has_pods(&live) && matches!(state, Readiness::Waiting(_)) {
-        for pod in api.pods_of(&live).await? {
+        for pod in api.current_pods_of(&live).await? {
             let retried = live["kind"] == "Job" && pod["status"]["phase"] == "Failed";
             let state = pod_state(api, &pod, waited).await?;
             if state != Readiness::Ready && !retried && pod["metadata"]["deletionTimestamp"].is_null() {

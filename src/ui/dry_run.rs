@@ -8,10 +8,13 @@ use super::Printer;
 use crate::event::{Change, Event, Outcome, host_of};
 use crate::text::{count, list, printable};
 
+/// By the phase's place and the step's name.
+type ByStep = BTreeMap<(usize, String), Vec<Change>>;
+
 #[derive(Default)]
 pub(super) struct Forecast {
-    /// By host, then by the phase's place and the step's name. The cluster's own steps have no host.
-    changes: BTreeMap<Option<String>, BTreeMap<(usize, String), Vec<Change>>>,
+    /// By host. The cluster's own steps have no host.
+    changes: BTreeMap<Option<String>, ByStep>,
     unknown: BTreeMap<String, usize>,
     phases: Vec<String>,
 }

@@ -19,6 +19,13 @@ observe() {
   echo "remove the installed files, and put back those that they replaced"
 }
 
+# Nothing is kept, so nothing is gained by the minute that an API server without etcd takes to stop.
+end_units() {
+  systemctl stop --no-block -- "$@" || true
+  systemctl kill -s KILL -- "$@" || true
+  systemctl stop -- "$@" || true
+} 2>/dev/null
+
 stop_units() {
   local stamp units=()
   for stamp in "$STATE"/services/*; do
@@ -27,14 +34,12 @@ stop_units() {
   for stamp in "$STATE"/files/%etc%systemd%system%*.service; do
     [[ ! -e $stamp ]] || units+=("${stamp##*%}")
   done
-  if ran kubelet; then systemctl stop kubelet 2>/dev/null || true; fi
+  if ran kubelet; then end_units kubelet; fi
   if ran containerd; then stop_containers; fi
-  # An API server that has lost its etcd takes long to stop by itself.
-  systemctl kill -s KILL kube-apiserver 2>/dev/null || true
   for stamp in "${units[@]}"; do
-    systemctl stop -- "$stamp" 2>/dev/null || true
     rm -f -- "/etc/systemd/system/"{multi-user,timers}".target.wants/${stamp%.service}"{,.service}
   done
+  if ((${#units[@]})); then end_units "${units[@]}"; fi
 }
 
 stop_containers() {
@@ -42,8 +47,8 @@ stop_containers() {
   if mapfile -t tasks < <(ctr --connect-timeout 2s -n k8s.io tasks list -q 2>/dev/null) && ((${#tasks[@]})); then
     ctr -n k8s.io tasks delete --force "${tasks[@]}" >/dev/null 2>&1 || true
   fi
-  systemctl stop kubepods.slice 2>/dev/null || true
-  systemctl kill --kill-whom=all -s KILL containerd 2>/dev/null || systemctl kill -s KILL containerd 2>/dev/null || true
+  end_units 'cri-containerd-*.scope' kubepods.slice
+  systemctl kill -s KILL containerd 2>/dev/null || true
 }
 
 # A folder that is a mount point itself, such as a disk of its own, stays.

@@ -10,6 +10,13 @@ use crate::support::{Lab, Run};
 fn run(lab: &Lab, inventory: &str, words: &[&str]) -> Run {
     let run = lab.installer(&[words, &["-i", inventory, "--output", "json"]].concat());
     println!("{}: exit {} after {:.1?}", words.join(" "), run.status, run.elapsed);
+    for event in run
+        .stdout
+        .lines()
+        .filter(|line| line.contains(r#""outcome":"failed""#) || line.contains(r#""severity":"error""#))
+    {
+        println!("  {event}");
+    }
     run
 }
 
