@@ -60,7 +60,10 @@ fn as_object(value: &Value, item_kind: &str) -> Option<Value> {
     let fields = value.as_object().filter(|_| !value["items"].is_array())?;
     let has = |keys: &[&str]| keys.iter().any(|key| fields.get(*key).is_some_and(|v| v.is_object() || v.is_array()));
     let pod_with = |status: Value| json!({"status": {"containerStatuses": [status]}});
-    let mut object = if has(&["metadata", "spec", "status", "involvedObject", "regarding"]) {
+    // Where YAML has lost its indentation, a state's fields stand beside everything else.
+    let mut object = if value.has("/exitCode") && value["reason"] == "OOMKilled" {
+        pod_with(json!({"state": {"terminated": value}}))
+    } else if has(&["metadata", "spec", "status", "involvedObject", "regarding"]) {
         value.clone()
     } else if has(&["conditions", "containerStatuses", "initContainerStatuses", "catalogHealth", "connectionState"]) {
         json!({"status": value})

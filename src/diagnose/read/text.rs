@@ -58,7 +58,7 @@ impl<'a> Text<'a> {
         let mut plain_until = text.len();
         while !text.is_empty() {
             let (line, after) = first_line(text);
-            if let Some(rest) = self.json(text, line, depth) {
+            if let Some(rest) = self.json(text, line, depth).or_else(|| self.quoted_lines(text, depth)) {
                 text = rest;
                 continue;
             }
@@ -101,6 +101,23 @@ impl<'a> Text<'a> {
             }
         }
         Some(text[start + length..].trim_start_matches(','))
+    }
+
+    /// Reads the middle of a JSON array of lines, as Ansible prints a log, and returns what follows it.
+    fn quoted_lines<'t>(&mut self, mut text: &'t str, depth: usize) -> Option<&'t str> {
+        let mut plain = String::new();
+        while depth < DEEPEST && text.trim_start_matches([' ', '\t']).starts_with('"') {
+            let (line, rest) = first_line(text);
+            let Ok(line) = serde_json::from_str::<String>(line.trim_end().trim_end_matches(',')) else { break };
+            plain += &line;
+            plain.push('\n');
+            text = rest;
+        }
+        if plain.is_empty() {
+            return None;
+        }
+        self.mixed(&plain, depth + 1);
+        Some(text)
     }
 
     /// Reads YAML or `kubectl describe` from this line on. Says whether it held an object, and what follows.

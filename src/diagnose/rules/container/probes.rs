@@ -34,7 +34,12 @@ impl Container<'_> {
                 self.restarts() > 0 && self.exit_code().is_some_and(|code| EXITS_WHEN_KILLED.contains(&code));
             let lived_enough = self.lifetime().is_none_or(|lifetime| lifetime >= allowed - period - 1);
             let failed_enough = failed.is_some_and(|event| count_of(event) as i64 >= threshold);
-            if killing.is_none() && !(probe.is_some() && failed_enough && ended_so && lived_enough) {
+            // Events without their pod show neither the threshold nor an exit code.
+            let is_implied = self.spec.is_null()
+                && self.ended.is_none()
+                && failed.is_some_and(|event| count_of(event) as i64 >= 2 * threshold)
+                && self.event(&["BackOff"], "restarting failed").is_some();
+            if killing.is_none() && !is_implied && !(probe.is_some() && failed_enough && ended_so && lived_enough) {
                 return None;
             }
             let grace = self.pod.object.value.number("/spec/terminationGracePeriodSeconds").unwrap_or(30);
