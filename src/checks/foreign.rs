@@ -14,7 +14,8 @@ const FOREIGN: Entry = Entry {
     title: "A host belongs to another cluster",
     explanation: "It runs OpenShift 3 or Kubernetes from another tool, or its record names another cluster of this \
         installer's. There is no migration in place, and this check cannot be skipped.",
-    fix: "Use other hosts, or remove that cluster from them with the tool that installed it.",
+    fix: "Use other hosts, or remove that cluster with the tool that installed it. If it is this cluster and its \
+        masters were lost, run `installer restore` or `installer reset`.",
 };
 
 const LEFTOVERS: Entry = Entry {
@@ -58,7 +59,10 @@ pub(super) fn cluster_id(cluster: &Cluster, evidence: &Evidence) -> Option<Strin
         let masters = masters.iter().filter(|(_, facts)| !only_with_ca || facts.certificates.contains_key("ca.crt"));
         commonest(&masters.filter_map(|(_, facts)| Some(facts.record.as_ref()?.cluster_id.clone())).collect::<Vec<_>>())
     };
-    recorded(true).or_else(|| recorded(false)).or_else(|| (masters.len() == cluster.masters().len()).then(String::new))
+    recorded(true)
+        .or_else(|| recorded(false))
+        .or_else(|| evidence.meant_cluster.clone())
+        .or_else(|| (masters.len() == cluster.masters().len()).then(String::new))
 }
 
 /// Whether the host is some other cluster's, so that what else is on it needs no findings of its own.

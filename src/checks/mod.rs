@@ -74,7 +74,10 @@ pub fn run(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
 
 /// Only whether the hosts can be read and are not another cluster's. It needs no probe.
 pub fn access(cluster: &Cluster, survey: &Survey) -> Vec<Finding> {
-    let evidence = Evidence { survey: survey.clone(), ..Evidence::default() };
+    // A reset that was cut short may have cleaned the masters first.
+    let recorded: Vec<_> =
+        survey.values().flatten().filter_map(|facts| Some(facts.record.as_ref()?.cluster_id.clone())).collect();
+    let evidence = Evidence { survey: survey.clone(), meant_cluster: commonest(&recorded), ..Evidence::default() };
     let findings = [ssh::FAMILY, foreign::FAMILY].into_iter().flat_map(|family| (family.check)(cluster, &evidence));
     merge(findings.filter(|finding| finding.id.starts_with("ssh.") || finding.id == foreign::ID))
 }

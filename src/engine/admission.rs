@@ -100,7 +100,9 @@ impl Run {
         let mut findings = if operation.installs() {
             let recorder = self.recorder.clone();
             let options = probe::Options { progress: Some(Arc::new(move |line| recorder.note(line))) };
-            checks::run(cluster, &probe::collect(cluster, &self.fleet, survey, artifacts, options).await)
+            let mut evidence = probe::collect(cluster, &self.fleet, survey, artifacts, options).await;
+            evidence.meant_cluster = self.inputs.backup.as_ref().map(|backup| backup.record.cluster_id.clone());
+            checks::run(cluster, &evidence)
         } else {
             checks::access(cluster, survey)
         };

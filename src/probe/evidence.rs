@@ -35,6 +35,9 @@ pub struct Evidence {
     pub unavailable: Vec<Finding>,
     pub workloads: Workloads,
     pub gaps: Vec<Gap>,
+    /// The cluster that is meant where the masters cannot say, such as a backup's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub meant_cluster: Option<String>,
 }
 
 /// What one host answered beyond its facts.

@@ -42,11 +42,8 @@ stop_units() {
   if ((${#units[@]})); then end_units "${units[@]}"; fi
 }
 
+# Through systemd, as `ctr tasks delete` can wait for ever. The shims are in containerd's own unit.
 stop_containers() {
-  local tasks
-  if mapfile -t tasks < <(ctr --connect-timeout 2s -n k8s.io tasks list -q 2>/dev/null) && ((${#tasks[@]})); then
-    ctr -n k8s.io tasks delete --force "${tasks[@]}" >/dev/null 2>&1 || true
-  fi
   end_units 'cri-containerd-*.scope' kubepods.slice
   systemctl kill -s KILL containerd 2>/dev/null || true
 }
