@@ -53,7 +53,9 @@ fn mismatch(
     let masters = evidence.read(cluster.masters());
     let key = format!("{}/{}", paths::PKI_DIR, path.replace(".crt", ".key"));
     let error = |message: String| Finding::error(MISMATCH.id, message).fix(MISMATCH.fix);
-    if masters.len() == cluster.masters().len() && !masters.iter().any(|(_, facts)| facts.traces.contains(&key)) {
+    // A restore brings the keys with it.
+    let has_key = evidence.meant_cluster.is_some() || masters.iter().any(|(_, facts)| facts.traces.contains(&key));
+    if masters.len() == cluster.masters().len() && !has_key {
         let finding = error(format!("Hosts hold {path}, but no master has its key, so no certificate can be issued"));
         return held.iter().map(|(host, _)| finding.clone().on([&host.name])).collect();
     }

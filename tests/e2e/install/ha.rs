@@ -10,6 +10,7 @@ const HOSTS: [&str; 8] = ["master1", "master2", "master3", "lb", "infra1", "infr
 fn t1_installs_seven_nodes_three_members_and_a_service() {
     let lab = Lab::installed(HA);
     assert_eq!(lab.install().findings().iter().filter(|finding| finding.severity.to_string() != "info").count(), 0);
+    println!("installed in {:.1?}", lab.install().elapsed);
     assert_eq!(lab.kubectl(&["get", "nodes", "--no-headers"]).text().matches(" Ready ").count(), 7);
     let health = lab.host("master2", &format!("{ETCDCTL} endpoint health --cluster 2>&1")).text();
     assert_eq!(health.matches("is healthy").count(), 3, "{health}");
@@ -56,6 +57,7 @@ fn t3_a_second_apply_changes_and_restarts_nothing_even_without_the_state_folder(
     });
     std::fs::remove_dir_all(lab.state_dir()).unwrap();
     let again = lab.installer(&["resume", "-i", &reversed, "--output", "json"]).ok();
+    println!("confirmed in {:.1?}", again.elapsed);
     assert_eq!((again.finished()["changed"].as_u64(), steps(&again, "changed")), (Some(0), vec![]));
     assert_eq!(invocations(&lab, &HOSTS), before);
 }
