@@ -30,6 +30,8 @@ use crate::secret::Secret;
 use draft::Draft;
 use file::TextFile;
 
+const SETTINGS_VARIABLE: &str = "INSTALLER_SETTINGS";
+
 /// What the command line says about the inventory.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Source {
@@ -37,7 +39,7 @@ pub struct Source {
     #[arg(short, long, value_name = "FILE")]
     pub inventory: PathBuf,
     /// TOML settings to lay over the inventory
-    #[arg(long, env = "INSTALLER_SETTINGS", value_name = "FILE")]
+    #[arg(long, env = SETTINGS_VARIABLE, value_name = "FILE")]
     pub settings: Option<PathBuf>,
     /// An offline bundle to take binaries and images from
     #[arg(long, env = "INSTALLER_BUNDLE", value_name = "FILE")]
@@ -85,7 +87,10 @@ pub fn examine(source: &Source) -> Result<Examined, BadInput> {
         Some(file) if toml_reader::is_toml(&file) => (read_toml(source, &file)?, None),
         file => ansible::translate(source, file).map(|(draft, account)| (draft, Some(account)))?,
     };
-    if let Some(settings) = &source.settings {
+    // `--settings` adds to the environment's file, which in a lab holds what its hosts need.
+    let standing = std::env::var_os(SETTINGS_VARIABLE).map(PathBuf::from).filter(|path| !path.as_os_str().is_empty());
+    let standing = standing.filter(|path| source.settings.as_ref().is_some_and(|given| given != path));
+    for settings in standing.iter().chain(&source.settings) {
         toml_reader::lay_over(&mut draft, &TextFile::read(settings)?)?;
     }
     shape::check_format_version(&draft)?;

@@ -102,6 +102,18 @@ fn files_as_people_save_them_give_the_same_cluster() {
 }
 
 #[test]
+fn the_settings_option_adds_to_the_environments_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let (standing, given) = (folder.path().join("standing.toml"), folder.path().join("given.toml"));
+    fs_err::write(&standing, "name = 'loses'\napi.port = 7443").unwrap();
+    fs_err::write(&given, "name = 'wins'").unwrap();
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_installer"));
+    command.args(["inventory", "check", "-i"]).arg(fixture("ha-catalog.ini")).arg("--settings").arg(given);
+    let text = String::from_utf8(command.env("INSTALLER_SETTINGS", standing).output().unwrap().stdout).unwrap();
+    assert!(text.contains("wins: Kubernetes") && text.contains(":7443,"), "{text}");
+}
+
+#[test]
 fn init_writes_a_valid_inventory_and_never_overwrites() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("new.toml");
