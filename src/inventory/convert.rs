@@ -73,7 +73,6 @@ fn table(text: &mut String, value: &Value, default: &Value, schema: Schema, path
     let mut below = String::new();
     for (key, field) in schema.fields() {
         let (value, default, path) = (&value[key], &default[key], child(path, key));
-        let is_default = value == default || (default.is_null() && *value == false && !path.starts_with("hosts."));
         let mut section = |header: String, value: &Value, schema: Schema, path: &str, explain: bool| {
             let mut body = String::new();
             table(&mut body, value, default, schema, path, explain);
@@ -98,7 +97,7 @@ fn table(text: &mut String, value: &Value, default: &Value, schema: Schema, path
                     section(format!("[{path}]"), item, of, &path, explain);
                 }
             }
-            _ if is_default && !PINNED.contains(&path.as_str()) => {}
+            _ if value == default && !PINNED.contains(&path.as_str()) => {}
             (kind, _) => {
                 if explain {
                     comment(text, &field.description(), "");
