@@ -29,6 +29,7 @@ pub struct Sudo {
     pub needs_terminal: bool,
     password: Option<Secret>,
     times_asked: u8,
+    has_worked: bool,
 }
 
 enum Heard {
@@ -47,17 +48,25 @@ impl Sudo {
         Self {
             host: host.to_owned(),
             needs_terminal: false,
+            has_worked: false,
             times_asked: if password.is_some() { 2 } else { 0 },
             password,
         }
     }
 
     /// `None` means that something was learnt, and that a new session should be tried.
-    pub async fn elevate(&mut self, mut duct: Duct, user: &str, operator: &Operator) -> Result<Option<Shell>> {
+    pub async fn elevate(&mut self, duct: Duct, user: &str, operator: &Operator) -> Result<Option<Shell>> {
+        let outcome = self.attempt(duct, user, operator).await;
+        self.has_worked |= matches!(outcome, Ok(Some(_)));
+        outcome
+    }
+
+    async fn attempt(&mut self, mut duct: Duct, user: &str, operator: &Operator) -> Result<Option<Shell>> {
         let ssh_connection = match listen(&mut duct).await? {
             Heard::Ready { is_root: true, ssh_connection } => return start(duct, &ssh_connection).await,
             Heard::Ready { ssh_connection, .. } => ssh_connection,
             Heard::PasswordPrompt => return Err(no_shell(user, PROMPT)),
+            Heard::End(words) if self.has_worked => return Err(faltered(&words)),
             Heard::End(words) => return Err(no_shell(user, &words)),
         };
         // Without a password, -n keeps PAM from counting a failure against the account.
@@ -102,6 +111,7 @@ impl Sudo {
                     false => refused(format!("sudo refused the password for {user}"), "Correct `ssh.sudo_password`."),
                 }
             }
+            Heard::End(words) if self.has_worked => Err(faltered(&words)),
             Heard::End(words) => refused(
                 format!("{user} cannot become root: {}", last_words(&words)),
                 &format!("Install sudo and add `{user} ALL=(ALL) ALL` to sudoers, or log in as root."),
@@ -143,6 +153,12 @@ async fn listen(duct: &mut Duct) -> Result<Heard> {
 fn stuck(words: &str) -> RemoteError {
     RemoteError::new(ErrorKind::Connect, format!("no shell started in {} s: {}", PATIENCE.as_secs(), last_words(words)))
         .with_fix("Check that no start-up file or PAM module waits for input when ssh runs a command.")
+}
+
+/// Where a shell has started before, the cause is likely to pass: a shutdown, or a moment without memory.
+fn faltered(words: &str) -> RemoteError {
+    RemoteError::new(ErrorKind::Connect, format!("a further shell did not start: {}", last_words(words)))
+        .with_fix("Check that the host is up and has memory and disk space left.")
 }
 
 fn no_shell(user: &str, words: &str) -> RemoteError {

@@ -73,6 +73,14 @@ impl Settings {
         }
         let port = config.number("port").or(ssh.port).unwrap_or(22);
         let user = config.get("user").map(str::to_owned).or_else(|| ssh.user.clone()).unwrap_or_else(local_user);
+        // These go into ProxyCommand's shell unquoted, and ssh before 9.6 does not check them.
+        let is_syntax = |c: char| c.is_whitespace() || "'`\"$;&<>|(){}".contains(c);
+        if let Some(word) = [&host, &user, first].into_iter().find(|word| word.contains(is_syntax))
+            && config.get("proxycommand").is_some()
+        {
+            return Err(RemoteError::new(ErrorKind::Auth, format!("`{word}` cannot be passed to ProxyCommand"))
+                .with_fix("Correct `ssh.host` or `ssh.user`."));
+        }
         Ok(Self { target: target.clone(), config, host, port, user })
     }
 
@@ -228,6 +236,8 @@ mod tests {
         assert!(error.message.contains("line 2: Bad configuration option: prot"), "{error}");
         let error = resolve("", Ssh { args: vec!["bastion".into()], ..Ssh::default() }).await.err().unwrap();
         assert!(error.message.contains("`bastion` in `ssh.args` is not an option"), "{error}");
+        let ssh = Ssh { user: Some("a;b".into()), ..Ssh::default() };
+        assert!(resolve("ProxyCommand nc %r\n", ssh).await.is_err());
     }
 
     #[tokio::test]

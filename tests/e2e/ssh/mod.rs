@@ -1,5 +1,6 @@
 //! SSH against real OpenSSH, sudo and login shells.
 
+mod bastion;
 mod cases;
 mod local;
 mod site;
