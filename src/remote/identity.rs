@@ -17,7 +17,7 @@ use crate::secret::Secret;
 pub type Agent = AgentClient<UnixStream>;
 
 pub enum Identity {
-    Agent(AgentIdentity),
+    Agent(Box<AgentIdentity>),
     /// The public half is missing for an encrypted key in an old format.
     File {
         path: PathBuf,
@@ -76,7 +76,7 @@ pub fn identities(settings: &Settings, held: &[AgentIdentity], is_inventory_host
                 .extend(certificates.map(|found| Some(Box::new(found))).chain([None]).map(|found| (rank, file(found))));
         } else {
             let all = certificates.map(AgentIdentity::from).chain(in_agent.into_iter().cloned());
-            ranked.extend(all.map(|held| (rank, Identity::Agent(held))));
+            ranked.extend(all.map(|held| (rank, Identity::Agent(Box::new(held)))));
         }
     }
     if settings.config.flag("identitiesonly") != Some(true) {
@@ -84,7 +84,7 @@ pub fn identities(settings: &Settings, held: &[AgentIdentity], is_inventory_host
         let usable =
             certificates.filter(|it| others.iter().any(|held| held.public_key().key_data() == it.public_key()));
         let all = usable.map(AgentIdentity::from).chain(others.iter().map(|held| (*held).clone()));
-        ranked.extend(all.map(|held| (2, Identity::Agent(held))));
+        ranked.extend(all.map(|held| (2, Identity::Agent(Box::new(held)))));
     }
     ranked.sort_by_key(|(rank, _)| *rank);
     ranked.into_iter().map(|(_, identity)| identity).collect()
