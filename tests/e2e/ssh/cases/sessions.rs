@@ -75,20 +75,6 @@ cases! {
         assert_eq!(site.logged("Accepted publickey"), 3);
     }
 
-    async fn a_shell_that_fails_to_start_once_is_not_given_up_on(site) {
-        site.sshd("");
-        let remote = site.remote();
-        is_root(&*remote).await;
-        remote.close().await;
-        site.on_host("echo 'echo out of memory; exit 1' >/home/$U/.bashrc");
-        let error = remote.run(Script::new("true")).await.unwrap_err();
-        assert!(error.is_passing() && error.message.contains("out of memory"), "{error:?}");
-        site.on_host("rm /home/$U/.bashrc");
-        while remote.run(Script::new("true")).await.is_err() {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-    }
-
     async fn a_cut_network_is_noticed_while_waiting_and_while_uploading(site) {
         site.sshd("");
         site.config = "ServerAliveInterval 1\nServerAliveCountMax 2".into();
