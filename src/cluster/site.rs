@@ -34,7 +34,6 @@ pub struct Registry {
     /// A PEM file with the CA of the registry and its mirrors.
     pub ca: Option<PathBuf>,
     /// The login for the mirrors where there are any, and otherwise for the registry.
-    /// The login at the registry.
     pub username: Option<String>,
     /// Its password or token.
     pub password: Option<Secret>,

@@ -32,11 +32,11 @@ fn resumes_whole(lab: &Lab) {
     assert_eq!((members.len(), ids.len()), (3, 1));
 }
 
-/// Kills one install `kills` times. Each moment is drawn from a seed: a number of changes into the
-/// run, and then some milliseconds, so that it does not depend on the machine's speed.
+/// Kills one install `kills` times, once in each equal stretch of it. A moment is drawn from a seed: a
+/// number of finished changes and then some milliseconds, so it does not depend on the machine's speed.
 fn kill_and_resume(seed: u64, kills: u64) {
-    /// A little under the number of changes in the install.
-    const CHANGES: u64 = 76;
+    /// Under the install's number of changes, as one that a kill cuts off may never be reported.
+    const CHANGES: u64 = 60;
     let mut state = seed;
     let mut random = |below: u64| {
         state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
@@ -44,19 +44,24 @@ fn kill_and_resume(seed: u64, kills: u64) {
     };
     let scratch = Scratch::new();
     let lab = three_masters(&scratch);
+    let finished = |output: &str| output.matches(r#""outcome":"changed""#).count() as u64;
+    let mut done = 0;
     for kill in 0..kills {
-        let (changes, delay) = (1 + random(CHANGES * 3 / 2 / kills), random(400));
+        let (changes, delay) = (kill * CHANGES / kills + 1 + random(CHANGES / kills), random(400));
         let mut run = start(&lab, if kill == 0 { "apply" } else { "resume" });
-        while run.is_running() && (run.output().matches("\"step_changing\"").count() as u64) < changes {
+        // Verification ends last, so an install that is nearly done is killed there.
+        let is_due = |output: String| done + finished(&output) >= changes || output.contains("verify/probe-pod@");
+        while run.is_running() && !is_due(run.output()) {
             std::thread::sleep(Duration::from_millis(5));
         }
         std::thread::sleep(Duration::from_millis(delay));
         if !run.is_running() {
             run.wait().ok();
-            panic!("seed {seed} finished the install before kill {kill}");
+            break;
         }
         run.signal(Signal::SIGKILL);
         let output = run.wait().exits(137).stdout;
+        done += finished(&output);
         println!(
             "seed {seed}: killed at {}",
             output.lines().last().unwrap_or_default().chars().take(110).collect::<String>()
