@@ -90,6 +90,9 @@ pub struct Choices {
     #[serde(flatten)]
     pub selection: Selection,
     pub skip_checks: Vec<String>,
+    /// Whether what the inventory no longer names is deleted.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub prune: bool,
     /// A digest of the ignored settings that `--yes` accepted.
     pub consent: Option<String>,
 }

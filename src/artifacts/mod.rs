@@ -1,5 +1,6 @@
 //! Binaries and images: fetched once, verified, and kept in a content-addressed cache.
 
+pub mod add_ons;
 mod bundle;
 mod cache;
 mod digest;

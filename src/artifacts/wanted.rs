@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::cluster::{Arch, Cluster, Host, Role};
+use crate::cluster::{Arch, Cluster, Host, NfsDaemon, Role};
 
 /// For every host that runs a kubelet.
 pub const NODE_BINARIES: &[&str] = &["containerd", "containerd-shim-runc-v2", "ctr", "runc", "kubelet", "kube-proxy"];
@@ -47,6 +47,13 @@ pub fn wanted(cluster: &Cluster, arch_of: impl Fn(&Host) -> Option<Arch>) -> Vec
     add(cluster.nodes(), IMAGES, Wanted::Image);
     add(cluster.masters(), MASTER_BINARIES, Wanted::Binary);
     add(cluster.etcd(), ETCD_BINARIES, Wanted::Binary);
+    if cluster.catalog.has_charts() {
+        add(cluster.masters(), &["helm"], Wanted::Binary);
+    }
+    if cluster.catalog.has_olm() && cluster.catalog.olm.manifests.is_empty() {
+        add(cluster.masters(), OLM_MANIFESTS, Wanted::Binary);
+    }
+    all.extend(super::add_ons::wanted_images(cluster, arch_of));
     all.into_iter().collect()
 }
 
@@ -55,14 +62,25 @@ pub fn node_architectures(wanted: &[Wanted]) -> BTreeSet<Arch> {
     wanted.iter().filter_map(|wanted| if let Wanted::Image(_, arch) = wanted { Some(*arch) } else { None }).collect()
 }
 
-/// What a host takes from its distribution. The names are the same for apt and dnf.
-pub fn os_packages(_cluster: &Cluster, host: &Host) -> Vec<&'static str> {
+/// What a host takes from its distribution. The names are Debian's.
+pub fn os_packages(cluster: &Cluster, host: &Host) -> Vec<&'static str> {
     let mut packages = Vec::new();
     if host.has(Role::LoadBalancer) {
         packages.push("haproxy");
+        packages.extend(cluster.api.virtual_address.map(|_| "keepalived"));
     }
     if host.is_node() {
         packages.extend(["iptables", "nftables"]);
+    }
+    if !cluster.nfs.volumes.is_empty()
+        && (host.is_worker() || host.takes_pods(cluster.hosts.iter().any(Host::is_worker)))
+    {
+        packages.push("nfs-common");
+    }
+    match cluster.nfs.daemon {
+        _ if !cluster.serves_nfs(host) => {}
+        NfsDaemon::Kernel => packages.push("nfs-kernel-server"),
+        NfsDaemon::Ganesha => packages.extend(["nfs-ganesha", "nfs-ganesha-vfs"]),
     }
     packages
 }

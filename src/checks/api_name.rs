@@ -62,6 +62,7 @@ fn api_name(cluster: &Cluster, evidence: &Evidence, node: (&Host, &Facts), name:
             )
         }
     };
+    let right = cluster.api.virtual_address.map_or(right, |shared| format!("the virtual address {shared}"));
     let fix = format!("Point {name} at {right}, and at nothing else.");
     let system = evidence.resolve(&host.name, name);
     if system.is_empty() {
@@ -92,6 +93,12 @@ fn api_name(cluster: &Cluster, evidence: &Evidence, node: (&Host, &Facts), name:
                     .on([&wrong.name])
                     .evidence([source])
             }
+            None if cluster.api.virtual_address.is_some_and(|shared| shared != *address)
+                && cluster.balancers().iter().any(|balancer| evidence.owns(balancer, *address)) =>
+            {
+                Finding::warning(API_NAME.id, format!("{what} points at one balancer, so it would not fail over"))
+                    .seen(&host.name, format!("{source} {address}"))
+            }
             None => {
                 let purpose = if public { Purpose::PublicEndpoint } else { Purpose::Endpoint };
                 let dialled = |path: &&Path| {
@@ -110,6 +117,11 @@ fn astray(cluster: &Cluster, evidence: &Evidence, path: &Path, what: &str) -> Op
     let public = path.purpose == Purpose::PublicEndpoint;
     if evidence.balancer.is_some() && !public {
         // The balancer's own checks judge it.
+        return None;
+    }
+    // keepalived has yet to bring up the virtual address, so only an answer from it is a fault.
+    let is_virtual = cluster.api.virtual_address.is_some_and(|shared| shared.to_string() == path.target.host);
+    if is_virtual && !path.reach.connected() {
         return None;
     }
     let entrances = if cluster.balancers().is_empty() { cluster.masters() } else { cluster.balancers() };

@@ -288,6 +288,14 @@ pub(super) const COMMANDS: &[Entry] = entries! {
     "The file given to `--image` is not an image archive that the lab can read."
     "Give an archive as the message describes.";
 
+    "catalog.left-over" "The cluster has something that the inventory no longer names"
+    "A service, an add-on, a volume or one of their objects was installed and has left the inventory. It goes on running."
+    "See what would go with `apply --prune --dry-run`, then run it without --dry-run.";
+
+    "olm.approval-needed" "An operator's InstallPlan waits for approval"
+    "The service has `manual_approval`, so OLM installs or upgrades nothing until someone approves the plan."
+    "Run the command that the finding gives.";
+
     "installer.failed" "Something unexpected went wrong"
     "No more specific id applies. The message gives the chain of causes, outermost first."
     "Act on the last cause in the message.";

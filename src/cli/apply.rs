@@ -25,8 +25,11 @@ pub struct Args {
     /// Change only these hosts: names, patterns with one `*`, or masters, etcd, lb, infra, nodes
     #[arg(long, value_name = "HOSTS", value_delimiter = ',')]
     limit: Vec<String>,
+    /// Delete the services, add-ons and volumes that the inventory no longer names, with their namespaces
+    #[arg(long)]
+    prune: bool,
 }
 
-pub async fn run(Args { flags, from, phase, limit }: Args, globals: &Globals) -> Result<Exit> {
-    flags.run_with(Choices { selection: Selection { from, phase, limit }, ..Choices::default() }, globals).await
+pub async fn run(Args { flags, from, phase, limit, prune }: Args, globals: &Globals) -> Result<Exit> {
+    flags.run_with(Choices { selection: Selection { from, phase, limit }, prune, ..Choices::default() }, globals).await
 }

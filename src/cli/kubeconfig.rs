@@ -9,7 +9,7 @@ use super::connect::Site;
 use super::{Exit, Globals};
 use crate::engine::status;
 use crate::kube::Api;
-use crate::pki::{ADMIN_GROUP, KubeconfigAuth, LEAF_LIFETIME, Leaf, kubeconfig};
+use crate::pki::{ADMIN_GROUP, KubeconfigAuth, LEAF_LIFETIME, Leaf, kubeconfig, read_certificates};
 
 const USER_LIFETIME: Duration = Duration::from_secs(8 * 3600);
 
@@ -55,7 +55,11 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
     };
     let credential = ca.issue(&leaf, args.ttl.unwrap_or(default_lifetime))?;
     let server = format!("https://{name}:{}", cluster.api.port);
-    let text = kubeconfig(&cluster.name, &server, &ca.cert, &leaf.user, KubeconfigAuth::Embedded(&credential));
+    let trusted = match &cluster.api.certificate {
+        Some(own) => own.ca.as_deref().map(read_certificates).transpose()?.unwrap_or_default(),
+        None => ca.cert,
+    };
+    let text = kubeconfig(&cluster.name, &server, &trusted, &leaf.user, KubeconfigAuth::Embedded(&credential));
     let printer = globals.printer();
     match printer.is_json() {
         true => printer.result("", serde_json::json!({"event": "kubeconfig", "kubeconfig": text})),

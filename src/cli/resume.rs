@@ -49,10 +49,11 @@ pub async fn run(Args { flags }: Args, globals: &Globals) -> Result<Exit> {
     Ok(session.finish(report))
 }
 
-fn as_flags(Choices { selection, skip_checks, .. }: &Choices) -> Vec<String> {
+fn as_flags(Choices { selection, skip_checks, prune, .. }: &Choices) -> Vec<String> {
     let limit = (!selection.limit.is_empty()).then(|| selection.limit.join(","));
     let selected = [("--from", &selection.from), ("--phase", &selection.phase), ("--limit", &limit)];
     let selected = selected.into_iter().filter_map(|(flag, value)| Some(format!("{flag} {}", value.as_ref()?)));
+    let selected = selected.chain(prune.then(|| "--prune".to_owned()));
     selected.chain(skip_checks.iter().map(|id| format!("--skip-check {id}"))).collect()
 }
 

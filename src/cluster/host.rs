@@ -41,6 +41,7 @@ pub enum Role {
     LoadBalancer,
     Infra,
     Node,
+    Nfs,
 }
 
 impl Host {

@@ -7,6 +7,7 @@ mod lifecycle;
 mod network;
 mod origins;
 pub mod paths;
+mod platform;
 pub mod record;
 mod site;
 pub mod versions;
@@ -20,6 +21,7 @@ pub use kubernetes::*;
 pub use lifecycle::*;
 pub use network::*;
 pub use origins::Origins;
+pub use platform::*;
 pub use site::*;
 
 /// The inventory format that this release reads.
@@ -40,6 +42,9 @@ pub struct Cluster {
     /// How to log in, for every host that does not say otherwise.
     pub ssh: Ssh,
     pub hosts: Vec<Host>,
+    pub hosted: Hosted,
+    pub access: Access,
+    pub nfs: Nfs,
     pub catalog: Catalog,
     pub artifacts: ArtifactSources,
     /// Mirrors and credentials, by the registry's name (such as `docker.io`).
@@ -64,6 +69,9 @@ impl Default for Cluster {
             apps: Apps::default(),
             ssh: Ssh::default(),
             hosts: Vec::new(),
+            hosted: Hosted::default(),
+            access: Access::default(),
+            nfs: Nfs::default(),
             catalog: Catalog::default(),
             artifacts: ArtifactSources::default(),
             registries: Default::default(),
@@ -138,10 +146,13 @@ impl Cluster {
         let urls =
             [mirror, kubernetes_url, github_url, helm_url, &self.proxy.http, &self.proxy.https].into_iter().flatten();
         let urls = urls.chain(self.registries.values().flat_map(|registry| &registry.mirrors));
+        let charts = self.catalog.services.iter().filter_map(|service| service.helm.as_ref());
+        let urls = urls.chain(charts.filter_map(|helm| helm.repository.as_ref()));
         logins
             .flat_map(|ssh| [&ssh.password, &ssh.sudo_password, &ssh.key_passphrase])
             .chain(self.registries.values().map(|registry| &registry.password))
             .flatten()
+            .chain(self.hosted.registry.users.values())
             .cloned()
             .chain(urls.filter_map(|url| site::password_in(url)))
             .collect()

@@ -28,11 +28,23 @@ pub struct Api {
     pub master_port: Option<u16>,
     /// More names and addresses for the API's certificate.
     pub extra_names: Vec<String>,
+    /// A free address on the balancers' network, which keepalived moves between them. `name` leads to it.
+    pub virtual_address: Option<Ipv4Addr>,
+    /// The certificate for `public_name`. The default is the API's own, from the cluster's CA.
+    pub certificate: Option<super::Certificate>,
 }
 
 impl Default for Api {
     fn default() -> Self {
-        Self { name: None, public_name: None, port: 8443, master_port: None, extra_names: Vec::new() }
+        Self {
+            name: None,
+            public_name: None,
+            port: 8443,
+            master_port: None,
+            extra_names: Vec::new(),
+            virtual_address: None,
+            certificate: None,
+        }
     }
 }
 
@@ -86,6 +98,11 @@ impl Network {
     /// The address of the cluster's DNS Service.
     pub fn dns_address(&self) -> Ipv4Addr {
         self.service_address(10)
+    }
+
+    /// The address of the hosted registry's Service, at which the nodes pull.
+    pub fn registry_address(&self) -> Ipv4Addr {
+        self.service_address(11)
     }
 
     fn service_address(&self, index: u32) -> Ipv4Addr {

@@ -18,6 +18,7 @@ pub const UNITS: &[&str] = &[
     "containerd",
     "etcd",
     "haproxy",
+    "keepalived",
     "kube-apiserver",
     "kube-controller-manager",
     "kube-scheduler",

@@ -159,6 +159,7 @@ impl Run {
             Goal::new(self.inputs.clone(), self.fleet.clone(), survey, artifacts, pki).map_err(unexpected)?;
         let acted_on: HashSet<&String> = acted_on().collect();
         goal.ring.retain(|node| acted_on.contains(node));
+        goal.prune = self.choices.prune;
         goal.lock_token = lock.token().to_owned();
         let goal = Arc::new(goal);
         let ((known, missing), obstacles) =

@@ -112,6 +112,7 @@ impl Run {
             self.dry_run,
         );
         let outcomes = scheduler::run(&self.plan, &known, &mut steps, &self.stop).await;
+        goal.take_remarks().into_iter().for_each(|finding| self.recorder.emit(Event::Finding(finding)));
         if let Some(held) = held {
             held.release().await;
         }

@@ -18,10 +18,26 @@ pub fn all(cluster: &mut Cluster) -> Vec<(String, &mut PathBuf)> {
     let hosts = cluster.hosts.iter_mut().enumerate();
     optional.extend(hosts.map(|(index, host)| (format!("hosts.{index}.ssh.key"), &mut host.ssh.key)));
     optional.extend(cluster.registries.iter_mut().map(|(name, it)| (format!("registries.{name}.ca"), &mut it.ca)));
+    let providers = cluster.access.openid.iter_mut().enumerate();
+    optional.extend(providers.map(|(index, provider)| (format!("access.openid.{index}.ca"), &mut provider.ca)));
     let mut paths: Vec<_> = optional.into_iter().filter_map(|(name, path)| Some((name, path.as_mut()?))).collect();
+    let certificates =
+        [("api", &mut cluster.api.certificate), ("hosted.router", &mut cluster.hosted.router.certificate)];
+    for (table, files) in certificates.into_iter().filter_map(|(table, files)| Some((table, files.as_mut()?))) {
+        let named = [("cert", Some(&mut files.cert)), ("key", Some(&mut files.key)), ("ca", files.ca.as_mut())];
+        paths.extend(named.into_iter().filter_map(|(key, path)| Some((format!("{table}.certificate.{key}"), path?))));
+    }
+    let olm = cluster.catalog.olm.manifests.iter_mut().enumerate();
+    paths.extend(olm.map(|(item, path)| (format!("catalog.olm.manifests.{item}"), path)));
     for (index, service) in cluster.catalog.services.iter_mut().enumerate() {
         let manifests = service.manifests.iter_mut().enumerate();
         paths.extend(manifests.map(|(item, path)| (format!("catalog.services.{index}.manifests.{item}"), path)));
+        if let Some(helm) = &mut service.helm {
+            paths.extend(helm.path.as_mut().map(|path| (format!("catalog.services.{index}.helm.path"), path)));
+            let files = helm.values_files.iter_mut().enumerate();
+            paths
+                .extend(files.map(|(item, path)| (format!("catalog.services.{index}.helm.values_files.{item}"), path)));
+        }
     }
     paths
 }

@@ -50,6 +50,13 @@ pub fn parse(file: &str, text: &str) -> Result<Vec<Value>, Vec<Finding>> {
     if mistakes.is_empty() { Ok(objects) } else { Err(mistakes) }
 }
 
+/// What identifies an object.
+pub fn stub(object: &Value) -> Value {
+    let (name, namespace) = (&object["metadata"]["name"], &object["metadata"]["namespace"]);
+    let metadata = serde_json::json!({"name": name, "namespace": namespace});
+    serde_json::json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": metadata})
+}
+
 fn as_kubectl_reads() -> serde_saphyr::Options {
     let mut options = serde_saphyr::Options::default();
     options.legacy_octal_numbers = true;

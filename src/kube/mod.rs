@@ -8,8 +8,10 @@ pub mod health;
 pub mod http;
 pub mod manifest;
 mod objects;
+pub mod olm;
 mod pod;
 pub mod readiness;
+pub mod receipt;
 
 pub use api::{Api, ApiError};
 pub use objects::{describe, items, text_at};

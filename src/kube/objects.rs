@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::Api;
 use super::http::escape;
+use super::{Api, ApiError};
 
 /// The string at a JSON pointer, or an empty one.
 pub fn text_at<'a>(value: &'a Value, pointer: &str) -> &'a str {
@@ -29,6 +29,13 @@ pub(super) fn group_path(api_version: &str) -> String {
     match api_version.split_once('/') {
         Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
         None => format!("/api/{}", escape(api_version)),
+    }
+}
+
+fn forgive(status: u16, answer: Result<Value>) -> Result<()> {
+    match answer {
+        Err(error) if ApiError::status_of(&error) != Some(status) => Err(error),
+        _ => Ok(()),
     }
 }
 
@@ -63,7 +70,8 @@ impl Api {
         const REVISION: &str = "deployment.kubernetes.io/revision";
         let annotations = &workload["metadata"]["annotations"];
         let (label, current) = match text_at(workload, "/kind") {
-            "Job" | "ReplicaSet" => return self.pods_of(workload).await,
+            // What OLM runs is known only by a selector, which has no kind.
+            "Job" | "ReplicaSet" | "" => return self.pods_of(workload).await,
             _ if workload["status"]["observedGeneration"] != workload["metadata"]["generation"] => {
                 return Ok(Vec::new());
             }
@@ -82,6 +90,17 @@ impl Api {
         let mut pods = self.pods_of(workload).await?;
         pods.retain(|pod| pod["metadata"]["labels"][label] == current);
         Ok(pods)
+    }
+
+    /// Creates the object at `path`, unless there is one.
+    pub async fn create(&self, path: &str, object: &Value) -> Result<()> {
+        let collection = path.rsplit_once('/').map_or(path, |(collection, _)| collection);
+        forgive(409, self.call("POST", collection, Some(("application/json", object))).await)
+    }
+
+    /// Starts to delete the object at `path`, if there is one, and what it owns.
+    pub async fn delete(&self, path: &str) -> Result<()> {
+        forgive(404, self.call("DELETE", &format!("{path}?propagationPolicy=Background"), None).await)
     }
 
     /// The pods that a workload selects.

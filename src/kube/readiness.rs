@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{items, text_at};
+use super::{items, olm, text_at};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Readiness {
@@ -38,7 +38,14 @@ pub fn has_pods(object: &Value) -> bool {
 
 /// Whether objects of this kind have a status to wait for.
 pub fn is_awaited(object: &Value) -> bool {
-    has_pods(object) || matches!(text_at(object, "/kind"), "Pod" | "APIService" | "CustomResourceDefinition")
+    has_pods(object)
+        || matches!(text_at(object, "/kind"), "Pod" | "APIService" | "CustomResourceDefinition")
+        || matches!(olm_kind(object), "Subscription" | "ClusterServiceVersion" | "CatalogSource")
+}
+
+/// The object's kind where it is one of OLM's. Other projects have a `Subscription` too.
+pub fn olm_kind(object: &Value) -> &str {
+    if text_at(object, "/apiVersion").starts_with("operators.coreos.com/") { text_at(object, "/kind") } else { "" }
 }
 
 pub fn of(object: &Value) -> Readiness {
@@ -64,6 +71,8 @@ pub fn of(object: &Value) -> Readiness {
         "Job" if holds(object, "Failed") => Stuck(condition_message(object, "Failed"), Duration::ZERO),
         "Job" if !holds(object, "Complete") => Waiting("it has not completed".to_owned()),
         "Pod" => of_pod(object),
+        "ClusterServiceVersion" => olm::of_csv(object),
+        "CatalogSource" => olm::of_source(object),
         "APIService" if !holds(object, "Available") => Stuck(condition_message(object, "Available"), seconds(45)),
         "CustomResourceDefinition" if !holds(object, "Established") => {
             Stuck(condition_message(object, "NamesAccepted"), seconds(30))

@@ -41,7 +41,9 @@ impl<'a> Host<'a> {
         }
         // It may have shut itself down, which leaves its cgroups.
         self.stop()?;
-        let binds = PLAIN_FOLDERS.map(|(name, place)| (self.machine.path(name), place)).to_vec();
+        let mut binds = PLAIN_FOLDERS.map(|(name, place)| (self.machine.path(name), place)).to_vec();
+        let exports = self.replica.exports.iter().enumerate();
+        binds.extend(exports.map(|(index, place)| (self.machine.path(&format!("export{index}")), place.as_str())));
         let hardware = Hardware { hostname: &self.replica.hostname, layers: vec![self.lab.path("base/root")], binds };
         self.machine.create(&hardware, |root| self.furnish(root))?;
         self.plug_in()?;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::hub::REGISTRY_PORT;
-use crate::cluster::{Cluster, Ssh};
+use crate::cluster::{AddOn, Cluster, Ssh};
 
 /// `registries` are mirrored by the hub. `key` is the seat's private key.
 pub fn render(cluster: &Cluster, hub: Ipv4Addr, registries: &BTreeSet<String>, key: &Path) -> Result<String> {
@@ -26,6 +26,15 @@ pub fn render(cluster: &Cluster, hub: Ipv4Addr, registries: &BTreeSet<String>, k
         },
         "registries": registries.iter().map(|name| (name.clone(), mirror.clone())).collect::<Map<_, _>>(),
     });
+    // Headlamp is in no package that the lab is built from.
+    if cluster.has(AddOn::Console) && cluster.hosted.console.enabled.is_none() && cluster.hosted.console.image.is_none()
+    {
+        settings["hosted"] = json!({"console": {"enabled": false}});
+    }
+    // The kernel's NFS server would be the machine's.
+    if cluster.exports().next().is_some() {
+        settings["nfs"] = json!({"daemon": "ganesha"});
+    }
     if cluster.proxy.http.is_some() || cluster.proxy.https.is_some() {
         let direct: Vec<String> = cluster.proxy.no_proxy.iter().cloned().chain([hub.to_string()]).collect();
         settings["proxy"] = json!({"no_proxy": direct});

@@ -38,6 +38,9 @@ pub struct Replica {
     pub ssh_port: u16,
     /// Every name and address under which SSH may reach it.
     pub ssh_names: BTreeSet<String>,
+    /// The folders that it exports. NFS cannot serve from an overlay.
+    #[serde(default)]
+    pub exports: Vec<String>,
 }
 
 impl Replica {
@@ -121,12 +124,13 @@ impl Topology {
             if balancers.is_empty() { (&masters, cluster.master_port()) } else { (&balancers, cluster.api.port) };
         let targets: Vec<_> = hosts.iter().map(|host| SocketAddrV4::new(self.address_of(host), port)).collect();
         let needs_stand_in = balancers.is_empty() && (masters.len() > 1 || port != cluster.api.port);
-        let mut endpoint = targets.first().filter(|_| !needs_stand_in).map(|target| *target.ip());
+        let shared = cluster.api.virtual_address;
+        let mut endpoint = shared.or(targets.first().filter(|_| !needs_stand_in).map(|target| *target.ip()));
         for name in [&cluster.api.name, &cluster.api.public_name].into_iter().flatten() {
             let stated = literal(name).or_else(|| self.records.first(name));
             let address = stated.unwrap_or_else(|| *endpoint.get_or_insert_with(|| pool.next()));
             self.records.add_missing(name, address);
-            if !self.is_a_host(address) {
+            if !self.is_a_host(address) && Some(address) != shared {
                 let listen = SocketAddrV4::new(address, cluster.api.port);
                 self.forward(listen, targets.clone());
                 self.stand_in = self.stand_in.or(needs_stand_in.then_some(listen));
@@ -158,6 +162,7 @@ fn replica(cluster: &Cluster, host: &Host, address: Ipv4Net, gateway: Ipv4Addr) 
         user: ssh.user.unwrap_or_else(|| "root".to_owned()),
         ssh_port: ssh.port.unwrap_or(22),
         ssh_names: names.map(|name| name.to_ascii_lowercase()).collect(),
+        exports: cluster.exports().filter(|_| host.has(Role::Nfs)).map(|volume| volume.path()).collect(),
     }
 }
 
@@ -187,7 +192,7 @@ impl Pool {
     fn without_those_in(cluster: &Cluster) -> Self {
         let of_hosts = cluster.hosts.iter().flat_map(|host| [Some(host.name.clone()), cluster.ssh_for(host).host]);
         let names = of_hosts.chain([cluster.api.name.clone(), cluster.api.public_name.clone()]).flatten();
-        let stated = cluster.hosts.iter().filter_map(|host| host.address);
+        let stated = cluster.hosts.iter().filter_map(|host| host.address).chain(cluster.api.virtual_address);
         Self(names.filter_map(|name| literal(&name)).chain(stated).collect())
     }
 

@@ -1,14 +1,16 @@
 //! Everything that ops compute the desired state from.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::net::Ipv4Addr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
+use tokio::sync::OnceCell;
 
 use super::{Inputs, Layout};
 use crate::artifacts::Artifacts;
-use crate::cluster::{Cluster, Host, VXLAN_OVERHEAD};
+use crate::cluster::{AddOn, Cluster, Host, VXLAN_OVERHEAD};
+use crate::finding::Finding;
 use crate::kube::Api;
 use crate::kube::http::Tls;
 use crate::pki::{LEAF_LIFETIME, Leaf, Pki};
@@ -36,6 +38,10 @@ pub struct Goal {
     pub node_count: usize,
     pub has_workers: bool,
     pub pod_mtu: u32,
+    /// Whether what the inventory no longer names is deleted.
+    pub prune: bool,
+    pub(super) skipped_add_ons: OnceCell<BTreeSet<AddOn>>,
+    remarks: Mutex<Vec<Finding>>,
     host_index: HashMap<String, usize>,
 }
 
@@ -75,6 +81,9 @@ impl Goal {
             host_index: cluster.hosts.iter().enumerate().map(|(index, host)| (host.name.clone(), index)).collect(),
             node_count: ring.len(),
             lock_token: String::new(),
+            prune: false,
+            skipped_add_ons: OnceCell::new(),
+            remarks: Mutex::default(),
             endpoint,
             ring,
             layout,
@@ -93,6 +102,15 @@ impl Goal {
     pub fn host(&self, name: &str) -> Option<&Host> {
         let departing = || self.inputs.departing.as_ref().filter(|host| host.name == name);
         self.host_index.get(name).map(|index| &self.cluster().hosts[*index]).or_else(departing)
+    }
+
+    /// Keeps something that is no failure for the end of the run.
+    pub(super) fn remark(&self, finding: Finding) {
+        self.remarks.lock().unwrap_or_else(PoisonError::into_inner).push(finding);
+    }
+
+    pub fn take_remarks(&self) -> Vec<Finding> {
+        std::mem::take(&mut self.remarks.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     pub fn endpoint_url(&self) -> String {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 
+use super::platform::hosted;
 use super::{Op, Target};
 use crate::artifacts::Image;
 use crate::event::Change;
@@ -44,7 +45,7 @@ impl Op for Images {
             if name == SERVICES {
                 images.extend(artifacts.workload_images(arch).await?);
             } else {
-                images.push(artifacts.image(name, arch).await?);
+                images.extend(hosted::image_to_load(&self.target.goal, name, arch).await?);
             }
         }
         for image in images {

@@ -44,6 +44,7 @@ impl Inputs {
                 Err(found) => mistakes.extend(found),
             }
         }
+        mistakes.extend(manifest::read_all(&cluster.catalog.olm.manifests).err().into_iter().flatten());
         let own_ca = own_ca(&cluster).unwrap_or_else(|error| {
             let mistake = Finding::error("pki.own-ca", format!("The inventory's CA cannot be used: {error:#}."));
             mistakes.push(

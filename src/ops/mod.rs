@@ -1,6 +1,7 @@
 //! Kinds of desired state, one to a file.
 
 mod binaries;
+mod catalog;
 mod content;
 mod files;
 mod goal;
@@ -10,6 +11,7 @@ mod layout;
 mod lifecycle;
 mod node;
 mod objects;
+mod platform;
 mod proof;
 mod proxy;
 mod script;
@@ -62,8 +64,9 @@ pub fn make(spec: &OpSpec, service: Option<&str>, target: Target) -> Result<Box<
         OpSpec::Files(specs) => Box::new(files::Files::new(target, specs)),
         OpSpec::Script(template) => Box::new(script::HostScript::new(target, &template)?),
         OpSpec::Service(spec) => Box::new(service::Service::new(target, spec)),
-        OpSpec::Objects(template) => Box::new(objects::Objects::from_template(target, &template)?),
-        OpSpec::CatalogService {} => Box::new(objects::Objects::of_service(target, service.unwrap_or_default())?),
+        OpSpec::Objects(template) => Box::new(objects::Objects::new(target, template)),
+        OpSpec::CatalogService {} => catalog::service(target, service.unwrap_or_default())?,
+        OpSpec::Part(part) => platform::make(part, target),
         OpSpec::EtcdMember(spec) => Box::new(lifecycle::etcd::EtcdMember::new(target, spec)),
         OpSpec::Snapshot {} => Box::new(lifecycle::backup::Snapshot(target)),
         OpSpec::Drain {} => Box::new(lifecycle::drain::Drain::new(target)),

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use async_trait::async_trait;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
@@ -14,103 +13,150 @@ use super::{Op, Target, values, workloads};
 use crate::artifacts::IMAGES;
 use crate::event::Change;
 use crate::finding::BadInput;
+use crate::kube::receipt::{Entry, Receipt};
 use crate::kube::{ApiError, describe, manifest, readiness, text_at};
-use crate::pki::{Credential, LEAF_LIFETIME, Leaf};
-use crate::secret::Secret;
+use crate::text::sha256_hex;
 
 const AT_ONCE: usize = 8;
 /// How long the API may refuse an object for a passing reason, such as a webhook that is still starting.
 const ACCEPT_TIMEOUT: Duration = Duration::from_secs(90);
-const DEFAULT_READY_TIMEOUT: u64 = 600;
+/// Marks an object that is created where it is missing and never updated, because others may share it.
+const CREATED: &str = "installer/created";
+/// Stands in for a comparison where a controller rewrites what was applied.
+const DIGEST: &str = "installer/digest";
 
-enum Source {
-    Template(String),
-    Service(crate::cluster::Service),
+/// An object that need only exist.
+pub(super) fn shared(kind: &str, name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "annotations": {CREATED: "true"}}})
 }
 
-pub struct Objects {
-    target: Arc<Target>,
-    source: Source,
+fn is_shared(object: &Value) -> bool {
+    object["metadata"]["annotations"][CREATED].is_string()
+}
+
+/// The objects of a template that is given `more` besides the usual values.
+pub(super) fn render(target: &Target, template: &str, more: Value) -> Result<Vec<Value>> {
+    let mut values = values::for_template(target)?;
+    for (key, value) in more.as_object().into_iter().flatten() {
+        values[key] = value.clone();
+    }
+    Ok(manifest::parse(template, &target.goal.inputs.templates.render(template, &values)?).map_err(BadInput)?)
+}
+
+/// Objects that are installed, waited for and removed together.
+pub(super) struct ObjectSet {
+    pub target: Arc<Target>,
     namespace: String,
+    /// The receipt as the cluster has it, with this run's `needs`. The cluster's own objects have none.
+    receipt: Option<Receipt>,
+    /// What the receipt lists besides the objects.
+    pub extra: Vec<Entry>,
     objects: Vec<Value>,
     pending: Vec<Value>,
     /// The paths of pods that are held back after failures.
     backing_off: Vec<String>,
 }
 
-impl Objects {
-    pub fn from_template(target: Arc<Target>, template: &str) -> Result<Self> {
-        Ok(Self::new(target, Source::Template(template.to_owned()), "default"))
+impl ObjectSet {
+    /// `namespace` is for objects that name none.
+    pub fn new(target: Arc<Target>, namespace: &str, receipt: Option<Receipt>) -> Self {
+        let (namespace, extra, objects, pending, backing_off) = (namespace.to_owned(), vec![], vec![], vec![], vec![]);
+        Self { target, namespace, receipt, extra, objects, pending, backing_off }
     }
 
-    pub fn of_service(target: Arc<Target>, name: &str) -> Result<Self> {
-        let services = &target.goal.cluster().catalog.services;
-        let service = services.iter().find(|service| service.name == name).context("there is no such service")?.clone();
-        Ok(Self::new(target, Source::Service(service.clone()), service.namespace()))
-    }
-
-    fn new(target: Arc<Target>, source: Source, namespace: &str) -> Self {
-        let namespace = namespace.to_owned();
-        Self { target, source, namespace, objects: Vec::new(), pending: Vec::new(), backing_off: Vec::new() }
-    }
-
-    async fn wanted(&self) -> Result<Vec<Value>> {
-        let inputs = &self.target.goal.inputs;
-        let mut objects = match &self.source {
-            Source::Template(template) => {
-                let mut values = values::for_template(&self.target)?;
-                for name in IMAGES {
-                    values["images"][name] = values::image(&self.target, name).await?.into();
-                }
-                manifest::parse(template, &inputs.templates.render(template, &values)?).map_err(BadInput)?
+    pub async fn observe(&mut self, mut wanted: Vec<Value>) -> Result<Vec<Change>> {
+        wanted.sort_by_key(rank);
+        let looks: Vec<_> = wanted.into_iter().map(|object| self.difference(object)).collect();
+        let found: Vec<_> = futures::stream::iter(looks).buffered(AT_ONCE).try_collect().await?;
+        let found: Vec<_> = found.into_iter().flatten().collect();
+        self.pending = found.iter().filter(|(_, change)| change.is_some()).map(|(object, _)| object.clone()).collect();
+        let (objects, changes): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+        let mut changes: Vec<Change> = changes.into_iter().flatten().collect();
+        self.objects = objects;
+        if let Some((held, next)) = self.receipts().await? {
+            let newly_dropped = next.dropped.iter().filter(|entry| !held.dropped.contains(entry));
+            changes.extend(newly_dropped.map(|entry| Change::new(format!("leave {entry} for --prune to delete"))));
+            if changes.is_empty() && held != next {
+                changes.push(Change::new(format!("record what belongs to {next}")));
             }
-            Source::Service(service) => {
-                let mut objects = inputs.manifests.get(&service.name).cloned().unwrap_or_default();
-                let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}});
-                if !objects.iter().any(|object| describe(object) == describe(&namespace)) {
-                    objects.push(namespace);
-                }
-                if service.etcd_client {
-                    objects.push(self.etcd_client_secret(&service.name).await?);
-                }
-                objects
+        }
+        // Once a fault is fixed, its pods would otherwise sit out a back-off of up to five minutes.
+        self.backing_off.clear();
+        for workload in self.objects.iter().filter(|object| readiness::has_pods(object) && object["kind"] != "Job") {
+            for pod in self.target.goal.api.pods_of(workload).await?.iter().filter(|pod| readiness::is_backing_off(pod))
+            {
+                let (namespace, name) = (text_at(pod, "/metadata/namespace"), text_at(pod, "/metadata/name"));
+                changes.push(Change::new(format!("replace the failing pod {namespace}/{name}")));
+                self.backing_off.push(format!("/api/v1/namespaces/{namespace}/pods/{name}"));
             }
-        };
-        objects.sort_by_key(rank);
-        Ok(objects)
+        }
+        Ok(changes)
     }
 
-    async fn etcd_client_secret(&self, service: &str) -> Result<Value> {
-        let (goal, leaf) = (&self.target.goal, Leaf::client(format!("service:{service}"), None));
-        let held = goal.api.find(&format!("/api/v1/namespaces/{}/secrets/etcd-client", self.namespace)).await?;
-        let field =
-            |name: &str| String::from_utf8(BASE64_STANDARD.decode(held.as_ref()?["data"][name].as_str()?).ok()?).ok();
-        let held = field("tls.crt").zip(field("tls.key")).map(|(cert, key)| Credential { cert, key: Secret::new(key) });
-        let credential = match held.filter(|held| leaf.accepts(held, &goal.pki.etcd).is_ok()) {
-            Some(held) => held,
-            None => goal.pki.etcd.issue(&leaf, LEAF_LIFETIME)?,
-        };
-        let [ca, cert, key] =
-            [&goal.pki.etcd.cert, &credential.cert, credential.key.expose()].map(|pem| BASE64_STANDARD.encode(pem));
-        Ok(json!({
-            "apiVersion": "v1", "kind": "Secret", "metadata": {"name": "etcd-client"},
-            "data": {"ca.crt": ca, "tls.crt": cert, "tls.key": key},
-        }))
+    pub async fn apply(&mut self) -> Result<()> {
+        // First, so that a half-done install can be removed, and again once the kinds of new CRDs have paths.
+        self.record().await?;
+        for equals in self.pending.chunk_by(|a, b| rank(a) == rank(b)) {
+            let puts: Vec<_> = equals.iter().map(|object| self.put(object)).collect();
+            futures::stream::iter(puts).buffered(AT_ONCE).try_collect::<()>().await?;
+        }
+        self.record().await?;
+        for pod in &self.backing_off {
+            self.target.goal.api.delete(pod).await?;
+        }
+        Ok(())
     }
 
-    async fn difference(&self, mut object: Value) -> Result<(Value, Option<Change>)> {
+    pub async fn wait(&self, subject: &str, timeout: Duration) -> Result<()> {
+        workloads::wait(&self.target, subject, &self.objects, &self.namespace, timeout).await
+    }
+
+    /// The receipt as it is and as it should be.
+    async fn receipts(&self) -> Result<Option<(Receipt, Receipt)>> {
+        let (Some(blank), api) = (&self.receipt, &self.target.goal.api) else { return Ok(None) };
+        let mut entries = self.extra.clone();
+        for object in &self.objects {
+            let path = api.place(&mut manifest::stub(object), &self.namespace).await?;
+            entries.extend(path.map(|path| Entry::new(text_at(object, "/kind"), path)));
+        }
+        let held = Receipt::read(api, &blank.part).await?.unwrap_or_else(|| Receipt::new(&blank.part, []));
+        let mut next = held.listing(entries);
+        next.needs.clone_from(&blank.needs);
+        Ok(Some((held, next)))
+    }
+
+    async fn record(&self) -> Result<()> {
+        match self.receipts().await? {
+            Some((held, next)) if held != next => next.write(&self.target.goal.api).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// `None` for a shared object that someone else made.
+    async fn difference(&self, mut object: Value) -> Result<Option<(Value, Option<Change>)>> {
         let api = &self.target.goal.api;
+        if object["kind"] == "ClusterServiceVersion" {
+            object["metadata"]["annotations"][DIGEST] = sha256_hex(object.to_string()).into();
+        }
         let held = match api.place(&mut object, &self.namespace).await? {
             Some(path) => api.find(&path).await?.map(|held| (path, held)),
             None => None,
         };
         let Some((path, held)) = held else {
             let change = Change::missing(format!("create {}", describe(&object)));
-            return Ok((object, Some(change)));
+            return Ok(Some((object, Some(change))));
         };
-        let would_be = api.apply(&path, &object, true).await.with_context(|| describe(&object))?;
-        let change = (essence(held) != essence(would_be)).then(|| Change::new(format!("update {}", describe(&object))));
-        Ok((object, change))
+        if is_shared(&object) {
+            return Ok(is_shared(&held).then_some((object, None)));
+        }
+        let differs = match &object["metadata"]["annotations"][DIGEST] {
+            Value::Null => {
+                essence(api.apply(&path, &object, true).await.with_context(|| describe(&object))?) != essence(held)
+            }
+            digest => *digest != held["metadata"]["annotations"][DIGEST],
+        };
+        let change = differs.then(|| Change::new(format!("update {}", describe(&object))));
+        Ok(Some((object, change)))
     }
 
     async fn put(&self, object: &Value) -> Result<()> {
@@ -122,9 +168,13 @@ impl Objects {
                 // A new CRD's kind takes a moment to be served.
                 return Err(if waited.as_secs() < 15 { anyhow!(unknown) } else { Hopeless(unknown).into() });
             };
-            match api.apply(&path, &object, false).await {
+            let done = match is_shared(&object) {
+                true => api.create(&path, &object).await,
+                false => api.apply(&path, &object, false).await.map(drop),
+            };
+            match done {
                 Err(error) if is_final(&error, waited) => bail!(Hopeless(format!("{error:#}"))),
-                applied => applied.map(drop),
+                done => done,
             }
         };
         self.target.wait(&format!("the API to accept {}", describe(object)), ACCEPT_TIMEOUT, attempt).await
@@ -146,7 +196,7 @@ fn rank(object: &Value) -> u8 {
     match text_at(object, "/kind") {
         "Namespace" | "CustomResourceDefinition" => 0,
         "ServiceAccount" | "Secret" | "ConfigMap" | "ClusterRole" | "Role" | "PriorityClass" => 1,
-        "ClusterRoleBinding" | "RoleBinding" | "Service" => 2,
+        "ClusterRoleBinding" | "RoleBinding" | "Service" | "OperatorGroup" => 2,
         _ if readiness::has_pods(object) => 3,
         "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" => 5,
         _ => 4,
@@ -162,46 +212,30 @@ fn essence(mut object: Value) -> Value {
     object
 }
 
+/// The objects of a template.
+pub struct Objects {
+    template: String,
+    set: ObjectSet,
+}
+
+impl Objects {
+    pub fn new(target: Arc<Target>, template: String) -> Self {
+        Self { template, set: ObjectSet::new(target, "default", None) }
+    }
+}
+
 #[async_trait]
 impl Op for Objects {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let looks: Vec<_> = self.wanted().await?.into_iter().map(|object| self.difference(object)).collect();
-        let found: Vec<_> = futures::stream::iter(looks).buffered(AT_ONCE).try_collect().await?;
-        self.pending = found.iter().filter(|(_, change)| change.is_some()).map(|(object, _)| object.clone()).collect();
-        let (objects, changes): (Vec<_>, Vec<_>) = found.into_iter().unzip();
-        let mut changes: Vec<Change> = changes.into_iter().flatten().collect();
-        self.objects = objects;
-        // Once a fault is fixed, its pods would otherwise sit out a back-off of up to five minutes.
-        self.backing_off.clear();
-        for workload in self.objects.iter().filter(|object| readiness::has_pods(object) && object["kind"] != "Job") {
-            for pod in self.target.goal.api.pods_of(workload).await?.iter().filter(|pod| readiness::is_backing_off(pod))
-            {
-                let (namespace, name) = (text_at(pod, "/metadata/namespace"), text_at(pod, "/metadata/name"));
-                changes.push(Change::new(format!("replace the failing pod {namespace}/{name}")));
-                self.backing_off.push(format!("/api/v1/namespaces/{namespace}/pods/{name}"));
-            }
+        let mut images = json!({});
+        for name in IMAGES {
+            images[name] = values::image(&self.set.target, name).await?.into();
         }
-        Ok(changes)
+        let wanted = render(&self.set.target, &self.template, json!({"images": images}))?;
+        self.set.observe(wanted).await
     }
 
     async fn apply(&mut self) -> Result<()> {
-        for equals in self.pending.chunk_by(|a, b| rank(a) == rank(b)) {
-            let puts: Vec<_> = equals.iter().map(|object| self.put(object)).collect();
-            futures::stream::iter(puts).buffered(AT_ONCE).try_collect::<()>().await?;
-        }
-        for pod in &self.backing_off {
-            match self.target.goal.api.call("DELETE", pod, None).await {
-                Err(error) if ApiError::status_of(&error) != Some(404) => return Err(error),
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    async fn settle(&self) -> Result<()> {
-        let Source::Service(service) = &self.source else { return Ok(()) };
-        let timeout = Duration::from_secs(service.timeout.unwrap_or(DEFAULT_READY_TIMEOUT));
-        let subject = format!("the service {} to be ready", service.name);
-        workloads::wait(&self.target, &subject, &self.objects, &self.namespace, timeout).await
+        self.set.apply().await
     }
 }

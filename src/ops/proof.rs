@@ -9,15 +9,16 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::target::Hopeless;
-use super::{Op, Target, workloads};
-use crate::cluster::NetworkProvider;
+use super::{Op, Target, catalog, workloads};
 use crate::cluster::paths::{PROBE_APP, PROBE_NAMESPACE};
+use crate::cluster::{NFS_PORT, NetworkProvider, OLM_NAMESPACE};
 use crate::event::Change;
 use crate::kube::etcd::Etcd;
 use crate::kube::http::{self, Request};
 use crate::kube::readiness::{self, Readiness};
-use crate::kube::{exec_in_pod, health, items, text_at};
+use crate::kube::{describe, exec_in_pod, health, items, olm, text_at};
 use crate::playbook::Proof;
+use crate::remote::Script;
 use crate::text::list;
 
 const CONTROLLER_MANAGER_PORT: u16 = 10257;
@@ -59,6 +60,9 @@ impl Op for Prove {
         });
         if target.host.is_some() {
             target.facts()?;
+        }
+        if proof == Proof::CatalogSources {
+            return catalog::await_sources(target).await;
         }
         let proven = target.wait(proof.subject(), timeout, |waited| look(proof, target, waited));
         if proof != Proof::ClusterDns {
@@ -126,6 +130,13 @@ pub(super) async fn look(proof: Proof, target: &Target, waited: Duration) -> Res
                 Readiness::Stuck(why, _) | Readiness::Waiting(why) => bail!(why),
             }
         }
+        Proof::Nfs => Ok(target.remote()?.dial("127.0.0.1", NFS_PORT, Duration::from_secs(2)).await.map(drop)?),
+        Proof::VirtualAddress => one_holder(target).await,
+        Proof::CatalogSources => {
+            let sources = api.get(&olm::collection(OLM_NAMESPACE, "catalogsources")).await?;
+            let unready = items(&sources, "/items").iter().find(|source| readiness::of(source) != Readiness::Ready);
+            unready.map_or(Ok(()), |source| bail!("{} is not READY", describe(source)))
+        }
         Proof::PodToPod => pod_to_pod(target).await,
         Proof::ServiceAddress => {
             let service = api.get(&format!("/api/v1/namespaces/{PROBE_NAMESPACE}/services/{PROBE_APP}")).await?;
@@ -154,6 +165,24 @@ async fn etcd_membership(target: &Target) -> Result<()> {
     let absent: Vec<&str> =
         goal.etcd.iter().map(|(name, _)| name.as_str()).filter(|name| !voters.contains(name)).collect();
     ensure!(absent.is_empty(), "it does not count {} among its members", list(absent, 5));
+    Ok(())
+}
+
+async fn one_holder(target: &Target) -> Result<()> {
+    let (goal, mut holders) = (&target.goal, Vec::new());
+    let address = goal.cluster().api.virtual_address.context("there is no `api.virtual_address`")?;
+    for host in
+        goal.cluster().balancers().into_iter().filter(|host| goal.survey.get(&host.name).is_some_and(Result::is_ok))
+    {
+        let held = goal.fleet.get(&host.name)?.run(Script::new(format!("ip -o -4 address show to {address}"))).await?;
+        holders.extend((!held.stdout.is_empty()).then_some(&host.name));
+    }
+    ensure!(!holders.is_empty(), "keepalived.service has put {address} on no balancer");
+    ensure!(
+        holders.len() == 1,
+        "{} all hold {address}: VRRP (IP protocol 112) does not pass between them",
+        list(holders, 5)
+    );
     Ok(())
 }
 

@@ -7,16 +7,23 @@ use serde_json::{Value, json};
 
 use super::{Target, proxy};
 use crate::artifacts::os_packages;
-use crate::cluster::{ETCD_CLIENT_PORT, ETCD_PEER_PORT, KUBELET_PORT, NetworkProvider, Role, VXLAN_PORT};
+use crate::cluster::{
+    AddOn, Arch, ETCD_CLIENT_PORT, ETCD_PEER_PORT, KUBELET_PORT, NFS_PORT, NetworkProvider, ROUTER_PORTS, Role,
+    VXLAN_PORT,
+};
 use crate::probe::{Facts, OsFamily};
 use crate::text::quote;
 
 /// The reference of one of the installer's images.
 pub(super) async fn image(target: &Target, name: &str) -> Result<String> {
+    Ok(target.goal.artifacts.image(name, arch(target)).await?.reference)
+}
+
+/// The host's architecture, or a master's for a step of the whole cluster.
+pub(super) fn arch(target: &Target) -> Arch {
     let goal = &target.goal;
     let master_arch = || goal.masters.iter().find_map(|(name, _)| goal.survey.get(name)?.as_ref().ok()?.arch);
-    let arch = target.arch().ok().or_else(master_arch).unwrap_or_default();
-    Ok(goal.artifacts.image(name, arch).await?.reference)
+    target.arch().ok().or_else(master_arch).unwrap_or_default()
 }
 
 /// Only Red Hat's family has the policy for containers.
@@ -78,8 +85,10 @@ pub(super) fn for_script(target: &Target) -> Result<String> {
         "SELINUX": uses_selinux(facts),
         "KEEP_SWAP": cluster.kubernetes.kubelet.get("failSwapOn") == Some(&Value::Bool(false)),
         "PROXY": proxy.collect::<Vec<_>>(),
-        "REGISTRIES": cluster.registries.keys().collect::<Vec<_>>(),
-        "PACKAGES": os_packages(cluster, host),
+        "REGISTRIES": cluster.registries.keys().cloned().chain(cluster.name_of(AddOn::Registry)).collect::<Vec<_>>(),
+        "EXPORTS": cluster.exports().map(|volume| volume.path()).collect::<Vec<_>>(),
+        "VRRP_PEERS": vrrp_peers(target)?,
+        "PACKAGES": facts.os_family.package_names(os_packages(cluster, host)),
         "PORTS": ports(target)?,
         "PODS": cluster.network.pods,
         "SERVICES": cluster.network.services,
@@ -92,10 +101,19 @@ pub(super) fn for_script(target: &Target) -> Result<String> {
     Ok(values.as_object().into_iter().flatten().map(assignment).collect())
 }
 
+/// The other balancers, where this host shares a virtual address with them.
+pub(super) fn vrrp_peers(target: &Target) -> Result<Vec<Ipv4Addr>> {
+    let (goal, host) = (&target.goal, target.host()?);
+    let shares = host.has(Role::LoadBalancer) && goal.cluster().api.virtual_address.is_some();
+    let others = goal.cluster().balancers().into_iter().filter(|other| shares && other.name != host.name);
+    others.map(|other| Ok(goal.layout.member(&other.name)?.address)).collect()
+}
+
 /// The ports that other hosts dial on this one.
 fn ports(target: &Target) -> Result<Vec<String>> {
     let (cluster, host) = (target.goal.cluster(), target.host()?);
     let is_etcd = target.goal.etcd.iter().any(|(name, _)| *name == host.name);
+    let routes = host.has(Role::Infra) && cluster.has(AddOn::Router);
     let ports = [
         (host.has(Role::Master), cluster.master_port(), "tcp"),
         (host.has(Role::LoadBalancer), cluster.api.port, "tcp"),
@@ -103,6 +121,9 @@ fn ports(target: &Target) -> Result<Vec<String>> {
         (is_etcd, ETCD_PEER_PORT, "tcp"),
         (host.is_node(), KUBELET_PORT, "tcp"),
         (host.is_node() && cluster.network.provider == NetworkProvider::Vxlan, VXLAN_PORT, "udp"),
+        (routes, ROUTER_PORTS[0], "tcp"),
+        (routes, ROUTER_PORTS[1], "tcp"),
+        (cluster.serves_nfs(host), NFS_PORT, "tcp"),
     ];
     Ok(ports.into_iter().filter(|(used, ..)| *used).map(|(_, port, protocol)| format!("{port}/{protocol}")).collect())
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::Target;
 use super::target::Hopeless;
+use crate::kube::olm::{self, Installation};
 use crate::kube::readiness::{self, Readiness};
 use crate::kube::{Api, describe, items, text_at};
 
@@ -45,11 +46,21 @@ async fn unready_parts(
     waited: Duration,
 ) -> Result<Vec<(String, Readiness)>> {
     let path = api.place(&mut object, namespace).await?.with_context(|| format!("{} is gone", describe(&object)))?;
-    let live = api.get(&path).await?;
-    let state = readiness::of(&live);
+    let Some(live) = api.find(&path).await? else {
+        // OLM makes the package server's APIService, in its own time.
+        return Ok(vec![(describe(&object), Readiness::Waiting("it does not exist".to_owned()))]);
+    };
+    let (state, workloads) = match readiness::olm_kind(&live) {
+        "Subscription" => {
+            let installation = Installation::read(api, live.clone()).await?;
+            (installation.state(), installation.csv.as_ref().map(olm::workloads).unwrap_or_default())
+        }
+        "" => (readiness::of(&live), Vec::from_iter(readiness::has_pods(&live).then(|| live.clone()))),
+        _ => (readiness::of(&live), olm::workloads(&live)),
+    };
     let mut parts = Vec::new();
-    if readiness::has_pods(&live) && matches!(state, Readiness::Waiting(_)) {
-        for pod in api.current_pods_of(&live).await? {
+    for workload in workloads.iter().filter(|_| matches!(state, Readiness::Waiting(_))) {
+        for pod in api.current_pods_of(workload).await? {
             let retried = live["kind"] == "Job" && pod["status"]["phase"] == "Failed";
             let state = pod_state(api, &pod, waited).await?;
             if state != Readiness::Ready && !retried && pod["metadata"]["deletionTimestamp"].is_null() {

@@ -12,6 +12,7 @@ pub enum KubeconfigAuth<'a> {
     Files(&'a str),
 }
 
+/// With an empty `ca_cert`, clients trust what their system does.
 pub fn kubeconfig(cluster: &str, server: &str, ca_cert: &str, user: &str, auth: KubeconfigAuth<'_>) -> String {
     let auth = match auth {
         KubeconfigAuth::Embedded(credential) => json!({

@@ -3,6 +3,7 @@
 mod authority;
 mod kubeconfig;
 mod leaf;
+mod supplied;
 
 use std::collections::BTreeMap;
 
@@ -13,6 +14,7 @@ use serde_json::json;
 pub use authority::{Ca, Credential, expiry};
 pub use kubeconfig::{KubeconfigAuth, kubeconfig};
 pub use leaf::{LEAF_LIFETIME, Leaf, RENEW_WITHIN};
+pub use supplied::read_certificates;
 
 use crate::secret::Secret;
 use crate::text::sha256_hex;

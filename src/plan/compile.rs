@@ -6,7 +6,7 @@ use std::sync::Arc;
 use toml::Spanned;
 
 use super::{Group, Need, Plan, Step, batches};
-use crate::cluster::{Cluster, Host, NetworkProvider, Role};
+use crate::cluster::{AddOn, Cluster, Host, NetworkProvider, NfsDaemon, Role};
 use crate::event::{Operation, PhaseInfo};
 use crate::finding::{BadInput, Finding};
 use crate::playbook::{Flag, OpSpec, Playbook, Scope, StepSpec, invalid};
@@ -160,6 +160,7 @@ fn expand(cluster: &Cluster, entries: &[Entry<'_>], takes_part: impl Fn(&Entry<'
             Scope::Balancers => on_hosts(&|host| host.has(Role::LoadBalancer)),
             Scope::Nodes => on_hosts(&Host::is_node),
             Scope::Infra => on_hosts(&|host| host.has(Role::Infra)),
+            Scope::Nfs => on_hosts(&|host| cluster.serves_nfs(host)),
             Scope::Cluster => vec![(name.clone(), None, None)],
             Scope::Services | Scope::NetworkServices => services
                 .filter(|service| service.pod_network == (spec.on == Scope::NetworkServices))
@@ -186,6 +187,15 @@ fn expand(cluster: &Cluster, entries: &[Entry<'_>], takes_part: impl Fn(&Entry<'
 fn holds(flag: Flag, cluster: &Cluster) -> bool {
     match flag {
         Flag::BuiltInNetwork => cluster.network.provider == NetworkProvider::Vxlan,
+        Flag::VirtualAddress => cluster.api.virtual_address.is_some(),
+        Flag::Volumes => !cluster.nfs.volumes.is_empty(),
+        Flag::KernelNfs => cluster.nfs.daemon == NfsDaemon::Kernel,
+        Flag::Ganesha => cluster.nfs.daemon == NfsDaemon::Ganesha,
+        Flag::Router => cluster.has(AddOn::Router),
+        Flag::Registry => cluster.has(AddOn::Registry),
+        Flag::Console => cluster.has(AddOn::Console),
+        Flag::Olm => cluster.catalog.has_olm(),
+        Flag::Charts => cluster.catalog.has_charts(),
     }
 }
 

@@ -9,7 +9,7 @@ use crate::finding::{BadInput, Finding};
 use crate::playbook::OpSpec;
 use crate::text::suggest;
 
-const GROUPS: [&str; 5] = ["masters", "etcd", "lb", "infra", "nodes"];
+const GROUPS: [&str; 6] = ["masters", "etcd", "lb", "infra", "nodes", "nfs"];
 
 /// Whether each step is chosen. Steps of the whole cluster go with the masters.
 pub fn select(plan: &Plan, cluster: &Cluster, selection: &Selection) -> Result<Vec<bool>, BadInput> {
@@ -67,6 +67,7 @@ fn hosts_named<'a>(cluster: &'a Cluster, word: &str) -> Vec<&'a Host> {
         "etcd" => cluster.etcd(),
         "lb" => cluster.balancers(),
         "infra" => cluster.with_role(Role::Infra),
+        "nfs" => cluster.with_role(Role::Nfs),
         "nodes" => cluster.nodes(),
         _ => named,
     }

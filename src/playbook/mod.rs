@@ -75,6 +75,8 @@ pub enum Scope {
     Balancers,
     Nodes,
     Infra,
+    /// The host that exports volumes.
+    Nfs,
     /// Once.
     Cluster,
     /// Once for each service in the catalog, other than the pod network.
@@ -88,6 +90,16 @@ pub enum Scope {
 #[serde(rename_all = "kebab-case")]
 pub enum Flag {
     BuiltInNetwork,
+    VirtualAddress,
+    Volumes,
+    KernelNfs,
+    Ganesha,
+    Router,
+    Registry,
+    Console,
+    Olm,
+    /// Some service is a Helm chart.
+    Charts,
 }
 
 impl Playbook {

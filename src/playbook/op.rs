@@ -27,6 +27,8 @@ pub enum OpSpec {
     Objects(String),
     /// The step's catalog service.
     CatalogService {},
+    /// An optional part of the cluster.
+    Part(Part),
     /// The labels, taints and pod range of the host's Node.
     Node {},
     /// Changes nothing, and waits until something is so.
@@ -62,6 +64,19 @@ pub enum Restoring {
 pub enum Preamble {
     Facts,
     Checks,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Part {
+    Access,
+    Volumes,
+    Router,
+    Registry,
+    Console,
+    Olm,
+    /// What the cluster has and the inventory has not.
+    Removal,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -103,6 +118,12 @@ pub enum Content {
     Kubelet,
     KubeProxy,
     PodNetwork,
+    /// The API server's OpenID providers, and its certificate for the public name.
+    Authentication,
+    Keepalived,
+    NfsExports,
+    /// How a node's runtime reaches the hosted registry.
+    RegistryTrust,
 }
 
 /// A certificate and key, with the kubeconfig that uses them where there is one.
@@ -160,6 +181,10 @@ pub enum Proof {
     ServiceAddress,
     PodDns,
     KubeletLogs,
+    Nfs,
+    /// Exactly one balancer holds it.
+    VirtualAddress,
+    CatalogSources,
 }
 
 impl ServiceSpec {
@@ -187,7 +212,12 @@ impl OpSpec {
             Self::Script(template) => format!("run {template}"),
             Self::Service(service) | Self::EtcdMember(service) => format!("run {}.service", service.unit),
             Self::Objects(template) => format!("apply {template}"),
-            Self::CatalogService {} => "apply its manifests and wait for them".to_owned(),
+            Self::CatalogService {} => "install it and wait for it".to_owned(),
+            Self::Part(Part::Access) => "bind users to roles".to_owned(),
+            Self::Part(Part::Volumes) => "create the PersistentVolumes".to_owned(),
+            Self::Part(Part::Olm) => "install OLM and the catalog sources".to_owned(),
+            Self::Part(Part::Removal) => "find what the inventory no longer names".to_owned(),
+            Self::Part(Part::Router | Part::Registry | Part::Console) => "install it and wait for it".to_owned(),
             Self::Node {} => "set labels and taints".to_owned(),
             Self::Snapshot {} => "save an etcd snapshot".to_owned(),
             Self::Drain {} | Self::Leave(Departure::Drain) => "drain the node".to_owned(),
@@ -217,13 +247,14 @@ impl OpSpec {
 
     /// Whether it acts on one host, and not on the cluster as a whole.
     pub fn needs_host(&self) -> bool {
-        use Proof::{Api, ClusterDns};
+        use Proof::{Api, CatalogSources, ClusterDns, VirtualAddress};
         !matches!(
             self,
             Self::Preamble(_)
                 | Self::Objects(_)
                 | Self::CatalogService {}
-                | Self::Prove(Api | ClusterDns)
+                | Self::Part(_)
+                | Self::Prove(Api | CatalogSources | ClusterDns | VirtualAddress)
                 | Self::Snapshot {}
                 | Self::Leave(_)
         )
@@ -251,6 +282,9 @@ impl Proof {
             Self::ServiceAddress => "a pod to reach a Service",
             Self::PodDns => "a pod to resolve a Service's name",
             Self::KubeletLogs => "the kubelet to serve a pod's log",
+            Self::Nfs => "the NFS server to listen",
+            Self::VirtualAddress => "one balancer to hold the virtual address",
+            Self::CatalogSources => "the catalog sources to be READY",
         }
     }
 }

@@ -56,7 +56,7 @@ pub async fn collect(
         evidence.public_name_here = public_name_here(cluster, &evidence).await.into_iter().flatten().collect();
     };
     let (unavailable, ()) = tokio::join!(artifacts.prefetch(&wanted), probes);
-    evidence.unavailable = artifacts::unavailable(&unavailable);
+    evidence.unavailable = artifacts::add_ons::findings(cluster, &unavailable);
     evidence
 }
 
@@ -95,7 +95,10 @@ impl Round<'_> {
             format!("section began; {CLOCK}"),
             lookups.script(),
             if is_member { etcd::script(facts) } else { String::new() },
-            packages::list_missing(facts.os_family, &artifacts::os_packages(cluster, host)),
+            packages::list_missing(
+                facts.os_family,
+                &facts.os_family.package_names(artifacts::os_packages(cluster, host)),
+            ),
             listener.start(&host.name, lifetime),
             format!("section ended; {CLOCK}"),
         ];

@@ -61,6 +61,8 @@ impl Workloads {
     /// A manifest that cannot be read adds nothing: planning reports it.
     pub(super) fn read(cluster: &Cluster) -> Self {
         let mut workloads = Self::default();
+        let free = cluster.nfs.volumes.iter().filter(|it| cluster.hosted.registry.volume.as_ref() != Some(&it.name));
+        workloads.volumes.extend(free.map(|volume| (volume.name.clone(), String::new())));
         for (index, service) in cluster.catalog.services.iter().enumerate() {
             manifest::read_all(&service.manifests).iter().flatten().for_each(|object| workloads.add(index, object));
         }

@@ -26,7 +26,7 @@ firewalld_zones() {
   if [[ -n $found ]]; then echo "$found"; else firewall-cmd --get-default-zone; fi
 }
 
-# firewalld_wants ZONE port|source VALUE...: now, and after a reload. Each call of firewall-cmd is slow.
+# firewalld_wants ZONE port|source|protocol VALUE...: now, and after a reload. Each call of firewall-cmd is slow.
 firewalld_wants() {
   local zone=$1 kind=$2 when held value options
   for when in "" --permanent; do
@@ -43,11 +43,14 @@ for_firewalld() {
   local zones zone
   zones=$(firewalld_zones | sort -u)
   for zone in $zones; do firewalld_wants "$zone" port "${PORTS[@]}"; done
+  if ((${#VRRP_PEERS[@]})); then
+    for zone in $zones; do firewalld_wants "$zone" protocol vrrp; done
+  fi
   if is_node; then firewalld_wants trusted source "$PODS"; fi
 }
 
 for_ufw() {
-  local held rule words rules=("${PORTS[@]/#/allow }")
+  local held rule words rules=("${PORTS[@]/#/allow }" "${VRRP_PEERS[@]/#/allow from }")
   if is_node; then rules+=("allow from $PODS" "route allow from $PODS" "route allow to $PODS"); fi
   held=$(ufw show added)$'\n'
   for rule in "${rules[@]}"; do

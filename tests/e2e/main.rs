@@ -7,6 +7,7 @@ mod install;
 mod inventory;
 mod lab;
 mod operations;
+mod platform;
 mod platforms;
 mod preflight;
 mod ssh;

@@ -45,8 +45,8 @@ fn one_service(service: &Service, path: &str, problems: &mut Problems) {
             problems.bad_value(&format!("{path}.{key}"), format!("cannot be `{}`", excerpt(name)), NAME_RULE);
         }
     }
-    if service.manifests.is_empty() {
-        let fix = "Name the files or folders to apply: `manifests = [\"service.yaml\"]`.";
+    if service.manifests.is_empty() && service.helm.is_none() && service.operator.is_none() {
+        let fix = "Name the files or folders to apply, `manifests = [\"service.yaml\"]`, or give `helm` or `operator`.";
         problems.bad_value(&format!("{path}.manifests"), "is empty, so the service installs nothing", fix);
     }
     if service.timeout == Some(0) {

@@ -4,6 +4,8 @@ mod catalog;
 mod hosts;
 pub(super) mod names;
 mod network;
+mod platform;
+mod services;
 mod site;
 
 use serde_json::Value;
@@ -22,9 +24,14 @@ pub fn run(cluster: &mut Cluster, problems: &mut Problems) {
         problems.bad_value("name", format!("cannot be `{}`", excerpt(&cluster.name)), fix);
     }
     kubernetes(cluster, problems);
+    if let Some(address) = cluster.api.virtual_address {
+        cluster.api.name.get_or_insert_with(|| address.to_string());
+    }
     hosts::check(cluster, problems);
     network::check(cluster, problems);
     catalog::check(cluster, problems);
+    services::check(cluster, problems);
+    platform::check(cluster, problems);
     site::check(cluster, problems);
     if cluster.secrets().iter().any(|secret| secret.expose() == Secret::MASK) {
         let finding = Finding::warning(
@@ -75,7 +82,11 @@ fn plain_text<'a>(value: &'a Value, path: &mut Vec<Step<'a>>, problems: &mut Pro
     match value {
         Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| descend(Step::Index(index), item)),
         Value::Object(map) if !map.keys().any(|key| is_odd(key)) => {
-            map.iter().for_each(|(key, value)| descend(Step::Key(key), value));
+            // A chart's values travel as JSON, and often hold whole files.
+            let is_helm = map.contains_key("values_files");
+            map.iter()
+                .filter(|(key, _)| !(is_helm && *key == "values"))
+                .for_each(|(key, value)| descend(Step::Key(key), value));
         }
         Value::String(text) if !is_odd(text) => {}
         Value::String(_) | Value::Object(_) => {

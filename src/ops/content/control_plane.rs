@@ -116,7 +116,11 @@ pub fn api_server(target: &Target) -> Result<File> {
     });
     let unit =
         Unit { name: "kube-apiserver", description: "Kubernetes API server", after: "etcd.service", settings: &[] };
-    unit.render(target, &[flags, aggregation_and_audit], &cluster.kubernetes.api_server_flags)
+    unit.render(
+        target,
+        &[flags, aggregation_and_audit, super::authentication::flags(cluster)],
+        &cluster.kubernetes.api_server_flags,
+    )
 }
 
 /// What the controller manager and the scheduler have in common.

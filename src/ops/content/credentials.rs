@@ -86,6 +86,7 @@ fn api_names(target: &Target) -> Vec<String> {
         format!("kubernetes.default.svc.{}", cluster.network.domain),
     ];
     names.extend(in_cluster.into_iter().chain(cluster.api.public_name.clone()).chain(cluster.api.extra_names.clone()));
+    names.extend(cluster.api.virtual_address.map(|address| address.to_string()));
     names
 }
 

@@ -1,9 +1,12 @@
 //! The files that Rust computes for a host.
 
+mod authentication;
 mod containerd;
 mod control_plane;
 mod credentials;
+mod keepalived;
 mod kubelet;
+mod nfs;
 mod pod_network;
 mod registries;
 
@@ -63,6 +66,10 @@ pub async fn files(content: Content, target: &Target) -> Result<Vec<File>> {
         Content::ControllerManagerUnit => vec![control_plane::controller_manager(target)?],
         Content::SchedulerUnit => vec![control_plane::scheduler(target)?],
         Content::Containerd => containerd::files(target).await?,
+        Content::Authentication => authentication::files(target.goal.cluster())?,
+        Content::Keepalived => vec![keepalived::config(target)?],
+        Content::NfsExports => vec![nfs::exports(&target.goal)?],
+        Content::RegistryTrust => vec![super::platform::registry::trust(&target.goal)?],
         Content::Kubelet => vec![kubelet::config(target)?],
         Content::KubeProxy => vec![kubelet::proxy_config(target)?],
         Content::PodNetwork => pod_network::files(target)?,
@@ -107,7 +114,7 @@ fn kubernetes_version(target: &Target) -> Result<String> {
 }
 
 /// Lays the user's fields over ours, table by table.
-fn overlay(mut ours: Value, theirs: &Map<String, Value>) -> Value {
+pub fn overlay(mut ours: Value, theirs: &Map<String, Value>) -> Value {
     for (key, value) in theirs {
         ours[key] = match value {
             Value::Object(below) if ours[key].is_object() => overlay(ours[key].take(), below),

@@ -133,6 +133,19 @@ fn script(cluster: &Cluster, host: &Host) -> String {
     .concat()
 }
 
+impl OsFamily {
+    /// This family's names for packages that are given by Debian's.
+    pub fn package_names(self, debian: Vec<&'static str>) -> Vec<&'static str> {
+        let own = |name| match name {
+            "nfs-common" | "nfs-kernel-server" if self == Self::RedHat => "nfs-utils",
+            same => same,
+        };
+        let mut names: Vec<_> = debian.into_iter().map(own).collect();
+        names.dedup();
+        names
+    }
+}
+
 impl Facts {
     /// Reads the script's output.
     pub fn parse(cluster: &Cluster, host: &Host, output: &str) -> Self {

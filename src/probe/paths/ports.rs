@@ -3,7 +3,8 @@
 use std::net::IpAddr;
 
 use crate::cluster::{
-    Cluster, ETCD_CLIENT_PORT, ETCD_PEER_PORT, Host, KUBELET_PORT, NetworkProvider, Role, VXLAN_PORT,
+    AddOn, Cluster, ETCD_CLIENT_PORT, ETCD_PEER_PORT, Host, KUBELET_PORT, NetworkProvider, ROUTER_PORTS, Role,
+    VXLAN_PORT,
 };
 use crate::probe::facts::{Protocol, Socket};
 use crate::probe::listener::Listener;
@@ -36,6 +37,10 @@ pub fn ports(cluster: &Cluster, host: &Host) -> Vec<Port> {
         tcp("kube-apiserver", &[cluster.master_port()], &[]);
         tcp("kube-controller-manager", &[], &[10257]);
         tcp("kube-scheduler", &[], &[10259]);
+    }
+    if host.has(Role::Infra) && cluster.has(AddOn::Router) {
+        // A pod, not a unit, and no other host depends on it.
+        tcp("traefik", &[], &ROUTER_PORTS);
     }
     if host.is_node() {
         tcp("kubelet", &[KUBELET_PORT], &[10248]);

@@ -1,0 +1,2 @@
+greeting: Hello
+host: greeter.example.com

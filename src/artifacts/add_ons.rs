@@ -1,0 +1,67 @@
+//! The add-ons' images, without which an add-on that is merely on by default is skipped.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Wanted, unavailable};
+use crate::cluster::{AddOn, Arch, Cluster, Host, Role};
+use crate::finding::Finding;
+
+pub fn wanted_images(cluster: &Cluster, arch_of: impl Fn(&Host) -> Option<Arch>) -> Vec<Wanted> {
+    let arches: BTreeSet<Arch> = cluster.with_role(Role::Infra).into_iter().filter_map(arch_of).collect();
+    let ours = AddOn::ALL.into_iter().filter(|it| cluster.has(*it) && cluster.hosted.own_image(*it).is_none());
+    ours.flat_map(|add_on| arches.iter().map(move |arch| Wanted::Image(add_on.name().to_owned(), *arch))).collect()
+}
+
+fn add_on_of(wanted: &Wanted) -> Option<AddOn> {
+    if let Wanted::Image(name, _) = wanted { AddOn::named(name) } else { None }
+}
+
+/// The add-ons to leave out, each with the reason, given what could not be had.
+pub fn skipped(cluster: &Cluster, failures: &[(Wanted, String)]) -> BTreeMap<AddOn, String> {
+    let by_default = |add_on: &AddOn| cluster.has(*add_on) && cluster.hosted.enabled(*add_on).is_none();
+    let lacking = failures.iter().filter_map(|(wanted, reason)| Some((add_on_of(wanted)?, reason.clone())));
+    let mut skipped: BTreeMap<_, _> = lacking.filter(|(add_on, _)| by_default(add_on)).collect();
+    if skipped.contains_key(&AddOn::Router) {
+        for add_on in AddOn::ALL.into_iter().filter(by_default) {
+            skipped.entry(add_on).or_insert_with(|| "it is reached through the router".to_owned());
+        }
+    }
+    skipped
+}
+
+/// Errors for what the install cannot do without, and a warning for each add-on that it skips.
+pub fn findings(cluster: &Cluster, failures: &[(Wanted, String)]) -> Vec<Finding> {
+    let skipped = skipped(cluster, failures);
+    let mut needed = failures.to_vec();
+    needed.retain(|(wanted, _)| !add_on_of(wanted).is_some_and(|add_on| skipped.contains_key(&add_on)));
+    if !needed.is_empty() {
+        return unavailable(&needed);
+    }
+    let warning = |(add_on, reason): (AddOn, String)| {
+        let name = add_on.name();
+        Finding::warning("artifact.unavailable", format!("The {name} is skipped, for want of an image"))
+            .evidence([reason])
+            .fix(format!(
+                "Mend that source, name another in `hosted.{name}.image`, or set `hosted.{name}.enabled = false`."
+            ))
+    };
+    skipped.into_iter().map(warning).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_default_is_skipped_with_what_depends_on_it_and_a_request_is_refused() {
+        let inventory = "apps.domain = 'apps.test'\nhosts = [{name = 'a', roles = ['master', 'infra']}]";
+        let mut cluster: Cluster = toml::from_str(inventory).unwrap();
+        let failures = [(Wanted::Image("router".into(), Arch::Amd64), "no".to_owned())];
+        let errors = |cluster: &Cluster| findings(cluster, &failures).iter().map(Finding::is_error).collect::<Vec<_>>();
+        assert_eq!(errors(&cluster), [false; 3]);
+        cluster.hosted.router.enabled = Some(true);
+        assert_eq!(errors(&cluster), [true]);
+        cluster.hosted.router.enabled = Some(false);
+        assert_eq!(wanted_images(&cluster, |_| Some(Arch::Amd64)), []);
+    }
+}

@@ -1,0 +1,81 @@
+//! The service catalog: OLM, the services, and removing what the inventory no longer names.
+
+mod chart;
+mod helm;
+mod olm;
+mod operator;
+mod removal;
+mod teardown;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use serde_json::Value;
+
+pub use olm::{Olm, await_sources};
+pub use removal::Removal;
+
+use super::objects::{ObjectSet, shared};
+use super::platform::secrets;
+use super::{Goal, Op, Target};
+use crate::cluster::Service;
+use crate::event::Change;
+use crate::kube::receipt::{Receipt, service_part};
+use crate::pki::Leaf;
+
+/// The part under which OLM and the catalog sources are recorded.
+const OLM: &str = "olm";
+
+pub fn service(target: Arc<Target>, name: &str) -> Result<Box<dyn Op>> {
+    let services = &target.goal.cluster().catalog.services;
+    let service = services.iter().find(|service| service.name == name).context("there is no such service")?.clone();
+    // Manifests may hold OLM's kinds too, so every service goes before OLM does.
+    let needs = service.needs.iter().map(|name| service_part(name)).chain([OLM.to_owned()]);
+    let set = ObjectSet::new(target, service.namespace(), Some(Receipt::new(&service_part(name), needs)));
+    Ok(match (service.helm.clone(), service.operator.clone()) {
+        (Some(chart), _) => Box::new(helm::Release::new(set, service, chart)),
+        (_, Some(operator)) => Box::new(operator::Subscription::new(set, service, operator)),
+        _ => Box::new(Manifests { set, service }),
+    })
+}
+
+/// Adds what a service of any kind is given.
+async fn with_basics(goal: &Goal, service: &Service, mut objects: Vec<Value>) -> Result<Vec<Value>> {
+    let namespace = service.namespace();
+    if !objects.iter().any(|object| object["kind"] == "Namespace" && object["metadata"]["name"] == namespace) {
+        objects.push(shared("Namespace", namespace));
+    }
+    if service.etcd_client {
+        let leaf = Leaf::client(format!("service:{}", service.name), None);
+        objects.push(secrets::issued(&goal.api, namespace, "etcd-client", &leaf, &goal.pki.etcd).await?);
+    }
+    Ok(objects)
+}
+
+fn to_be_ready(service: &Service) -> String {
+    format!("the service {} to be ready", service.name)
+}
+
+struct Manifests {
+    set: ObjectSet,
+    service: Service,
+}
+
+#[async_trait]
+impl Op for Manifests {
+    async fn observe(&mut self) -> Result<Vec<Change>> {
+        let goal = &self.set.target.goal;
+        let objects = goal.inputs.manifests.get(&self.service.name).cloned().unwrap_or_default();
+        let wanted = with_basics(goal, &self.service, objects).await?;
+        self.set.observe(wanted).await
+    }
+
+    async fn apply(&mut self) -> Result<()> {
+        self.set.apply().await
+    }
+
+    async fn settle(&self) -> Result<()> {
+        self.set.wait(&to_be_ready(&self.service), self.service.time_allowed()).await
+    }
+}

@@ -1,0 +1,56 @@
+//! What the API server is given for its users: OpenID providers, and the certificate for the public name.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::{File, pki_path};
+use crate::cluster::{Cluster, OpenId};
+use crate::pki::{Credential, read_certificates};
+
+const CONFIG: &str = "/etc/kubernetes/authentication.json";
+
+pub fn flags(cluster: &Cluster) -> Value {
+    let mut flags = json!({});
+    if !cluster.access.openid.is_empty() {
+        flags["authentication-config"] = CONFIG.into();
+    }
+    // For that name alone: nodes and pods trust only the cluster's CA, whatever else the certificate covers.
+    if let (Some(_), Some(name)) = (&cluster.api.certificate, &cluster.api.public_name) {
+        flags["tls-sni-cert-key"] = format!("{},{}:{name}", pki_path("public.crt"), pki_path("public.key")).into();
+    }
+    flags
+}
+
+pub fn files(cluster: &Cluster) -> Result<Vec<File>> {
+    let mut files = Vec::new();
+    if !cluster.access.openid.is_empty() {
+        let providers = cluster.access.openid.iter().map(provider).collect::<Result<Vec<_>>>()?;
+        let (version, kind) = ("apiserver.config.k8s.io/v1beta1", "AuthenticationConfiguration");
+        files.push(File::json(CONFIG, &json!({"apiVersion": version, "kind": kind, "jwt": providers})));
+    }
+    if let (Some(supplied), Some(name)) = (&cluster.api.certificate, &cluster.api.public_name) {
+        let Credential { cert, key } = Credential::read(supplied, name).context("api.certificate")?;
+        files.extend([File::secret(pki_path("public.key"), key.expose()), File::public(pki_path("public.crt"), cert)]);
+    }
+    Ok(files)
+}
+
+fn provider(openid: &OpenId) -> Result<Value> {
+    let prefix = openid.prefix.as_deref().unwrap_or("oidc:");
+    let mut provider = json!({
+        "issuer": {"url": openid.issuer, "audiences": [openid.client_id]},
+        "claimMappings": {"username": {"claim": openid.username_claim.as_deref().unwrap_or("sub"), "prefix": prefix}},
+        // Without a prefix, the provider could otherwise name someone `system:masters`.
+        "userValidationRules": [{
+            "expression": "!user.username.startsWith('system:') && user.groups.all(g, !g.startsWith('system:'))",
+            "message": "names that start with system: are reserved",
+        }],
+    });
+    if let Some(claim) = &openid.groups_claim {
+        provider["claimMappings"]["groups"] = json!({"claim": claim, "prefix": prefix});
+    }
+    if let Some(ca) = &openid.ca {
+        provider["issuer"]["certificateAuthority"] = read_certificates(ca)?.into();
+    }
+    Ok(provider)
+}

@@ -1,0 +1,84 @@
+//! The hosted registry's logins, certificate and storage, and how the nodes reach it.
+
+use anyhow::{Context, Result};
+use aws_lc_rs::hmac;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::{hosted, secrets};
+use crate::cluster::paths::PKI_DIR;
+use crate::cluster::{AddOn, Role};
+use crate::kube::text_at;
+use crate::ops::Goal;
+use crate::ops::content::File;
+use crate::pki::Leaf;
+
+const PORT: u16 = 5000;
+/// The registry checks the hash at every request, and 128 random bits need no stretching.
+const GENERATED_COST: u32 = 4;
+const CHOSEN_COST: u32 = 10;
+
+/// Derived from the CA's key, so that every run and every node arrives at the same without storing it.
+fn derived(goal: &Goal, purpose: &str) -> [u8; 16] {
+    let key = hmac::Key::new(hmac::HMAC_SHA256, goal.pki.kubernetes.key.expose().as_bytes());
+    let tag = hmac::sign(&key, format!("registry {purpose}").as_bytes());
+    std::array::from_fn(|index| tag.as_ref()[index])
+}
+
+fn password(goal: &Goal, user: &str) -> String {
+    hex::encode(derived(goal, &format!("password of {user}")))
+}
+
+pub async fn secrets(goal: &Goal) -> Result<Vec<Value>> {
+    let (cluster, namespace) = (goal.cluster(), hosted::namespace(AddOn::Registry));
+    let generated = ["admin", "node"].map(|user| (user, password(goal, user), GENERATED_COST));
+    let chosen = cluster.hosted.registry.users.iter().map(|(user, it)| (&**user, it.expose().to_owned(), CHOSEN_COST));
+    let mut htpasswd = String::new();
+    for (user, password, cost) in generated.into_iter().chain(chosen) {
+        let hash = bcrypt::hash_with_salt(password, cost, derived(goal, &format!("salt of {user}")));
+        htpasswd += &format!("{user}:{}\n", hash.ok().context("a password cannot be hashed")?);
+    }
+    let names = [format!("registry.{namespace}.svc"), cluster.network.registry_address().to_string()];
+    Ok(vec![
+        secrets::issued(&goal.api, &namespace, "registry-tls", &Leaf::server("registry", names), &goal.pki.kubernetes)
+            .await?,
+        secrets::object("registry-users", &[("htpasswd", &htpasswd)]),
+        secrets::object("registry-login", &[("username", "admin"), ("password", &password(goal, "admin"))]),
+    ])
+}
+
+pub async fn values(goal: &Goal) -> Result<Value> {
+    let cluster = goal.cluster();
+    let mut values = json!({"address": cluster.network.registry_address(), "port": PORT, "volume": null, "node": null});
+    match cluster.nfs.volumes.iter().find(|volume| Some(&volume.name) == cluster.hosted.registry.volume.as_ref()) {
+        Some(volume) => values["volume"] = json!({"name": volume.name, "size": volume.size, "modes": volume.modes()}),
+        None => values["node"] = storage_node(goal).await?.into(),
+    }
+    Ok(values)
+}
+
+/// The images stay where they are, whichever infra nodes are added.
+async fn storage_node(goal: &Goal) -> Result<String> {
+    let path = format!("/apis/apps/v1/namespaces/{}/deployments/registry", hosted::namespace(AddOn::Registry));
+    let held = goal.api.find(&path).await?.unwrap_or_default();
+    let present = text_at(&held, "/spec/template/spec/nodeSelector/kubernetes.io~1hostname");
+    let infra = goal.cluster().with_role(Role::Infra);
+    let host = infra.iter().find(|host| host.name == present).or(infra.first());
+    Ok(host.context("there is no infra node")?.name.clone())
+}
+
+/// The runtime pulls from the Service's address, so it depends on neither DNS nor the router.
+pub fn trust(goal: &Goal) -> Result<File> {
+    let cluster = goal.cluster();
+    let settings = json!({
+        "server": format!("https://{}:{PORT}", cluster.network.registry_address()),
+        "capabilities": ["pull", "resolve"],
+        "ca": format!("{PKI_DIR}/ca.crt"),
+        "header": {"authorization": format!("Basic {}", BASE64_STANDARD.encode(format!("node:{}", password(goal, "node"))))},
+        // containerd 1.7 ignores a file without this table.
+        "host": {},
+    });
+    let name = cluster.name_of(AddOn::Registry).context("the registry is off")?;
+    let text = format!("# Written by installer. Changes are overwritten.\n{}", toml::to_string(&settings)?);
+    Ok(File::secret(format!("/etc/containerd/certs.d/{name}/hosts.toml"), text))
+}

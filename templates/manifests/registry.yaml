@@ -1,0 +1,126 @@
+# The distribution registry. The router passes requests on over TLS, and nodes dial the Service.
+apiVersion: v1
+kind: Namespace
+metadata: {name: installer-registry}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: registry}
+data:
+  config.yml: |
+    version: 0.1
+    storage:
+      filesystem: {rootdirectory: /storage}
+      delete: {enabled: true}
+    auth:
+      htpasswd: {realm: registry, path: /users/htpasswd}
+    http:
+      addr: ":{{add_on.port}}"
+      relativeurls: true
+      tls: {certificate: /tls/tls.crt, key: /tls/tls.key}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: registry
+  annotations:
+    traefik.ingress.kubernetes.io/service.serversscheme: https
+    traefik.ingress.kubernetes.io/service.serverstransport: registry@file
+spec:
+  clusterIP: {{add_on.address}}
+  selector: {app: registry}
+  ports:
+    - {name: https, port: {{add_on.port}} }
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: registry
+  annotations: {traefik.ingress.kubernetes.io/router.entrypoints: websecure}
+spec:
+  rules:
+    - host: {{json add_on.name}}
+      http:
+        paths:
+          - {path: /, pathType: Prefix, backend: {service: {name: registry, port: {name: https} } } }
+{{#if add_on.volume}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: registry}
+spec:
+  storageClassName: ""
+  volumeName: {{json add_on.volume.name}}
+  accessModes: {{json add_on.volume.modes}}
+  resources:
+    requests: {storage: {{json add_on.volume.size}} }
+{{/if}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: registry}
+spec:
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {app: registry}
+  template:
+    metadata:
+      labels: {app: registry}
+      annotations: {installer/secrets: {{json add_on.secrets_digest}} }
+    spec:
+      automountServiceAccountToken: false
+      # It would take REGISTRY_PORT and the like for settings.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 5
+      tolerations:
+        - {operator: Exists, effect: NoSchedule}
+{{#if add_on.volume}}
+      nodeSelector: {node-role.kubernetes.io/infra: ""}
+{{else}}
+      nodeSelector: {kubernetes.io/hostname: {{json add_on.node}} }
+      # The kubelet creates the folder for root, and with a label that SELinux keeps containers from.
+      securityContext:
+        seLinuxOptions: {type: spc_t}
+      initContainers:
+        - name: own-storage
+          image: {{json add_on.image}}
+          command: [chown, "65534:65534", /storage]
+          securityContext:
+            runAsUser: 0
+            capabilities: {drop: [ALL], add: [CHOWN]}
+          volumeMounts:
+            - {name: storage, mountPath: /storage}
+{{/if}}
+      containers:
+        - name: registry
+          image: {{json add_on.image}}
+          command: [registry, serve, /config/config.yml]
+          readinessProbe:
+            httpGet: {scheme: HTTPS, port: {{add_on.port}}, path: /}
+            periodSeconds: 2
+            timeoutSeconds: 3
+          resources:
+            requests: {cpu: 20m, memory: 64Mi}
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            seccompProfile: {type: RuntimeDefault}
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /config}
+            - {name: tls, mountPath: /tls}
+            - {name: users, mountPath: /users}
+            - {name: storage, mountPath: /storage}
+      volumes:
+        - {name: config, configMap: {name: registry} }
+        - {name: tls, secret: {secretName: registry-tls} }
+        - {name: users, secret: {secretName: registry-users} }
+        - name: storage
+{{#if add_on.volume}}
+          persistentVolumeClaim: {claimName: registry}
+{{else}}
+          hostPath: {path: /var/lib/installer-registry, type: DirectoryOrCreate}
+{{/if}}

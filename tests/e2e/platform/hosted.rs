@@ -1,0 +1,64 @@
+use serde_json::{Value, json};
+
+use super::Cluster;
+
+/// What the test pushes: a web server on Headlamp's port.
+pub const PUSHED: &str = "registry.apps.lab.test/team/web:1";
+
+pub fn an_application_is_reached_over_tls(cluster: &Cluster) {
+    cluster.sees("curl -sS -m 5 --cacert cluster-ca.crt https://greeter.apps.lab.test/", "Good morning");
+    cluster.sees("curl -sS -m 5 http://greeter.apps.lab.test/", "Good morning");
+    cluster.seat("kubectl -n greeter get ingress greeter -o jsonpath={.spec.ingressClassName}").ok().says("traefik");
+    cluster.seat("helm -n greeter status greeter").ok().says("STATUS: deployed");
+}
+
+pub fn a_pushed_image_runs_on_another_node(cluster: &Cluster) {
+    let curl = "curl -sS -m 20 --cacert cluster-ca.crt";
+    let registry = "https://registry.apps.lab.test";
+    cluster.sees(&format!("{curl} {registry}/v2/"), "UNAUTHORIZED");
+    cluster.seat(&format!("{curl} -u admin:guess {registry}/v2/")).says("UNAUTHORIZED");
+    cluster.seat("curl -sS -m 5 http://registry.apps.lab.test/v2/").says("404");
+
+    let kind = "application/vnd.oci.image.manifest.v1+json";
+    let busybox = format!("http://{}:5000/v2/library/busybox", cluster.lab.hub());
+    let get = |path: &str| -> Value {
+        serde_json::from_str(&cluster.seat(&format!("curl -fsS -H 'Accept: {kind}' {busybox}/{path}")).text()).unwrap()
+    };
+    let mut manifest = get("manifests/1.37.0");
+    let mut config = get(&format!("blobs/{}", manifest["config"]["digest"].as_str().unwrap()));
+    let serve = "echo pushed >/tmp/index.html && exec timeout 900 httpd -f -p 4466 -h /tmp";
+    config["config"]["Entrypoint"] = json!(["sh", "-c", serve]);
+    let config = config.to_string();
+    manifest["config"]["digest"] = format!("sha256:{}", installer::text::sha256_hex(&config)).into();
+    manifest["config"]["size"] = config.len().into();
+    cluster.files.write("config", config);
+    cluster.files.write("manifest", manifest.to_string());
+    let layer = manifest["layers"][0]["digest"].as_str().unwrap();
+    let push = format!(
+        r#"curl -fsS -o layer {busybox}/blobs/{layer}
+        password=$(kubectl -n installer-registry get secret registry-login -o jsonpath={{.data.password}} | base64 -d)
+        send() {{ {curl} -f -u "admin:$password" "$@"; }}
+        for blob in layer config; do
+          place=$(send -X POST -o /dev/null -w '%header{{location}}' {registry}/v2/team/web/blobs/uploads/)
+          send -T $blob "{registry}$place&digest=sha256:$(sha256sum $blob | cut -d' ' -f1)"
+        done
+        send -T manifest -H 'Content-Type: {kind}' {registry}/v2/team/web/manifests/1
+        kubectl run pushed --image {PUSHED} --overrides '{{"spec": {{"nodeName": "master1.lab.test"}}}}'
+        kubectl wait --for condition=Ready pod/pushed --timeout 30s || {{ kubectl describe pod pushed; false; }}"#
+    );
+    cluster.seat(&push).ok();
+    cluster.sees("kubectl exec pushed -- cat /tmp/index.html", "pushed\n");
+    cluster.lab.host("infra1", "ls /var/lib/installer-registry/docker/registry/v2/repositories/team").ok().says("web");
+}
+
+pub fn the_export_is_read_by_a_node_and_by_no_other_host(cluster: &Cluster) {
+    let volume = "kubectl get pv data -o jsonpath='{.spec.nfs.server}{.spec.nfs.path} {.status.phase}'";
+    assert_eq!(cluster.seat(volume).text(), "198.18.0.9/exports/data Available");
+    cluster.lab.host("lb2", "echo exported >/exports/data/note").ok();
+    let read = |host| {
+        cluster.lab.apt_install(host, "libnfs-utils");
+        cluster.lab.host(host, "timeout 20 nfs-cat 'nfs://198.18.0.9/exports/data/note?version=4'")
+    };
+    assert_eq!(read("infra1").text(), "exported");
+    assert!(!read("lb1").succeeded());
+}
