@@ -175,6 +175,7 @@ pub fn listing(cluster: &Cluster, show_secrets: bool) -> Value {
         ("lb", cluster.balancers()),
         ("masters", cluster.masters()),
         ("infra", cluster.with_role(Role::Infra)),
+        ("nfs", cluster.with_role(Role::Nfs)),
         ("nodes", cluster.nodes()),
     ];
     let mut listing = json!({ "_meta": { "hostvars": {} } });

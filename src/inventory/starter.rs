@@ -52,7 +52,7 @@ services = "172.30.0.0/16"
 user = {user}
 # key = "~/.ssh/id_ed25519"
 
-# Roles: master, etcd, load-balancer, infra, node.
+# Roles: master, etcd, load-balancer, infra, node, nfs.
 # Add `address = "192.0.2.11"` to a host that has several, or whose name is not in DNS.
 "#
     );

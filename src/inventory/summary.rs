@@ -19,6 +19,7 @@ pub fn cluster(cluster: &Cluster) -> String {
         (cluster.balancers().len(), "balancer"),
         (cluster.with_role(Role::Infra).len(), "infra node"),
         (cluster.with_role(Role::Node).len(), "compute node"),
+        (cluster.with_role(Role::Nfs).len(), "NFS server"),
     ];
     let roles = roles.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun));
     let endpoint = cluster.api.name.as_ref().or(cluster.endpoint_host().map(|host| &host.name));
@@ -27,7 +28,7 @@ pub fn cluster(cluster: &Cluster) -> String {
         cluster.name,
         cluster.kubernetes.version,
         count(cluster.hosts.len(), "host"),
-        list(roles, 5),
+        list(roles, 6),
         endpoint.map_or("", String::as_str),
         cluster.api.port,
         cluster.network.pods,

@@ -77,6 +77,58 @@ bystander
 }
 
 #[test]
+fn add_ons_volumes_and_openid_are_translated() {
+    let text = r#"
+[all:vars]
+openshift_master_default_subdomain=apps.example.com
+openshift_hosted_manage_registry=true
+openshift_web_console_install=false
+openshift_hosted_registry_storage_kind=nfs
+openshift_hosted_registry_storage_host=Files
+openshift_hosted_registry_storage_nfs_options='*(rw,root_squash)'
+openshift_hosted_registry_storage_volume_size=10Gi
+openshift_hosted_etcd_storage_kind=nfs
+openshift_hosted_etcd_storage_host=filer.example.com
+openshift_hosted_etcd_storage_nfs_directory=/opt/osev3-etcd
+openshift_hosted_etcd_storage_volume_name=etcd-vol2
+openshift_hosted_etcd_storage_access_modes=["ReadWriteOnce"]
+openshift_hosted_etcd_storage_labels={'storage': 'etcd'}
+openshift_master_identity_providers=[{"kind": "OpenIDIdentityProvider", "login": true, "clientID": "k8s", "claims": {"id": ["sub"]}, "urls": {"authorize": "https://sso.example.com/realms/a/protocol/openid-connect/auth"}}]
+[masters]
+m openshift_node_group_name=node-config-all-in-one
+[nfs]
+files
+"#;
+    assert_settings(
+        text,
+        json!({
+            "/hosted/registry/enabled": true, "/hosted/console/enabled": false, "/hosted/registry/volume": "registry",
+            "/hosts/1/roles": ["nfs"], "/nfs/volumes/0/server": null, "/nfs/volumes/0/size": "10Gi",
+            "/nfs/volumes/0/options": "*(rw,root_squash)", "/nfs/volumes/1/server": "filer.example.com",
+            "/nfs/volumes/1/name": "etcd-vol2", "/nfs/volumes/1/labels/storage": "etcd",
+            "/access/openid/0/issuer": "https://sso.example.com/realms/a", "/access/openid/0/client_id": "k8s",
+        }),
+    );
+    assert_eq!(loaded(text).needs_consent, []);
+    let other = text.replace("registry_storage_kind=nfs", "registry_storage_kind=object").replace("/protocol", "");
+    let ids: Vec<String> = loaded(&other).needs_consent.into_iter().map(|finding| finding.id).collect();
+    assert_eq!(ids, ["inventory.ignored-data", "inventory.ignored-security"]);
+}
+
+#[test]
+fn certificates_are_used_where_they_can_be_and_need_consent_elsewhere() {
+    let named = "openshift_master_named_certificates=[{'certfile': '/absent.crt', 'keyfile': '/absent.key'}]";
+    assert_eq!(loaded(&one_master(named)).needs_consent.len(), 1);
+    assert_starts(
+        &complaints(&one_master(&format!("{named}\nopenshift_master_cluster_public_hostname=api.example.com"))),
+        &[
+            "2: `openshift_master_named_certificates` names /absent.crt",
+            "2: `openshift_master_named_certificates` names /absent.key",
+        ],
+    );
+}
+
+#[test]
 fn kubespray_keeps_its_defaults_and_gets_a_balancer() {
     let text = "bastion ansible_host=192.0.2.9 ansible_user=me\n[kube-master]\nm[1:2]\n[kube-node]\nm2\n\
                 [all:vars]\nkube_version=v1.33.1\n";

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::members::Flavour;
 use super::table::{self, Row, Treatment, When};
-use super::values::Reader;
+use super::values::{Output, Reader};
 use crate::finding::{Finding, Location};
 use crate::inventory::ansible::builder::is_variable_name;
 use crate::inventory::ansible::data::Data;
@@ -67,19 +67,16 @@ pub struct Account {
     pub release: Option<(String, Location)>,
 }
 
-const STORAGE_GROUPS: &[(&str, &str)] = &[
-    ("nfs", table::NFS),
-    ("glusterfs", table::GLUSTERFS),
-    ("glusterfs_registry", table::GLUSTERFS),
-    ("heketi-node", table::GLUSTERFS),
-];
+const STORAGE_GROUPS: &[(&str, &str)] =
+    &[("glusterfs", table::GLUSTERFS), ("glusterfs_registry", table::GLUSTERFS), ("heketi-node", table::GLUSTERFS)];
 
-pub fn make(reader: &Reader, findings: &mut Vec<Finding>) -> Account {
+pub fn make(reader: &Reader, out: &mut Output) -> Account {
     let mut first: IndexMap<&str, &Variable> = IndexMap::new();
     for (name, variable) in reader.inventory.definitions().filter(|(name, _)| is_variable_name(name)) {
         first.entry(name).or_insert(variable);
     }
-    let mut variables: Vec<VariableUse> = first.iter().map(|(name, first)| classify(reader, name, first)).collect();
+    let mut variables: Vec<VariableUse> =
+        first.iter().map(|(name, first)| classify(reader, out, name, first)).collect();
     for (group, note) in STORAGE_GROUPS.iter().filter(|(group, _)| !reader.inventory.members(group).is_empty()) {
         let location = reader.inventory.groups[*group].at.clone();
         variables.push(VariableUse {
@@ -92,16 +89,20 @@ pub fn make(reader: &Reader, findings: &mut Vec<Finding>) -> Account {
     }
     variables.sort_by(|a, b| (a.status, &a.location).cmp(&(b.status, &b.location)));
     let strange = variables.iter().filter(|variable| variable.status >= Status::Unsupported);
-    findings.extend(strange.take(1000).filter_map(|variable| misspelling(variable, reader)));
+    out.draft.problems.findings.extend(strange.take(1000).filter_map(|variable| misspelling(variable, reader)));
     Account { written_for: reader.flavour.name(), variables, release: release(reader) }
 }
 
-fn classify(reader: &Reader, name: &str, first: &Variable) -> VariableUse {
+fn classify(reader: &Reader, out: &Output, name: &str, first: &Variable) -> VariableUse {
     let mut at = reader.definitions(name).next().map(|(_, variable)| variable);
     let mut concern = None;
     let (status, note) = match reader.flavour.rows().find(|row| row.matches(name)).map(|row| &row.treatment) {
         Some(Treatment::Sets(_) | Treatment::Translated(_)) if at.is_none() && !reader.renderer.is_referenced(name) => {
             (Status::Unsupported, "settings of hosts outside the cluster")
+        }
+        _ if let Some((topic, stake)) = out.left_out.get(name) => {
+            concern = *stake;
+            (Status::Unsupported, *topic)
         }
         Some(Treatment::Sets(path)) => (Status::Honoured, *path),
         Some(Treatment::Translated(effect)) => (Status::Translated, *effect),

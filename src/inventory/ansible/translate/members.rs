@@ -24,6 +24,7 @@ const OPENSHIFT_GROUPS: &[(&str, Role)] = &[
     ("etcd", Role::Etcd),
     ("new_etcd", Role::Etcd),
     ("lb", Role::LoadBalancer),
+    ("nfs", Role::Nfs),
     ("nodes", Role::Node),
     ("new_nodes", Role::Node),
 ];
@@ -82,7 +83,9 @@ pub struct Member {
 pub fn find(inventory: &Inventory, flavour: Flavour, findings: &mut Vec<Finding>) -> Vec<Member> {
     let mut members: IndexMap<String, Member> = IndexMap::new();
     for (group, role) in flavour.groups() {
-        for host in real_hosts(inventory, group, findings) {
+        // openshift-ansible exports from the first NFS host alone.
+        let most = if *role == Role::Nfs { 1 } else { usize::MAX };
+        for host in real_hosts(inventory, group, findings).into_iter().take(most) {
             let new = || Member { hosts: Vec::new(), roles: BTreeSet::new() };
             let member = members.entry(normalise(inventory.host_name(host))).or_insert_with(new);
             member.roles.insert(*role);
@@ -120,7 +123,7 @@ fn real_hosts(inventory: &Inventory, group: &str, findings: &mut Vec<Finding>) -
 }
 
 fn misspelt_groups(inventory: &Inventory, flavour: Flavour, members: &IndexMap<String, Member>) -> Vec<Finding> {
-    let known = flavour.groups().iter().map(|(group, _)| *group).filter(|group| group.len() > 2);
+    let known = flavour.groups().iter().map(|(group, _)| *group).filter(|group| group.len() > 3);
     let absent = known.filter(|group| !inventory.groups.contains_key(*group));
     let finding = |name: &String| {
         let meant = closest(&excerpt(name).to_lowercase(), absent.clone().filter(|group| !group.starts_with("new_")))?;
@@ -148,5 +151,5 @@ fn outside_osev3(inventory: &Inventory) -> Vec<Finding> {
         let matters = !left_out.is_empty() || (name == "nfs" && !hosts.is_empty());
         matters.then(|| finding.on(left_out).fix(format!("Add `{name}` to `[OSEv3:children]`.")))
     };
-    OPENSHIFT_GROUPS.iter().map(|(name, _)| *name).chain(["nfs"]).filter_map(finding).collect()
+    OPENSHIFT_GROUPS.iter().map(|(name, _)| *name).filter_map(finding).collect()
 }

@@ -1,6 +1,7 @@
 //! Turns the groups and variables of openshift-ansible and kubespray into the installer's settings.
 
 mod account;
+mod hosted;
 mod hosts;
 mod kubespray;
 mod members;
@@ -47,9 +48,12 @@ pub fn run(renderer: &Arc<Renderer>, mut draft: Draft) -> Result<(Draft, Account
         }
     }
     match flavour {
-        Flavour::OpenShift => openshift::settings(&reader, &mut out),
+        Flavour::OpenShift => {
+            openshift::settings(&reader, &mut out);
+            hosted::settings(&reader, &mut out);
+        }
         Flavour::Kubespray => kubespray::settings(&reader, &mut out),
     }
-    let account = account::make(&reader, &mut out.draft.problems.findings);
+    let account = account::make(&reader, &mut out);
     Ok((out.draft, account))
 }

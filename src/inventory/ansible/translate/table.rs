@@ -5,6 +5,7 @@ use Treatment::{Sets, Translated, Unsupported};
 use When::{Off, On, Unless, With};
 
 use super::Concern;
+use super::hosted::{BROKER_STORAGE, REGISTRY_STORAGE};
 
 pub struct Row {
     /// Divided by spaces. Where several set one thing, the first that is defined wins.
@@ -70,15 +71,15 @@ impl Row {
 
 const OWN_WAY: &str = "the old installer's packages, images and host set-up";
 const CLOUD: &str = "the cloud provider and its volumes";
-const LOGINS: &str = "identity providers and users";
-const CERTIFICATES: &str = "your own certificates and CAs";
+pub const LOGINS: &str = "identity providers and users";
+pub const CERTIFICATES: &str = "your own certificates and CAs";
 const ISOLATION: &str = "network isolation and NetworkPolicy";
-const ROUTER: &str = "the router";
-const REGISTRY: &str = "the image registry";
-const CONSOLE: &str = "the web console";
+const ROUTER: &str = "the router's placement and tuning";
+const REGISTRY: &str = "the registry's placement and tuning";
+const CONSOLE: &str = "the console's tuning, and Cockpit";
 const MONITORING: &str = "metrics and monitoring";
 const LOGGING: &str = "log aggregation";
-const BROKERS: &str = "Service Catalog, its brokers and OLM";
+const BROKERS: &str = "Service Catalog and its brokers (OLM comes with `catalog.services`)";
 const CONTROL_PLANE: &str = "audit, admission and API server settings";
 const TUNING: &str = "tuning of components and projects";
 const VOLUMES: &str = "storage classes and volumes";
@@ -87,7 +88,7 @@ const METRICS_SWITCHES: &str = "openshift_metrics_install_metrics openshift_host
 const LOGGING_SWITCHES: &str = "openshift_logging_install_logging openshift_hosted_logging_deploy";
 const PROMETHEUS_SWITCHES: &str = "openshift_hosted_prometheus_deploy openshift_prometheus_state";
 pub const GLUSTERFS: &str = "GlusterFS storage";
-pub const NFS: &str = "NFS exports";
+const NFS: &str = "further NFS exports";
 
 /// As in Ansible, the older `ansible_ssh_*` names beat the newer.
 pub const CONNECTION: &[Row] = &[
@@ -141,17 +142,32 @@ pub const OPENSHIFT: &[Row] = &[
         "upstream Kubernetes in place of OpenShift",
     ),
     translated("openshift_master_cluster_method", "several masters always run behind a balancer"),
+    translated(
+        "openshift_hosted_manage_router openshift_hosted_manage_registry openshift_console_install \
+         openshift_web_console_install",
+        "`enabled` of Traefik, the registry and Headlamp, under `hosted`",
+    ),
+    translated(REGISTRY_STORAGE.names, "the registry's volume under `nfs.volumes`; another kind needs consent"),
+    translated(BROKER_STORAGE.names, "a volume under `nfs.volumes`; another kind needs consent"),
+    translated("openshift_hosted_router_certificate", "`hosted.router.certificate`"),
+    translated(
+        "openshift_master_named_certificates",
+        "`api.certificate`, if there is one and the public name differs; otherwise it needs consent",
+    ),
+    translated(
+        "openshift_master_identity_providers openshift_master_openid_ca_file",
+        "`access.openid`, for Keycloak or with an `issuer`; any other provider needs consent",
+    ),
     missed(
-        "openshift_master_identity_providers openshift_master_htpasswd_* openshift_master_ldap_* \
-         openshift_master_openid_* openshift_master_request_header_* openshift_master_github_*",
+        "openshift_master_htpasswd_* openshift_master_ldap_* openshift_master_openid_* \
+         openshift_master_request_header_* openshift_master_github_*",
         LOGINS,
         Security,
         On,
     ),
     harmless("openshift_master_overwrite_named_certificates openshift_named_certificates_redeploy", CERTIFICATES),
     missed(
-        "openshift_master_named_certificates openshift_master_ca_certificate openshift_additional_ca \
-         openshift_hosted_*_certificate* openshift_hosted_registry_routecertificates",
+        "openshift_master_ca_certificate openshift_additional_ca openshift_hosted_registry_routecertificates",
         CERTIFICATES,
         Security,
         On,
@@ -185,13 +201,11 @@ pub const OPENSHIFT: &[Row] = &[
         Data,
         On,
     ),
-    missed("openshift_hosted_registry_storage_kind", "the image registry's storage", Data, On),
     harmless("openshift_hosted_registry_storage_*", "the image registry's storage"),
-    missed("openshift_hosted_etcd_storage_kind", "the service broker's storage", Data, On),
     harmless("openshift_hosted_etcd_storage_*", "the service broker's storage"),
-    missed("openshift_hosted_*registry* openshift_registry_selector", REGISTRY, Feature, On),
-    missed("openshift_hosted_*router* openshift_router_selector", ROUTER, Feature, On),
-    missed("openshift_web_console_install openshift_console_install osm_use_cockpit", CONSOLE, Feature, On),
+    harmless("openshift_hosted_*registry* openshift_registry_selector", REGISTRY),
+    missed("openshift_hosted_routers", "router shards", Security, On),
+    harmless("openshift_hosted_*router* openshift_router_selector", ROUTER),
     harmless("openshift_web_console_* openshift_console_* openshift_master_console_port *cockpit*", CONSOLE),
     missed(
         "openshift_*metrics_storage_kind openshift_metrics_cassandra_storage_type",

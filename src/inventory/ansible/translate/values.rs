@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+use super::Concern;
 use super::members::{Flavour, Member};
 use crate::cluster::Role;
 use crate::finding::{Finding, Location};
@@ -103,15 +104,28 @@ impl<'a> Reader<'a> {
 
 pub struct Output {
     pub draft: Draft,
+    /// Variables that the table has as translated, but whose value cannot be: what is left out, and what is at stake.
+    pub left_out: HashMap<&'static str, (&'static str, Option<Concern>)>,
 }
 
 impl Output {
     pub fn new(draft: Draft) -> Self {
-        Self { draft }
+        Self { draft, left_out: HashMap::new() }
     }
 
     pub fn report(&mut self, finding: Finding, at: &Location) {
         self.draft.problems.findings.push(finding.at(at.clone()));
+    }
+
+    pub fn leave_out(&mut self, name: &'static str, topic: &'static str, concern: Option<Concern>) {
+        self.left_out.insert(name, (topic, concern));
+    }
+
+    /// Null where nothing is set.
+    pub fn get(&self, path: &str) -> &Value {
+        let mut keys = path.split('.');
+        let first = keys.next().and_then(|key| self.draft.settings.get(key)).unwrap_or(&Value::Null);
+        keys.fold(first, |value, key| &value[key])
     }
 
     pub fn unusable(&mut self, found: &Found, expected: &str) {
