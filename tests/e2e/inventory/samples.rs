@@ -11,6 +11,8 @@ const REFUSED: &[(&str, &str)] = &[
     ("ansible-03", "no host is in `masters`"),
     ("ansible-05", "no host is in `masters`"),
     ("osa-05", "`openshift_master_cluster_hostname` is `internal_master`, which is not a DNS name"),
+    ("osa-11", "`openshift_hosted_router_certificate` names /"),
+    ("osa-29", "`openshift_hosted_router_certificate` names /"),
     ("osa-23", "2 masters need a balancer"),
     ("osa-36", "Ansible takes the comment on this line as part of the value"),
 ];
