@@ -33,7 +33,7 @@ remember_digest() {
 # Notes, for reset, that a file is ours, what it replaces, and the folders that are made for it.
 enter_in_ledger() {
   local ledger=/var/lib/installer entry=${1//\//%} folder=${1%/*}
-  [[ -d $ledger/files ]] || mkdir -p -m 700 $ledger/files $ledger/originals
+  [[ -d $ledger/files ]] || install -d -m 700 $ledger/files $ledger/originals
   if [[ ! -s $ledger/files/$entry && $1 != "$ledger"/* ]]; then
     [[ ! -e $1 || -e $ledger/files/$entry ]] || cp -a -- "$1" "$ledger/originals/$entry"
     echo "$1" >"$ledger/files/$entry"
