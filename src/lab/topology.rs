@@ -11,7 +11,7 @@ use super::dns::Records;
 use super::refuse;
 use crate::cluster::{Cluster, Host, Role};
 
-pub const MAX_HOSTS: usize = 64;
+pub const MAX_HOSTS: usize = 240;
 /// From the range for benchmarks, 198.18.0.0/15, which no site routes.
 const FIRST_FREE_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 11);
 

@@ -19,7 +19,7 @@ use crate::lab::prerequisites;
 
 const LAYERS_SCRIPT: &str = include_str!("../scripts/layers.sh");
 /// Raised when [`build`] changes what it makes.
-const REVISION: u32 = 1;
+const REVISION: u32 = 2;
 const CONDA_PACKAGES: [&str; 3] = ["coredns", "traefik==3.7.1", "kubernetes-helm==4.2.0"];
 /// An image for services that bring an API of their own. It is in the registry alone.
 const API_SERVER: &str = "kube-apiserver";
@@ -79,6 +79,11 @@ pub fn build(kubernetes: &str, base: &Path, folder: &Path, progress: &Progress) 
         if matches!(name, "kubectl" | "etcdctl" | "helm") {
             fs::copy(&file, folder.join("bin").join(name))?;
         }
+    }
+
+    // The benchmark's yardstick. No bundle has it, so only conda-forge supplies it.
+    if work.join("bin/kubeadm").exists() {
+        fs::copy(work.join("bin/kubeadm"), folder.join("bin/kubeadm"))?;
     }
 
     for (name, reference, run) in images(kubernetes)? {

@@ -29,6 +29,9 @@ impl Access {
     }
 }
 
+/// Each one's kind and name.
+type Subjects<'a> = BTreeSet<(&'static str, &'a String)>;
+
 /// One object for each role in each place, so that no name depends on the inventory's order.
 fn objects(bindings: &[Binding]) -> Vec<Value> {
     let mut merged: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
@@ -36,7 +39,7 @@ fn objects(bindings: &[Binding]) -> Vec<Value> {
         let subjects = users.iter().map(|name| ("User", name)).chain(groups.iter().map(|name| ("Group", name)));
         merged.entry((namespace, role)).or_default().extend(subjects);
     }
-    let object = |((namespace, role), subjects): ((&Option<String>, &String), BTreeSet<(&str, &String)>)| {
+    let object = |((namespace, role), subjects): ((&Option<String>, &String), Subjects)| {
         let subjects = subjects.iter().map(|(kind, name)| json!({"apiGroup": GROUP, "kind": kind, "name": name}));
         let mut binding = json!({
             "apiVersion": format!("{GROUP}/v1"),

@@ -4,7 +4,6 @@ mod commands;
 mod fuzz;
 mod manual;
 mod samples;
-mod speed;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,0 +1,36 @@
+//! `cargo bench [-- NAME...]`. `docs/benchmarks.md` gives the method of each, and the figures.
+
+mod fleet;
+mod install;
+mod inventory;
+mod kubeadm;
+mod latency;
+mod measure;
+mod relay;
+#[path = "../tests/e2e/support/mod.rs"]
+mod support;
+
+use std::process::ExitCode;
+
+const BENCHMARKS: [(&str, fn()); 4] =
+    [("install", install::run), ("latency", latency::run), ("fleet", fleet::run), ("inventory", inventory::run)];
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    if let Some((_, words)) = arguments.split_first().filter(|(first, _)| *first == relay::COMMAND) {
+        relay::run(words);
+        return ExitCode::SUCCESS;
+    }
+    let names = BENCHMARKS.map(|(name, _)| name);
+    if let Some(unknown) = arguments.iter().find(|word| !names.contains(&word.as_str())) {
+        eprintln!("There is no benchmark `{unknown}`. Choose from: {}.", names.join(", "));
+        return ExitCode::from(2);
+    }
+    for (name, run) in BENCHMARKS {
+        if arguments.is_empty() || arguments.iter().any(|word| word == name) {
+            println!("\n== {name}");
+            run();
+        }
+    }
+    ExitCode::SUCCESS
+}
