@@ -23,8 +23,10 @@ impl Kubeadm {
     pub fn stock(scratch: &Scratch) -> Self {
         let (lab, stock) = (Lab::fresh(SINGLE), scratch.path("stock"));
         lab.seat("command -v kubeadm || { echo 'the lab has kubeadm only if built with micromamba'; exit 1; }").ok();
-        lab.seat(&format!(r#"mkdir {stock}; tar -xf "$INSTALLER_BUNDLE" -C {stock}; cp "$(command -v kubeadm)" {stock}"#))
-            .ok();
+        lab.seat(&format!(
+            r#"mkdir {stock}; tar -xf "$INSTALLER_BUNDLE" -C {stock}; cp "$(command -v kubeadm)" {stock}"#
+        ))
+        .ok();
         let index: Value = serde_json::from_slice(&fs_err::read(format!("{stock}/index.json")).unwrap()).unwrap();
         for entry in index["artifacts"].as_array().unwrap() {
             let (name, digest) = (entry["name"].as_str().unwrap(), entry["content"]["sha256"].as_str().unwrap());

@@ -28,7 +28,9 @@ fn operator(name: &str, package: &str, more: &str) -> String {
 fn subscribe(lab: &Lab, files: &Scratch, namespace: &str, groups: &[&str]) {
     let object = |version: &str, kind: &str, name: &str, spec: &str| {
         let metadata = format!("{{name: {name}, namespace: {namespace}}}");
-        format!("---\n{{apiVersion: operators.coreos.com/{version}, kind: {kind}, metadata: {metadata}, spec: {spec}}}\n")
+        format!(
+            "---\n{{apiVersion: operators.coreos.com/{version}, kind: {kind}, metadata: {metadata}, spec: {spec}}}\n"
+        )
     };
     let groups = groups.iter().zip(["one", "two"]).map(|(spec, name)| object("v1", "OperatorGroup", name, spec));
     let spec = format!("{{name: {}, source: test, sourceNamespace: olm}}", setting("OLM_TEST_PACKAGE"));
