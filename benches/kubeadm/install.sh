@@ -1,5 +1,5 @@
 #!/bin/bash
-# install.sh STOCK VERSION [packages] [cluster]: kubeadm on the hosts of lab-ha.toml, from the lab's seat.
+# install.sh STOCK VERSION [packages] [images] [cluster]: kubeadm on the hosts of lab-ha.toml, from the lab's seat.
 # Nothing waits for anything that it does not need: every host is prepared at once, and all join at once.
 # shellcheck disable=SC2029,SC2087
 set -euo pipefail
@@ -39,6 +39,7 @@ version = 2
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "$(<pause.reference)"
 restrict_oom_score_adj = true
+cni.bin_dir = "/opt/cni/bin"
 containerd.runtimes.runc = { runtime_type = "io.containerd.runc.v2", options.SystemdCgroup = true }
 FILE
 cat >/etc/systemd/system/containerd.service <<FILE
@@ -86,8 +87,8 @@ prepare_node() {
     jobs+=($!)
     install_runtime "$1"
   fi
-  if wants cluster; then
-    route_pods "$1"
+  if wants cluster; then route_pods "$1"; fi
+  if wants images; then
     for image in "${images[@]}"; do
       on "$1" ctr -n k8s.io images import - <"$image.tar" >/dev/null &
       jobs+=($!)

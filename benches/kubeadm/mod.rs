@@ -8,9 +8,10 @@ use serde_json::Value;
 use crate::support::{Lab, SINGLE, Scratch};
 
 pub enum Start {
-    Bare,
     /// The OS packages, the runtime, the kubelet and kubeadm are on the hosts before the clock starts.
     WithPackages,
+    /// So are the images.
+    WithEverything,
 }
 
 pub struct Kubeadm {
@@ -46,12 +47,17 @@ impl Kubeadm {
         let script = |stages: &str| {
             lab.seat(&format!("bash benches/kubeadm/install.sh {} {} {stages}", self.stock, self.version)).ok().elapsed
         };
-        match start {
-            Start::Bare => script("packages cluster"),
-            Start::WithPackages => {
-                script("packages");
-                script("cluster")
-            }
-        }
+        let (before, timed) = match start {
+            Start::WithPackages => ("packages", "images cluster"),
+            Start::WithEverything => ("packages images", "cluster"),
+        };
+        script(before);
+        script(timed)
+    }
+
+    /// Copies programs to a host, as kubeadm's images of the same programs are loaded before its clock starts.
+    pub fn place(&self, lab: &Lab, host: &str, programs: &str) {
+        lab.seat(&format!("tar -chC {} --mode=755 {programs} | ssh root@{host} tar -xC /usr/local/bin", self.stock))
+            .ok();
     }
 }

@@ -10,11 +10,12 @@ use bytes::Bytes;
 use futures::future::{FutureExt, select_ok};
 use serde_json::Value;
 
-use super::http::{self, Request, Response, Tls};
+use super::http::{Request, Response, Tls};
+use super::server::Server;
 use super::{files, text_at};
 use crate::cluster::Cluster;
 use crate::pki::{Ca, Leaf};
-use crate::remote::{Fleet, Remote};
+use crate::remote::Fleet;
 
 /// The installer's own certificate exists only in memory, and outlives any run.
 const OWN_LIFETIME: Duration = Duration::from_secs(24 * 3600);
@@ -38,7 +39,7 @@ impl ApiError {
 pub struct Api(Arc<Inner>);
 
 struct Inner {
-    masters: Vec<Arc<dyn Remote>>,
+    masters: Vec<Server>,
     port: u16,
     tls: Tls,
     /// The master that answered last.
@@ -51,7 +52,11 @@ impl Api {
     pub fn new(cluster: &Cluster, fleet: &Fleet, ca: &Ca) -> Result<Self> {
         let credential = ca.issue(&Leaf::client("installer", Some("system:masters")), OWN_LIFETIME)?;
         Ok(Self(Arc::new(Inner {
-            masters: cluster.masters().iter().map(|host| fleet.get(&host.name)).collect::<Result<_, _>>()?,
+            masters: cluster
+                .masters()
+                .iter()
+                .map(|host| fleet.get(&host.name).map(Server::new))
+                .collect::<Result<_, _>>()?,
             port: cluster.master_port(),
             tls: Tls::new(&ca.cert, Some(&credential))?,
             preferred: AtomicUsize::new(0),
@@ -85,7 +90,7 @@ impl Api {
     }
 
     pub fn prefer(&self, master: &str) {
-        if let Some(index) = self.0.masters.iter().position(|remote| remote.host() == master) {
+        if let Some(index) = self.0.masters.iter().position(|server| server.master.host() == master) {
             self.0.preferred.store(index, Ordering::Relaxed);
         }
     }
@@ -144,7 +149,7 @@ impl Api {
         let first = preferred.load(Ordering::Relaxed);
         let mut failures = Vec::new();
         for index in (0..masters.len()).map(|offset| (first + offset) % masters.len()) {
-            match http::send(&*masters[index], request.clone()).await {
+            match masters[index].send(request.clone()).await {
                 Ok(response) => {
                     preferred.store(index, Ordering::Relaxed);
                     return accepted(response);

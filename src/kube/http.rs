@@ -1,4 +1,4 @@
-//! One HTTP request, made from a host.
+//! HTTP requests, made from a host.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,13 +6,15 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
+use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use tokio::task::JoinSet;
 use tokio_rustls::TlsConnector;
 
 use crate::pki::Credential;
-use crate::remote::{Remote, Stream};
+use crate::remote::Remote;
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(4);
 const MOST_BYTES: usize = 64 << 20;
@@ -75,38 +77,64 @@ impl Response {
 }
 
 pub async fn send(from: &dyn Remote, request: Request<'_>) -> Result<Response> {
-    let Request { target, port, timeout, .. } = request;
-    let stream = from.dial(target, port, DIAL_TIMEOUT).await?;
-    let answer = tokio::time::timeout(timeout, exchange(stream, request)).await;
-    let answer = answer.unwrap_or_else(|_| Err(anyhow!("no answer within {} s", timeout.as_secs())));
-    answer.with_context(|| format!("{target}:{port}, dialled from {}", from.host()))
+    Connection::open(from, &request).await?.send(request).await
 }
 
-async fn exchange(stream: Box<dyn Stream>, request: Request<'_>) -> Result<Response> {
-    let stream: Box<dyn Stream> = match request.tls {
-        Some(Tls(config)) => {
-            let name = ServerName::try_from(request.target.to_owned())?;
-            Box::new(TlsConnector::from(config.clone()).connect(name, stream).await.context("TLS failed")?)
-        }
-        None => stream,
-    };
-    let mut builder = hyper::Request::builder()
-        .method(request.method)
-        .uri(request.path)
-        .header("host", format!("{}:{}", request.target, request.port))
-        .header("user-agent", concat!("installer/", env!("CARGO_PKG_VERSION")));
-    if let Some((content_type, _)) = &request.body {
-        builder = builder.header("content-type", *content_type);
+pub(super) struct Connection {
+    sender: SendRequest<Full<Bytes>>,
+    /// Who dialled what, for errors.
+    route: String,
+    /// Dropping the set ends the task, and with it the SSH channel.
+    _task: JoinSet<hyper::Result<()>>,
+}
+
+impl Connection {
+    pub async fn open(from: &dyn Remote, request: &Request<'_>) -> Result<Self> {
+        let Request { target, port, tls, timeout, .. } = *request;
+        let route = format!("{target}:{port}, dialled from {}", from.host());
+        let mut stream = from.dial(target, port, DIAL_TIMEOUT).await?;
+        let handshakes = async {
+            if let Some(Tls(config)) = tls {
+                let (connector, name) = (TlsConnector::from(config.clone()), ServerName::try_from(target.to_owned())?);
+                stream = Box::new(connector.connect(name, stream).await.context("TLS failed")?);
+            }
+            Ok(handshake(TokioIo::new(stream)).await?)
+        };
+        let (sender, connection) = within(timeout, &route, handshakes).await?;
+        let mut task = JoinSet::new();
+        task.spawn(connection);
+        Ok(Self { sender, route, _task: task })
     }
-    let message = builder.body(Full::new(request.body.map(|(_, bytes)| bytes).unwrap_or_default()))?;
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-    // Dropping the set ends the task, and with it the SSH channel.
-    let mut tasks = tokio::task::JoinSet::new();
-    tasks.spawn(connection);
-    let response = sender.send_request(message).await?;
-    let status = response.status().as_u16();
-    let body = Limited::new(response.into_body(), MOST_BYTES).collect().await.map_err(|error| anyhow!(error))?;
-    Ok(Response { status, body: body.to_bytes() })
+
+    pub fn is_open(&self) -> bool {
+        !self.sender.is_closed()
+    }
+
+    pub async fn send(&mut self, request: Request<'_>) -> Result<Response> {
+        let mut builder = hyper::Request::builder()
+            .method(request.method)
+            .uri(request.path)
+            .header("host", format!("{}:{}", request.target, request.port))
+            .header("user-agent", concat!("installer/", env!("CARGO_PKG_VERSION")));
+        if let Some((content_type, _)) = &request.body {
+            builder = builder.header("content-type", *content_type);
+        }
+        let message = builder.body(Full::new(request.body.map(|(_, bytes)| bytes).unwrap_or_default()))?;
+        let exchange = async {
+            self.sender.ready().await?;
+            let response = self.sender.send_request(message).await?;
+            let status = response.status().as_u16();
+            let body =
+                Limited::new(response.into_body(), MOST_BYTES).collect().await.map_err(|error| anyhow!(error))?;
+            Ok(Response { status, body: body.to_bytes() })
+        };
+        within(request.timeout, &self.route, exchange).await
+    }
+}
+
+async fn within<T>(time: Duration, route: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let done = tokio::time::timeout(time, work).await;
+    done.unwrap_or_else(|_| Err(anyhow!("no answer within {} s", time.as_secs()))).with_context(|| route.to_owned())
 }
 
 /// Escapes one segment of a path or one value of a query.

@@ -12,6 +12,7 @@ pub mod olm;
 mod pod;
 pub mod readiness;
 pub mod receipt;
+mod server;
 
 pub use api::{Api, ApiError};
 pub use objects::{describe, items, text_at};

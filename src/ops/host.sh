@@ -2,10 +2,10 @@
 # Functions for every script that a step runs.
 set -euo pipefail
 
-# Prints "SHA-256 PATH" or "absent PATH" for each file. Large files are hashed once a boot: the change
-# time is part of what is remembered, and cannot be set back.
-digests() {
-  local -A found=()
+# Puts the SHA-256 of each file that exists in digest_of. A file that we uploaded is not hashed again until
+# the next boot: the change time is part of what is remembered, and cannot be set back.
+find_digests() {
+  declare -gA digest_of=()
   local path digest stamp inode size changed remembered=() unknown=()
   for path; do
     if [[ -f $path && -f /run/installer/digests/${path//\//_} ]]; then remembered+=("$path"); fi
@@ -13,16 +13,22 @@ digests() {
   if ((${#remembered[@]})); then
     while IFS='|' read -r inode size changed path; do
       read -r digest stamp <"/run/installer/digests/${path//\//_}" || continue
-      [[ $stamp != "$inode $size $changed" ]] || found[$path]=$digest
+      [[ $stamp != "$inode $size $changed" ]] || digest_of[$path]=$digest
     done < <(exec stat -Lc '%i|%s|%z|%n' -- "${remembered[@]}")
   fi
   for path; do
-    [[ ! -f $path || -n ${found[$path]:-} ]] || unknown+=("$path")
+    [[ ! -f $path || -n ${digest_of[$path]:-} ]] || unknown+=("$path")
   done
   if ((${#unknown[@]})); then
-    while read -r -d '' digest path; do found[$path]=$digest; done < <(exec sha256sum -z -- "${unknown[@]}")
+    while read -r -d '' digest path; do digest_of[$path]=$digest; done < <(exec sha256sum -z -- "${unknown[@]}")
   fi
-  for path; do echo "${found[$path]:-absent} $path"; done
+}
+
+# Prints "SHA-256 PATH" or "absent PATH" for each file.
+digests() {
+  local path
+  find_digests "$@"
+  for path; do echo "${digest_of[$path]:-absent} $path"; done
 }
 
 remember_digest() {

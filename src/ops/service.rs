@@ -23,11 +23,13 @@ pub struct Service {
     spec: ServiceSpec,
     /// The `systemctl` verb that is owed, if any.
     verb: Option<&'static str>,
+    /// It was seen to be ready, and has been left alone since.
+    is_ready: bool,
 }
 
 impl Service {
     pub fn new(target: Arc<Target>, spec: ServiceSpec) -> Self {
-        Self { target, spec, verb: None }
+        Self { target, spec, verb: None, is_ready: false }
     }
 
     fn preamble(&self) -> String {
@@ -52,14 +54,16 @@ inputs=({})
 impl Op for Service {
     async fn observe(&mut self) -> Result<Vec<Change>> {
         let script = self.preamble()
-            + r#"systemctl show --value -p ActiveState -- "$unit"
-if [[ -L $link ]]; then echo enabled; else echo disabled; fi
-known=; [[ ! -f $stamp ]] || known=$(<"$stamp")
-digests "${inputs[@]}" | while read -r line; do [[ $known$'\n' == *"$line"$'\n'* ]] || echo "${line#* }"; done"#;
+            + r#"if [[ -L $link ]]; then echo enabled; else echo disabled; fi
+known=; [[ ! -f $stamp ]] || IFS= read -rd '' known <"$stamp" || true
+find_digests "${inputs[@]}"
+for path in "${inputs[@]}"; do [[ $known == *"${digest_of[$path]:-absent} $path"$'\n'* ]] || echo "$path"; done"#;
         let printed = self.target.read(&script).await?;
         let mut lines = printed.lines();
-        let (active, enabled) = (matches!(lines.next(), Some("active" | "reloading")), lines.next() == Some("enabled"));
-        let (unit, edited) = (&self.spec.unit, lines.collect::<Vec<_>>());
+        let (unit, enabled, edited) = (&self.spec.unit, lines.next() == Some("enabled"), lines.collect::<Vec<_>>());
+        // A service that answers is running, so systemd need not be asked.
+        self.is_ready = edited.is_empty() && self.healthy().await.is_ok();
+        let active = self.is_ready || matches!(&*self.property("ActiveState").await?, "active" | "reloading");
         let mut changes: Vec<Change> = (!enabled).then(|| Change::new(format!("enable {unit}"))).into_iter().collect();
         self.verb = None;
         if !active {
@@ -76,13 +80,13 @@ digests "${inputs[@]}" | while read -r line; do [[ $known$'\n' == *"$line"$'\n'*
     async fn apply(&mut self) -> Result<()> {
         // `systemctl enable` would reload all units each time, which costs more than the start.
         let mut script = self.preamble()
-            + r#"state=$(systemctl show -p LoadState -p NeedDaemonReload -- "$unit")
-[[ $state == *LoadState=loaded* && $state == *NeedDaemonReload=no* ]] || systemctl daemon-reload
+            + r#"look() { state=$(exec systemctl show -p LoadState -p NeedDaemonReload -p FragmentPath -- "$unit"); }
+look
+[[ $state == *LoadState=loaded* && $state == *NeedDaemonReload=no* ]] || { systemctl daemon-reload; look; }
 if [[ ! -L $link ]]; then
-  file=$(systemctl show --value -p FragmentPath -- "$unit")
-  [[ -n $file ]] || { echo "there is no unit $unit" >&2; exit 1; }
+  [[ $state =~ FragmentPath=(/[[:graph:]]+) ]] || { echo "there is no unit $unit" >&2; exit 1; }
   [[ -d ${link%/*} ]] || mkdir -p "${link%/*}"
-  ln -s -- "$file" "$link"
+  ln -s -- "${BASH_REMATCH[1]}" "$link"
 fi
 "#;
         if let Some(verb) = self.verb {
@@ -96,7 +100,7 @@ replace_file "$stamp" 644 <<<"$started_with""#
     }
 
     async fn settle(&self) -> Result<()> {
-        let Some(ready) = self.spec.ready else { return Ok(()) };
+        let Some(ready) = self.spec.ready.filter(|_| !self.is_ready) else { return Ok(()) };
         // When the unit's count of restarts was last read, and what it was at first.
         let watch = &Mutex::new((Duration::ZERO, None));
         let look = |waited: Duration| async move {

@@ -30,9 +30,14 @@ pub struct Credential {
     pub key: Secret,
 }
 
+/// P-256, which Go computes in assembly. rcgen's default, P-384, slows every handshake in the cluster.
+pub(super) fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
+}
+
 impl Ca {
     pub fn generate(name: &str) -> Result<Self> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let mut params = params(Vec::new(), name, CA_LIFETIME)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages =
@@ -51,7 +56,7 @@ impl Ca {
     }
 
     pub fn issue(&self, leaf: &Leaf, lifetime: Duration) -> Result<Credential> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let mut params = params(leaf.names.iter().cloned().collect(), &leaf.user, lifetime)?;
         if let Some(group) = &leaf.group {
             params.distinguished_name.push(DnType::OrganizationName, group.as_str());

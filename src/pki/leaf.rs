@@ -93,6 +93,14 @@ mod tests {
     }
 
     #[test]
+    fn keys_are_p256() {
+        let ca = Ca::generate("one").unwrap();
+        for key in [ca.issue(&server(&["a"]), LEAF_LIFETIME).unwrap().key, ca.key] {
+            assert_eq!(rcgen::KeyPair::from_pem(key.expose()).unwrap().algorithm(), &rcgen::PKCS_ECDSA_P256_SHA256);
+        }
+    }
+
+    #[test]
     fn certificates_are_backdated_and_have_their_own_serials() {
         let ca = Ca::generate("one").unwrap();
         let pems = [(); 2].map(|()| first_pem(&ca.issue(&server(&["a"]), LEAF_LIFETIME).unwrap().cert).unwrap());

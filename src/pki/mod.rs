@@ -57,7 +57,7 @@ impl Pki {
         };
         let service_account = match files.get("sa.key") {
             Some(key) => rcgen::KeyPair::from_pem(key.expose()).context("sa.key")?,
-            None => rcgen::KeyPair::generate()?,
+            None => authority::new_key()?,
         };
         let kept = |name: &str| files.get(name).cloned();
         Ok(Self {

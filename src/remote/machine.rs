@@ -30,6 +30,7 @@ pub struct Machine {
     access: Arc<Access>,
     pool: Arc<Pool>,
     forwarding_is_off: AtomicBool,
+    has_relayed_to_address: AtomicBool,
 }
 
 /// The way in to a host.
@@ -50,7 +51,12 @@ impl Machine {
             local: OnceCell::new(),
             target,
         });
-        Self { pool: Pool::new(access.clone()), access, forwarding_is_off: AtomicBool::new(false) }
+        Self {
+            pool: Pool::new(access.clone()),
+            access,
+            forwarding_is_off: false.into(),
+            has_relayed_to_address: false.into(),
+        }
     }
 
     async fn run_script(&self, script: &Script) -> Result<Output> {
@@ -109,6 +115,7 @@ impl Machine {
                 Err(_) => return Err(Cause::TimedOut.dialling(target, port)),
             }
         }
+        self.has_relayed_to_address.fetch_or(needs_no_dns, Ordering::Relaxed);
         let mut lease = self.pool.take().await?;
         let relay = timeout(time + GRACE, lease.shell.relay(target, port, time)).await;
         match relay.map_err(|_| Cause::TimedOut.dialling(target, port))?? {
@@ -138,6 +145,10 @@ impl Remote for Machine {
 
     async fn dial(&self, target: &str, port: u16, timeout: Duration) -> Result<Box<dyn Stream>> {
         self.connect(target, port, timeout).await.map_err(|error| self.named(error))
+    }
+
+    fn dials_take_a_session(&self) -> bool {
+        self.has_relayed_to_address.load(Ordering::Relaxed)
     }
 
     async fn close(&self) {

@@ -48,6 +48,11 @@ pub trait Remote: Send + Sync {
     /// Opens a TCP connection from the host, which resolves `target` itself.
     async fn dial(&self, target: &str, port: u16, timeout: Duration) -> Result<Box<dyn Stream>, RemoteError>;
 
+    /// Whether a connection dialled to an address keeps a session from scripts for as long as it is open.
+    fn dials_take_a_session(&self) -> bool {
+        true
+    }
+
     async fn close(&self);
 }
 

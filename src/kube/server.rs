@@ -1,0 +1,46 @@
+//! One master's API server, and the connections to it that are kept between requests.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::http::{Connection, Request, Response};
+use crate::remote::Remote;
+
+const MOST_IDLE: usize = 16;
+/// Short, because a dead host costs a kept connection the request's whole time-out, and a new one only the dial's.
+const KEPT_FOR: Duration = Duration::from_secs(2);
+
+pub struct Server {
+    pub master: Arc<dyn Remote>,
+    idle: Mutex<Vec<(Instant, Connection)>>,
+}
+
+impl Server {
+    pub fn new(master: Arc<dyn Remote>) -> Self {
+        Self { master, idle: Mutex::default() }
+    }
+
+    /// Every request must have the same target, port and TLS settings.
+    pub async fn send(&self, request: Request<'_>) -> Result<Response> {
+        let mut connection = match self.take_idle() {
+            Some(connection) => connection,
+            None => Connection::open(&*self.master, &request).await?,
+        };
+        let response = connection.send(request).await?;
+        if !self.master.dials_take_a_session()
+            && let Ok(mut idle) = self.idle.lock()
+            && idle.len() < MOST_IDLE
+        {
+            idle.push((Instant::now(), connection));
+        }
+        Ok(response)
+    }
+
+    fn take_idle(&self) -> Option<Connection> {
+        let mut idle = self.idle.lock().ok()?;
+        idle.retain(|(since, connection)| since.elapsed() < KEPT_FOR && connection.is_open());
+        idle.pop().map(|(_, connection)| connection)
+    }
+}
