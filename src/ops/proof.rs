@@ -137,14 +137,14 @@ pub(super) async fn look(proof: Proof, target: &Target, waited: Duration) -> Res
             let unready = items(&sources, "/items").iter().find(|source| readiness::of(source) != Readiness::Ready);
             unready.map_or(Ok(()), |source| bail!("{} is not READY", describe(source)))
         }
-        Proof::PodToPod => pod_to_pod(target).await,
+        Proof::PodToPod => pod_to_pod(target, waited).await,
         Proof::ServiceAddress => {
             let service = api.get(&format!("/api/v1/namespaces/{PROBE_NAMESPACE}/services/{PROBE_APP}")).await?;
-            fetch_from_pod(target, &format!("http://{}/", text_at(&service, "/spec/clusterIP"))).await.map(drop)
+            fetch_from_pod(target, &format!("http://{}/", text_at(&service, "/spec/clusterIP")), waited).await.map(drop)
         }
         Proof::PodDns => {
             let url = format!("http://{PROBE_APP}.{PROBE_NAMESPACE}.svc.{}./", cluster.network.domain);
-            fetch_from_pod(target, &url).await.map(drop)
+            fetch_from_pod(target, &url, waited).await.map(drop)
         }
         Proof::KubeletLogs => {
             let pod = probe_pod(target, &target.host()?.name).await?;
@@ -193,16 +193,20 @@ async fn probe_pod(target: &Target, node: &str) -> Result<Value> {
     pod.cloned().with_context(|| format!("{node} has no pod of {PROBE_NAMESPACE}/{PROBE_APP} yet"))
 }
 
-async fn fetch_from_pod(target: &Target, url: &str) -> Result<Vec<u8>> {
+async fn fetch_from_pod(target: &Target, url: &str, waited: Duration) -> Result<Vec<u8>> {
+    // A first packet is often lost while a Service is being set up, and asking again is quicker than waiting.
+    let seconds = if waited < Duration::from_secs(3) { "1" } else { "4" };
     let pod = probe_pod(target, &target.host()?.name).await?;
-    let output = exec_in_pod(&*target.remote()?, &pod, &["timeout", "4", "wget", "-q", "-O", "-", url]).await?;
-    let said = if output.stderr.trim().is_empty() { "no answer within 4 s" } else { output.stderr.trim() };
-    ensure!(output.status == 0, "{url}: {said}");
-    Ok(output.stdout)
+    let output = exec_in_pod(&*target.remote()?, &pod, &["timeout", seconds, "wget", "-q", "-O", "-", url]).await?;
+    match output.stderr.trim() {
+        _ if output.status == 0 => Ok(output.stdout),
+        "" | "Terminated" => bail!("{url}: no answer within {seconds} s"),
+        said => bail!("{url}: {said}"),
+    }
 }
 
 /// Each node fetches from the next one that is up, so the cost is linear and every node is both ends.
-async fn pod_to_pod(target: &Target) -> Result<()> {
+async fn pod_to_pod(target: &Target, waited: Duration) -> Result<()> {
     let (goal, own) = (&target.goal, &target.host()?.name);
     let after = goal.ring.partition_point(|node| node <= own);
     let reachable = |node: &&String| goal.survey.get(*node).is_some_and(Result::is_ok);
@@ -211,7 +215,7 @@ async fn pod_to_pod(target: &Target) -> Result<()> {
             continue;
         };
         let url = format!("http://{}:8080/large", text_at(&pod, "/status/podIP"));
-        let bytes = fetch_from_pod(target, &url).await.with_context(|| format!("the pod on {node}"))?.len();
+        let bytes = fetch_from_pod(target, &url, waited).await.with_context(|| format!("the pod on {node}"))?.len();
         ensure!(bytes == LARGE_BYTES, "only {bytes} of {LARGE_BYTES} bytes came from the pod on {node}");
         return Ok(());
     }

@@ -46,12 +46,20 @@ install_packages() {
   for package in "${packages[@]}"; do remember packages "$package"; done
   for setting in "${PROXY[@]}"; do export "${setting?}"; done
   if [[ $OS_FAMILY == debian ]]; then
-    apt_install "${packages[@]}" && return
+    apt_install "${packages[@]}" && remember_dependencies && return
   else
     package_tool dnf install -q -y --setopt=exit_on_lock=True --setopt=install_weak_deps=False "${packages[@]}" && return
   fi
   printf '%s\n' "$said" "${packages[*]} could not be installed from this host's package repositories" >&2
   exit 1
+}
+
+# dpkg names each package that is new to the host.
+remember_dependencies() {
+  local line new='^Selecting previously unselected package (.+)\.'
+  while read -r line; do
+    [[ ! $line =~ $new ]] || echo "${BASH_REMATCH[1]}"
+  done <<<"$said" >>"$STATE_DIR/packages"
 }
 
 apt_install() {

@@ -44,8 +44,7 @@ sync() { :; }
 systemctl() {
   case $* in
     *ActiveState*) if [[ -e /run/running ]]; then echo active; else echo inactive; fi ;;
-    *LoadState*) echo LoadState=loaded NeedDaemonReload=no ;;
-    *FragmentPath*) echo unit ;;
+    *LoadState*) echo LoadState=loaded NeedDaemonReload=no FragmentPath=/unit ;;
     restart*) cp /etc/systemd/system/kube-scheduler.service /run/running; echo >>/run/starts ;;
   esac
 }

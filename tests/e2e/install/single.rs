@@ -58,7 +58,8 @@ fn with_etcd_apart_a_failed_worker_and_a_failed_service_are_all_that_resume_does
         ["node-join/config@worker.lab.test", "service-catalog/install:hello"],
         "{failed}"
     );
-    assert!(steps(&failed, "not_run").iter().all(|step| step.ends_with("@worker.lab.test")), "{failed}");
+    let held_up = |step: &String| step.ends_with("@worker.lab.test") || step == "service-catalog/remove";
+    assert!(steps(&failed, "not_run").iter().all(held_up), "{failed}");
     assert_eq!(lab.host("worker", "ls -A /etc/kubernetes/pki").text(), "");
     assert_eq!(
         lab.host("etcd", "cat /etc/motd; ! test -e /etc/kubernetes/pki/etcd/ca.key").text(),

@@ -65,10 +65,11 @@ fn exec_passes_on_arguments_input_and_status() {
 fn exec_passes_on_signals() {
     let lab = Lab::bare(SINGLE);
     for place in [&["exec", "--"][..], &["exec", "--host", HOST, "--"]] {
-        let script = ["bash", "-c", "trap 'exit 7' INT; echo ready; while sleep 0.1; do :; done"];
+        let script = ["bash", "-c", "trap 'exit 7' TERM; echo ready; while sleep 0.1; do :; done"];
         let mut running = Running::start(&mut lab.control_command(&[place, &script].concat()));
         running.wait_for("ready");
-        running.signal(Signal::SIGINT);
+        // Not SIGINT, which bash cannot trap if the tests were started in the background.
+        running.signal(Signal::SIGTERM);
         running.wait().exits(7);
     }
 }

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use installer::pki::{Ca, Leaf};
@@ -12,6 +13,12 @@ const FOOTPRINT: &str = "find /etc /opt /usr/local /root /var/lib /var/log/pods 
     \\( -path /var/lib/dpkg -o -path /var/lib/apt -o -path /var/lib/systemd \\) -prune -o -print 2>/dev/null | sort || true
     systemctl list-units --plain --no-legend --state=active --type=service,timer | cut -d' ' -f1 | grep -v '^user'
     ip -br link | cut -d' ' -f1; ip route; findmnt -rn -o TARGET | grep -v /run/user; dpkg-query -W";
+
+fn differences(before: &str, after: &str) -> Vec<String> {
+    let [before, after] = [before, after].map(|text| text.lines().collect::<BTreeSet<_>>());
+    let gone = before.difference(&after).map(|line| format!("-{line}"));
+    gone.chain(after.difference(&before).map(|line| format!("+{line}"))).collect()
+}
 
 /// Replaces a host's leaf certificates with ones that have expired, and restarts what uses them.
 fn expire_certificates(lab: &Lab, host: &str, master: &str) {
@@ -74,16 +81,8 @@ fn survives_expiry_and_the_loss_of_every_master_and_resets_to_bare(hosts: &[(&st
     run(&lab, &site, &["reset"]).exits(2).says("This destroys the cluster");
     run(&lab, &site, &["reset", "--dry-run"]).ok().says("delete etcd's data");
     run(&lab, &site, &["reset", "--yes"]).ok();
-    for (before, after) in bare.iter().zip(footprints()) {
-        let differing = |a: &str, b: &str| {
-            a.lines().filter(|line| !b.lines().any(|other| other == *line)).map(String::from).collect::<Vec<_>>()
-        };
-        // What the packages depend on stays, with the accounts and files that they made.
-        let of_packages =
-            |line: &String| line.starts_with("lib") || line.starts_with("netbase") || line.contains("liblua");
-        let left: Vec<String> = differing(&after, before).into_iter().filter(|line| !of_packages(line)).collect();
-        println!("gone {:?}\nleft {left:?}", differing(before, &after));
-    }
+    let left: Vec<_> = bare.iter().zip(footprints()).flat_map(|(before, after)| differences(before, &after)).collect();
+    println!("{left:?}");
     assert_eq!(
         run(&lab, &site, &["preflight"])
             .ok()
@@ -96,6 +95,7 @@ fn survives_expiry_and_the_loss_of_every_master_and_resets_to_bare(hosts: &[(&st
     if masters.len() > 1 {
         run(&lab, &site, &["apply"]).ok();
     }
+    assert_eq!(left, [""; 0]);
 }
 
 #[test]
