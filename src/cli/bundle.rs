@@ -15,6 +15,10 @@ use crate::inventory::{self, Source};
 use crate::text::{count, list};
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  installer bundle -i site.toml --file site.bundle
+  installer apply -i site.toml --bundle site.bundle")]
 pub struct Args {
     #[command(flatten)]
     source: Source,

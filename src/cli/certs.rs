@@ -12,6 +12,10 @@ use crate::event::Operation;
 use crate::text::count;
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  installer certs check -i site.toml
+  installer certs renew -i site.toml")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,

@@ -10,6 +10,10 @@ use crate::event::Event;
 use crate::gather::{Redactor, load_rules, read_evidence};
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  installer diagnose evidence.tar.gz
+  installer diagnose pods.yaml logs/")]
 pub struct Args {
     /// A bundle, a folder, a log or a pasted report; `-` is standard input
     #[arg(required = true, value_name = "PATH")]

@@ -12,6 +12,7 @@ use crate::text::{closest, list};
 const WIDTH: usize = 100;
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  installer explain dns.api-name")]
 pub struct Args {
     /// A finding's id, such as dns.api-name. Without one, every id is listed
     id: Option<String>,

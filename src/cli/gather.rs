@@ -17,6 +17,7 @@ use crate::ui::report;
 const MOST_LEFT_OUT: usize = 5;
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  installer gather -i site.toml")]
 pub struct Args {
     #[command(flatten)]
     site: Site,

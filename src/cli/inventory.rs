@@ -10,6 +10,10 @@ use crate::inventory::{self, Examined, Source, VariableUse, schema, summary};
 use crate::ui::Printer;
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  installer inventory check -i hosts.ini
+  installer inventory convert -i hosts.ini > site.toml")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,

@@ -10,6 +10,10 @@ use crate::playbook;
 use crate::text::printable;
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  installer plan -i site.toml
+  installer plan -i site.toml --format dot | dot -Tsvg > plan.svg")]
 pub struct Args {
     #[command(flatten)]
     source: Source,

@@ -15,6 +15,10 @@ use crate::text::count;
 use crate::{checks, engine, inventory, probe};
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  installer preflight -i site.toml
+  installer preflight -i hosts.ini --skip-check dns.wildcard-search-domain")]
 pub struct Args {
     #[command(flatten)]
     site: Site,

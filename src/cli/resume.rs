@@ -12,6 +12,7 @@ use crate::store::{Runs, Summary};
 use crate::text::{count, list};
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  installer resume -i site.toml")]
 pub struct Args {
     #[command(flatten)]
     flags: Flags,

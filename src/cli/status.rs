@@ -10,6 +10,7 @@ use crate::store::{Runs, Summary};
 use crate::ui::table::duration;
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  installer status -i site.toml")]
 pub struct Args {
     #[command(flatten)]
     site: Site,

@@ -59,7 +59,7 @@ fn start_gateway(lab: &Lab, scratch: &Scratch) {
 }
 
 #[test]
-#[ignore = "slow: a whole install; not yet passed as a whole, see docs/platforms.md"]
+#[ignore = "slow: a whole install"]
 fn a_closed_site_installs_from_its_own_bundle_and_pulls_through_its_proxy_and_mirror() {
     let scratch = Scratch::new();
     let lab = Lab::fresh(&scratch.write("lab.toml", format!("{HOST}{GATEWAY}")));

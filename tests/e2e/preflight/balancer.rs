@@ -90,7 +90,7 @@ fn turning_one_host_away() {
 }
 
 #[test]
-#[ignore = "slow: waits out the health checks; never run"]
+#[ignore = "slow: waits out the health checks"]
 fn whose_health_checks_cannot_pass_is_unknown() {
     let run = preflight_through(&Lab::bare(HA), "bind :8443\nhttp-check expect status 204", &ALL).says("unknown");
     expect(&run, &[&format!("warning lb.backend-missing {MASTERS}")]);

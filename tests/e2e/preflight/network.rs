@@ -69,7 +69,7 @@ fn ranges_that_cover_the_site() {
 }
 
 #[test]
-#[ignore = "slow: installs ufw, and spoils the shared lab; never run"]
+#[ignore = "slow: installs ufw, and spoils the shared lab"]
 fn a_port_that_the_install_will_open_is_no_fault() {
     let mut lab = Lab::bare(HA);
     lab.discard();

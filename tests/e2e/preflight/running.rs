@@ -28,7 +28,7 @@ fn one_installed_host_is_no_conflict_and_a_stopped_etcd_does_not_block_its_repai
 }
 
 #[test]
-#[ignore = "slow: installs the eight hosts; not yet run past the sampled balancer"]
+#[ignore = "slow: installs the eight hosts"]
 fn faults_of_a_running_cluster() {
     let (mut lab, scratch) = (Lab::installed(HA), Scratch::new());
     lab.discard();

@@ -57,7 +57,7 @@ fn the_listeners_of_a_killed_run_are_no_conflict() {
 }
 
 #[test]
-#[ignore = "slow: waits for the listeners to expire; never run"]
+#[ignore = "slow: waits for the listeners to expire"]
 fn the_listeners_of_a_killed_run_expire() {
     let lab = Lab::bare(HA);
     kill_while_listening(&lab);

@@ -28,7 +28,6 @@ roles = ["node"]
 "#;
 
 #[test]
-#[ignore = "has not passed yet: the rule that fences the seat off is untried"]
 fn installs_through_a_bastion_as_a_sudo_user_with_one_session_and_no_forwarding() {
     let scratch = Scratch::new();
     let inventory = scratch.write("fenced.toml", CLUSTER);
