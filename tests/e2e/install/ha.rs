@@ -121,8 +121,7 @@ fn t6_takes_writes_with_any_one_master_stopped() {
 
 #[test]
 fn t7_comes_back_unaided_after_every_host_is_rebooted() {
-    let mut lab = Lab::installed(HA);
-    lab.discard();
+    let lab = Lab::installed(HA);
     lab.control(&["reboot", "--all"]).ok();
     let fetch =
         "kubectl --request-timeout=5s -n kube-system exec ds/installer-probe -- wget -T 2 -qO- http://hello.hello";
@@ -134,4 +133,28 @@ fn t7_comes_back_unaided_after_every_host_is_rebooted() {
         eventually("verification", || Some(lab.json("apply", &["--phase", "verify"])).filter(|run| run.succeeded()));
     assert_eq!(verified.finished()["changed"], 0);
     assert_eq!(steps(&verified, "ok").iter().filter(|step| step.starts_with("verify/pod-to-pod@")).count(), 7);
+}
+
+#[test]
+fn t8_faults_on_the_way_to_the_api_and_a_lost_quorum_are_diagnosed() {
+    let mut lab = Lab::installed(HA);
+    lab.discard();
+    let diagnosis_with =
+        |id: &str| eventually(id, || Some(lab.json("gather", &[]).ok()).filter(|run| run.stdout.contains(id)));
+    let drop_from = |host: &str, source: &str| {
+        let chain = "add table inet fault; add chain inet fault input { type filter hook input priority -10; }";
+        lab.host(host, &format!("nft '{chain}; add rule inet fault input ip saddr {source} tcp dport 8443 drop'")).ok();
+    };
+    lab.apt_install("lb", "nftables");
+    drop_from("lb", "198.18.0.31");
+    drop_from("master2", "198.18.0.10");
+    lab.host("master1", "kubectl -n hello set serviceaccount deployment/hello absent").ok();
+    let found = diagnosis_with("lb.backend-missing");
+    assert_eq!(found.finding("lb.backend-missing").hosts, ["lb.lab.test", "master2.lab.test"]);
+    assert_eq!(found.finding("lb.endpoint").hosts, ["node1.lab.test"]);
+    assert!(found.finding("pod.not-created").evidence[0].contains("\"absent\" not found"), "{found}");
+
+    lab.control(&["stop", "master2"]).ok();
+    lab.control(&["stop", "master3"]).ok();
+    diagnosis_with("etcd.unhealthy").says("etcd runs on master1.lab.test without a quorum");
 }
