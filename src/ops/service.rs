@@ -1,7 +1,8 @@
 //! A systemd service that is enabled, running, and was last started with its present inputs.
 //! The host remembers those inputs' digests, so a restart that is owed survives the installer.
 
-use std::sync::{Arc, Mutex};
+use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -14,7 +15,9 @@ use crate::event::Change;
 use crate::playbook::ServiceSpec;
 use crate::text::quote;
 
-const READY_TIMEOUT: Duration = Duration::from_secs(120);
+const READY_TIMEOUT: Duration = Duration::from_secs(600);
+/// How long a service may give no answer that it has not given before.
+const STANDSTILL: Duration = Duration::from_secs(120);
 /// How often a unit may exit while it is waited for.
 const MOST_EXITS: u32 = 3;
 
@@ -47,6 +50,24 @@ inputs=({})
     async fn property(&self, name: &str) -> Result<String> {
         let script = format!("systemctl show --value -p {name} -- {}.service", quote(&self.spec.unit));
         Ok(self.target.read(&script).await?.trim().to_owned())
+    }
+}
+
+/// What has been seen of a service that is not ready yet.
+#[derive(Default)]
+struct Watch {
+    answers: HashSet<String>,
+    progressed_at: Duration,
+    restarts_read_at: Duration,
+    first_restarts: Option<u32>,
+}
+
+impl Watch {
+    fn stands_still(&mut self, answer: String, waited: Duration) -> bool {
+        if self.answers.insert(answer) {
+            self.progressed_at = waited;
+        }
+        waited > self.progressed_at + STANDSTILL
     }
 }
 
@@ -101,15 +122,17 @@ replace_file "$stamp" 644 <<<"$started_with""#
 
     async fn settle(&self) -> Result<()> {
         let Some(ready) = self.spec.ready.filter(|_| !self.is_ready) else { return Ok(()) };
-        // When the unit's count of restarts was last read, and what it was at first.
-        let watch = &Mutex::new((Duration::ZERO, None));
+        let watch = &tokio::sync::Mutex::new(Watch::default());
         let look = |waited: Duration| async move {
             let Err(error) = self.healthy().await else { return Ok(()) };
-            if watch.lock().is_ok_and(|watch| waited > watch.0 + Duration::from_secs(1)) {
+            let mut watch = watch.lock().await;
+            if watch.stands_still(format!("{error:#}"), waited) {
+                bail!(Hopeless(format!("no progress in {} s: {error:#}", STANDSTILL.as_secs())));
+            }
+            if waited > watch.restarts_read_at + Duration::from_secs(1) {
                 let restarts: u32 = self.property("NRestarts").await?.parse().unwrap_or(0);
-                let mut watch = watch.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-                watch.0 = waited;
-                if restarts >= *watch.1.get_or_insert(restarts) + MOST_EXITS {
+                watch.restarts_read_at = waited;
+                if restarts >= *watch.first_restarts.get_or_insert(restarts) + MOST_EXITS {
                     bail!(Hopeless(format!("{}.service keeps exiting", self.spec.unit)));
                 }
             }
@@ -126,5 +149,19 @@ replace_file "$stamp" 644 <<<"$started_with""#
                 state => bail!("{}.service is {state}", self.spec.unit),
             },
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_answer_is_progress_and_an_old_one_is_not() {
+        let mut watch = Watch::default();
+        let looks =
+            [("refused", 0), ("two checks fail", 100), ("one check fails", 200), ("refused", 300), ("refused", 330)];
+        let verdicts = looks.map(|(answer, at)| watch.stands_still(answer.to_owned(), Duration::from_secs(at)));
+        assert_eq!(verdicts, [false, false, false, false, true]);
     }
 }

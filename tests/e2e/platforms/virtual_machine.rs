@@ -2,12 +2,15 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use installer::text::{quote, sha256_hex};
 
-use crate::support::{BINARY, Lab, Run, Running, SINGLE, Scratch, command, eventually};
+use crate::support::{BINARY, Lab, Run, Running, SINGLE, Scratch, command, within};
 
 const RECIPE: &str = include_str!("virtual_machine.sh");
+/// Emulation is some twenty times slower than the processor.
+const PATIENCE: Duration = Duration::from_secs(900);
 
 struct Machine {
     _qemu: Running,
@@ -35,12 +38,13 @@ impl Machine {
         let (image, scratch) = (image(), Scratch::new());
         let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let options = format!(
-            "-accel tcg -cpu max -smp 2 -m 5G -nodefaults -display none -serial stdio -kernel vmlinuz \
+            "-accel tcg -cpu Westmere -smp 2 -m 5G -nodefaults -display none -serial stdio -kernel vmlinuz \
              -initrd initrd.img -drive file=disk.img,format=raw,if=virtio,snapshot=on -device virtio-rng-pci \
              -nic user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22"
         );
         let mut qemu = Command::new("qemu-system-x86_64");
-        qemu.args(options.split(' ')).args(["-append", "root=/dev/vda rw console=ttyS0 net.ifnames=0 quiet"]);
+        qemu.args(options.split(' '))
+            .args(["-append", "root=/dev/vda rw console=ttyS0 net.ifnames=0 mitigations=off quiet"]);
         let folder = image.display();
         let config = format!(
             "HostName 127.0.0.1\nPort {port}\nUser root\nIdentityFile {folder}/key\nIdentityAgent none\n\
@@ -48,7 +52,7 @@ impl Machine {
         );
         scratch.write("ssh_config", config);
         let machine = Self { _qemu: Running::start(qemu.current_dir(&image)), scratch };
-        machine.until("the machine to boot", "systemctl is-system-running --wait || true");
+        machine.until("the machine to boot", "systemctl is-system-running --wait || true; ss -uln | grep 10.0.2.15:53");
         machine
     }
 
@@ -58,7 +62,7 @@ impl Machine {
     }
 
     fn until(&self, what: &str, script: &str) {
-        eventually(what, || self.run(script).succeeded().then_some(()));
+        within(PATIENCE, what, || self.run(script).succeeded().then_some(()));
     }
 
     /// `names` is expanded by the shell.
@@ -74,7 +78,8 @@ impl Machine {
 #[ignore = "slow: needs qemu-system-x86_64, and builds and boots a virtual machine"]
 fn a_cluster_on_its_own_kernel_survives_a_reboot() {
     let (bundle, machine) = (bundle(), Machine::boot());
-    machine.run("mkswap /swapfile; swapon -a; swapon --show").ok().says("/swapfile").says("zram0");
+    machine.run("umask 077; dd if=/dev/zero of=/swapfile bs=1M count=64; mkswap /swapfile").ok();
+    machine.run("swapon -a; swapon --show").ok().says("/swapfile").says("zram0");
     machine.run("test -e /sys/fs/cgroup/cgroup.controllers -a ! -e /sys/module/br_netfilter").ok();
     let inventory = "version = 1\n[[hosts]]\nname = 'vm.lab.test'\nroles = ['master', 'node']\n";
     let (inventory, config) = (machine.scratch.write("vm.toml", inventory), machine.scratch.path("ssh_config"));

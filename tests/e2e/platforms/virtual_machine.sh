@@ -18,8 +18,7 @@ echo vm.lab.test >root/etc/hostname
 echo '127.0.0.1 localhost' >root/etc/hosts
 ln -sf ../run/systemd/resolve/stub-resolv.conf root/etc/resolv.conf
 
-dd if=/dev/zero of=root/swapfile bs=1M count=64 status=none
-chmod 600 root/swapfile
+# The test makes the file: mkfs would give it holes.
 echo '/swapfile none swap sw 0 0' >root/etc/fstab
 
 # The machine is cut off from every network, so it is its own upstream name server.
@@ -36,8 +35,12 @@ dns=10.0.2.15
 method=disabled
 CONNECTION
 cat >root/etc/systemd/system/upstream-dns.service <<'UNIT'
+[Unit]
+StartLimitIntervalSec=0
 [Service]
-ExecStart=dnsmasq -k --user=nobody --bind-dynamic --listen-address=10.0.2.15 --no-resolv --no-hosts --local=/#/ --host-record=vm.lab.test,10.0.2.15
+Restart=always
+RestartSec=3
+ExecStart=dnsmasq -k --user=nobody --bind-interfaces --listen-address=10.0.2.15 --no-resolv --no-hosts --local=/#/ --host-record=vm.lab.test,10.0.2.15
 [Install]
 WantedBy=multi-user.target
 UNIT

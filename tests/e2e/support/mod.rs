@@ -48,13 +48,18 @@ pub fn shared(path: &str) -> Option<PathBuf> {
 
 /// Polls until `attempt` gives a value. The limit only ends a hang: it is no measure of speed.
 #[track_caller]
-pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+pub fn eventually<T>(what: &str, attempt: impl FnMut() -> Option<T>) -> T {
+    within(Duration::from_secs(180), what, attempt)
+}
+
+#[track_caller]
+pub fn within<T>(limit: Duration, what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
     loop {
         if let Some(value) = attempt() {
             return value;
         }
-        assert!(start.elapsed() < Duration::from_secs(180), "gave up waiting for {what}");
+        assert!(start.elapsed() < limit, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(300));
     }
 }
