@@ -34,7 +34,8 @@ fn bundle() -> PathBuf {
 }
 
 impl Machine {
-    fn boot() -> Self {
+    /// `folder` becomes a second disk, which is much quicker than an upload.
+    fn boot(folder: Option<&Path>) -> Self {
         let (image, scratch) = (image(), Scratch::new());
         let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let options = format!(
@@ -45,6 +46,11 @@ impl Machine {
         let mut qemu = Command::new("qemu-system-x86_64");
         qemu.args(options.split(' '))
             .args(["-append", "root=/dev/vda rw console=ttyS0 net.ifnames=0 mitigations=off quiet"]);
+        if let Some(folder) = folder {
+            let disk = scratch.path("second.img");
+            Run::of(Command::new("mkfs.ext4").args(["-q", "-d"]).arg(folder).args([&disk, "20G"])).ok();
+            qemu.args(["-drive", &format!("file={disk},format=raw,if=virtio,cache=unsafe")]);
+        }
         let folder = image.display();
         let config = format!(
             "HostName 127.0.0.1\nPort {port}\nUser root\nIdentityFile {folder}/key\nIdentityAgent none\n\
@@ -77,7 +83,7 @@ impl Machine {
 #[test]
 #[ignore = "slow: needs qemu-system-x86_64, and builds and boots a virtual machine"]
 fn a_cluster_on_its_own_kernel_survives_a_reboot() {
-    let (bundle, machine) = (bundle(), Machine::boot());
+    let (bundle, machine) = (bundle(), Machine::boot(None));
     machine.run("umask 077; dd if=/dev/zero of=/swapfile bs=1M count=64; mkswap /swapfile").ok();
     machine.run("swapon -a; swapon --show").ok().says("/swapfile").says("zram0");
     machine.run("test -e /sys/fs/cgroup/cgroup.controllers -a ! -e /sys/module/br_netfilter").ok();
@@ -105,12 +111,11 @@ fn a_cluster_on_its_own_kernel_survives_a_reboot() {
 #[test]
 #[ignore = "slow: needs qemu-system-x86_64, and builds and boots a virtual machine"]
 fn the_lab_runs_on_cgroup_v2() {
-    let (bundle, machine) = (bundle(), Machine::boot());
-    let release = bundle.parent().unwrap();
-    let names = format!("debian-* {}", release.file_name().unwrap().display());
-    machine.receive(release.parent().unwrap(), &names, "/root/.cache/installer/lab");
+    let machine = Machine::boot(bundle().ancestors().nth(3));
+    machine.run("mount --mkdir /dev/vdb /root/.cache/installer").ok();
     machine.receive(Path::new(BINARY).parent().unwrap(), "installer", "/usr/local/bin");
     machine.receive(Path::new(env!("CARGO_MANIFEST_DIR")), "inventories", "/root");
+    machine.run("test -e /sys/fs/cgroup/cgroup.controllers").ok();
     machine.run(&format!("modprobe -a br_netfilter vxlan; installer lab up -i {SINGLE}")).ok();
     println!("{}", machine.run(&format!("installer lab exec -- installer apply -i {SINGLE}")).ok().stdout);
     machine.run("installer lab down; test -z \"$(find /sys/fs/cgroup -name '*installer*')\"").ok();
