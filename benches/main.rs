@@ -6,14 +6,20 @@ mod inventory;
 mod kubeadm;
 mod latency;
 mod measure;
+mod preflight;
 mod relay;
 #[path = "../tests/e2e/support/mod.rs"]
 mod support;
 
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 4] =
-    [("install", install::run), ("latency", latency::run), ("fleet", fleet::run), ("inventory", inventory::run)];
+const BENCHMARKS: [(&str, fn()); 5] = [
+    ("install", install::run),
+    ("preflight", preflight::run),
+    ("latency", latency::run),
+    ("fleet", fleet::run),
+    ("inventory", inventory::run),
+];
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();

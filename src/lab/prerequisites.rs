@@ -18,6 +18,8 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("nsenter", "util-linux"),
     ("setpriv", "util-linux"),
 ];
+/// The kernel loads the others that the lab uses when they are first needed.
+const MODULES: [&str; 4] = ["br_netfilter", "nf_conntrack", "nf_tables", "vxlan"];
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 /// What a host with systemd, containerd, a kubelet and a few pods uses, with room to spare.
 const INOTIFY_INSTANCES_PER_HOST: usize = 32;
@@ -68,6 +70,27 @@ pub fn install(progress: &dyn Fn(String)) -> Result<()> {
     run(apt(&["install", "--no-install-recommends"]).args(missing), &format!("install {names}"))
 }
 
+/// Hosts share the machine's kernel and cannot load modules. The lab loads none either: `br_netfilter`
+/// makes the machine's own firewall see bridged traffic.
+pub fn modules() -> Result<()> {
+    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+    let loadable = std::fs::read_to_string(format!("/lib/modules/{}/modules.dep", release.trim())).unwrap_or_default();
+    let missing = unloaded(&loadable, |name| Path::new("/sys/module").join(name).exists());
+    if missing.is_empty() {
+        return Ok(());
+    }
+    Err(refuse(
+        "lab.prerequisite",
+        format!("The lab's hosts need kernel modules that are not loaded: {}.", list(&missing, missing.len())),
+        format!("Run `modprobe -a {}`. They stay until the next boot.", missing.join(" ")),
+    ))
+}
+
+/// What is not in `modules.dep` is built in or absent, and preflight tells which.
+fn unloaded(modules_dep: &str, is_loaded: impl Fn(&str) -> bool) -> Vec<&'static str> {
+    MODULES.into_iter().filter(|name| modules_dep.contains(&format!("/{name}.ko")) && !is_loaded(name)).collect()
+}
+
 /// Advice on the one limit that all hosts share and that is often too low. The lab never raises it itself.
 pub fn inotify_advice(hosts: usize) -> Option<String> {
     let limit: usize = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_instances").ok()?.trim().parse().ok()?;
@@ -79,4 +102,15 @@ pub fn inotify_advice(hosts: usize) -> Option<String> {
             needed.max(1024)
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_module_that_could_be_loaded_is_asked_for() {
+        let listed = "kernel/net/bridge/br_netfilter.ko.xz: kernel/net/bridge/bridge.ko.xz\nkernel/net/vxlan.ko:\n";
+        assert_eq!(unloaded(listed, |name| name == "vxlan"), ["br_netfilter"]);
+    }
 }

@@ -28,6 +28,7 @@ impl Lab {
         self.must_be_down()?;
         // The hosts' files must be readable by their users, whatever the caller's habit.
         umask(Mode::from_bits_truncate(0o022));
+        prerequisites::modules()?;
         prerequisites::install(&**progress)?;
         let stock = stock::provide(&cluster.kubernetes.version, progress)?;
         if let Some(advice) = prerequisites::inotify_advice(topology.hosts.len()) {

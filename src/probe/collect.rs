@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use futures::future::join_all;
+use tokio::sync::Semaphore;
 
 use super::listener::Listener;
 use super::names::Lookups;
@@ -20,6 +21,10 @@ const LOOK_TIMEOUT: Duration = Duration::from_secs(20);
 const LISTENER_LIFETIME: Duration = Duration::from_secs(30);
 /// dnf may have to download its whole index.
 const FETCH_TIMEOUT: Duration = Duration::from_secs(300);
+/// Hosts share name servers, mirrors and hypervisors, so probing all at once would make healthy ones time out.
+const HOSTS_AT_ONCE: usize = 32;
+/// In a larger cluster more go at once, so that a round still ends within the listeners' lifetime.
+const MOST_TURNS: usize = 8;
 const CLOCK: &str = "echo \"${EPOCHREALTIME:-$(date +%s.%N)}\"\n";
 
 #[derive(Clone, Default)]
@@ -70,7 +75,7 @@ struct Round<'a> {
 
 impl Round<'_> {
     async fn listen_and_look(&mut self) {
-        let looks = join_all(self.hosts.iter().map(|(host, facts)| self.look(host, facts))).await;
+        let looks = in_turns(self.hosts.iter().map(|(host, facts)| self.look(host, facts))).await;
         for ((host, _), look) in self.hosts.iter().zip(looks) {
             match look {
                 Ok((probed, listener)) => {
@@ -125,7 +130,7 @@ impl Round<'_> {
             let walked = async { paths::walk(&*fleet.get(&host.name)?, planner.paths(host, facts), &addresses).await };
             (host.name.clone(), peers, walked.await)
         });
-        for (from, peers, walked) in join_all(walks).await {
+        for (from, peers, walked) in in_turns(walks).await {
             match walked {
                 Ok(paths) => {
                     self.evidence.paths.extend(paths);
@@ -148,7 +153,7 @@ impl Round<'_> {
             let remote = this.fleet.get(&host.name).ok().filter(|_| !script.is_empty())?;
             Some((&host.name, listener.is_some(), run(&*remote, None, &script, FETCH_TIMEOUT).await))
         });
-        for (host, listened, output) in join_all(runs).await.into_iter().flatten() {
+        for (host, listened, output) in in_turns(runs).await.into_iter().flatten() {
             let sections = Sections::parse(output.as_deref().unwrap_or_default());
             if listened {
                 self.settle(host, &sections);
@@ -180,6 +185,17 @@ impl Round<'_> {
             evidence.gap("net.port-blocked", host, "the temporary UDP listener ended early");
         }
     }
+}
+
+/// The outcomes of one probe for each host, in order.
+async fn in_turns<T>(probes: impl Iterator<Item = impl Future<Output = T>>) -> Vec<T> {
+    let probes: Vec<_> = probes.collect();
+    let turns = &Semaphore::new(HOSTS_AT_ONCE.max(probes.len() / MOST_TURNS));
+    let probes = probes.into_iter().map(|probe| async move {
+        let _turn = turns.acquire().await;
+        probe.await
+    });
+    join_all(probes).await
 }
 
 /// A public name may be meant for users alone.

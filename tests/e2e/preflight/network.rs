@@ -79,19 +79,3 @@ fn a_port_that_the_install_will_open_is_no_fault() {
     expect(&run, &[]);
     assert_eq!(run.finding("net.port-blocked").hosts, ["master2.lab.test"]);
 }
-
-#[test]
-#[ignore = "benchmark"]
-fn bench_preflight() {
-    let lab = Lab::bare(HA);
-    let measure = |what: &str, status| {
-        let mut seconds = [(); 3].map(|()| preflight(&lab).exits(status).elapsed.as_secs_f32());
-        seconds.sort_by(f32::total_cmp);
-        println!("preflight of eight bare hosts, {what}: median {:.2} s of {seconds:.2?}", seconds[1]);
-    };
-    measure("healthy", 0);
-    filter(&lab, "master2", "tcp dport { 2379, 2380, 8443, 10250 } drop");
-    filter(&lab, "master2", "udp dport 4789 drop");
-    measure("every port of one master dropped", 3);
-    allow_all(&lab, "master2");
-}
