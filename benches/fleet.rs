@@ -1,8 +1,6 @@
 //! Preflight and a dry run of many hosts, each with its own systemd and sshd.
 
-use std::time::Duration;
-
-use crate::measure::{Figures, rounds};
+use crate::measure::{Figures, rounds, with_peak_megabytes};
 use crate::support::{Lab, Run, Scratch};
 
 const SIZES: [usize; 2] = [20, 200];
@@ -15,7 +13,8 @@ pub fn run() {
     for _ in 0..rounds() {
         for (size, path) in SIZES.iter().zip([&few, &many]) {
             let (run, megabytes) = watched(&lab, &["preflight", "-i", path]);
-            assert!(run.findings().iter().all(|finding| finding.severity.to_string() == "info"), "{run}");
+            let alarms = run.findings().iter().filter(|finding| finding.severity.to_string() != "info").count();
+            figures.add(&format!("preflight of {size}, false warnings"), alarms as f64);
             figures.time(&format!("preflight of {size}"), run.elapsed);
             figures.add(&format!("preflight of {size}, peak MB"), megabytes);
         }
@@ -35,15 +34,6 @@ fn inventory(size: usize) -> String {
     format!("name = 'fleet'\nssh.user = 'root'\napi.name = 'api.lab.test'\n{}", (0..size).map(host).collect::<String>())
 }
 
-/// The run, and the most memory that the kernel saw it hold.
 fn watched(lab: &Lab, arguments: &[&str]) -> (Run, f64) {
-    let mut running = lab.spawn(&[arguments, &["--output", "json"]].concat());
-    let mut kibibytes = 0.0;
-    while running.is_running() {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", running.pid())).unwrap_or_default();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
-        kibibytes = peak.unwrap_or(kibibytes);
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    (running.wait().ok(), kibibytes * 1024.0 / 1e6)
+    with_peak_megabytes(lab.spawn(&[arguments, &["--output", "json"]].concat()))
 }

@@ -1,5 +1,6 @@
 //! `cargo bench [-- NAME...]`. `docs/benchmarks.md` gives the method of each, and the figures.
 
+mod diagnose;
 mod fleet;
 mod install;
 mod inventory;
@@ -13,11 +14,12 @@ mod support;
 
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 5] = [
+const BENCHMARKS: [(&str, fn()); 6] = [
     ("install", install::run),
     ("preflight", preflight::run),
     ("latency", latency::run),
     ("fleet", fleet::run),
+    ("diagnose", diagnose::run),
     ("inventory", inventory::run),
 ];
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use crate::support::Run;
+use crate::support::{Run, Running};
 
 /// How often each thing is measured: `ROUNDS`, or three.
 pub fn rounds() -> usize {
@@ -56,4 +56,16 @@ pub fn end_of(run: &Run, prefixes: &[&str]) -> Duration {
     });
     // Counted back from the exit, so that whatever came before the first event is included.
     run.elapsed - (at(&run.finished()) - ends.map(at).max().unwrap())
+}
+
+/// The run, and the most memory that the kernel saw it hold.
+pub fn with_peak_megabytes(mut running: Running) -> (Run, f64) {
+    let mut kibibytes = 0.0;
+    while running.is_running() {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", running.pid())).unwrap_or_default();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+        kibibytes = peak.unwrap_or(kibibytes);
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    (running.wait().ok(), kibibytes * 1024.0 / 1e6)
 }

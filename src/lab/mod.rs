@@ -45,6 +45,7 @@ const DEFAULT_NAME: &str = "default";
 const LABS: &str = "/var/lib/installer-lab";
 const STATE_FILE: &str = "lab.json";
 const STATE_VERSION: u32 = 1;
+const HOSTS_AT_ONCE: usize = 16;
 const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Written once the lab is whole: a folder without it is what a crash left.
@@ -213,10 +214,15 @@ fn full_name<'a>(topology: &'a Topology, given: &str) -> Result<&'a str> {
     }
 }
 
+/// Hundreds of hosts that boot together starve each other until their units time out.
 fn each_at_once<'a>(hosts: &[Host<'a>], work: fn(&Host<'a>) -> Result<()>) -> Result<()> {
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = hosts.iter().map(|host| scope.spawn(move || work(host))).collect();
-        threads.into_iter().try_for_each(|thread| thread.join().map_err(|_| anyhow!("a thread of the lab panicked"))?)
+    hosts.chunks(HOSTS_AT_ONCE).try_for_each(|batch| {
+        std::thread::scope(|scope| {
+            let threads: Vec<_> = batch.iter().map(|host| scope.spawn(move || work(host))).collect();
+            threads
+                .into_iter()
+                .try_for_each(|thread| thread.join().map_err(|_| anyhow!("a thread of the lab panicked"))?)
+        })
     })
 }
 

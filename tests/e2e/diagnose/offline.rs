@@ -1,9 +1,7 @@
 //! Recorded evidence and pasted reports.
 
-use std::io::Write;
 use std::path::Path;
 
-use nix::sys::resource::{UsageWho, getrusage};
 use serde_json::json;
 
 use super::{diagnose, diagnose_text, ids};
@@ -98,25 +96,4 @@ fn a_quoted_line_shows_no_secret_and_drives_no_terminal() {
     let log = "level=fatal msg=\"login \x1b]0;owned\x07 failed\" password=planted-here\n";
     let run = Run::with_input(&mut command(&["diagnose", "-"]), log).ok().says("\\u{1b}]0;owned");
     assert!(!run.stdout.contains("planted") && !run.stdout.contains('\x1b'), "{run}");
-}
-
-#[test]
-#[ignore = "benchmark"]
-fn bench_a_500_mb_log() {
-    let scratch = Scratch::new();
-    let path = scratch.path("big.log");
-    let mut file = std::fs::File::create(&path).unwrap();
-    let line = |index| {
-        format!(
-            "I0101 00:00:00.{index:06}       1 httplog.go:134] \"HTTP\" verb=\"GET\" URI=\"/api/v1/namespaces/n{index}/pods\" latency=\"2ms\" resp=200\n"
-        )
-    };
-    let megabyte: String = (0..8000).map(line).collect();
-    for index in 0..500_000_000_usize.div_ceil(megabyte.len()) {
-        file.write_all(megabyte.as_bytes()).unwrap();
-        file.write_all(if index == 250 { b"etcd failed to reach any server\n" } else { b"" }).unwrap();
-    }
-    let run = diagnose(&path).ok();
-    assert_eq!(ids(&run.findings()), ["etcd.unreachable-from-pod"]);
-    println!("{:.1?}, {} MB at most", run.elapsed, getrusage(UsageWho::RUSAGE_CHILDREN).unwrap().max_rss() / 1000);
 }
