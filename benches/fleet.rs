@@ -9,7 +9,6 @@ pub fn run() {
     let (scratch, mut figures) = (Scratch::new(), Figures::default());
     let [few, many] = SIZES.map(|size| scratch.write(&format!("{size}.toml"), inventory(size)));
     let lab = Lab::fresh(&many);
-    lab.installer(&["preflight", "-i", &few]).ok();
     for _ in 0..rounds() {
         for (size, path) in SIZES.iter().zip([&few, &many]) {
             let (run, megabytes) = watched(&lab, &["preflight", "-i", path]);

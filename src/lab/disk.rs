@@ -8,7 +8,7 @@ use fs_err as fs;
 
 use super::spec::INIT;
 
-/// These would act on the machine's kernel or devices, or only cost time.
+/// These would act on the machine's kernel or devices, or only cost time or the inotify instances that hosts share.
 const MASKED_UNITS: &[&str] = &[
     "apt-daily-upgrade.timer",
     "apt-daily.timer",
@@ -24,6 +24,8 @@ const MASKED_UNITS: &[&str] = &[
     "sys-kernel-config.mount",
     "sys-kernel-debug.mount",
     "sys-kernel-tracing.mount",
+    "systemd-ask-password-console.path",
+    "systemd-ask-password-wall.path",
     "systemd-binfmt.service",
     "systemd-firstboot.service",
     "systemd-journal-catalog-update.service",

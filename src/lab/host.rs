@@ -96,9 +96,6 @@ impl<'a> Host<'a> {
         disk.write("/etc/ssh/sshd_config.d/lab.conf", &format!("Port {}\n", self.replica.ssh_port))?;
         seat::generate_key(&root.join("etc/ssh/ssh_host_ed25519_key"))?;
         disk.mask("sshd-keygen.service")?;
-        // Each would take one of the inotify instances that all hosts share.
-        disk.mask("systemd-ask-password-console.path")?;
-        disk.mask("systemd-ask-password-wall.path")?;
         // Where the lab was started from a login, changing the login id takes a capability that hosts lack.
         let pam = disk.read("/etc/pam.d/sshd")?;
         disk.write("/etc/pam.d/sshd", &pam.replace("required     pam_loginuid", "optional     pam_loginuid"))?;

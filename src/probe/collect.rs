@@ -22,9 +22,9 @@ const LISTENER_LIFETIME: Duration = Duration::from_secs(30);
 /// dnf may have to download its whole index.
 const FETCH_TIMEOUT: Duration = Duration::from_secs(300);
 /// Hosts share name servers, mirrors and hypervisors, so probing all at once would make healthy ones time out.
-const HOSTS_AT_ONCE: usize = 32;
+const HOSTS_AT_ONCE: usize = 16;
 /// In a larger cluster more go at once, so that a round still ends within the listeners' lifetime.
-const MOST_TURNS: usize = 8;
+const MOST_TURNS: usize = 16;
 const CLOCK: &str = "echo \"${EPOCHREALTIME:-$(date +%s.%N)}\"\n";
 
 #[derive(Clone, Default)]
@@ -95,7 +95,7 @@ impl Round<'_> {
         let listener = paths::listener(cluster, host, facts);
         let lookups = Lookups::new(cluster, host, facts, &self.evidence.unused_label);
         let is_member = cluster.etcd().iter().any(|member| member.name == host.name);
-        let lifetime = LISTENER_LIFETIME + Duration::from_millis(100) * self.hosts.len() as u32;
+        let lifetime = LISTENER_LIFETIME + Duration::from_millis(250) * self.hosts.len() as u32;
         let script = [
             format!("section began; {CLOCK}"),
             lookups.script(),

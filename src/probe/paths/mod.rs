@@ -23,6 +23,8 @@ const HEADERS: u32 = 52;
 pub(super) const SMALL: u32 = 64;
 /// The MTUs of common tunnels and links, to say roughly where large packets stop.
 const COMMON_MTUS: &[u32] = &[576, 1000, 1200, 1280, 1350, 1400, 1420, 1450, 1460, 1480, 1492, 1500, 4000, 8950];
+/// Each is a process on the host, and a master has a path to every node.
+const PATHS_AT_ONCE: usize = 24;
 /// A failure is tried once more, for longer, so that a busy moment is not taken for a fault.
 const SECOND_PATIENCE: Duration = Duration::from_millis(2500);
 
@@ -93,9 +95,17 @@ pub(super) async fn walk(
     mut paths: Vec<Path>,
     udp_peers: &[String],
 ) -> Result<Vec<Path>, RemoteError> {
-    if paths.is_empty() && udp_peers.is_empty() {
-        return Ok(paths);
+    let first = paths.len().min(PATHS_AT_ONCE);
+    if first > 0 || !udp_peers.is_empty() {
+        try_at_once(remote, &mut paths[..first], udp_peers).await?;
     }
+    for more in paths[first..].chunks_mut(PATHS_AT_ONCE) {
+        try_at_once(remote, more, &[]).await?;
+    }
+    Ok(paths)
+}
+
+async fn try_at_once(remote: &dyn Remote, paths: &mut [Path], udp_peers: &[String]) -> Result<(), RemoteError> {
     let send = format!(
         "{}for _ in 1 2 3; do for peer in \"${{peers[@]}}\"; do echo {} >\"/dev/udp/$peer/{VXLAN_PORT}\"; done; done\n",
         array("peers", udp_peers),
@@ -107,7 +117,7 @@ pub(super) async fn walk(
 
     let retries: Vec<Target> = paths.iter().filter(|path| path.is_in_doubt()).flat_map(Path::retries).collect();
     if retries.is_empty() {
-        return Ok(paths);
+        return Ok(());
     }
     let mut outcomes = tcp::reach_after(&send, remote, None, &retries, SECOND_PATIENCE).await?.into_iter();
     for path in paths.iter_mut().filter(|path| path.is_in_doubt()) {
@@ -116,5 +126,5 @@ pub(super) async fn walk(
         let passed = tried.iter().filter(|(_, reach)| path.reach == Reach::Silent && matches!(reach, Reach::Open(_)));
         path.largest_packet = passed.map(|(target, _)| target.bytes + HEADERS).max();
     }
-    Ok(paths)
+    Ok(())
 }
