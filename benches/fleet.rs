@@ -12,8 +12,7 @@ pub fn run() {
     for _ in 0..rounds() {
         for (size, path) in SIZES.iter().zip([&few, &many]) {
             let (run, megabytes) = watched(&lab, &["preflight", "-i", path]);
-            let alarms = run.findings().iter().filter(|finding| finding.severity.to_string() != "info").count();
-            figures.add(&format!("preflight of {size}, false warnings"), alarms as f64);
+            assert!(run.findings().iter().all(|finding| finding.severity.to_string() == "info"), "{run}");
             figures.time(&format!("preflight of {size}"), run.elapsed);
             figures.add(&format!("preflight of {size}, peak MB"), megabytes);
         }
