@@ -101,7 +101,7 @@ for path in "${inputs[@]}"; do [[ $known == *"${digest_of[$path]:-absent} $path"
     async fn apply(&mut self) -> Result<()> {
         // `systemctl enable` would reload all units each time, which costs more than the start.
         let mut script = self.preamble()
-            + r#"look() { state=$(exec systemctl show -p LoadState -p NeedDaemonReload -p FragmentPath -- "$unit"); }
+            + r#"look() { state=$(systemctl show -p LoadState -p NeedDaemonReload -p FragmentPath -- "$unit"); }
 look
 [[ $state == *LoadState=loaded* && $state == *NeedDaemonReload=no* ]] || { systemctl daemon-reload; look; }
 if [[ ! -L $link ]]; then
