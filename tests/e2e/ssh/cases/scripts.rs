@@ -41,7 +41,7 @@ pub async fn dials_behave(site: &Site, remote: &dyn Remote) {
     let (echo, closed) = (site.port + 7, site.port + 8);
     site.on_host(&format!(
         "systemd-run -q /usr/bin/systemd-socket-activate -l {echo} -a --inetd head -c 300000
-         ip neigh replace 198.18.0.250 lladdr 02:00:00:00:00:01 $(ip route get 198.18.0.250 | grep -o 'dev [^ ]*')
+         ip neigh replace 198.18.0.250 lladdr 02:ff:00:00:00:fa $(ip route get 198.18.0.250 | grep -o 'dev [^ ]*')
          ip route replace unreachable 198.19.255.1
          until ss -Hltn sport {echo} | grep -q .; do sleep .02; done"
     ));
