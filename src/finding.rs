@@ -29,6 +29,13 @@ pub struct Location {
     pub line: usize,
 }
 
+impl Location {
+    /// The line of `text` that holds the byte at `offset`.
+    pub(crate) fn of_offset(file: &str, text: &str, offset: usize) -> Self {
+        Self { file: file.to_owned(), line: text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1 }
+    }
+}
+
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.line {

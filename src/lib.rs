@@ -22,6 +22,7 @@ pub mod probe;
 pub mod remote;
 pub mod secret;
 pub mod store;
+mod sync;
 pub mod template;
 pub mod text;
 pub mod ui;

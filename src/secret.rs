@@ -1,4 +1,4 @@
-//! Text that must never be printed.
+//! Text that must never be printed, and bytes that cannot be guessed.
 
 use std::fmt;
 
@@ -32,4 +32,15 @@ impl Serialize for Secret {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(Self::MASK)
     }
+}
+
+pub(crate) fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    aws_lc_rs::rand::fill(&mut bytes).expect("the system has a source of randomness");
+    bytes
+}
+
+/// Sixteen hexadecimal digits that no earlier run has used and no host can guess.
+pub(crate) fn nonce() -> String {
+    hex::encode(random::<8>())
 }

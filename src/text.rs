@@ -54,6 +54,12 @@ pub fn quote(word: impl AsRef<str>) -> String {
     format!("'{}'", word.as_ref().replace('\0', "").replace('\'', r"'\''"))
 }
 
+/// A line of bash that assigns an array.
+pub fn bash_array(name: &str, values: impl IntoIterator<Item = impl ToString>) -> String {
+    let words: Vec<String> = values.into_iter().map(|value| quote(value.to_string())).collect();
+    format!("{name}=({})\n", words.join(" "))
+}
+
 /// A file's text, from UTF-8 or from UTF-16 with a byte order mark.
 pub fn decode(bytes: &[u8]) -> Option<String> {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
@@ -69,6 +75,19 @@ pub fn decode(bytes: &[u8]) -> Option<String> {
 
 pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes.as_ref()))
+}
+
+/// Lines after the first start with `hanging`.
+pub fn wrap(words: &str, width: usize, hanging: &str) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in words.split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if line.len() + 1 + word.len() <= width => *line += &format!(" {word}"),
+            Some(_) => lines.push(format!("{hanging}{word}")),
+            None => lines.push(word.to_owned()),
+        }
+    }
+    lines
 }
 
 #[cfg(test)]

@@ -14,6 +14,7 @@ use tokio::sync::Semaphore;
 use super::cache::Cache;
 use super::digest::{self, Sha256};
 use super::{Blob, Progress, blocking, show_size};
+use crate::sync::lock;
 
 /// The waits between tries. A try that brings a download further starts them afresh.
 const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_millis(1500)];
@@ -196,7 +197,7 @@ impl Http {
 
     fn server(&self, url: &Url) -> Arc<Server> {
         let new = || Arc::new(Server { slots: Semaphore::new(REQUESTS_PER_SERVER), unreachable: OnceLock::new() });
-        let mut servers = self.servers.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut servers = lock(&self.servers);
         servers.entry(url.origin().ascii_serialization()).or_insert_with(new).clone()
     }
 }

@@ -23,6 +23,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::cluster::{Arch, Cluster};
 use crate::finding::Finding;
+use crate::sync::lock;
 pub use bundle::looks_like_bundle;
 use cache::Cache;
 use packed::{Packed, Place};
@@ -128,7 +129,7 @@ impl Artifacts {
     }
 
     async fn fetch(&self, wanted: &Wanted) -> Result<Fetched> {
-        let failures = || self.failures.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let failures = || lock(&self.failures);
         if let Some(reason) = failures().get(wanted) {
             bail!("{reason}");
         }

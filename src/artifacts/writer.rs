@@ -59,7 +59,7 @@ impl BundleWriter {
     /// Replaces `path` only once the whole bundle is on the disk.
     pub fn write(mut self, path: &Path) -> Result<()> {
         self.index.artifacts.sort_by(|a, b| (&a.name, a.arch).cmp(&(&b.name, b.arch)));
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = crate::store::folder_of(path);
         let failed = || format!("{} cannot be written", path.display());
         let readable = std::fs::Permissions::from_mode(0o644);
         let draft = tempfile::Builder::new().permissions(readable).tempfile_in(folder).with_context(failed)?;

@@ -52,7 +52,7 @@ mod tests {
         let known: BTreeSet<&str> = all().iter().map(|entry| entry.id).collect();
         assert_eq!(known.len(), all().len());
         let made = regex::Regex::new(
-            r#"(?:error|warning|info|new|refuse)\(\s*(?:[\w:]+,\s*)?"([a-z]+\.[a-z-]+)",|"(inventory\.[a-z-]+)","#,
+            r#"(?:error|warning|info|new|refuse)\(\s*(?:[\w:]+,\s*)?"([a-z]+\.[a-z0-9-]+)",|"(inventory\.[a-z0-9-]+)","#,
         )
         .unwrap();
         let (mut folders, mut unexplained) = (vec![Path::new(env!("CARGO_MANIFEST_DIR")).join("src")], BTreeSet::new());

@@ -76,8 +76,8 @@ fn is_label(host: &Host) -> bool {
 fn resolution(cluster: &Cluster, evidence: &Evidence, host: &Host, deaf: &BTreeSet<&str>) -> Vec<Finding> {
     let (name, mut findings) = (&host.name, Vec::new());
     let mut views: BTreeMap<BTreeSet<IpAddr>, Vec<&str>> = BTreeMap::new();
-    let used_by_pods = cluster.catalog.services.iter().any(|service| service.etcd_client)
-        && cluster.etcd().iter().any(|member| member.name == *name);
+    let used_by_pods =
+        cluster.catalog.services.iter().any(|service| service.etcd_client) && cluster.is_etcd_member(host);
     let is_label = is_label(host) && !used_by_pods;
     for (asker, probed) in evidence.hosts.iter().filter(|(asker, _)| !deaf.contains(asker.as_str())) {
         let (Some(system), Some(facts)) = (probed.names.system.get(name), evidence.facts(asker)) else { continue };

@@ -19,7 +19,7 @@ mod ports;
 mod proxy;
 mod ranges;
 mod resources;
-mod ssh;
+pub(crate) mod ssh;
 mod system;
 #[cfg(test)]
 mod tests;

@@ -90,6 +90,9 @@ pub(super) const INVENTORY: &[Entry] = entries! {
     "Its hosts get no role and are left alone."
     "Correct the name, if they were meant to take part.";
 
+    "inventory.outside-osev3" "A group of the cluster is not a child of `OSEv3`"
+        "Its hosts get none of the variables under `[OSEv3:vars]`, the login among them."
+        "Add it to `[OSEv3:children]`.";
     "inventory.unknown-variable" "A variable's name is nearly one that is read"
     "Nothing reads it as it is written."
     "Take the suggested spelling.";

@@ -37,9 +37,9 @@ const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;
 
 fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
-    let (mut findings, members) = (Vec::new(), cluster.etcd());
+    let mut findings = Vec::new();
     for (host, facts) in evidence.read(&cluster.hosts) {
-        let is_member = members.iter().any(|member| member.name == host.name);
+        let is_member = cluster.is_etcd_member(host);
         if !host.is_node() && !is_member {
             continue;
         }

@@ -43,12 +43,16 @@ fn check(_: &Cluster, evidence: &Evidence) -> Vec<Finding> {
 }
 
 fn finding(error: &RemoteError) -> Finding {
-    let entry = match error.kind {
+    let entry = entry_for(error.kind);
+    let finding = Finding::error(entry.id, format!("{}, so nothing else was checked there", entry.title));
+    finding.seen(&error.host, &error.message).fix(error.fix.as_deref().unwrap_or(entry.fix))
+}
+
+pub(crate) fn entry_for(kind: ErrorKind) -> Entry {
+    match kind {
         ErrorKind::HostKey => HOST_KEY,
         ErrorKind::Auth => AUTH,
         ErrorKind::Sudo => SUDO,
         _ => CONNECT,
-    };
-    let finding = Finding::error(entry.id, format!("{}, so nothing else was checked there", entry.title));
-    finding.seen(&error.host, &error.message).fix(error.fix.as_deref().unwrap_or(entry.fix))
+    }
 }

@@ -110,7 +110,7 @@ fn unsupported(facts: &Facts) -> Option<String> {
 
 fn runs_programs(cluster: &Cluster, host: &Host, folder: &str) -> bool {
     match folder {
-        paths::BIN_DIR => host.is_node() || cluster.etcd().iter().any(|member| member.name == host.name),
+        paths::BIN_DIR => host.is_node() || cluster.is_etcd_member(host),
         paths::CNI_BIN_DIR | "/var/lib/containerd" => host.is_node(),
         _ => false,
     }

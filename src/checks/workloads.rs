@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Entry, Family, listed};
+use crate::cluster::Taint;
 use crate::cluster::{Cluster, Host};
 use crate::finding::{Finding, Severity};
 use crate::probe::Evidence;
@@ -26,8 +27,6 @@ const NO_VOLUME: Entry = Entry {
         of its class, or a StorageClass that provisions, in the catalog too. On a running cluster it is a warning.",
     fix: "Add a PersistentVolume, or a provisioner with its StorageClass, to the catalog.",
 };
-
-const CONTROL_PLANE_TAINT: &str = "node-role.kubernetes.io/control-plane:NoSchedule";
 
 fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let severity = if evidence.serving_masters(cluster).is_empty() { Severity::Error } else { Severity::Warning };
@@ -87,11 +86,10 @@ fn refusal(evidence: &Evidence, pods: &Pods, node: &Host, has_workers: bool) -> 
     if !pods.affinity.is_empty() && !pods.affinity.iter().any(|term| term.iter().all(|need| holds(need, &labels))) {
         return Some("its labels do not meet the node affinity".to_owned());
     }
-    let mut taints =
-        node.taints.iter().map(String::as_str).chain((!node.takes_pods(has_workers)).then_some(CONTROL_PLANE_TAINT));
-    let untolerated = taints.find(|taint| {
-        !taint.ends_with(":PreferNoSchedule") && !pods.tolerations.iter().any(|one| tolerates(one, taint))
-    });
+    let untolerated = node
+        .node_taints(has_workers)
+        .into_iter()
+        .find(|taint| taint.effect != "PreferNoSchedule" && !pods.tolerations.iter().any(|one| tolerates(one, *taint)));
     untolerated.map(|taint| format!("the taint {taint} is not tolerated"))
 }
 
@@ -105,9 +103,7 @@ fn holds(need: &Requirement, labels: &BTreeMap<String, String>) -> bool {
     }
 }
 
-fn tolerates(toleration: &Toleration, taint: &str) -> bool {
-    let (pair, effect) = taint.rsplit_once(':').unwrap_or((taint, ""));
-    let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
+fn tolerates(toleration: &Toleration, Taint { key, value, effect }: Taint) -> bool {
     let fits = |wanted: &str, actual: &str| wanted.is_empty() || wanted == actual;
     fits(&toleration.effect, effect)
         && fits(&toleration.key, key)

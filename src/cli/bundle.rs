@@ -52,10 +52,7 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
     let wanted = Vec::from_iter(wanted);
     let refuse = |failures: &[(Wanted, String)]| {
         printer.remarks(&artifacts::unavailable(failures));
-        printer.result(
-            "No bundle was written.",
-            json!({ "event": "finished", "ok": false, "changed": 0, "bundle": null }),
-        );
+        printer.result("No bundle was written.", crate::event::Event::ended(false));
         Ok(Exit::FAILED)
     };
     let mut failures = source.prefetch(&wanted).await;
@@ -166,7 +163,7 @@ fn always_pulls(workload: &Workload) -> Finding {
 
 /// Refuses before anything is downloaded, and keeps a slip of `-o` from replacing another file.
 fn check_destination(file: &Path) -> Result<(), BadInput> {
-    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = crate::store::folder_of(file);
     let problem = match std::fs::metadata(file) {
         Ok(found) if !found.is_file() => "it is not a plain file".to_owned(),
         Ok(found) if found.len() > 0 && !artifacts::looks_like_bundle(file) => {

@@ -1,6 +1,7 @@
 //! The flags of every command that connects to the hosts.
 
 use anyhow::Result;
+use nix::sys::resource::{Resource, getrlimit, rlim_t, setrlimit};
 
 use super::Globals;
 use crate::cluster::Cluster;
@@ -26,6 +27,7 @@ impl Site {
 
     /// It asks about host keys and passwords where there is a terminal.
     pub fn fleet(&self, cluster: &Cluster) -> Fleet {
+        allow_open_files(cluster.hosts.len());
         let prompter =
             prompt::is_possible().then(|| Prompter::new(|question| prompt::ask(&question.text, question.secret)));
         Fleet::new(cluster, &ConnectOptions { prompter, ..self.options.clone() })
@@ -60,5 +62,15 @@ impl Site {
         }
         words.extend(options.allow_local.then(|| "--allow-local".to_owned()));
         shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+    }
+}
+
+/// Each host takes a socket, and pipes while `ssh -G` or its ProxyCommand runs. The usual limit is 256 or 1,024.
+fn allow_open_files(hosts: usize) {
+    const PER_HOST: usize = 8;
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let wanted = (256 + hosts * PER_HOST) as rlim_t;
+        // Where it cannot be raised, the connections that fail say so.
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, wanted.min(hard).max(soft), hard);
     }
 }

@@ -36,7 +36,7 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
         printer.text("No known fault was found.");
     }
     if printer.is_json() {
-        printer.result("", Event::Finished { ok: true, changed: 0, bundle: None, report: None, resume: None });
+        printer.result("", Event::ended(true));
     }
     Ok(Exit::DONE)
 }

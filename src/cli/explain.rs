@@ -56,12 +56,5 @@ fn find(typed: &str) -> Result<&'static Entry, BadInput> {
 }
 
 fn wrap(text: &str) -> String {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split_whitespace() {
-        match lines.last_mut().filter(|line| line.len() + word.len() < WIDTH) {
-            Some(line) => line.extend([" ", word]),
-            None => lines.push(word.to_owned()),
-        }
-    }
-    lines.join("\n")
+    crate::text::wrap(text, WIDTH, "").join("\n")
 }

@@ -12,6 +12,7 @@ use crate::inventory::starter::{self, Layout};
 use crate::text::quote;
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  installer init site.toml --domain example.com --masters 3 --nodes 5")]
 pub struct Args {
     /// The file to create, or - for stdout
     #[arg(default_value = "cluster.toml")]

@@ -93,7 +93,7 @@ fn check(Examined { account, result, .. }: Examined, all: bool, printer: Printer
         loaded.findings.retain(|finding| finding.id != "inventory.ignored");
     }
     printer.findings(&loaded.findings);
-    let finished = Event::Finished { ok: true, changed: 0, bundle: None, report: None, resume: None };
+    let finished = Event::ended(true);
     printer.result(&summary::cluster(&loaded.cluster), finished);
     Ok(())
 }

@@ -172,10 +172,7 @@ fn report(error: &anyhow::Error, printer: Printer) -> Exit {
     };
     printer.remarks(&findings);
     if printer.is_json() {
-        printer.result(
-            "",
-            crate::event::Event::Finished { ok: false, changed: 0, bundle: None, report: None, resume: None },
-        );
+        printer.result("", crate::event::Event::ended(false));
     }
     exit
 }

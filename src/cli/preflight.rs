@@ -58,10 +58,7 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
     };
     fleet.close().await;
     let finish = |text: &str, exit| {
-        printer.result(
-            text,
-            Event::Finished { ok: exit == Exit::DONE, changed: 0, bundle: None, report: None, resume: None },
-        );
+        printer.result(text, Event::ended(exit == Exit::DONE));
         Ok(exit)
     };
     let Some(found) = found else {

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Taint;
 use crate::secret::Secret;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -62,6 +63,16 @@ impl Host {
     /// Whether ordinary pods may run here, given whether the cluster has any worker.
     pub fn takes_pods(&self, cluster_has_workers: bool) -> bool {
         self.is_node() && self.schedulable.unwrap_or(self.is_worker() || !cluster_has_workers)
+    }
+
+    /// One taint that keeps ordinary pods off a host that is not for them, and the inventory's.
+    pub fn node_taints(&self, cluster_has_workers: bool) -> Vec<Taint<'_>> {
+        let key =
+            if self.has(Role::Master) { "node-role.kubernetes.io/control-plane" } else { "installer/unschedulable" };
+        let reserved =
+            (!self.takes_pods(cluster_has_workers)).then_some(Taint { key, value: "", effect: "NoSchedule" });
+        let written = self.taints.iter().filter_map(|text| Taint::parse(text)).filter(|taint| Some(*taint) != reserved);
+        reserved.into_iter().chain(written).collect()
     }
 
     /// The inventory's labels, and one for each role.

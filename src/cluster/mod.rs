@@ -1,28 +1,34 @@
 //! The validated, typed goal. Its shape is the TOML inventory's, and its doc comments are the schema's.
 
+mod access;
 mod catalog;
 mod host;
+mod hosted;
 mod kubernetes;
 mod lifecycle;
 mod network;
+mod nfs;
 mod origins;
 pub mod paths;
-mod platform;
 pub mod record;
 mod site;
+mod taint;
 pub mod versions;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use access::*;
 pub use catalog::*;
 pub use host::*;
+pub use hosted::*;
 pub use kubernetes::*;
 pub use lifecycle::*;
 pub use network::*;
+pub use nfs::*;
 pub use origins::Origins;
-pub use platform::*;
 pub use site::*;
+pub use taint::Taint;
 
 /// The inventory format that this release reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -103,6 +109,10 @@ impl Cluster {
     pub fn etcd(&self) -> Vec<&Host> {
         let own = self.with_role(Role::Etcd);
         if own.is_empty() { self.masters() } else { own }
+    }
+
+    pub fn is_etcd_member(&self, host: &Host) -> bool {
+        host.has(Role::Etcd) || (host.has(Role::Master) && !self.hosts.iter().any(|other| other.has(Role::Etcd)))
     }
 
     pub fn balancers(&self) -> Vec<&Host> {

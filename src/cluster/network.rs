@@ -9,6 +9,11 @@ use serde::{Deserialize, Serialize};
 pub const ETCD_CLIENT_PORT: u16 = 2379;
 pub const ETCD_PEER_PORT: u16 = 2380;
 pub const KUBELET_PORT: u16 = 10250;
+pub const KUBELET_HEALTH_PORT: u16 = 10248;
+pub const KUBE_PROXY_METRICS_PORT: u16 = 10249;
+pub const KUBE_PROXY_HEALTH_PORT: u16 = 10256;
+pub const CONTROLLER_MANAGER_PORT: u16 = 10257;
+pub const SCHEDULER_PORT: u16 = 10259;
 pub const VXLAN_PORT: u16 = 4789;
 /// The bytes that VXLAN adds to each packet.
 pub const VXLAN_OVERHEAD: u32 = 50;

@@ -1,5 +1,10 @@
 //! A finding with what it is about and what could have caused it.
 
+use std::hash::Hash;
+
+use indexmap::IndexMap;
+use indexmap::map::Entry;
+
 use super::log::Hit;
 use super::object::Object;
 use crate::finding::{Finding, Severity};
@@ -101,4 +106,19 @@ pub(super) fn usual(severity: Severity, id: &str, message: impl Into<String>) ->
 
 pub(super) fn from_hit(hit: &Hit) -> Finding {
     Finding::new(hit.pattern.severity, &hit.pattern.id, hit.message()).evidence([hit.quote()]).fix(hit.fix())
+}
+
+/// Leads with the same key become one, in the order in which they first came.
+pub(super) fn merge_alike<K: Eq + Hash>(
+    leads: impl IntoIterator<Item = Lead>,
+    key: impl Fn(&Finding) -> K,
+) -> Vec<Lead> {
+    let mut alike: IndexMap<K, Lead> = IndexMap::new();
+    for lead in leads {
+        match alike.entry(key(&lead.finding)) {
+            Entry::Occupied(mut known) => known.get_mut().absorb(lead),
+            Entry::Vacant(place) => drop(place.insert(lead)),
+        }
+    }
+    alike.into_values().collect()
 }

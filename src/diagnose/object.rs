@@ -7,6 +7,8 @@ use serde_json::Value;
 use time::OffsetDateTime;
 use time::format_description::well_known::{Rfc2822, Rfc3339};
 
+use crate::kube;
+
 /// How much of an object its source showed. A fuller form replaces a lesser one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Form {
@@ -43,7 +45,7 @@ impl Object {
     }
 
     pub fn condition(&self, kind: &str) -> Option<&Value> {
-        self.value.items("/status/conditions").iter().find(|condition| condition["type"] == kind)
+        kube::readiness::condition(&self.value, kind)
     }
 
     /// The name that a pod shares with its replicas.
@@ -93,11 +95,11 @@ pub(super) trait Fields {
 
 impl Fields for Value {
     fn text(&self, pointer: &str) -> &str {
-        self.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+        kube::text_at(self, pointer)
     }
 
     fn items(&self, pointer: &str) -> &[Value] {
-        self.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+        kube::items(self, pointer)
     }
 
     fn number(&self, pointer: &str) -> Option<i64> {

@@ -111,8 +111,7 @@ pub(super) fn fill(template: &str, captured: &Captured) -> String {
 fn parse(name: &str, text: &str, is_built_in: bool) -> Result<Vec<Arc<Pattern>>, BadInput> {
     let text = text.trim_start_matches('\u{feff}');
     let fault = |Fault(offset, message, fix)| {
-        let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
-        Finding::error("rules.invalid", message).at(Location { file: name.to_owned(), line }).fix(fix)
+        Finding::error("rules.invalid", message).at(Location::of_offset(name, text, offset)).fix(fix)
     };
     let file: File = toml::from_str(text).map_err(|error| {
         let fix = "A file has `version = 1` and [[rules]] with id, pattern, message, fix and samples.";

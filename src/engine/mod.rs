@@ -3,6 +3,7 @@
 
 mod admission;
 pub mod certificates;
+mod foresight;
 mod identity;
 mod lock;
 mod prerequisites;

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use crate::event::{Event, Outcome, PhaseState, Stamped, phase_of};
 use crate::gather::Redactor;
 use crate::store::Journal;
+use crate::sync::lock;
 
 /// Receives every event, in order.
 pub type Sink = Box<dyn FnMut(&Stamped) + Send>;
@@ -87,7 +88,7 @@ impl Recorder {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        lock(&self.state)
     }
 
     fn redacted(&self, mut event: Event) -> Event {

@@ -1,6 +1,5 @@
 //! One step's life: observe, take a turn if it interrupts something, journal, change, settle.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -12,12 +11,14 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::Recorder;
+use super::foresight::Foreseen;
 use super::scheduler::Driver;
 use crate::event::{Change, Event, Outcome};
 use crate::ops::{Op, Progress};
 use crate::plan::{Plan, Step};
 use crate::playbook::OpSpec;
 use crate::remote::RemoteError;
+use crate::sync::lock;
 
 /// How long a lost host is waited for. It covers a quick reboot.
 const RECONNECT_TIMEOUT: Duration = Duration::from_secs(90);
@@ -46,15 +47,6 @@ pub(super) struct Steps {
     /// For each rolling group, whose turn it is, and the step whose turn went badly.
     turns: Vec<tokio::sync::Mutex<Option<String>>>,
     foreseen: Mutex<Foreseen>,
-}
-
-/// What a dry run has found so far.
-#[derive(Default)]
-struct Foreseen {
-    /// Groups with a step that lacks something, so that what follows cannot be observed.
-    incomplete: HashSet<usize>,
-    /// The files that would be written, by host.
-    files: HashMap<Option<String>, HashSet<String>>,
 }
 
 impl Steps {
@@ -169,29 +161,9 @@ impl Steps {
             OpSpec::Prove(_) => None,
             _ => Some(self.hosts.op(step, self.progress(step))?.observe().await),
         };
-        let mut foreseen = self.foreseen.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let needed_groups = step.needs.iter().map(|need| self.plan.steps[self.plan.members(*need).start].group);
-        let blind = needed_groups.into_iter().any(|group| foreseen.incomplete.contains(&group));
-        if blind {
-            foreseen.incomplete.insert(step.group);
-        }
-        *changes = match observed {
-            Some(Ok(changes)) => changes,
-            Some(Err(error)) if !blind => return Err(error),
-            _ => return Ok(Outcome::Unknown),
-        };
-        let files = foreseen.files.entry(step.host.clone()).or_default();
-        if let OpSpec::Service(service) | OpSpec::EtcdMember(service) = &step.spec.op
-            && !changes.iter().any(|change| change.missing || change.disruptive)
-        {
-            let edited: Vec<&String> = service.inputs.iter().filter(|input| files.contains(*input)).collect();
-            changes.extend((!edited.is_empty()).then(|| service.restart_for(edited)));
-        }
-        files.extend(changes.iter().filter_map(|change| change.path.clone()));
-        if changes.iter().any(|change| change.missing) {
-            foreseen.incomplete.insert(step.group);
-        }
-        Ok(if changes.is_empty() { Outcome::Ok } else { Outcome::WouldChange })
+        let outcome;
+        (outcome, *changes) = lock(&self.foreseen).add(&self.plan, step, observed)?;
+        Ok(outcome)
     }
 
     /// For waits, which change nothing and so can be cut short.

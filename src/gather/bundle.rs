@@ -94,7 +94,7 @@ impl Gathered {
     /// Writes the bundle, with more files given by name and text. It appears whole or not at all, and
     /// only its owner can read it.
     pub fn write_bundle(&self, path: &Path, extra: &[(&str, &str)]) -> io::Result<()> {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = crate::store::folder_of(path);
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let file = tempfile::NamedTempFile::new_in(folder)?;
         let mut archive = tar::Builder::new(GzEncoder::new(file, Compression::default()));

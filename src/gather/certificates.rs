@@ -1,6 +1,6 @@
 //! What a host's certificates say, and whether its own CAs signed them.
 
-use x509_parser::prelude::{GeneralName, Pem, X509Certificate};
+use x509_parser::prelude::{Pem, X509Certificate};
 
 use crate::diagnose::observations::Certificate;
 use crate::text::sha256_hex;
@@ -19,7 +19,7 @@ pub(super) fn read<'a>(files: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<C
             subject: certificate.subject().to_string(),
             issuer: certificate.issuer().to_string(),
             is_ca: certificate.is_ca(),
-            names: names(certificate),
+            names: crate::pki::served_names(certificate).into_iter().collect(),
             not_before: certificate.validity().not_before.timestamp(),
             not_after: certificate.validity().not_after.timestamp(),
             sha256: sha256_hex(&pem.contents),
@@ -30,16 +30,6 @@ pub(super) fn read<'a>(files: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<C
         }
     };
     parsed.iter().map(describe).collect()
-}
-
-fn names(certificate: &X509Certificate) -> Vec<String> {
-    let name = |name: &GeneralName| match name {
-        GeneralName::DNSName(name) => Some((*name).to_owned()),
-        GeneralName::IPAddress(bytes) => Some(std::net::Ipv4Addr::from(<[u8; 4]>::try_from(*bytes).ok()?).to_string()),
-        _ => None,
-    };
-    let extension = certificate.subject_alternative_name().ok().flatten();
-    extension.iter().flat_map(|names| &names.value.general_names).filter_map(name).collect()
 }
 
 #[cfg(test)]

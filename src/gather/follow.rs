@@ -10,15 +10,14 @@ use super::sections::{self, Sections};
 use super::{FOLLOWING, Request, host};
 use crate::cluster::ETCD_CLIENT_PORT;
 use crate::diagnose::observations::{MemberView, PodView};
-use crate::kube::{items, readiness, text_at};
+use crate::kube::{readiness, text_at};
 
 const MOST_PODS: usize = 6;
 
 /// Pods whose containers have run and are not well, those that a failed step names first.
 pub(super) fn failing<'a>(request: &Request, pods: &'a [Value]) -> Vec<&'a Value> {
     let has_run = |pod: &Value| {
-        let mut statuses =
-            items(pod, "/status/initContainerStatuses").iter().chain(items(pod, "/status/containerStatuses"));
+        let mut statuses = readiness::containers(pod);
         statuses.any(|status| !text_at(status, "/containerID").is_empty())
     };
     let mut pods: Vec<&Value> =

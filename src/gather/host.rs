@@ -28,7 +28,7 @@ pub(super) async fn collect(
     let mut seen = observations::Host {
         address: address_of(request, host),
         is_balancer: host.has(Role::LoadBalancer),
-        is_etcd: request.cluster.etcd().iter().any(|member| member.name == host.name),
+        is_etcd: request.cluster.is_etcd_member(host),
         ..observations::Host::default()
     };
     let remote = match (request.survey.get(&host.name), request.fleet.get(&host.name)) {
@@ -109,12 +109,7 @@ fn endpoint_name(request: &Request) -> String {
 }
 
 fn unreachable(error: &RemoteError) -> Finding {
-    let id = match error.kind {
-        ErrorKind::Auth => "ssh.auth",
-        ErrorKind::HostKey => "ssh.host-key",
-        ErrorKind::Sudo => "ssh.sudo",
-        _ => "ssh.connect",
-    };
+    let id = crate::checks::ssh::entry_for(error.kind).id;
     Finding::error(id, format!("{} cannot be reached over SSH", error.host))
         .on([&error.host])
         .evidence([&error.message])

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{COLLECTING, FOLLOWING, Haul, sections, within};
 use crate::cluster::paths::UNITS;
 use crate::kube::http::escape;
-use crate::kube::{Api, items, text_at};
+use crate::kube::{Api, readiness, text_at};
 use crate::remote::Remote;
 
 const MOST_OF_A_LOG: usize = 256 << 10;
@@ -62,8 +62,7 @@ pub(super) async fn through_api(api: &Api, pods: &[&Value]) -> Haul {
     let mut wanted = Vec::new();
     for pod in pods {
         let (namespace, name) = (text_at(pod, "/metadata/namespace"), text_at(pod, "/metadata/name"));
-        for status in items(pod, "/status/initContainerStatuses").iter().chain(items(pod, "/status/containerStatuses"))
-        {
+        for status in readiness::containers(pod) {
             let container = text_at(status, "/name");
             let url = format!(
                 "/api/v1/namespaces/{}/pods/{}/log?container={}",

@@ -29,10 +29,9 @@ pub(super) async fn run(
     if sections.is_empty() { Err(output.stderr.trim().to_owned()) } else { Ok(sections) }
 }
 
+/// It starts with a letter, so it is a DNS label too.
 pub(super) fn made_up_word() -> String {
-    let mut bytes = [0; 8];
-    aws_lc_rs::rand::fill(&mut bytes).expect("the system has randomness");
-    format!("x{}", hex::encode(bytes))
+    format!("x{}", crate::secret::nonce())
 }
 
 fn split(output: &str, mark: &str) -> Sections {

@@ -9,9 +9,9 @@ use super::ansible::{Account, Status, mask_url_passwords};
 use super::draft::child;
 use super::paths;
 use super::schema::{self, Kind, Schema};
-use crate::cluster::{Cluster, Role};
+use crate::cluster::Cluster;
 use crate::secret::Secret;
-use crate::text::printable;
+use crate::text::{printable, wrap};
 
 const WIDTH: usize = 100;
 /// Written even at their default, as a later release's default must not change an installed cluster.
@@ -60,7 +60,7 @@ fn mask_urls(value: &mut Value) {
     }
 }
 
-fn says_nothing(value: &Value) -> bool {
+pub fn says_nothing(value: &Value) -> bool {
     match value {
         Value::Array(items) => items.is_empty(),
         Value::Object(map) => map.values().all(says_nothing),
@@ -139,19 +139,6 @@ fn comment(text: &mut String, words: &str, hanging: &str) {
     }
 }
 
-/// Lines after the first start with `hanging`.
-pub fn wrap(words: &str, width: usize, hanging: &str) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in words.split_whitespace() {
-        match lines.last_mut() {
-            Some(line) if line.len() + 1 + word.len() <= width => *line += &format!(" {word}"),
-            Some(_) => lines.push(format!("{hanging}{word}")),
-            None => lines.push(word.to_owned()),
-        }
-    }
-    lines
-}
-
 fn left_out(text: &mut String, account: &Account) {
     let mut topics: IndexMap<&str, (bool, Vec<&str>)> = IndexMap::new();
     for variable in account.variables.iter().filter(|variable| variable.status >= Status::Unsupported) {
@@ -166,45 +153,4 @@ fn left_out(text: &mut String, account: &Account) {
     for (topic, (grave, names)) in topics {
         comment(text, &format!("{} {topic}: {}", if grave { '!' } else { '-' }, names.join(", ")), "  ");
     }
-}
-
-/// A TOML inventory in the form of `ansible-inventory --list`, with openshift-ansible's groups.
-pub fn listing(cluster: &Cluster, show_secrets: bool) -> Value {
-    let groups = [
-        ("etcd", cluster.etcd()),
-        ("lb", cluster.balancers()),
-        ("masters", cluster.masters()),
-        ("infra", cluster.with_role(Role::Infra)),
-        ("nfs", cluster.with_role(Role::Nfs)),
-        ("nodes", cluster.nodes()),
-    ];
-    let mut listing = json!({ "_meta": { "hostvars": {} } });
-    let mut children = vec!["ungrouped"];
-    for (group, hosts) in groups.iter().filter(|(_, hosts)| !hosts.is_empty()) {
-        listing[group] = json!({ "hosts": hosts.iter().map(|host| &host.name).collect::<Vec<_>>() });
-        children.push(group);
-    }
-    listing["all"] = json!({ "children": children });
-    let shown = |secret: Option<Secret>| {
-        secret.map(|secret| if show_secrets { secret.expose() } else { Secret::MASK }.to_owned())
-    };
-    for host in &cluster.hosts {
-        let ssh = cluster.ssh_for(host);
-        let args: Vec<String> = ssh.args.iter().map(crate::text::quote).collect();
-        let mut variables = json!({
-            "ansible_host": ssh.host.or(host.address.map(|address| address.to_string())),
-            "ansible_port": ssh.port,
-            "ansible_user": ssh.user,
-            "ansible_ssh_private_key_file": ssh.key.map(|key| key.display().to_string()),
-            "ansible_ssh_common_args": (!args.is_empty()).then(|| args.join(" ")),
-            "ansible_password": shown(ssh.password),
-            "ansible_become_password": shown(ssh.sudo_password),
-        });
-        variables.as_object_mut().into_iter().for_each(|map| map.retain(|_, value| !value.is_null()));
-        if !says_nothing(&variables) {
-            listing["_meta"]["hostvars"][&host.name] = variables;
-        }
-    }
-    listing.sort_all_objects();
-    listing
 }

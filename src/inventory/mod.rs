@@ -7,6 +7,7 @@ mod ansible;
 mod convert;
 mod draft;
 mod file;
+mod listing;
 mod paths;
 pub mod reference;
 pub mod schema;
@@ -115,7 +116,7 @@ pub fn examine(source: &Source) -> Result<Examined, BadInput> {
 pub fn list(source: &Source, show_secrets: bool) -> Result<(Value, Vec<Finding>), BadInput> {
     match open(source)? {
         Some(file) if toml_reader::is_toml(&file) => {
-            load(source).map(|loaded| (convert::listing(&loaded.cluster, show_secrets), loaded.findings))
+            load(source).map(|loaded| (listing::listing(&loaded.cluster, show_secrets), loaded.findings))
         }
         file => ansible::list(source, file, show_secrets),
     }

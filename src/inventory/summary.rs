@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::convert::wrap;
 use super::{Account, Concern, Status, VariableUse};
 use crate::cluster::{Cluster, Role};
-use crate::text::{count, list};
+use crate::text::{count, list, wrap};
 
 const WIDTH: usize = 110;
 const STATUSES: [Status; 4] = [Status::Honoured, Status::Translated, Status::Unsupported, Status::Unknown];

@@ -85,6 +85,7 @@ fn each_rule_is_reported_on_its_line() {
         ("api.name = 'https://a'", "1: `api.name` is `https://a`, which is not a DNS name | Write the name alone"),
         ("network.node_prefix = 9", "1: `network.node_prefix` is 9, so one node's share"),
         ("network.provider = 'none'", "1: `network.provider` is \"none\", but no service"),
+        ("artifacts.helm_url = 'get.helm.sh'", "1: `artifacts.helm_url` is not an HTTP URL"),
         ("proxy.http = 'me:hunter2@proxy'", "1: `proxy.http` is not an HTTP URL"),
         ("registries.'a/b'.mirrors = []", "1: `registries.a/b` is not a registry's name"),
         ("registries.a.mirrors = ['http://me:hunter2@b']", "1: `registries.a.mirrors` has a login in its URL"),

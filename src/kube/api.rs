@@ -16,6 +16,7 @@ use super::{files, text_at};
 use crate::cluster::Cluster;
 use crate::pki::{Ca, Leaf};
 use crate::remote::Fleet;
+use crate::sync::lock;
 
 /// The installer's own certificate exists only in memory, and outlives any run.
 const OWN_LIFETIME: Duration = Duration::from_secs(24 * 3600);
@@ -44,8 +45,8 @@ struct Inner {
     tls: Tls,
     /// The master that answered last.
     preferred: AtomicUsize,
-    /// Discovery documents by `apiVersion`.
-    resources: Mutex<HashMap<String, Value>>,
+    /// Discovery documents by `apiVersion`. Those who need the same one wait for one request.
+    resources: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Value>>>>,
 }
 
 impl Api {
@@ -131,15 +132,12 @@ impl Api {
             let found = resources.find(|entry| entry["kind"] == kind && !text_at(entry, "/name").contains('/'))?;
             Some((text_at(found, "/name").to_owned(), found["namespaced"] == true))
         };
-        if let Some(known) = self.0.resources.lock().ok().and_then(|cache| pick(cache.get(api_version)?)) {
-            return Ok(Some(known));
+        let known = lock(&self.0.resources).entry(api_version.to_owned()).or_default().clone();
+        let mut list = known.lock().await;
+        if pick(&list).is_none() {
+            *list = self.find(&super::objects::group_path(api_version)).await?.unwrap_or_default();
         }
-        let Some(list) = self.find(&super::objects::group_path(api_version)).await? else { return Ok(None) };
-        let found = pick(&list);
-        if let Ok(mut cache) = self.0.resources.lock() {
-            cache.insert(api_version.to_owned(), list);
-        }
-        Ok(found)
+        Ok(pick(&list))
     }
 
     async fn send(&self, method: &str, path: &str, body: Option<(&str, Bytes)>) -> Result<Response> {

@@ -31,7 +31,17 @@ pub struct Etcd<'a> {
 
 impl Etcd<'_> {
     pub async fn members(&self) -> Result<Vec<Member>> {
-        Ok(serde_json::from_value(self.call("list", json!({"linearizable": true})).await?["members"].take())?)
+        self.list(true).await
+    }
+
+    /// The list as this member has it, which needs no quorum.
+    pub(crate) async fn members_known_here(&self) -> Result<Vec<Member>> {
+        self.list(false).await
+    }
+
+    /// etcd's `StatusResponse`, in which every 64-bit number is a string.
+    pub(crate) async fn status(&self) -> Result<Value> {
+        self.post("/v3/maintenance/status", json!({})).await
     }
 
     pub async fn add_learner(&self, peer_url: &str) -> Result<()> {
@@ -47,11 +57,18 @@ impl Etcd<'_> {
         self.call("remove", json!({"ID": member.id})).await.map(drop)
     }
 
+    async fn list(&self, linearizable: bool) -> Result<Vec<Member>> {
+        Ok(serde_json::from_value(self.call("list", json!({"linearizable": linearizable})).await?["members"].take())?)
+    }
+
     async fn call(&self, verb: &str, body: Value) -> Result<Value> {
-        let path = format!("/v3/cluster/member/{verb}");
+        self.post(&format!("/v3/cluster/member/{verb}"), body).await
+    }
+
+    async fn post(&self, path: &str, body: Value) -> Result<Value> {
         let body = Some(("application/json", body.to_string().into()));
         let request =
-            Request { method: "POST", body, ..Request::get("127.0.0.1", ETCD_CLIENT_PORT, &path, Some(self.tls)) };
+            Request { method: "POST", body, ..Request::get("127.0.0.1", ETCD_CLIENT_PORT, path, Some(self.tls)) };
         let response = send(self.host, request).await?;
         let answer: Value = serde_json::from_slice(&response.body).unwrap_or_default();
         ensure!(response.status == 200, "{}", answer["message"].as_str().unwrap_or(&response.text()));

@@ -15,5 +15,6 @@ pub mod receipt;
 mod server;
 
 pub use api::{Api, ApiError};
+pub(crate) use objects::node_path;
 pub use objects::{describe, items, text_at};
 pub use pod::exec_in_pod;

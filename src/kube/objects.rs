@@ -92,6 +92,11 @@ impl Api {
         Ok(pods)
     }
 
+    /// Lays `patch` over the object. A null removes a field.
+    pub(crate) async fn merge(&self, path: &str, patch: &Value) -> Result<()> {
+        self.call("PATCH", path, Some(("application/merge-patch+json", patch))).await.map(drop)
+    }
+
     /// Creates the object at `path`, unless there is one.
     pub async fn create(&self, path: &str, object: &Value) -> Result<()> {
         let collection = path.rsplit_once('/').map_or(path, |(collection, _)| collection);
@@ -116,4 +121,8 @@ impl Api {
         let path = format!("/api/v1/namespaces/{namespace}/pods?labelSelector={}", escape(&terms.join(",")));
         Ok(items(&self.get(&path).await?, "/items").to_vec())
     }
+}
+
+pub(crate) fn node_path(name: &str) -> String {
+    format!("/api/v1/nodes/{name}")
 }

@@ -14,7 +14,7 @@ pub async fn exec_in_pod(node: &dyn Remote, pod: &Value, command: &[&str]) -> Re
     let pid_file = quote(format!("/run/containerd/io.containerd.runtime.v2.task/k8s.io/{id}/init.pid"));
     let words: Vec<String> = command.iter().map(quote).collect();
     let script = format!(
-        "pid=$(<{pid_file}) && nsenter --target \"$pid\" --mount --net --pid --uts --setuid 65534 --setgid 65534 -- {}",
+        "pid=$(<{pid_file}) && exec nsenter --target \"$pid\" --mount --net --pid --uts --setuid 65534 --setgid 65534 -- {}",
         words.join(" ")
     );
     Ok(node.run(Script::new(script)).await?)

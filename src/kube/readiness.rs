@@ -104,7 +104,8 @@ pub fn is_backing_off(pod: &Value) -> bool {
     !holds(pod, "Ready") && containers(pod).any(|status| stuck_container(status).is_some())
 }
 
-fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
+/// The statuses of a pod's init containers, and then of the others.
+pub(crate) fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
     items(pod, "/status/initContainerStatuses").iter().chain(items(pod, "/status/containerStatuses"))
 }
 

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::http::{Connection, Request, Response};
 use crate::remote::Remote;
+use crate::sync::lock;
 
 const MOST_IDLE: usize = 16;
 /// Short, because a dead host costs a kept connection the request's whole time-out, and a new one only the dial's.
@@ -29,17 +30,15 @@ impl Server {
             None => Connection::open(&*self.master, &request).await?,
         };
         let response = connection.send(request).await?;
-        if !self.master.dials_take_a_session()
-            && let Ok(mut idle) = self.idle.lock()
-            && idle.len() < MOST_IDLE
-        {
+        let mut idle = lock(&self.idle);
+        if !self.master.dials_take_a_session() && idle.len() < MOST_IDLE {
             idle.push((Instant::now(), connection));
         }
         Ok(response)
     }
 
     fn take_idle(&self) -> Option<Connection> {
-        let mut idle = self.idle.lock().ok()?;
+        let mut idle = lock(&self.idle);
         idle.retain(|(since, connection)| since.elapsed() < KEPT_FOR && connection.is_open());
         idle.pop().map(|(_, connection)| connection)
     }

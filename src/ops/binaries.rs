@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 
+use super::glance::Question;
 use super::{Op, Target};
 use crate::artifacts::Blob;
 use crate::event::Change;
@@ -28,20 +29,14 @@ impl Binaries {
 impl Op for Binaries {
     async fn observe(&mut self) -> Result<Vec<Change>> {
         let paths: Vec<String> = self.names.iter().map(|name| format!("{}/{name}", self.dir)).collect();
-        let words = paths.iter().map(quote).collect::<Vec<_>>().join(" ");
-        let script = format!(
-            r#"digests {words}
-for path in {words}; do [[ -x $path ]] || echo "not executable: $path"; done"#
-        );
-        let found = self.target.read(&script).await?;
-        let mut digests = found.lines().map(|line| line.split(' ').next().unwrap_or_default());
+        let seen = self.target.glance(Question { digested: &paths, ..Question::default() }).await?;
         let mut changes = Vec::new();
         self.pending.clear();
         for (name, path) in self.names.iter().zip(paths) {
             let blob = self.target.goal.artifacts.binary(name, self.target.arch()?).await?;
-            let digest = digests.next().unwrap_or("absent");
-            if digest != blob.sha256 || found.contains(&format!("not executable: {path}\n")) {
-                changes.push(Change::to_file(&path, digest != "absent"));
+            let held = seen.file(&path);
+            if !held.is_some_and(|held| held.sha256 == blob.sha256 && held.mode & 0o100 != 0) {
+                changes.push(Change::to_file(&path, held.is_some()));
                 self.pending.push((path, blob));
             }
         }

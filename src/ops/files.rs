@@ -6,9 +6,10 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 use super::content::{self, File};
+use super::glance::Question;
 use super::{Op, Target, values};
 use crate::event::Change;
-use crate::kube::files::{self, HostFile};
+use crate::kube::files::HostFile;
 use crate::playbook::FileSpec;
 use crate::text::quote;
 
@@ -41,7 +42,7 @@ impl Op for Files {
         }
         let mut paths: Vec<String> = wanted.iter().map(|file| file.path.clone()).collect();
         paths.extend(credentials.iter().flat_map(|credential| credential.paths()));
-        let held = files::read(&*target.remote()?, &paths).await?;
+        let held = target.glance(Question { texts: &paths, ..Question::default() }).await?.texts(&paths);
         for credential in &credentials {
             wanted.extend(credential.files(&held)?);
         }

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::net::Ipv4Addr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use tokio::sync::OnceCell;
 
+use super::glance::SharedGlance;
+use super::pod_proofs::ProbePods;
 use super::{Inputs, Layout};
 use crate::artifacts::Artifacts;
 use crate::cluster::{AddOn, Cluster, Host, VXLAN_OVERHEAD};
@@ -14,8 +16,9 @@ use crate::finding::Finding;
 use crate::kube::Api;
 use crate::kube::http::Tls;
 use crate::pki::{LEAF_LIFETIME, Leaf, Pki};
-use crate::probe::Survey;
+use crate::probe::{Facts, Survey};
 use crate::remote::Fleet;
+use crate::sync::lock;
 
 pub struct Goal {
     pub inputs: Arc<Inputs>,
@@ -41,6 +44,8 @@ pub struct Goal {
     /// Whether what the inventory no longer names is deleted.
     pub prune: bool,
     pub(super) skipped_add_ons: OnceCell<BTreeSet<AddOn>>,
+    pub(super) glances: HashMap<String, SharedGlance>,
+    pub(super) probe_pods: ProbePods,
     remarks: Mutex<Vec<Finding>>,
     host_index: HashMap<String, usize>,
 }
@@ -83,6 +88,8 @@ impl Goal {
             lock_token: String::new(),
             prune: false,
             skipped_add_ons: OnceCell::new(),
+            glances: survey.keys().map(|host| (host.clone(), SharedGlance::default())).collect(),
+            probe_pods: ProbePods::default(),
             remarks: Mutex::default(),
             endpoint,
             ring,
@@ -104,13 +111,18 @@ impl Goal {
         self.host_index.get(name).map(|index| &self.cluster().hosts[*index]).or_else(departing)
     }
 
+    /// `None` for a host that could not be read.
+    pub(super) fn facts(&self, host: &str) -> Option<&Facts> {
+        self.survey.get(host)?.as_ref().ok()
+    }
+
     /// Keeps something that is no failure for the end of the run.
     pub(super) fn remark(&self, finding: Finding) {
-        self.remarks.lock().unwrap_or_else(PoisonError::into_inner).push(finding);
+        lock(&self.remarks).push(finding);
     }
 
     pub fn take_remarks(&self) -> Vec<Finding> {
-        std::mem::take(&mut self.remarks.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut lock(&self.remarks))
     }
 
     pub fn endpoint_url(&self) -> String {

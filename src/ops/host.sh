@@ -2,35 +2,7 @@
 # Functions for every script that a step runs.
 set -euo pipefail
 
-# Puts the SHA-256 of each file that exists in digest_of. A file that we uploaded is not hashed again until
-# the next boot: the change time is part of what is remembered, and cannot be set back.
-find_digests() {
-  declare -gA digest_of=()
-  local path digest stamp inode size changed remembered=() unknown=()
-  for path; do
-    if [[ -f $path && -f /run/installer/digests/${path//\//_} ]]; then remembered+=("$path"); fi
-  done
-  if ((${#remembered[@]})); then
-    while IFS='|' read -r inode size changed path; do
-      read -r digest stamp <"/run/installer/digests/${path//\//_}" || continue
-      [[ $stamp != "$inode $size $changed" ]] || digest_of[$path]=$digest
-    done < <(exec stat -Lc '%i|%s|%z|%n' -- "${remembered[@]}")
-  fi
-  for path; do
-    [[ ! -f $path || -n ${digest_of[$path]:-} ]] || unknown+=("$path")
-  done
-  if ((${#unknown[@]})); then
-    while read -r -d '' digest path; do digest_of[$path]=$digest; done < <(exec sha256sum -z -- "${unknown[@]}")
-  fi
-}
-
-# Prints "SHA-256 PATH" or "absent PATH" for each file.
-digests() {
-  local path
-  find_digests "$@"
-  for path; do echo "${digest_of[$path]:-absent} $path"; done
-}
-
+# For glance.sh, which then need not hash the file.
 remember_digest() {
   [[ -d /run/installer/digests ]] || mkdir -p /run/installer/digests
   stat -Lc "$2 %i %s %z" -- "$1" >"/run/installer/digests/${1//\//_}"

@@ -36,7 +36,7 @@ fn source_label(image: &Image) -> String {
 #[async_trait]
 impl Op for Images {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let listed = self.target.read(&format!("if [[ -e /usr/local/bin/ctr ]]; then {CTR} list; fi")).await?;
+        let listed = self.target.read(&format!("if [[ -e /usr/local/bin/ctr ]]; then exec {CTR} list; fi")).await?;
         let mut changes = Vec::new();
         self.pending.clear();
         let (artifacts, arch) = (&self.target.goal.artifacts, self.target.arch()?);

@@ -12,7 +12,7 @@ use crate::finding::{BadInput, Finding, Location};
 use crate::kube::manifest;
 use crate::pki::Ca;
 use crate::secret::Secret;
-use crate::store::Backup;
+use crate::store::{Backup, read_text};
 use crate::template::Templates;
 
 pub struct Inputs {
@@ -92,11 +92,6 @@ impl Inputs {
     }
 }
 
-fn read_text(path: &Path) -> Result<String> {
-    let text = crate::text::decode(&fs_err::read(path)?).with_context(|| format!("{} is not text", path.display()))?;
-    Ok(text.replace("\r\n", "\n"))
-}
-
 fn own_ca(cluster: &Cluster) -> Result<Option<Ca>> {
     let (certificate, key) = match (&cluster.ca.certificate, &cluster.ca.key) {
         (None, None) => return Ok(None),
@@ -121,6 +116,7 @@ fn unusable(file: &Path, why: String, fix: &str) -> Finding {
 
 fn read_passphrase(path: &Path) -> Result<Secret, Finding> {
     let line = read_text(path)
+        .map_err(anyhow::Error::from)
         .and_then(|text| Ok(text.lines().next().filter(|line| !line.is_empty()).context("it is empty")?.to_owned()));
     line.map(Secret::new).map_err(|error| unusable(path, format!("{error:#}"), "Put the passphrase on its first line."))
 }

@@ -7,11 +7,10 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 
-use super::content::taints;
 use super::{Op, Target};
 use crate::cluster::NetworkProvider;
 use crate::event::Change;
-use crate::kube::{items, text_at};
+use crate::kube::{items, node_path, text_at};
 
 /// Lists what the installer set, so that what leaves the inventory is taken off again.
 const MANAGED: &str = "installer/managed";
@@ -26,14 +25,15 @@ impl Node {
     }
 
     fn path(&self) -> Result<String> {
-        Ok(format!("/api/v1/nodes/{}", self.target.host()?.name))
+        Ok(node_path(&self.target.host()?.name))
     }
 
     /// The merge patch that brings the Node in line, if it is not.
     fn patch(&self, node: &Value) -> Result<Option<Value>> {
         let (goal, host) = (&self.target.goal, self.target.host()?);
         let labels = host.node_labels().into_iter().map(|(key, value)| (key, value.into())).collect();
-        let mut patch = reconcile(node, labels, taints(host, goal.has_workers));
+        let taints = host.node_taints(goal.has_workers).iter().map(|taint| json!(taint)).collect();
+        let mut patch = reconcile(node, labels, taints);
         if goal.cluster().network.provider == NetworkProvider::Vxlan && text_at(node, "/spec/podCIDR").is_empty() {
             patch.get_or_insert_default()["spec"]["podCIDR"] = json!(goal.layout.member(&host.name)?.pod_subnet);
         }
@@ -84,7 +84,7 @@ impl Op for Node {
         let attempt = |_| async move {
             let node = api.find(path).await?.context("the kubelet has not registered it")?;
             if let Some(patch) = this.patch(&node)? {
-                api.call("PATCH", path, Some(("application/merge-patch+json", &patch))).await?;
+                api.merge(path, &patch).await?;
             }
             Ok(())
         };

@@ -1,38 +1,17 @@
-//! Kubernetes objects, applied on the server. A server-side dry run tells whether one would change.
+//! The Kubernetes objects of a template.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::Result;
 use async_trait::async_trait;
-use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
-use super::target::Hopeless;
-use super::{Op, Target, values, workloads};
+use super::object_set::ObjectSet;
+use super::{Op, Target, values};
 use crate::artifacts::IMAGES;
 use crate::event::Change;
 use crate::finding::BadInput;
-use crate::kube::receipt::{Entry, Receipt};
-use crate::kube::{ApiError, describe, manifest, readiness, text_at};
-use crate::text::sha256_hex;
-
-const AT_ONCE: usize = 8;
-/// How long the API may refuse an object for a passing reason, such as a webhook that is still starting.
-const ACCEPT_TIMEOUT: Duration = Duration::from_secs(90);
-/// Marks an object that is created where it is missing and never updated, because others may share it.
-const CREATED: &str = "installer/created";
-/// Stands in for a comparison where a controller rewrites what was applied.
-const DIGEST: &str = "installer/digest";
-
-/// An object that need only exist.
-pub(super) fn shared(kind: &str, name: &str) -> Value {
-    json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "annotations": {CREATED: "true"}}})
-}
-
-fn is_shared(object: &Value) -> bool {
-    object["metadata"]["annotations"][CREATED].is_string()
-}
+use crate::kube::manifest;
 
 /// The objects of a template that is given `more` besides the usual values.
 pub(super) fn render(target: &Target, template: &str, more: Value) -> Result<Vec<Value>> {
@@ -41,175 +20,6 @@ pub(super) fn render(target: &Target, template: &str, more: Value) -> Result<Vec
         values[key] = value.clone();
     }
     Ok(manifest::parse(template, &target.goal.inputs.templates.render(template, &values)?).map_err(BadInput)?)
-}
-
-/// Objects that are installed, waited for and removed together.
-pub(super) struct ObjectSet {
-    pub target: Arc<Target>,
-    namespace: String,
-    /// The receipt as the cluster has it, with this run's `needs`. The cluster's own objects have none.
-    receipt: Option<Receipt>,
-    /// What the receipt lists besides the objects.
-    pub extra: Vec<Entry>,
-    objects: Vec<Value>,
-    pending: Vec<Value>,
-    /// The paths of pods that are held back after failures.
-    backing_off: Vec<String>,
-}
-
-impl ObjectSet {
-    /// `namespace` is for objects that name none.
-    pub fn new(target: Arc<Target>, namespace: &str, receipt: Option<Receipt>) -> Self {
-        let (namespace, extra, objects, pending, backing_off) = (namespace.to_owned(), vec![], vec![], vec![], vec![]);
-        Self { target, namespace, receipt, extra, objects, pending, backing_off }
-    }
-
-    pub async fn observe(&mut self, mut wanted: Vec<Value>) -> Result<Vec<Change>> {
-        wanted.sort_by_key(rank);
-        let looks: Vec<_> = wanted.into_iter().map(|object| self.difference(object)).collect();
-        let found: Vec<_> = futures::stream::iter(looks).buffered(AT_ONCE).try_collect().await?;
-        let found: Vec<_> = found.into_iter().flatten().collect();
-        self.pending = found.iter().filter(|(_, change)| change.is_some()).map(|(object, _)| object.clone()).collect();
-        let (objects, changes): (Vec<_>, Vec<_>) = found.into_iter().unzip();
-        let mut changes: Vec<Change> = changes.into_iter().flatten().collect();
-        self.objects = objects;
-        if let Some((held, next)) = self.receipts().await? {
-            let newly_dropped = next.dropped.iter().filter(|entry| !held.dropped.contains(entry));
-            changes.extend(newly_dropped.map(|entry| Change::new(format!("leave {entry} for --prune to delete"))));
-            if changes.is_empty() && held != next {
-                changes.push(Change::new(format!("record what belongs to {next}")));
-            }
-        }
-        // Once a fault is fixed, its pods would otherwise sit out a back-off of up to five minutes.
-        self.backing_off.clear();
-        for workload in self.objects.iter().filter(|object| readiness::has_pods(object) && object["kind"] != "Job") {
-            for pod in self.target.goal.api.pods_of(workload).await?.iter().filter(|pod| readiness::is_backing_off(pod))
-            {
-                let (namespace, name) = (text_at(pod, "/metadata/namespace"), text_at(pod, "/metadata/name"));
-                changes.push(Change::new(format!("replace the failing pod {namespace}/{name}")));
-                self.backing_off.push(format!("/api/v1/namespaces/{namespace}/pods/{name}"));
-            }
-        }
-        Ok(changes)
-    }
-
-    pub async fn apply(&mut self) -> Result<()> {
-        // First, so that a half-done install can be removed, and again once the kinds of new CRDs have paths.
-        self.record().await?;
-        for equals in self.pending.chunk_by(|a, b| rank(a) == rank(b)) {
-            let puts: Vec<_> = equals.iter().map(|object| self.put(object)).collect();
-            futures::stream::iter(puts).buffered(AT_ONCE).try_collect::<()>().await?;
-        }
-        self.record().await?;
-        for pod in &self.backing_off {
-            self.target.goal.api.delete(pod).await?;
-        }
-        Ok(())
-    }
-
-    pub async fn wait(&self, subject: &str, timeout: Duration) -> Result<()> {
-        workloads::wait(&self.target, subject, &self.objects, &self.namespace, timeout).await
-    }
-
-    /// The receipt as it is and as it should be.
-    async fn receipts(&self) -> Result<Option<(Receipt, Receipt)>> {
-        let (Some(blank), api) = (&self.receipt, &self.target.goal.api) else { return Ok(None) };
-        let mut entries = self.extra.clone();
-        for object in &self.objects {
-            let path = api.place(&mut manifest::stub(object), &self.namespace).await?;
-            entries.extend(path.map(|path| Entry::new(text_at(object, "/kind"), path)));
-        }
-        let held = Receipt::read(api, &blank.part).await?.unwrap_or_else(|| Receipt::new(&blank.part, []));
-        let mut next = held.listing(entries);
-        next.needs.clone_from(&blank.needs);
-        Ok(Some((held, next)))
-    }
-
-    async fn record(&self) -> Result<()> {
-        match self.receipts().await? {
-            Some((held, next)) if held != next => next.write(&self.target.goal.api).await,
-            _ => Ok(()),
-        }
-    }
-
-    /// `None` for a shared object that someone else made.
-    async fn difference(&self, mut object: Value) -> Result<Option<(Value, Option<Change>)>> {
-        let api = &self.target.goal.api;
-        if object["kind"] == "ClusterServiceVersion" {
-            object["metadata"]["annotations"][DIGEST] = sha256_hex(object.to_string()).into();
-        }
-        let held = match api.place(&mut object, &self.namespace).await? {
-            Some(path) => api.find(&path).await?.map(|held| (path, held)),
-            None => None,
-        };
-        let Some((path, held)) = held else {
-            let change = Change::missing(format!("create {}", describe(&object)));
-            return Ok(Some((object, Some(change))));
-        };
-        if is_shared(&object) {
-            return Ok(is_shared(&held).then_some((object, None)));
-        }
-        let differs = match &object["metadata"]["annotations"][DIGEST] {
-            Value::Null => {
-                essence(api.apply(&path, &object, true).await.with_context(|| describe(&object))?) != essence(held)
-            }
-            digest => *digest != held["metadata"]["annotations"][DIGEST],
-        };
-        let change = differs.then(|| Change::new(format!("update {}", describe(&object))));
-        Ok(Some((object, change)))
-    }
-
-    async fn put(&self, object: &Value) -> Result<()> {
-        let api = &self.target.goal.api;
-        let attempt = |waited: Duration| async move {
-            let mut object = object.clone();
-            let Some(path) = api.place(&mut object, &self.namespace).await? else {
-                let unknown = format!("the API has no kind {} in {}", object["kind"], object["apiVersion"]);
-                // A new CRD's kind takes a moment to be served.
-                return Err(if waited.as_secs() < 15 { anyhow!(unknown) } else { Hopeless(unknown).into() });
-            };
-            let done = match is_shared(&object) {
-                true => api.create(&path, &object).await,
-                false => api.apply(&path, &object, false).await.map(drop),
-            };
-            match done {
-                Err(error) if is_final(&error, waited) => bail!(Hopeless(format!("{error:#}"))),
-                done => done,
-            }
-        };
-        self.target.wait(&format!("the API to accept {}", describe(object)), ACCEPT_TIMEOUT, attempt).await
-    }
-}
-
-fn is_final(error: &anyhow::Error, waited: Duration) -> bool {
-    match ApiError::status_of(error) {
-        Some(400 | 413 | 415 | 422) => true,
-        // Server-side apply answers 500 to a field that the schema lacks.
-        Some(500) => error.to_string().contains("failed to create typed"),
-        Some(403 | 404) => waited.as_secs() >= 15,
-        _ => false,
-    }
-}
-
-/// What others live in or refer to goes first, and what would intercept requests goes last.
-fn rank(object: &Value) -> u8 {
-    match text_at(object, "/kind") {
-        "Namespace" | "CustomResourceDefinition" => 0,
-        "ServiceAccount" | "Secret" | "ConfigMap" | "ClusterRole" | "Role" | "PriorityClass" => 1,
-        "ClusterRoleBinding" | "RoleBinding" | "Service" | "OperatorGroup" => 2,
-        _ if readiness::has_pods(object) => 3,
-        "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" => 5,
-        _ => 4,
-    }
-}
-
-/// An object without the parts that change by themselves.
-fn essence(mut object: Value) -> Value {
-    object["status"] = Value::Null;
-    for field in ["managedFields", "resourceVersion", "generation"] {
-        object["metadata"][field] = Value::Null;
-    }
-    object
 }
 
 /// The objects of a template.

@@ -8,25 +8,19 @@ use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::target::Hopeless;
-use super::{Op, Target, catalog, workloads};
-use crate::cluster::paths::{PROBE_APP, PROBE_NAMESPACE};
-use crate::cluster::{NFS_PORT, NetworkProvider, OLM_NAMESPACE};
+use super::{Op, Target, catalog, pod_proofs, workloads};
+use crate::cluster::{
+    CONTROLLER_MANAGER_PORT, KUBE_PROXY_METRICS_PORT, KUBELET_HEALTH_PORT, NFS_PORT, NetworkProvider, OLM_NAMESPACE,
+    SCHEDULER_PORT,
+};
 use crate::event::Change;
 use crate::kube::etcd::Etcd;
 use crate::kube::http::{self, Request};
 use crate::kube::readiness::{self, Readiness};
-use crate::kube::{describe, exec_in_pod, health, items, olm, text_at};
+use crate::kube::{describe, health, items, node_path, olm};
 use crate::playbook::Proof;
 use crate::remote::Script;
 use crate::text::list;
-
-const CONTROLLER_MANAGER_PORT: u16 = 10257;
-const SCHEDULER_PORT: u16 = 10259;
-const KUBELET_HEALTH_PORT: u16 = 10248;
-const KUBE_PROXY_METRICS_PORT: u16 = 10249;
-/// The size of the probe pod's `/large`: many full-sized packets.
-const LARGE_BYTES: usize = 65536;
 
 pub struct Prove {
     target: Arc<Target>,
@@ -113,7 +107,7 @@ pub(super) async fn look(proof: Proof, target: &Target, waited: Duration) -> Res
             Ok(())
         }
         Proof::NodeReady => {
-            let node = api.get(&format!("/api/v1/nodes/{}", target.host()?.name)).await?;
+            let node = api.get(&node_path(&target.host()?.name)).await?;
             ensure!(readiness::holds(&node, "Ready"), "{}", readiness::condition_message(&node, "Ready"));
             Ok(())
         }
@@ -122,14 +116,7 @@ pub(super) async fn look(proof: Proof, target: &Target, waited: Duration) -> Res
             ensure!(deployment["status"]["readyReplicas"].as_u64() > Some(0), "no CoreDNS pod is ready");
             Ok(())
         }
-        Proof::ProbePod => {
-            let pod = probe_pod(target, &target.host()?.name).await?;
-            match workloads::pod_state(api, &pod, waited).await? {
-                Readiness::Ready => Ok(()),
-                Readiness::Stuck(why, _) if waited.as_secs() > 45 => bail!(Hopeless(why)),
-                Readiness::Stuck(why, _) | Readiness::Waiting(why) => bail!(why),
-            }
-        }
+        Proof::ProbePod => pod_proofs::runs(target, waited).await,
         Proof::Nfs => Ok(target.remote()?.dial("127.0.0.1", NFS_PORT, Duration::from_secs(2)).await.map(drop)?),
         Proof::VirtualAddress => one_holder(target).await,
         Proof::CatalogSources => {
@@ -137,22 +124,10 @@ pub(super) async fn look(proof: Proof, target: &Target, waited: Duration) -> Res
             let unready = items(&sources, "/items").iter().find(|source| readiness::of(source) != Readiness::Ready);
             unready.map_or(Ok(()), |source| bail!("{} is not READY", describe(source)))
         }
-        Proof::PodToPod => pod_to_pod(target, waited).await,
-        Proof::ServiceAddress => {
-            let service = api.get(&format!("/api/v1/namespaces/{PROBE_NAMESPACE}/services/{PROBE_APP}")).await?;
-            fetch_from_pod(target, &format!("http://{}/", text_at(&service, "/spec/clusterIP")), waited).await.map(drop)
-        }
-        Proof::PodDns => {
-            let url = format!("http://{PROBE_APP}.{PROBE_NAMESPACE}.svc.{}./", cluster.network.domain);
-            fetch_from_pod(target, &url, waited).await.map(drop)
-        }
-        Proof::KubeletLogs => {
-            let pod = probe_pod(target, &target.host()?.name).await?;
-            let name = text_at(&pod, "/metadata/name");
-            let log = api.text(&format!("/api/v1/namespaces/{PROBE_NAMESPACE}/pods/{name}/log")).await?;
-            ensure!(log.contains(name), "the log of {PROBE_NAMESPACE}/{name} lacks the line that the pod wrote");
-            Ok(())
-        }
+        Proof::PodToPod => pod_proofs::reaches_next_node(target, waited).await,
+        Proof::ServiceAddress => pod_proofs::reaches_service(target, waited).await,
+        Proof::PodDns => pod_proofs::resolves_service(target, waited).await,
+        Proof::KubeletLogs => pod_proofs::has_log(target, waited).await,
     }
 }
 
@@ -171,9 +146,7 @@ async fn etcd_membership(target: &Target) -> Result<()> {
 async fn one_holder(target: &Target) -> Result<()> {
     let (goal, mut holders) = (&target.goal, Vec::new());
     let address = goal.cluster().api.virtual_address.context("there is no `api.virtual_address`")?;
-    for host in
-        goal.cluster().balancers().into_iter().filter(|host| goal.survey.get(&host.name).is_some_and(Result::is_ok))
-    {
+    for host in goal.cluster().balancers().into_iter().filter(|host| goal.facts(&host.name).is_some()) {
         let held = goal.fleet.get(&host.name)?.run(Script::new(format!("ip -o -4 address show to {address}"))).await?;
         holders.extend((!held.stdout.is_empty()).then_some(&host.name));
     }
@@ -184,40 +157,4 @@ async fn one_holder(target: &Target) -> Result<()> {
         list(holders, 5)
     );
     Ok(())
-}
-
-async fn probe_pod(target: &Target, node: &str) -> Result<Value> {
-    let query = format!("labelSelector=app%3D{PROBE_APP}&fieldSelector=spec.nodeName%3D{node}");
-    let pods = target.goal.api.get(&format!("/api/v1/namespaces/{PROBE_NAMESPACE}/pods?{query}")).await?;
-    let pod = items(&pods, "/items").iter().find(|pod| pod["metadata"]["deletionTimestamp"].is_null());
-    pod.cloned().with_context(|| format!("{node} has no pod of {PROBE_NAMESPACE}/{PROBE_APP} yet"))
-}
-
-async fn fetch_from_pod(target: &Target, url: &str, waited: Duration) -> Result<Vec<u8>> {
-    // A first packet is often lost while a Service is being set up, and asking again is quicker than waiting.
-    let seconds = if waited < Duration::from_secs(3) { "1" } else { "4" };
-    let pod = probe_pod(target, &target.host()?.name).await?;
-    let output = exec_in_pod(&*target.remote()?, &pod, &["timeout", seconds, "wget", "-q", "-O", "-", url]).await?;
-    match output.stderr.trim() {
-        _ if output.status == 0 => Ok(output.stdout),
-        "" | "Terminated" => bail!("{url}: no answer within {seconds} s"),
-        said => bail!("{url}: {said}"),
-    }
-}
-
-/// Each node fetches from the next one that is up, so the cost is linear and every node is both ends.
-async fn pod_to_pod(target: &Target, waited: Duration) -> Result<()> {
-    let (goal, own) = (&target.goal, &target.host()?.name);
-    let after = goal.ring.partition_point(|node| node <= own);
-    let reachable = |node: &&String| goal.survey.get(*node).is_some_and(Result::is_ok);
-    for node in goal.ring[after..].iter().chain(&goal.ring[..after]).filter(reachable) {
-        let Some(pod) = probe_pod(target, node).await.ok().filter(|pod| readiness::holds(pod, "Ready")) else {
-            continue;
-        };
-        let url = format!("http://{}:8080/large", text_at(&pod, "/status/podIP"));
-        let bytes = fetch_from_pod(target, &url, waited).await.with_context(|| format!("the pod on {node}"))?.len();
-        ensure!(bytes == LARGE_BYTES, "only {bytes} of {LARGE_BYTES} bytes came from the pod on {node}");
-        return Ok(());
-    }
-    bail!("no probe pod is ready")
 }

@@ -28,10 +28,14 @@ is_node() { has_role master || has_role infra || has_role node; }
 
 # Prints those of its arguments that are not installed.
 missing_packages() {
-  local package
+  local package states=
+  if [[ $OS_FAMILY == debian ]] && (($#)); then
+    # shellcheck disable=SC2016
+    states=$(dpkg-query -W -f ' ${Package}=${db:Status-Status} ${Package}:${Architecture}=${db:Status-Status} ' "$@" 2>/dev/null) || true
+  fi
   for package; do
     if [[ $OS_FAMILY == debian ]]; then
-      [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || echo "$package"
+      [[ $states == *" $package=installed "* ]] || echo "$package"
     else
       rpm -q --whatprovides "$package" >/dev/null || echo "$package"
     fi

@@ -2,12 +2,14 @@
 //! The host remembers those inputs' digests, so a restart that is owed survives the installer.
 
 use std::collections::HashSet;
+use std::slice::from_ref;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 
+use super::glance::{Question, Unit};
 use super::target::Hopeless;
 use super::{Op, Target, proof};
 use crate::cluster::paths::STATE_DIR;
@@ -26,25 +28,18 @@ pub struct Service {
     spec: ServiceSpec,
     /// The `systemctl` verb that is owed, if any.
     verb: Option<&'static str>,
-    /// It was seen to be ready, and has been left alone since.
-    is_ready: bool,
+    /// A line for each input: its digest, or `absent`, and its path.
+    inputs: String,
 }
 
 impl Service {
     pub fn new(target: Arc<Target>, spec: ServiceSpec) -> Self {
-        Self { target, spec, verb: None, is_ready: false }
+        Self { target, spec, verb: None, inputs: String::new() }
     }
 
-    fn preamble(&self) -> String {
-        format!(
-            r#"unit={}.service
-stamp={STATE_DIR}/services/${{unit%.service}}
-link=/etc/systemd/system/multi-user.target.wants/$unit
-inputs=({})
-"#,
-            quote(&self.spec.unit),
-            self.spec.inputs.iter().map(quote).collect::<Vec<_>>().join(" ")
-        )
+    /// The file that holds `inputs` as they were at the last start.
+    fn stamp(&self) -> String {
+        format!("{STATE_DIR}/services/{}", self.spec.unit)
     }
 
     async fn property(&self, name: &str) -> Result<String> {
@@ -74,17 +69,15 @@ impl Watch {
 #[async_trait]
 impl Op for Service {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let script = self.preamble()
-            + r#"if [[ -L $link ]]; then echo enabled; else echo disabled; fi
-known=; [[ ! -f $stamp ]] || IFS= read -rd '' known <"$stamp" || true
-find_digests "${inputs[@]}"
-for path in "${inputs[@]}"; do [[ $known == *"${digest_of[$path]:-absent} $path"$'\n'* ]] || echo "$path"; done"#;
-        let printed = self.target.read(&script).await?;
-        let mut lines = printed.lines();
-        let (unit, enabled, edited) = (&self.spec.unit, lines.next() == Some("enabled"), lines.collect::<Vec<_>>());
-        // A service that answers is running, so systemd need not be asked.
-        self.is_ready = edited.is_empty() && self.healthy().await.is_ok();
-        let active = self.is_ready || matches!(&*self.property("ActiveState").await?, "active" | "reloading");
+        let (unit, stamp) = (&self.spec.unit, self.stamp());
+        let question = Question { texts: from_ref(&stamp), digested: &self.spec.inputs, units: from_ref(unit) };
+        let seen = self.target.glance(question).await?;
+        let line = |path: &String| format!("{} {path}\n", seen.file(path).map_or("absent", |file| &file.sha256));
+        let started_with = seen.text(&stamp).unwrap_or_default();
+        let edited: Vec<&String> = self.spec.inputs.iter().filter(|path| !started_with.contains(&line(path))).collect();
+        self.inputs = self.spec.inputs.iter().map(line).collect();
+
+        let Unit { enabled, active } = seen.unit(unit);
         let mut changes: Vec<Change> = (!enabled).then(|| Change::new(format!("enable {unit}"))).into_iter().collect();
         self.verb = None;
         if !active {
@@ -100,8 +93,9 @@ for path in "${inputs[@]}"; do [[ $known == *"${digest_of[$path]:-absent} $path"
 
     async fn apply(&mut self) -> Result<()> {
         // `systemctl enable` would reload all units each time, which costs more than the start.
-        let mut script = self.preamble()
-            + r#"look() { state=$(systemctl show -p LoadState -p NeedDaemonReload -p FragmentPath -- "$unit"); }
+        let mut script = format!("unit={}.service\n", quote(&self.spec.unit))
+            + r#"link=/etc/systemd/system/multi-user.target.wants/$unit
+look() { state=$(systemctl show -p LoadState -p NeedDaemonReload -p FragmentPath -- "$unit"); }
 look
 [[ $state == *LoadState=loaded* && $state == *NeedDaemonReload=no* ]] || { systemctl daemon-reload; look; }
 if [[ ! -L $link ]]; then
@@ -112,16 +106,17 @@ fi
 "#;
         if let Some(verb) = self.verb {
             script += &format!(
-                r#"started_with=$(digests "${{inputs[@]}}")
-systemctl {verb} -- "$unit" 2>/dev/null || {{ echo "$unit did not {verb}:"; journalctl -q -o cat -n 5 -u "$unit"; exit 1; }} >&2
-replace_file "$stamp" 644 <<<"$started_with""#
+                r#"systemctl {verb} -- "$unit" 2>/dev/null || {{ echo "$unit did not {verb}:"; journalctl -q -o cat -n 5 -u "$unit"; exit 1; }} >&2
+replace_file {} 644 <<<{}"#,
+                quote(self.stamp()),
+                quote(self.inputs.trim_end())
             );
         }
         self.target.change(&script).await.map(drop)
     }
 
     async fn settle(&self) -> Result<()> {
-        let Some(ready) = self.spec.ready.filter(|_| !self.is_ready) else { return Ok(()) };
+        let Some(ready) = self.spec.ready else { return Ok(()) };
         let watch = &tokio::sync::Mutex::new(Watch::default());
         let look = |waited: Duration| async move {
             let Err(error) = self.healthy().await else { return Ok(()) };

@@ -8,22 +8,22 @@ use anyhow::{Context, Result, bail};
 use tokio::time::{Instant, sleep};
 
 use super::Goal;
+use super::glance::{Glance, Question, SharedGlance};
+use crate::artifacts::Progress;
 use crate::cluster::paths::RUN_DIR;
 use crate::cluster::{Arch, Host};
 use crate::probe::Facts;
-use crate::remote::{Input, Remote, Script};
+use crate::remote::{Input, Output, Remote, Script};
 use crate::text::{quote, sha256_hex};
 
 const LIBRARY: &str = include_str!("host.sh");
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(1800);
 
-/// Is told what a step is waiting for.
-pub type Progress = Arc<dyn Fn(String) + Send + Sync>;
-
 pub struct Target {
     pub goal: Arc<Goal>,
     pub step: String,
     pub host: Option<String>,
+    /// Is told what the step is waiting for.
     pub progress: Progress,
 }
 
@@ -70,7 +70,21 @@ impl Target {
 
     /// Runs a script that changes nothing, and returns what it printed.
     pub(super) async fn read(&self, script: &str) -> Result<String> {
+        said(self.output(script).await?)
+    }
+
+    /// As [`read`](Self::read), but its status and its bytes are left to the caller.
+    pub(super) async fn output(&self, script: &str) -> Result<Output> {
         self.run(Script::new(script)).await
+    }
+
+    /// What the host has of some files and units.
+    pub(super) async fn glance(&self, question: Question<'_>) -> Result<Arc<Glance>> {
+        self.shared_glance()?.ask(self, &question).await
+    }
+
+    fn shared_glance(&self) -> Result<&SharedGlance> {
+        self.goal.glances.get(&self.host()?.name).context("the host was not read")
     }
 
     /// Runs a script under the host's locks.
@@ -81,7 +95,8 @@ impl Target {
     /// Runs a script with input. It calls `guard` itself once the input is in, so that an upload which
     /// hangs on a cut network holds no lock.
     pub(super) async fn receive(&self, script: &str, input: Input) -> Result<String> {
-        self.run(Script::new(script).input(input).timeout(CHANGE_TIMEOUT)).await
+        self.shared_glance()?.end().await;
+        said(self.run(Script::new(script).input(input).timeout(CHANGE_TIMEOUT)).await?)
     }
 
     /// Waits for this step's earlier commands, which outlive a dropped connection.
@@ -93,16 +108,10 @@ impl Target {
         Ok(())
     }
 
-    async fn run(&self, mut script: Script) -> Result<String> {
+    async fn run(&self, mut script: Script) -> Result<Output> {
         let (id, token) = (sha256_hex(&self.step), quote(&self.goal.lock_token));
         script.text = format!("STEP_ID={} LOCK_TOKEN={token}\n{LIBRARY}{}\n", &id[..16], script.text);
-        let output = self.remote()?.run(script).await?;
-        if output.status != 0 {
-            let said = if output.stderr.trim().is_empty() { output.text() } else { output.stderr };
-            let lines: Vec<&str> = said.trim().lines().collect();
-            bail!("{} (exit status {})", lines[lines.len().saturating_sub(6)..].join("\n"), output.status);
-        }
-        Ok(output.text())
+        Ok(self.remote()?.run(script).await?)
     }
 
     /// Looks until `look` succeeds, is [`Hopeless`], or the time is up. It is given the time waited so far.
@@ -134,4 +143,14 @@ impl Target {
             sleep((waited / 10).clamp(Duration::from_millis(150), Duration::from_secs(1))).await;
         }
     }
+}
+
+/// What a script printed, or its last words if it failed.
+fn said(output: Output) -> Result<String> {
+    if output.status == 0 {
+        return Ok(output.text());
+    }
+    let words = if output.stderr.trim().is_empty() { output.text() } else { output.stderr };
+    let lines: Vec<&str> = words.trim().lines().collect();
+    bail!("{} (exit status {})", lines[lines.len().saturating_sub(6)..].join("\n"), output.status)
 }

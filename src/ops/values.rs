@@ -7,12 +7,11 @@ use serde_json::{Value, json};
 
 use super::{Target, proxy};
 use crate::artifacts::os_packages;
-use crate::cluster::{
-    AddOn, Arch, ETCD_CLIENT_PORT, ETCD_PEER_PORT, KUBELET_PORT, NFS_PORT, NetworkProvider, ROUTER_PORTS, Role,
-    VXLAN_PORT,
-};
+use crate::cluster::{AddOn, Arch, Cluster, Host, NFS_PORT, ROUTER_PORTS, Role};
+use crate::probe::facts::Protocol;
+use crate::probe::paths::ports;
 use crate::probe::{Facts, OsFamily};
-use crate::text::quote;
+use crate::text::{bash_array, quote};
 
 /// The reference of one of the installer's images.
 pub(super) async fn image(target: &Target, name: &str) -> Result<String> {
@@ -22,7 +21,7 @@ pub(super) async fn image(target: &Target, name: &str) -> Result<String> {
 /// The host's architecture, or a master's for a step of the whole cluster.
 pub(super) fn arch(target: &Target) -> Arch {
     let goal = &target.goal;
-    let master_arch = || goal.masters.iter().find_map(|(name, _)| goal.survey.get(name)?.as_ref().ok()?.arch);
+    let master_arch = || goal.masters.iter().find_map(|(name, _)| goal.facts(name)?.arch);
     target.arch().ok().or_else(master_arch).unwrap_or_default()
 }
 
@@ -89,14 +88,14 @@ pub(super) fn for_script(target: &Target) -> Result<String> {
         "EXPORTS": cluster.exports().map(|volume| volume.path()).collect::<Vec<_>>(),
         "VRRP_PEERS": vrrp_peers(target)?,
         "PACKAGES": facts.os_family.package_names(os_packages(cluster, host)),
-        "PORTS": ports(target)?,
+        "PORTS": open_ports(cluster, host),
         "PODS": cluster.network.pods,
         "SERVICES": cluster.network.services,
     });
-    let word = |value: &Value| quote(value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+
     let assignment = |(name, value): (&String, &Value)| match value.as_array() {
-        Some(items) => format!("{name}=({})\n", items.iter().map(word).collect::<Vec<_>>().join(" ")),
-        None => format!("{name}={}\n", word(value)),
+        Some(items) => bash_array(name, items.iter().map(text)),
+        None => format!("{name}={}\n", quote(text(value))),
     };
     Ok(values.as_object().into_iter().flatten().map(assignment).collect())
 }
@@ -109,21 +108,16 @@ pub(super) fn vrrp_peers(target: &Target) -> Result<Vec<Ipv4Addr>> {
     others.map(|other| Ok(goal.layout.member(&other.name)?.address)).collect()
 }
 
-/// The ports that other hosts dial on this one.
-fn ports(target: &Target) -> Result<Vec<String>> {
-    let (cluster, host) = (target.goal.cluster(), target.host()?);
-    let is_etcd = target.goal.etcd.iter().any(|(name, _)| *name == host.name);
-    let routes = host.has(Role::Infra) && cluster.has(AddOn::Router);
-    let ports = [
-        (host.has(Role::Master), cluster.master_port(), "tcp"),
-        (host.has(Role::LoadBalancer), cluster.api.port, "tcp"),
-        (is_etcd, ETCD_CLIENT_PORT, "tcp"),
-        (is_etcd, ETCD_PEER_PORT, "tcp"),
-        (host.is_node(), KUBELET_PORT, "tcp"),
-        (host.is_node() && cluster.network.provider == NetworkProvider::Vxlan, VXLAN_PORT, "udp"),
-        (routes, ROUTER_PORTS[0], "tcp"),
-        (routes, ROUTER_PORTS[1], "tcp"),
-        (cluster.serves_nfs(host), NFS_PORT, "tcp"),
-    ];
-    Ok(ports.into_iter().filter(|(used, ..)| *used).map(|(_, port, protocol)| format!("{port}/{protocol}")).collect())
+/// A string as it is, and anything else as JSON.
+pub(super) fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// The ports that other hosts, or users, dial on this one.
+fn open_ports(cluster: &Cluster, host: &Host) -> Vec<String> {
+    let public = ports(cluster, host).into_iter().filter(|port| port.public);
+    let public = public.map(|port| (port.number, if port.protocol == Protocol::Udp { "udp" } else { "tcp" }));
+    let router = ROUTER_PORTS[..2].iter().filter(|_| host.has(Role::Infra) && cluster.has(AddOn::Router));
+    let others = router.copied().chain(cluster.serves_nfs(host).then_some(NFS_PORT)).map(|port| (port, "tcp"));
+    public.chain(others).map(|(port, protocol)| format!("{port}/{protocol}")).collect()
 }

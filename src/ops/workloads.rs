@@ -12,6 +12,7 @@ use super::target::Hopeless;
 use crate::kube::olm::{self, Installation};
 use crate::kube::readiness::{self, Readiness};
 use crate::kube::{Api, describe, items, text_at};
+use crate::sync::lock;
 
 /// How long a stuck pod is borne with while others, which it may depend on, still progress.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -32,7 +33,7 @@ pub(super) async fn wait(
         for object in objects.iter().filter(|object| readiness::is_awaited(object)) {
             unready.extend(unready_parts(api, object.clone(), namespace, waited).await?);
         }
-        let mut stuck_since = stuck_since.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut stuck_since = lock(stuck_since);
         judge(&unready, &mut stuck_since, waited)
     };
     target.wait(subject, timeout, look).await

@@ -54,7 +54,7 @@ impl Leaf {
     }
 }
 
-pub(super) fn served_names(cert: &X509Certificate<'_>) -> BTreeSet<String> {
+pub(crate) fn served_names(cert: &X509Certificate<'_>) -> BTreeSet<String> {
     let extension = cert.subject_alternative_name().ok().flatten();
     let names = extension.iter().flat_map(|extension| &extension.value.general_names);
     names

@@ -13,6 +13,7 @@ use serde_json::json;
 
 pub use authority::{Ca, Credential, expiry};
 pub use kubeconfig::{KubeconfigAuth, kubeconfig};
+pub(crate) use leaf::served_names;
 pub use leaf::{LEAF_LIFETIME, Leaf, RENEW_WITHIN};
 pub use supplied::read_certificates;
 
@@ -92,9 +93,7 @@ impl Pki {
 }
 
 pub fn random_bytes<const N: usize>() -> Result<[u8; N]> {
-    let mut bytes = [0; N];
-    aws_lc_rs::rand::fill(&mut bytes).ok().context("the system has no source of random numbers")?;
-    Ok(bytes)
+    Ok(crate::secret::random())
 }
 
 fn new_encryption_config() -> Result<Secret> {

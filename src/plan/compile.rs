@@ -143,7 +143,7 @@ fn expand(cluster: &Cluster, entries: &[Entry<'_>], takes_part: impl Fn(&Entry<'
     let mut plan = Plan { phases: Vec::new(), steps: Vec::new(), groups: Vec::new() };
     let mut hosts: Vec<&Host> = cluster.hosts.iter().collect();
     hosts.sort_by_key(|host| &host.name);
-    let has_own_etcd = hosts.iter().any(|host| host.has(Role::Etcd));
+
     for (group, entry @ Entry { name, playbook, spec }) in entries.iter().enumerate() {
         let on_hosts = |wanted: &dyn Fn(&Host) -> bool| -> Vec<_> {
             let chosen = hosts.iter().filter(|host| wanted(host));
@@ -155,7 +155,7 @@ fn expand(cluster: &Cluster, entries: &[Entry<'_>], takes_part: impl Fn(&Entry<'
             Scope::All => on_hosts(&|_| true),
             Scope::Masters => on_hosts(&|host| host.has(Role::Master)),
             Scope::NonMasters => on_hosts(&|host| !host.has(Role::Master)),
-            Scope::Etcd => on_hosts(&|host| host.has(if has_own_etcd { Role::Etcd } else { Role::Master })),
+            Scope::Etcd => on_hosts(&|host| cluster.is_etcd_member(host)),
             Scope::ControlPlane => on_hosts(&|host| host.has(Role::Master) || host.has(Role::Etcd)),
             Scope::Balancers => on_hosts(&|host| host.has(Role::LoadBalancer)),
             Scope::Nodes => on_hosts(&Host::is_node),

@@ -1,6 +1,8 @@
 //! Playbooks: TOML files that say what is done, where, and in what order.
 
+mod files;
 mod op;
+mod proof;
 
 use std::path::Path;
 
@@ -8,7 +10,9 @@ use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 use toml::Spanned;
 
+pub use files::*;
 pub use op::*;
+pub use proof::Proof;
 
 use crate::finding::{BadInput, Finding, Location};
 
@@ -107,13 +111,13 @@ impl Playbook {
         match toml::from_str::<Self>(text) {
             Ok(playbook) => Ok(Self { file: file.to_owned(), text: text.to_owned(), ..playbook }),
             Err(error) => Err(invalid(error.message())
-                .at(location(file, text, error.span().map_or(0, |span| span.start)))
+                .at(Location::of_offset(file, text, error.span().map_or(0, |span| span.start)))
                 .fix("See docs/playbooks.md for the keys and their values.")),
         }
     }
 
     pub fn location_of(&self, name: &Spanned<String>) -> Location {
-        location(&self.file, &self.text, name.span().start)
+        Location::of_offset(&self.file, &self.text, name.span().start)
     }
 
     pub fn location(&self) -> Location {
@@ -123,10 +127,6 @@ impl Playbook {
 
 pub fn invalid(message: impl Into<String>) -> Finding {
     Finding::error("playbook.invalid", message)
-}
-
-fn location(file: &str, text: &str, offset: usize) -> Location {
-    Location { file: file.to_owned(), line: text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1 }
 }
 
 /// The built-in playbooks and those in a site's folder, in order.

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::{FileSpec, Proof};
 use crate::event::Change;
 use crate::text::list;
 
@@ -80,72 +81,6 @@ pub enum Part {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(
-    untagged,
-    deny_unknown_fields,
-    expecting = "`{ path, template }`, `{ content }` or `{ credential }` with a known name"
-)]
-pub enum FileSpec {
-    Template {
-        path: String,
-        template: String,
-        /// Such as `0o600`. A file that others cannot read is treated as secret.
-        mode: Option<u32>,
-    },
-    Content {
-        content: Content,
-    },
-    Credential {
-        credential: CredentialName,
-    },
-}
-
-/// Files that Rust computes, each with its own paths.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Content {
-    Record,
-    /// The CAs and keys that every master shares.
-    Authority,
-    ClusterCa,
-    EtcdCa,
-    /// The unit of a control-plane component, with its flags.
-    EtcdUnit,
-    ApiServerUnit,
-    ControllerManagerUnit,
-    SchedulerUnit,
-    Containerd,
-    Kubelet,
-    KubeProxy,
-    PodNetwork,
-    /// The API server's OpenID providers, and its certificate for the public name.
-    Authentication,
-    Keepalived,
-    NfsExports,
-    /// How a node's runtime reaches the hosted registry.
-    RegistryTrust,
-}
-
-/// A certificate and key, with the kubeconfig that uses them where there is one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum CredentialName {
-    EtcdServer,
-    EtcdPeer,
-    EtcdHealthcheck,
-    ApiServer,
-    ApiServerEtcdClient,
-    ApiServerKubeletClient,
-    FrontProxyClient,
-    ControllerManager,
-    Scheduler,
-    Admin,
-    Kubelet,
-    KubeletServer,
-    KubeProxy,
-}
-
-#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ServiceSpec {
     pub unit: String,
@@ -156,35 +91,6 @@ pub struct ServiceSpec {
     pub reload: bool,
     /// What shows that it is up. Without one, the unit need only be active.
     pub ready: Option<Proof>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Proof {
-    EtcdMember,
-    /// The member knows exactly the inventory's members.
-    EtcdMembership,
-    /// Some API server answers.
-    Api,
-    ApiServer,
-    ControllerManager,
-    Scheduler,
-    Balancer,
-    /// The host reaches the API through the endpoint, with its client certificate.
-    Endpoint,
-    Kubelet,
-    KubeProxy,
-    NodeReady,
-    ClusterDns,
-    ProbePod,
-    PodToPod,
-    ServiceAddress,
-    PodDns,
-    KubeletLogs,
-    Nfs,
-    /// Exactly one balancer holds it.
-    VirtualAddress,
-    CatalogSources,
 }
 
 impl ServiceSpec {
@@ -258,33 +164,5 @@ impl OpSpec {
                 | Self::Snapshot {}
                 | Self::Leave(_)
         )
-    }
-}
-
-impl Proof {
-    /// Completes "waiting for".
-    pub fn subject(self) -> &'static str {
-        match self {
-            Self::EtcdMember => "the etcd member to be healthy",
-            Self::EtcdMembership => "etcd's members to be the inventory's",
-            Self::Api => "the API to answer",
-            Self::ApiServer => "the API server to be ready",
-            Self::ControllerManager => "the controller manager to be healthy",
-            Self::Scheduler => "the scheduler to be healthy",
-            Self::Balancer => "the balancer to listen",
-            Self::Endpoint => "the API endpoint to answer",
-            Self::Kubelet => "the kubelet to be healthy",
-            Self::KubeProxy => "kube-proxy to run",
-            Self::NodeReady => "the node to be Ready",
-            Self::ClusterDns => "cluster DNS to be ready",
-            Self::ProbePod => "the probe pod to run",
-            Self::PodToPod => "a pod to reach one on another node",
-            Self::ServiceAddress => "a pod to reach a Service",
-            Self::PodDns => "a pod to resolve a Service's name",
-            Self::KubeletLogs => "the kubelet to serve a pod's log",
-            Self::Nfs => "the NFS server to listen",
-            Self::VirtualAddress => "one balancer to hold the virtual address",
-            Self::CatalogSources => "the catalog sources to be READY",
-        }
     }
 }

@@ -9,12 +9,13 @@ use tokio::sync::Semaphore;
 use super::listener::Listener;
 use super::names::Lookups;
 use super::paths::{self, Datagram, Planner};
-use super::script::{Sections, nonce, run};
+use super::script::{Sections, run};
 use super::workloads::Workloads;
 use super::{EVIDENCE_VERSION, Evidence, Facts, Probed, Survey, balancer, etcd, packages};
 use crate::artifacts::{self, Artifacts, Progress};
 use crate::cluster::{Cluster, Host};
 use crate::remote::{Fleet, RemoteError};
+use crate::secret::nonce;
 
 const LOOK_TIMEOUT: Duration = Duration::from_secs(20);
 /// Outlasts the slowest host's first round and the dialling.
@@ -94,7 +95,7 @@ impl Round<'_> {
         let cluster = self.cluster;
         let listener = paths::listener(cluster, host, facts);
         let lookups = Lookups::new(cluster, host, facts, &self.evidence.unused_label);
-        let is_member = cluster.etcd().iter().any(|member| member.name == host.name);
+        let is_member = cluster.is_etcd_member(host);
         let lifetime = LISTENER_LIFETIME + Duration::from_millis(250) * self.hosts.len() as u32;
         let script = [
             format!("section began; {CLOCK}"),
@@ -107,14 +108,14 @@ impl Round<'_> {
             listener.start(&host.name, lifetime),
             format!("section ended; {CLOCK}"),
         ];
-        let sent = now();
-        let output = run(&*self.fleet.get(&host.name)?, None, &script.concat(), LOOK_TIMEOUT).await?;
+        let (remote, sent) = (self.fleet.get(&host.name)?, now());
+        let output = run(&*remote, None, &script.concat(), LOOK_TIMEOUT).await?;
         let (received, sections) = (now(), Sections::parse(&output));
         let time = |name| sections.get(name).parse::<f64>().ok();
         let probed = Probed {
             clock_ahead: time("began").zip(time("ended")).map(|(began, ended)| (ended - received, began - sent)),
             names: lookups.read(&sections),
-            etcd: etcd::status(&sections),
+            etcd: if is_member { etcd::status(&*remote, facts).await } else { None },
             synced_writes: etcd::synced_writes(&sections),
             missing_packages: packages::missing(&sections),
             package_complaints: None,

@@ -1,5 +1,6 @@
 //! A running etcd member's view of its cluster, or how fast the disk of a future one syncs.
 
+use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -7,6 +8,11 @@ use super::Facts;
 use super::facts::Protocol;
 use super::script::{Sections, variable};
 use crate::cluster::{ETCD_CLIENT_PORT, paths};
+use crate::kube::etcd::Etcd;
+use crate::kube::http::Tls;
+use crate::kube::{files, items, text_at};
+use crate::pki::Credential;
+use crate::remote::Remote;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Status {
@@ -38,35 +44,43 @@ pub struct SyncedWrites {
     pub seconds: f64,
 }
 
+/// The disk test, for a member that has yet to be installed.
 pub(super) fn script(facts: &Facts) -> String {
-    if !facts.has_own_unit("etcd") {
-        variable("data", paths::ETCD_DATA_DIR) + include_str!("etcd_disk.sh")
-    } else if facts.network.listening(Protocol::Tcp, ETCD_CLIENT_PORT).next().is_some() {
-        variable("pki", paths::PKI_DIR) + include_str!("etcd_status.sh")
-    } else {
-        String::new()
+    match facts.has_own_unit("etcd") {
+        true => String::new(),
+        false => variable("data", paths::ETCD_DATA_DIR) + include_str!("etcd_disk.sh"),
     }
 }
 
-pub(super) fn status(sections: &Sections) -> Option<Result<Status, String>> {
-    let json = |name, pointer: &str| {
-        let mut documents = sections.get(name).lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        documents.find_map(|document| document.pointer(pointer).cloned())
+/// `None` where no member of ours is listening.
+pub(super) async fn status(host: &dyn Remote, facts: &Facts) -> Option<Result<Status, String>> {
+    facts.network.listening(Protocol::Tcp, ETCD_CLIENT_PORT).next().filter(|_| facts.has_own_unit("etcd"))?;
+    Some(ask(host).await.map_err(|error| format!("{error:#}")))
+}
+
+/// With the member's own client certificate, as preflight reads no CA's key.
+async fn ask(host: &dyn Remote) -> anyhow::Result<Status> {
+    let names = ["etcd/ca.crt", "etcd/healthcheck-client.crt", "etcd/healthcheck-client.key"];
+    let mut found = files::read_pki(host, &names).await?;
+    let [ca, cert, key] = names.map(|name| found.remove(name).with_context(|| format!("it has no {name}")));
+    let client = Credential { cert: cert?.expose().to_owned(), key: key? };
+    let etcd = Etcd { host, tls: &Tls::new(ca?.expose(), Some(&client))? };
+    let (status, members) = tokio::join!(etcd.status(), etcd.members_known_here());
+    let status = status?;
+    let number = |pointer| text_at(&status, pointer).parse().unwrap_or(0);
+    let errors = items(&status, "/errors").iter().filter_map(Value::as_str);
+    let member = |member: crate::kube::etcd::Member| Member {
+        id: member.id.parse().unwrap_or(0),
+        name: member.name,
+        peer_urls: member.peer_urls,
+        is_learner: member.is_learner,
     };
-    let said = sections.find("etcd-status")?;
-    let Some(status) = json("etcd-status", "/0/Status") else {
-        let reason = said.lines().rfind(|line| !line.starts_with('{') && *line != "null");
-        return Some(Err(reason.unwrap_or("etcdctl got no answer").to_owned()));
-    };
-    let errors = status["errors"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    Some(Ok(Status {
-        cluster_id: status["header"]["cluster_id"].as_u64().unwrap_or(0),
-        has_leader: status["leader"].as_u64().unwrap_or(0) != 0,
+    Ok(Status {
+        cluster_id: number("/header/cluster_id"),
+        has_leader: number("/leader") != 0,
         alarms: errors.filter_map(|error| Some(error.split_once("alarm:")?.1.trim().to_owned())).collect(),
-        members: json("etcd-members", "/members")
-            .and_then(|list| serde_json::from_value(list).ok())
-            .unwrap_or_default(),
-    }))
+        members: members.into_iter().flatten().map(member).collect(),
+    })
 }
 
 pub(super) fn synced_writes(sections: &Sections) -> Option<Result<SyncedWrites, String>> {

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::facts::Socket;
-use super::script::{Sections, nonce, variable};
+use super::script::{Sections, variable};
 use super::tcp::Reach;
+use crate::secret::nonce;
 
 const UNIT_PREFIX: &str = "installer-preflight-";
 

@@ -1,9 +1,9 @@
 //! Scripts whose output comes in named sections, so that one round trip answers many questions.
 
-use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use crate::remote::{ErrorKind, Remote, RemoteError, Script};
+pub(super) use crate::text::bash_array as array;
 use crate::text::quote;
 
 /// Defines `section NAME`, which starts a section, and `show FILE`, which prints a file without a fork.
@@ -33,20 +33,9 @@ pub(super) async fn run(
     })
 }
 
-/// A word that no earlier run has used.
-pub(super) fn nonce() -> String {
-    format!("{:016x}", RandomState::new().hash_one(0))
-}
-
 /// A bash assignment of text.
 pub(super) fn variable(name: &str, value: impl ToString) -> String {
     format!("{name}={}\n", quote(value.to_string()))
-}
-
-/// A bash assignment of an array.
-pub(super) fn array(name: &str, values: impl IntoIterator<Item = impl ToString>) -> String {
-    let words: Vec<String> = values.into_iter().map(|value| quote(value.to_string())).collect();
-    format!("{name}=({})\n", words.join(" "))
 }
 
 pub(super) struct Sections<'a>(Vec<(&'a str, &'a str)>);

@@ -34,6 +34,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 pub use prompt::{Prompter, Question};
 
 use crate::cluster::Cluster;
+use crate::secret::random;
+use crate::sync::lock;
 
 /// One host. It connects on first use, and again after a dropped connection.
 #[async_trait]
@@ -197,14 +199,3 @@ impl Fleet {
 }
 
 type Result<T, E = RemoteError> = std::result::Result<T, E>;
-
-/// No lock in this module guards state that a panic could leave half-changed.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
-fn random<const N: usize>() -> [u8; N] {
-    let mut bytes = [0; N];
-    aws_lc_rs::rand::fill(&mut bytes).expect("the system has a source of randomness");
-    bytes
-}

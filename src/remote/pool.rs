@@ -16,6 +16,9 @@ const MOST_SHELLS: usize = 8;
 /// A refusal may have been due to a session that was still closing, so it is not believed for ever.
 const REFUSAL_HOLDS: Duration = Duration::from_secs(5);
 
+/// A new shell costs its host more than a dozen short scripts do, so none is started while one is about to come free.
+const SHORT_SCRIPT: Duration = Duration::from_millis(150);
+
 #[async_trait]
 pub trait Source: Send + Sync {
     /// `None` if the server allows no further session while the `open` ones last.
@@ -40,6 +43,8 @@ struct Census {
 struct State {
     idle: Vec<Lease>,
     is_starting: bool,
+    /// When a shell was last lent.
+    lent_at: Option<Instant>,
     /// How many sessions were open when the server refused another, and when that was.
     refusal: Option<(usize, Instant)>,
     failure: Option<Failure>,
@@ -72,7 +77,7 @@ impl Pool {
             if let Some(lease) = self.take_or_grow()? {
                 return Ok(lease);
             }
-            let _ = tokio::time::timeout(REFUSAL_HOLDS, self.census.changed.notified()).await;
+            let _ = tokio::time::timeout(SHORT_SCRIPT / 3, self.census.changed.notified()).await;
         }
     }
 
@@ -89,12 +94,15 @@ impl Pool {
         let mut state = lock(&self.state);
         state.idle.retain(|lease| lease.shell.is_ready());
         if let Some(lease) = state.idle.pop() {
+            state.lent_at = Some(Instant::now());
             return Ok(Some(lease));
         }
         Failure::check(&state.failure)?;
         let refusal = state.refusal.filter(|(_, at)| at.elapsed() < REFUSAL_HOLDS);
         let limit = refusal.map_or(MOST_SHELLS, |(open, _)| open.max(1));
-        if !state.is_starting && self.census.open.load(Ordering::SeqCst) < limit {
+        let open = self.census.open.load(Ordering::SeqCst);
+        let may_come_free = open > 0 && state.lent_at.is_some_and(|lent| lent.elapsed() < SHORT_SCRIPT);
+        if !state.is_starting && !may_come_free && open < limit {
             state.is_starting = true;
             tokio::spawn(self.clone().grow());
         }

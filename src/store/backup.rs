@@ -40,7 +40,7 @@ pub struct Backup {
 impl Backup {
     /// The file appears only once it has been read back and verified.
     pub fn write(&self, path: &Path, passphrase: Option<&Secret>) -> Result<()> {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = super::folder_of(path);
         let pki = self.pki.iter().map(|(name, text)| (name.clone(), text.expose().to_owned())).collect();
         let manifest = serde_json::to_vec_pretty(&Manifest {
             version: VERSION,

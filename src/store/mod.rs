@@ -39,10 +39,19 @@ pub fn read_folder(folder: &Path) -> io::Result<BTreeMap<String, String>> {
         if entry.file_type()?.is_dir() {
             files.extend(read_folder(&path)?.into_iter().map(|(below, text)| (format!("{name}/{below}"), text)));
         } else {
-            let text = crate::text::decode(&fs_err::read(&path)?);
-            let text = text.ok_or_else(|| io::Error::other(format!("{} is not text", path.display())))?;
-            files.insert(name, text.replace("\r\n", "\n"));
+            files.insert(name, read_text(&path)?);
         }
     }
     Ok(files)
+}
+
+/// The folder that a file is in. A bare name's is the working folder.
+pub(crate) fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// A user's text file, with Unix line ends.
+pub(crate) fn read_text(path: &Path) -> io::Result<String> {
+    let text = crate::text::decode(&fs_err::read(path)?);
+    Ok(text.ok_or_else(|| io::Error::other(format!("{} is not text", path.display())))?.replace("\r\n", "\n"))
 }

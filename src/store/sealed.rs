@@ -39,8 +39,7 @@ fn chunks(input: &mut impl Read, size: usize, mut each: impl FnMut(Vec<u8>, Nonc
 }
 
 pub(super) fn seal(input: &mut impl Read, output: &mut impl Write, passphrase: &Secret) -> Result<()> {
-    let mut salt = [0; 16];
-    aws_lc_rs::rand::fill(&mut salt)?;
+    let salt = crate::secret::random::<16>();
     output.write_all(&[MAGIC, VERSION, &salt].concat())?;
     let key = key(passphrase, &salt)?;
     chunks(input, CHUNK, |mut chunk, nonce| {

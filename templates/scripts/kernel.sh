@@ -12,7 +12,13 @@ SWAP_LINE='^[[:space:]]*[^#[:space:]]+[[:space:]]+[^[:space:]]+[[:space:]]+swap(
 UNMANAGED=$'[device-installer]\nmatch-device=interface-name:cni0;interface-name:vxlan0\nmanaged=0'
 UNMANAGED_FILE=/etc/NetworkManager/conf.d/installer.conf
 
-has_line() { [[ -f $1 ]] && grep -qE "$2" "$1"; }
+has_line() {
+  local line
+  [[ -f $1 ]] || return
+  while IFS= read -r line || [[ $line ]]; do [[ ! $line =~ $2 ]] || return 0; done <"$1"
+  return 1
+}
+
 swap_is_on() { [[ $(</proc/swaps) == *$'\n'* ]]; }
 network_manager_is_told() { [[ ! -d /etc/NetworkManager ]] || holds "$UNMANAGED_FILE" "$UNMANAGED"; }
 
@@ -22,19 +28,19 @@ disable_lines() {
   sed -i --follow-symlinks -E "/$2/s/^/# Disabled by installer: /" "$1"
 }
 
-# What turns swap on at boot besides fstab: zram, a GPT partition's type, the site's own unit.
+# What turns swap on at boot besides fstab: zram, a GPT partition's type, the site's own unit. Each follows $1.
 swap_units() {
   local link name
   for link in /{etc/systemd/system,run/systemd/generator{,.late}}/*.{wants,requires}/{*.swap,{zramswap,zram-config,dphys-swapfile}.service}; do
     name=${link##*/}
     [[ -e $link && ! /etc/systemd/system/$name -ef /dev/null ]] || continue
-    grep -qsx SourcePath=/etc/fstab "$link" || echo "$name"
+    grep -qsx SourcePath=/etc/fstab "$link" || echo "$1$name"
   done
 }
 
 stop_swap() {
   local unit units
-  mapfile -t units < <(swap_units)
+  mapfile -t units < <(swap_units "")
   if swap_is_on; then on_reset swapon -a; fi
   disable_lines /etc/fstab "$SWAP_LINE"
   for unit in "${units[@]}"; do
@@ -64,7 +70,7 @@ observe() {
   [[ $KEEP_SWAP != true ]] || return 0
   if swap_is_on; then echo "turn swap off"; fi
   if has_line /etc/fstab "$SWAP_LINE"; then echo "disable swap in /etc/fstab"; fi
-  swap_units | while read -r value; do echo "disable $value"; done
+  swap_units "disable "
 }
 
 apply() {

@@ -1,23 +1,24 @@
 # shellcheck shell=bash
 # Removes the mirrors of registries that have left the inventory. The site's own files stay.
 
-stale() {
+# Calls $1 with the folder of each.
+each_stale() {
   local file first name
   for file in /etc/containerd/certs.d/*/hosts.toml; do
     [[ -s $file ]] || continue
     read -r first <"$file" || true
     name=${file%/*}
-    [[ $first != "# Written by installer."* || " ${REGISTRIES[*]} " == *" ${name##*/} "* ]] || echo "$name"
+    [[ $first != "# Written by installer."* || " ${REGISTRIES[*]} " == *" ${name##*/} "* ]] || "$1" "$name"
   done
 }
 
-observe() {
-  stale | while read -r folder; do echo "remove $folder/hosts.toml"; done
+announce() { echo "remove $1/hosts.toml"; }
+
+remove() {
+  rm -f -- "$1"/installer-ca-*.pem "$1/hosts.toml"
+  rmdir --ignore-fail-on-non-empty -- "$1"
 }
 
-apply() {
-  stale | while read -r folder; do
-    rm -f -- "$folder"/installer-ca-*.pem "$folder/hosts.toml"
-    rmdir --ignore-fail-on-non-empty -- "$folder"
-  done
-}
+observe() { each_stale announce; }
+
+apply() { each_stale remove; }

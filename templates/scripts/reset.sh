@@ -84,6 +84,8 @@ remove_packages() {
   mapfile -t packages < <(sort -u $STATE/packages)
   # Without their dependents: a package that something else has come to need stays.
   if command -v dpkg >/dev/null; then dpkg --purge "${packages[@]}" || true; else rpm -e "${packages[@]}" || true; fi
+  # The purge leaves HAProxy's chroot.
+  if [[ " ${packages[*]} " == *" haproxy "* ]] && ! command -v haproxy >/dev/null; then empty_folder /var/lib/haproxy; fi
 }
 
 restore_files() {

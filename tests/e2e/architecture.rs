@@ -22,7 +22,7 @@ const LAYERS: &[&[&str]] = &[
     &["store"],
     &["cluster"],
     &["event"],
-    &["finding", "secret", "text"],
+    &["finding", "secret", "sync", "text"],
 ];
 
 /// Each source file's top-level module, path, and text up to its tests.

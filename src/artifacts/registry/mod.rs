@@ -17,6 +17,7 @@ use super::digest::{self, Sha256};
 use super::http::{Download, Http};
 use super::{Blob, Progress, blocking};
 use crate::cluster::{Arch, Registry};
+use crate::sync::lock;
 use archive::Pulled;
 pub use endpoint::{Endpoint, endpoints};
 pub use reference::Reference;
@@ -98,7 +99,7 @@ impl Registries {
     }
 
     fn client(&self, endpoint: &Endpoint) -> Result<Arc<Http>> {
-        let mut clients = self.clients.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut clients = lock(&self.clients);
         if let Some(client) = clients.get(&endpoint.ca) {
             return Ok(client.clone());
         }

@@ -27,7 +27,11 @@ pub(super) fn parse_digest(digest: &str) -> Result<Sha256> {
 impl Reference {
     /// Unless told otherwise, the kubelet pulls such an image even when it has it.
     pub fn is_latest(&self) -> bool {
-        matches!(&self.version, Version::Tag(tag) if tag == "latest")
+        self.tag() == Some("latest")
+    }
+
+    pub(crate) fn tag(&self) -> Option<&str> {
+        if let Version::Tag(tag) = &self.version { Some(tag) } else { None }
     }
 }
 

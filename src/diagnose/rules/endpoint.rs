@@ -1,10 +1,9 @@
 //! The way from each node to the API: the name, the balancer, and the balancer's backends.
 
-use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use crate::diagnose::Evidence;
-use crate::diagnose::lead::{Depth, Lead, Subject};
+use crate::diagnose::lead::{Depth, Lead, Subject, merge_alike};
 use crate::diagnose::observations::{Endpoint, Observations};
 use crate::finding::Finding;
 use crate::text::list;
@@ -13,7 +12,7 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
     // Without a ready API server, nothing on the way to one can be judged.
     let has_api = |seen: &&Observations| seen.hosts.values().any(|host| host.api_server == Some(Ok(())));
     let Some(seen) = evidence.observations.as_ref().filter(has_api) else { return Vec::new() };
-    let mut alike: BTreeMap<String, Lead> = BTreeMap::new();
+    let mut leads = Vec::new();
     for (name, host) in &seen.hosts {
         let unreachable = host.endpoint.as_ref().and_then(|endpoint| unreachable(seen, endpoint));
         let unreachable = unreachable.map(|lead| Lead { finding: lead.finding.on([name]), ..lead });
@@ -36,14 +35,9 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
             .fix("Open the API's port between the two hosts.");
             Lead::new(Depth::Unit, finding).about([Subject::Endpoint(name.clone()), Subject::Endpoint(master.clone())])
         });
-        for lead in unreachable.into_iter().chain(missing) {
-            match alike.get_mut(&lead.finding.message) {
-                Some(known) => known.absorb(lead),
-                None => drop(alike.insert(lead.finding.message.clone(), lead)),
-            }
-        }
+        leads.extend(unreachable.into_iter().chain(missing));
     }
-    alike.into_values().collect()
+    merge_alike(leads, |finding| finding.message.clone())
 }
 
 fn unreachable(seen: &Observations, endpoint: &Endpoint) -> Option<Lead> {

@@ -152,15 +152,3 @@ pub(super) fn captured_by_wildcard(pod: &Pod) -> Option<Lead> {
         ));
     Some(Lead::new(Depth::Site, finding).about([Subject::pod(pod.object)]))
 }
-
-/// One wildcard is one fault, however many pods it captures.
-pub(super) fn merge_wildcards(leads: Vec<Lead>) -> Vec<Lead> {
-    let mut merged: Vec<Lead> = Vec::new();
-    for lead in leads {
-        match merged.iter_mut().find(|known| known.finding.fix == lead.finding.fix) {
-            Some(known) => known.absorb(lead),
-            None => merged.push(lead),
-        }
-    }
-    merged
-}

@@ -8,6 +8,7 @@ mod etcd_client;
 mod logs;
 mod node;
 mod olm;
+mod olm_catalogs;
 mod olm_groups;
 mod pki;
 mod pod;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::olm_catalogs::{self, catalog_subject};
 use super::olm_groups;
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject, from_hit, usual};
@@ -83,7 +84,7 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
         KINDS.iter().flat_map(|kind| evidence.of_kind(kind)).map(Object::namespace).collect();
     // Fragments without a namespace belong to the only one that is named, and otherwise stand apart.
     let fragments_belong = names.len() == 2 && names.remove("");
-    let mut leads = catalogs(evidence);
+    let mut leads = olm_catalogs::leads(evidence);
     for name in names {
         let mut log = Log::new(Source::Text { hints: Vec::new(), folder: String::new() }, name);
         let is_here =
@@ -171,53 +172,6 @@ fn unresolved(namespace: &Namespace, subscription: &Object) -> Option<Lead> {
         _ => Lead::new(Depth::Object, finding),
     };
     Some(lead.caused_by(suspects.map(catalog_subject)))
-}
-
-fn catalog_subject(name: &str) -> Subject {
-    Subject::Object(format!("CatalogSource {name}"))
-}
-
-fn catalogs(evidence: &Evidence) -> Vec<Lead> {
-    let mut down: Vec<(&str, &str, String)> = Vec::new();
-    for catalog in evidence.of_kind("CatalogSource") {
-        let status = &catalog.value["status"];
-        let said = [status.text("/connectionState/lastObservedState"), status.text("/message")];
-        if !matches!(said, ["READY" | "IDLE", _] | ["", ""]) {
-            down.push((
-                catalog.namespace(),
-                catalog.name(),
-                shorten(format!("its state is {} {}", said[0], said[1]).trim()),
-            ));
-        }
-    }
-    for subscription in evidence.of_kind("Subscription") {
-        let unhealthy =
-            subscription.condition("CatalogSourcesUnhealthy").filter(|condition| condition["status"] == "True");
-        let (namespace, name) =
-            (subscription.value.text("/spec/sourceNamespace"), subscription.value.text("/spec/source"));
-        let is_known = evidence.find("CatalogSource", namespace, name).is_some()
-            || down.iter().any(|(_, known, _)| *known == name);
-        if let Some(condition) = unhealthy
-            .filter(|condition| !is_known && (down.is_empty() || condition.text("/message").contains("missing")))
-        {
-            down.push((namespace, name, shorten(condition.text("/message"))));
-        }
-    }
-    let lead = |(namespace, name, said): (&str, &str, String)| {
-        let serves = |pod: &&Object| {
-            may_be_same(pod.namespace(), namespace)
-                && (pod.value["metadata"]["labels"]["olm.catalogSource"] == name || pod.workload() == name)
-        };
-        let state = if said.contains("missing") { "does not exist" } else { "is not READY" };
-        let message = format!("CatalogSource {} {state}", crate::diagnose::object::title(namespace, name));
-        let finding = usual(Severity::Error, "olm.catalog-unhealthy", message).evidence([said]);
-        let fix = finding.fix.replace("NAME", if name.is_empty() { "NAME" } else { name });
-        let pods = evidence.of_kind("Pod").filter(serves).map(Subject::pod);
-        Lead::new(Depth::Object, finding.fix(fix))
-            .about([catalog_subject(name), Subject::Object(name.to_owned())])
-            .caused_by(pods)
-    };
-    down.into_iter().map(lead).collect()
 }
 
 /// It has not installed, and no rule knows why.

@@ -1,12 +1,10 @@
 //! Why a certificate is refused, from the hosts' certificates and clocks.
 
-use std::collections::BTreeMap;
-
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
 use crate::diagnose::Evidence;
-use crate::diagnose::lead::{Depth, Lead, Subject, from_hit};
+use crate::diagnose::lead::{Depth, Lead, Subject, from_hit, merge_alike};
 use crate::diagnose::log::{Hit, Log, Source};
 use crate::diagnose::observations::{Certificate, Host, Observations};
 use crate::finding::Finding;
@@ -25,7 +23,7 @@ pub(super) fn refusal_in(log: &Log) -> Option<&Hit> {
 
 pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
     let Some(seen) = &evidence.observations else { return Vec::new() };
-    let mut alike: BTreeMap<String, Lead> = BTreeMap::new();
+    let mut leads = Vec::new();
     for (name, host) in &seen.hosts {
         let journals =
             evidence.logs.iter().filter(|log| matches!(&log.source, Source::Unit { host, .. } if host == name));
@@ -37,13 +35,9 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
             host.is_etcd.then_some(Subject::Etcd).filter(|_| finding.message.contains("etcd")),
             Some(Subject::Host(name.clone())),
         ];
-        let lead = Lead::new(Depth::Site, finding).about(roles.into_iter().flatten());
-        match alike.get_mut(&lead.finding.message) {
-            Some(known) => known.absorb(lead),
-            None => drop(alike.insert(lead.finding.message.clone(), lead)),
-        }
+        leads.push(Lead::new(Depth::Site, finding).about(roles.into_iter().flatten()));
     }
-    alike.into_values().collect()
+    merge_alike(leads, |finding| finding.message.clone())
 }
 
 fn shown(time: i64) -> String {

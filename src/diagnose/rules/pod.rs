@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use super::{container, etcd_client, pod_start};
 use crate::diagnose::Evidence;
-use crate::diagnose::lead::{Depth, Lead, Program, Subject, usual};
+use crate::diagnose::lead::{Depth, Lead, Program, Subject, merge_alike, usual};
 use crate::diagnose::log::{Log, shorten, times};
 use crate::diagnose::object::{Fields, Form, Object, title};
 use crate::finding::Severity;
+use crate::kube::readiness;
 
 /// One pod with everything that is known of it.
 pub(super) struct Pod<'a> {
@@ -84,7 +85,8 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
         }
     }
     let mut leads: Vec<Lead> = alike.into_values().map(|(verdict, pods)| with_subject(verdict, &pods)).collect();
-    leads.extend(etcd_client::merge_wildcards(causes));
+    // One wildcard is one fault, however many pods it captures.
+    leads.extend(merge_alike(causes, |finding| finding.fix.clone()));
     leads.extend(refused(evidence));
     leads
 }
@@ -99,7 +101,7 @@ fn verdicts(pod: &Pod) -> Vec<Verdict> {
     if let Some(lead) = pod_start::lead(pod) {
         return vec![Verdict { container: String::new(), lead }];
     }
-    let statuses = value.items("/status/initContainerStatuses").iter().chain(value.items("/status/containerStatuses"));
+    let statuses = readiness::containers(value);
     let unknown = json!({"ready": false});
     let statuses = statuses.chain((pod.object.form == Form::Mention).then_some(&unknown));
     let verdict = |status: &Value| {

@@ -7,6 +7,7 @@ use crate::diagnose::lead::{Depth, Lead, Subject, usual};
 use crate::diagnose::log::shorten;
 use crate::diagnose::object::{Fields, Form};
 use crate::finding::Severity;
+use crate::kube::readiness;
 
 pub(super) fn lead(pod: &Pod) -> Option<Lead> {
     let node = Subject::Node(pod.node().to_owned());
@@ -66,8 +67,7 @@ fn not_set_up(pod: &Pod) -> Option<Lead> {
 
 fn has_started(pod: &Pod) -> bool {
     let value = &pod.object.value;
-    let mut statuses =
-        value.items("/status/initContainerStatuses").iter().chain(value.items("/status/containerStatuses"));
+    let mut statuses = readiness::containers(value);
     statuses.any(|status| {
         let reason = status.text("/state/waiting/reason");
         let is_being_made =

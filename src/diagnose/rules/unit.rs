@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::{logs, pki};
 use crate::diagnose::Evidence;
-use crate::diagnose::lead::{Depth, Lead, Subject, usual};
+use crate::diagnose::lead::{Depth, Lead, Subject, merge_alike, usual};
 use crate::diagnose::log::{Log, Source};
 use crate::diagnose::object::regex;
 use crate::diagnose::observations::{Host, Unit};
@@ -26,18 +26,13 @@ pub(super) fn journal<'a>(evidence: &'a Evidence, host: &str, unit: &str) -> Opt
 
 pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
     static DIGITS: LazyLock<Regex> = LazyLock::new(|| regex(r"\d+"));
-    let mut alike: indexmap::IndexMap<String, Lead> = indexmap::IndexMap::new();
-    for (name, host) in evidence.observations.iter().flat_map(|seen| &seen.hosts) {
-        for lead in host.units.iter().filter_map(|unit| lead(evidence, name, host, unit)) {
-            let unit = lead.finding.message.split(' ').next().unwrap_or_default();
-            let why = lead.finding.evidence.first().map_or("", String::as_str);
-            match alike.entry(format!("{unit} {}", DIGITS.replace_all(why, ""))) {
-                indexmap::map::Entry::Occupied(mut known) => known.get_mut().absorb(lead),
-                indexmap::map::Entry::Vacant(place) => drop(place.insert(lead)),
-            }
-        }
-    }
-    alike.into_values().collect()
+    let hosts = evidence.observations.iter().flat_map(|seen| &seen.hosts);
+    let leads =
+        hosts.flat_map(|(name, host)| host.units.iter().filter_map(move |unit| lead(evidence, name, host, unit)));
+    merge_alike(leads, |finding| {
+        let unit = finding.message.split(' ').next().unwrap_or_default();
+        format!("{unit} {}", DIGITS.replace_all(finding.evidence.first().map_or("", String::as_str), ""))
+    })
 }
 
 fn lead(evidence: &Evidence, name: &str, host: &Host, unit: &Unit) -> Option<Lead> {

@@ -44,11 +44,15 @@ sync() { :; }
 systemctl() {
   case $* in
     *ActiveState*) if [[ -e /run/running ]]; then echo active; else echo inactive; fi ;;
+    list-units*) [[ ! -e /run/running ]] || echo kube-scheduler.service loaded active ;;
     *LoadState*) echo LoadState=loaded NeedDaemonReload=no FragmentPath=/unit ;;
     restart*) cp /etc/systemd/system/kube-scheduler.service /run/running; echo >>/run/starts ;;
   esac
 }
 "#;
+
+/// Each folder and the host's own for it. Their names are equally long, so that files keep their sizes.
+const FOLDERS: [(&str, &str); 3] = [("/etc/", "_etc/"), ("/run/", "_run/"), ("/var/", "_var/")];
 
 struct FolderHost {
     name: String,
@@ -72,9 +76,8 @@ impl Remote for FolderHost {
                 fix: None,
             });
         }
-        let text = ["/etc/", "/run/", "/var/lib/"]
-            .iter()
-            .fold(format!("{SYSTEMCTL}{}", script.text), |text, folder| text.replace(folder, &format!(".{folder}")));
+        let text =
+            FOLDERS.iter().fold(format!("{SYSTEMCTL}{}", script.text), |text, (real, own)| text.replace(real, own));
         let mut bash = tokio::process::Command::new("bash");
         let mut child = bash
             .current_dir(&self.root)
@@ -85,8 +88,10 @@ impl Remote for FolderHost {
             .unwrap();
         child.stdin.take().unwrap().write_all(format!("{{\n{text}\n}}").as_bytes()).await.unwrap();
         let output = child.wait_with_output().await.unwrap();
+        let stdout = String::from_utf8(output.stdout).unwrap();
+        let stdout = FOLDERS.iter().fold(stdout, |text, (real, own)| text.replace(own, real));
         let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
-        Ok(Output { status: output.status.code().unwrap(), stdout: output.stdout, stderr })
+        Ok(Output { status: output.status.code().unwrap(), stdout: stdout.into_bytes(), stderr })
     }
 
     async fn dial(&self, _: &str, _: u16, _: Duration) -> Result<Box<dyn Stream>, RemoteError> {
@@ -103,7 +108,7 @@ async fn apply(root: &Path, pki: &Pki, verbosity: u8, killed_at: usize) -> Vec<O
         toml::from_str(&format!("kubernetes.scheduler_flags.v = '{verbosity}'\n{}{}", host(1), host(2))).unwrap();
     let killed = Arc::new(AtomicBool::new(false));
     let fleet = Fleet::of(cluster.hosts.iter().map(|host| {
-        std::fs::create_dir_all(root.join(&host.name)).unwrap();
+        FOLDERS.iter().for_each(|(_, own)| std::fs::create_dir_all(root.join(&host.name).join(own)).unwrap());
         Arc::new(FolderHost { name: host.name.clone(), root: root.join(&host.name), killed: killed.clone() })
             as Arc<dyn Remote>
     }));
@@ -138,10 +143,11 @@ async fn a_run_that_is_killed_at_any_event_resumes_to_the_same_state() {
     let mut expected = Vec::new();
     for verbosity in [1, 2] {
         assert_eq!(apply(undisturbed.path(), &pki, verbosity, NEVER).await, [Outcome::Changed; 4]);
+        assert_eq!(apply(undisturbed.path(), &pki, verbosity, NEVER).await, [Outcome::Ok; 4]);
         expected.push(state(undisturbed.path()));
     }
-    assert!(expected[1]["./m2/run/running"].contains("--v=2"));
-    assert_eq!(expected[1]["./m2/run/starts"].len(), 2);
+    assert!(expected[1]["./m2/_run/running"].contains("--v=2"));
+    assert_eq!(expected[1]["./m2/_run/starts"].len(), 2);
 
     let trials = (1..=EVENTS).map(|event| {
         let (pki, expected) = (&pki, &expected);

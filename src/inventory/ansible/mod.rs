@@ -4,7 +4,6 @@ mod builder;
 mod data;
 mod ini;
 mod jinja;
-mod jinja_library;
 mod limits;
 mod listing;
 mod literal;

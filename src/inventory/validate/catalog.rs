@@ -8,8 +8,6 @@ use crate::finding::Finding;
 use crate::inventory::draft::{Problems, excerpt};
 use crate::text::{list, suggest};
 
-const NAME_RULE: &str = "Use up to 63 lower-case letters, digits and `-`.";
-
 pub fn check(cluster: &Cluster, problems: &mut Problems) {
     let services = &cluster.catalog.services;
     let mut by_name = HashMap::new();
@@ -41,17 +39,13 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
 
 fn one_service(service: &Service, path: &str, problems: &mut Problems) {
     for (key, name) in [("name", Some(&service.name)), ("namespace", service.namespace.as_ref())] {
-        if let Some(name) = name.filter(|name| !names::is_dns_label(name)) {
-            problems.bad_value(&format!("{path}.{key}"), format!("cannot be `{}`", excerpt(name)), NAME_RULE);
-        }
+        name.iter().for_each(|name| names::must_be_label(name, &format!("{path}.{key}"), problems));
     }
     if service.manifests.is_empty() && service.helm.is_none() && service.operator.is_none() {
         let fix = "Name the files or folders to apply, `manifests = [\"service.yaml\"]`, or give `helm` or `operator`.";
         problems.bad_value(&format!("{path}.manifests"), "is empty, so the service installs nothing", fix);
     }
-    if service.timeout == Some(0) {
-        problems.bad_value(&format!("{path}.timeout"), "cannot be 0", "Give the seconds that it may take.");
-    }
+    names::must_allow_time(service.timeout, path, problems);
 }
 
 /// Takes away services that wait for nothing until none is left. What remains waits in, or for, a cycle.

@@ -1,10 +1,13 @@
 //! What must hold of a cluster beyond its shape. It also brings names and versions into their one spelling.
 
+mod access;
+mod add_ons;
 mod catalog;
+mod certificates;
 mod hosts;
 pub(super) mod names;
 mod network;
-mod platform;
+mod nfs;
 mod services;
 mod site;
 
@@ -31,7 +34,10 @@ pub fn run(cluster: &mut Cluster, problems: &mut Problems) {
     network::check(cluster, problems);
     catalog::check(cluster, problems);
     services::check(cluster, problems);
-    platform::check(cluster, problems);
+    add_ons::check(cluster, problems);
+    certificates::check(cluster, problems);
+    access::check(cluster, problems);
+    nfs::check(cluster, problems);
     site::check(cluster, problems);
     if cluster.secrets().iter().any(|secret| secret.expose() == Secret::MASK) {
         let finding = Finding::warning(

@@ -2,6 +2,7 @@
 
 use std::net::Ipv4Addr;
 
+use crate::cluster::Taint;
 use crate::inventory::draft::{Problems, excerpt};
 
 fn is_word(text: &str, most: usize, inside: &str) -> bool {
@@ -46,8 +47,7 @@ pub fn is_label_value(text: &str) -> bool {
 }
 
 pub fn is_taint(text: &str) -> bool {
-    text.rsplit_once(':').is_some_and(|(label, effect)| {
-        let (key, value) = label.split_once('=').unwrap_or((label, ""));
+    Taint::parse(text).is_some_and(|Taint { key, value, effect }| {
         is_label_key(key) && is_label_value(value) && matches!(effect, "NoSchedule" | "PreferNoSchedule" | "NoExecute")
     })
 }
@@ -80,5 +80,28 @@ pub fn check(name: &mut String, valid: fn(&str) -> bool, path: &str, problems: &
             "Use letters, digits and `-`, in parts of up to 63 characters between dots."
         };
         problems.bad_value(path, format!("is `{}`, which is not a DNS name", excerpt(name)), fix);
+    }
+}
+
+pub fn must_be_label(name: &str, path: &str, problems: &mut Problems) {
+    if !is_dns_label(name) {
+        problems.bad_value(
+            path,
+            format!("cannot be `{}`", excerpt(name)),
+            "Use up to 63 lower-case letters, digits and `-`.",
+        );
+    }
+}
+
+/// A size as Kubernetes writes it, such as `10Gi`.
+pub fn is_quantity(text: &str) -> bool {
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    number.parse::<f64>().is_ok_and(|number| number > 0.0)
+        && ["", "k", "M", "G", "T", "P", "Ki", "Mi", "Gi", "Ti", "Pi"].contains(&unit)
+}
+
+pub fn must_allow_time(seconds: Option<u64>, path: &str, problems: &mut Problems) {
+    if seconds == Some(0) {
+        problems.bad_value(&format!("{path}.timeout"), "cannot be 0", "Give the seconds that it may take.");
     }
 }

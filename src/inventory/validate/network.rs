@@ -1,19 +1,22 @@
 //! The API's names and ports, and the address ranges. Overlaps and sizes are judged by preflight.
 
 use super::names;
-use crate::cluster::{Cluster, ETCD_CLIENT_PORT, ETCD_PEER_PORT, KUBELET_PORT, Network, Role};
+use crate::cluster::{
+    CONTROLLER_MANAGER_PORT, Cluster, ETCD_CLIENT_PORT, ETCD_PEER_PORT, KUBE_PROXY_HEALTH_PORT,
+    KUBE_PROXY_METRICS_PORT, KUBELET_HEALTH_PORT, KUBELET_PORT, Network, Role, SCHEDULER_PORT,
+};
 use crate::inventory::draft::Problems;
 
 const TAKEN_PORTS: &[(u16, &str)] = &[
     (22, "sshd"),
     (ETCD_CLIENT_PORT, "etcd"),
     (ETCD_PEER_PORT, "etcd"),
-    (10248, "the kubelet"),
-    (10249, "kube-proxy"),
+    (KUBELET_HEALTH_PORT, "the kubelet"),
+    (KUBE_PROXY_METRICS_PORT, "kube-proxy"),
     (KUBELET_PORT, "the kubelet"),
-    (10256, "kube-proxy"),
-    (10257, "the controller manager"),
-    (10259, "the scheduler"),
+    (KUBE_PROXY_HEALTH_PORT, "kube-proxy"),
+    (CONTROLLER_MANAGER_PORT, "the controller manager"),
+    (SCHEDULER_PORT, "the scheduler"),
 ];
 
 pub fn check(cluster: &mut Cluster, problems: &mut Problems) {
@@ -32,6 +35,7 @@ pub fn check(cluster: &mut Cluster, problems: &mut Problems) {
     names::check(&mut cluster.network.domain, names::is_dns_name, "network.domain", problems);
     ports(cluster, problems);
     ranges(&cluster.network, problems);
+    virtual_address(cluster, problems);
 }
 
 fn ports(cluster: &Cluster, problems: &mut Problems) {
@@ -77,5 +81,23 @@ fn ranges(network: &Network, problems: &mut Problems) {
     }
     if let Some(mtu) = network.mtu.filter(|mtu| !(576..=65_000).contains(mtu)) {
         problems.bad_value("network.mtu", format!("cannot be {mtu}"), "Use 576 to 65000, or leave it out.");
+    }
+}
+
+fn virtual_address(cluster: &Cluster, problems: &mut Problems) {
+    let Some(address) = cluster.api.virtual_address else { return };
+    let taken = cluster.hosts.iter().any(|host| host.address == Some(address))
+        || [cluster.network.pods, cluster.network.services].iter().any(|range| range.contains(&address));
+    if cluster.balancers().len() < 2 {
+        let fix = "Give two hosts the role \"load-balancer\", or leave this out.";
+        problems.bad_value("api.virtual_address", "has no two balancers to move between", fix);
+    } else if taken
+        || address.is_loopback()
+        || address.is_multicast()
+        || address.is_unspecified()
+        || address.is_broadcast()
+    {
+        let fix = "Choose an address on the balancers' network that nothing else has.";
+        problems.bad_value("api.virtual_address", format!("cannot be {address}"), fix);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::names;
-use super::platform::{is_quantity, must_be_label};
+use super::names::{is_quantity, must_be_label};
 use crate::cluster::{Catalog, CatalogSource, Cluster, Helm, OLM_NAMESPACE, Operator, Service};
 use crate::finding::Finding;
 use crate::inventory::draft::{Problems, excerpt};
@@ -60,9 +60,7 @@ fn source(source: &CatalogSource, path: &str, problems: &mut Problems) {
             "Write a size such as \"512Mi\", beside `image`.",
         );
     }
-    if source.timeout == Some(0) {
-        problems.bad_value(&format!("{path}.timeout"), "cannot be 0", "Give the seconds that it may take.");
-    }
+    names::must_allow_time(source.timeout, path, problems);
 }
 
 fn chart(service: &Service, helm: &Helm, path: &str, problems: &mut Problems) {

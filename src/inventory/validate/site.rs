@@ -11,6 +11,7 @@ pub fn check(cluster: &mut Cluster, problems: &mut Problems) {
         ("artifacts.mirror", &cluster.artifacts.mirror),
         ("artifacts.kubernetes_url", &cluster.artifacts.kubernetes_url),
         ("artifacts.github_url", &cluster.artifacts.github_url),
+        ("artifacts.helm_url", &cluster.artifacts.helm_url),
         ("proxy.http", &proxy.http),
         ("proxy.https", &proxy.https),
     ];

@@ -9,36 +9,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::image;
+use crate::artifacts::Reference;
 use crate::text::sha256_hex;
 
 /// The registry's storage, from the root of the hub's disk.
 pub const STORAGE: &str = "srv/registry";
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Reference {
-    pub registry: String,
-    repository: String,
-    tag: String,
-}
-
-impl Reference {
-    /// Completes a short name as Docker does.
-    fn parse(text: &str) -> Result<Self> {
-        let (name, tag) = text.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((text, "latest"));
-        let (registry, repository) = match name.split_once('/') {
-            Some((first, rest)) if first.contains(['.', ':']) || first == "localhost" => (first, rest),
-            _ => ("docker.io", name),
-        };
-        let is_plain = |part: &str| {
-            part.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-        };
-        ensure!(repository.split('/').chain([tag]).all(is_plain), "`{text}` is not an image name with a tag");
-        let library = if registry == "docker.io" && !repository.contains('/') { "library/" } else { "" };
-        Ok(Self { registry: registry.to_owned(), repository: format!("{library}{repository}"), tag: tag.to_owned() })
-    }
-}
 
 /// An entry of the `manifest.json` that `docker save` writes.
 #[derive(Deserialize)]
@@ -73,7 +49,7 @@ pub fn import(archive: &Path, root: &Path) -> Result<Vec<Reference>> {
     if let Ok(saved) = read("manifest.json".as_ref()) {
         for saved in serde_json::from_slice::<Vec<Saved>>(&saved).context("its manifest.json is not Docker's")? {
             for name in saved.repo_tags.iter().flatten() {
-                let repository = Repository { storage: &storage, reference: Reference::parse(name)? };
+                let repository = Repository { storage: &storage, reference: name.parse()? };
                 repository.add_saved(&saved, &read)?;
                 references.push(repository.reference);
             }
@@ -84,7 +60,7 @@ pub fn import(archive: &Path, root: &Path) -> Result<Vec<Reference>> {
             let annotation = |key: &str| entry["annotations"][key].as_str();
             let full_name = annotation("org.opencontainers.image.ref.name").filter(|name| name.contains([':', '/']));
             let Some(name) = annotation(image::NAME).or(full_name) else { continue };
-            let repository = Repository { storage: &storage, reference: Reference::parse(name)? };
+            let repository = Repository { storage: &storage, reference: name.parse()? };
             repository.tag(&repository.add_oci(entry, &read)?)?;
             references.push(repository.reference);
         }
@@ -142,7 +118,9 @@ impl Repository<'_> {
     }
 
     fn tag(&self, digest: &str) -> Result<()> {
-        self.link(&format!("_manifests/tags/{}/current", self.reference.tag), digest)
+        let tag =
+            self.reference.tag().with_context(|| format!("`{}` is not an image name with a tag", self.reference))?;
+        self.link(&format!("_manifests/tags/{tag}/current"), digest)
     }
 
     fn link(&self, name: &str, digest: &str) -> Result<()> {
@@ -183,14 +161,5 @@ mod tests {
         saved.finish().unwrap();
         assert_eq!(import(&path("saved.tar"), &path("b")).unwrap()[0].registry, "docker.io");
         assert_eq!(tag("a"), tag("b"));
-    }
-
-    #[test]
-    fn short_names_are_completed_as_docker_does() {
-        let parts = |text| Reference::parse(text).map(|r| format!("{} {} {}", r.registry, r.repository, r.tag)).ok();
-        assert_eq!(parts("busybox").unwrap(), "docker.io library/busybox latest");
-        assert_eq!(parts("team/app:1").unwrap(), "docker.io team/app 1");
-        assert_eq!(parts("registry.test:5000/app").unwrap(), "registry.test:5000 app latest");
-        assert_eq!(parts("quay.io/../app:1"), None);
     }
 }

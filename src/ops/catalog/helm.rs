@@ -16,7 +16,7 @@ use crate::event::Change;
 use crate::finding::BadInput;
 use crate::kube::receipt::Entry;
 use crate::kube::{Api, describe, items, manifest, text_at};
-use crate::ops::objects::ObjectSet;
+use crate::ops::object_set::ObjectSet;
 use crate::ops::{Op, Target, proxy, workloads};
 use crate::remote::Input;
 use crate::text::{decode, quote, sha256_hex};
@@ -125,11 +125,10 @@ fn objects_of(secret: &Value) -> Result<Vec<Value>> {
     Ok(manifest::parse(text_at(secret, "/metadata/name"), text_at(&release, "/manifest")).map_err(BadInput)?)
 }
 
-fn on_master(target: &Arc<Target>) -> Result<Target> {
-    let goal = target.goal.clone();
-    let master = goal.masters.iter().find(|(name, _)| goal.survey.get(name).is_some_and(Result::is_ok));
-    let host = Some(master.context("no master could be read")?.0.clone());
-    Ok(Target { host, step: target.step.clone(), progress: target.progress.clone(), goal })
+fn on_master(target: &Target) -> Result<Target> {
+    let goal = &target.goal;
+    let master = goal.masters.iter().find(|(name, _)| goal.facts(name).is_some());
+    Ok(target.on(&master.context("no master could be read")?.0))
 }
 
 /// Runs `before` and then Helm, in a private folder in memory that holds `archive` as `chart.tgz`.

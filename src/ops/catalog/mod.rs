@@ -16,8 +16,9 @@ use serde_json::Value;
 pub use olm::{Olm, await_sources};
 pub use removal::Removal;
 
-use super::objects::{ObjectSet, shared};
+use super::object_set::ObjectSet;
 use super::platform::secrets;
+use super::put::shared;
 use super::{Goal, Op, Target};
 use crate::cluster::Service;
 use crate::event::Change;

@@ -15,7 +15,7 @@ use crate::finding::BadInput;
 use crate::kube::receipt::Receipt;
 use crate::kube::{items, manifest, text_at};
 use crate::ops::content::overlay;
-use crate::ops::objects::ObjectSet;
+use crate::ops::object_set::ObjectSet;
 use crate::ops::{Op, Target, values, workloads};
 
 const READY_TIMEOUT: Duration = Duration::from_secs(600);

@@ -15,7 +15,8 @@ use crate::kube::http::escape;
 use crate::kube::olm::{self, Installation};
 use crate::kube::{items, text_at};
 use crate::ops::Op;
-use crate::ops::objects::{ObjectSet, shared};
+use crate::ops::object_set::ObjectSet;
+use crate::ops::put::shared;
 use crate::text::list;
 
 /// The name of the OperatorGroup that the installer makes.

@@ -18,12 +18,11 @@ struct Unit<'a> {
 
 impl Unit<'_> {
     fn render(&self, target: &Target, ours: &[Value], theirs: &Flags) -> Result<File> {
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let mut flags: Flags = ours
             .iter()
             .filter_map(Value::as_object)
             .flatten()
-            .map(|(name, value)| (name.clone(), text(value)))
+            .map(|(name, value)| (name.clone(), values::text(value)))
             .collect();
         flags.extend(theirs.clone());
         let flags: Vec<String> = flags.iter().map(|(name, value)| format!("--{name}={value}")).collect();

@@ -1,26 +1,10 @@
 //! The configuration of the kubelet and of kube-proxy.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{File, overlay, pki_path};
-use crate::cluster::{Host, Role};
 use crate::ops::Target;
-
-/// The inventory's taints, and one that keeps ordinary pods off a host that is not for them.
-pub fn taints(host: &Host, cluster_has_workers: bool) -> Vec<Value> {
-    let key = if host.has(Role::Master) { "node-role.kubernetes.io/control-plane" } else { "installer/unschedulable" };
-    let reserved = (!host.takes_pods(cluster_has_workers)).then(|| format!("{key}:NoSchedule"));
-    let written = host.taints.iter().filter(|taint| Some(*taint) != reserved.as_ref());
-    let parse = |taint: &String| {
-        let (pair, effect) = taint.rsplit_once(':')?;
-        Some(match pair.split_once('=').unwrap_or((pair, "")) {
-            (key, "") => json!({"key": key, "effect": effect}),
-            (key, value) => json!({"key": key, "value": value, "effect": effect}),
-        })
-    };
-    reserved.iter().chain(written).filter_map(parse).collect()
-}
 
 pub fn config(target: &Target) -> Result<File> {
     let cluster = target.goal.cluster();
@@ -45,7 +29,7 @@ pub fn config(target: &Target) -> Result<File> {
         "resolvConf": target.facts()?.pod_resolv_conf,
         "serializeImagePulls": false,
         // Given here too, so that no pod lands on the node before its taints do.
-        "registerWithTaints": taints(target.host()?, target.goal.has_workers),
+        "registerWithTaints": target.host()?.node_taints(target.goal.has_workers),
     });
     Ok(File::json("/etc/kubernetes/kubelet-config.json", &overlay(ours, &cluster.kubernetes.kubelet)))
 }

@@ -14,12 +14,14 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 pub use credentials::credential;
-pub use kubelet::taints;
 
 use super::Target;
 use crate::cluster::paths::{PKI_DIR, RECORD};
 use crate::cluster::record::{self, Record};
 use crate::playbook::Content;
+
+/// The first line of a file in which `#` starts a comment.
+pub const HEADER: &str = "# Written by installer. Changes are overwritten.\n";
 
 pub struct File {
     pub path: String,

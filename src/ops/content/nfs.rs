@@ -2,12 +2,11 @@
 
 use anyhow::{Context, Result};
 
-use super::File;
+use super::{File, HEADER};
 use crate::cluster::{NfsDaemon, Volume, export_clients};
 use crate::ops::Goal;
 use crate::text::sha256_hex;
 
-const HEADER: &str = "# Written by installer. Changes are overwritten.\n";
 const GANESHA_SETTINGS: &str = "\
 NFS_CORE_PARAM { Protocols = 4; Enable_NLM = false; Enable_RQUOTA = false; Allow_Set_Io_Flusher_Fail = true; }
 NFSV4 { Only_Numeric_Owners = true; }

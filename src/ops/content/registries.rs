@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::File;
+use super::{File, HEADER};
 use crate::artifacts::endpoints;
 use crate::cluster::Registry;
 
@@ -28,7 +28,7 @@ pub fn files(registries: &BTreeMap<String, Registry>) -> Result<Vec<File>> {
         // The last resort is written at the top level.
         let Some((server, mut hosts)) = tables.pop() else { continue };
         hosts["server"] = server.into();
-        let mut text = format!("# Written by installer. Changes are overwritten.\n{}", toml::to_string(&hosts)?);
+        let mut text = format!("{HEADER}{}", toml::to_string(&hosts)?);
         // containerd 1.7 silently ignores a file that has no such table.
         text += "[host]\n";
         for (url, table) in tables {

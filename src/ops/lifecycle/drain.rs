@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::event::Change;
 use crate::kube::readiness::{condition, holds};
-use crate::kube::{Api, ApiError, items, text_at};
+use crate::kube::{Api, ApiError, items, node_path, text_at};
 use crate::ops::{Op, Target};
 use crate::text::list;
 
@@ -18,17 +18,13 @@ pub const CORDONED: &str = "installer/cordoned";
 /// How long an eviction waits for the pod's siblings to be ready, beyond what their budget demands.
 const SIBLING_PATIENCE: Duration = Duration::from_secs(60);
 
-pub fn node_path(name: &str) -> String {
-    format!("/api/v1/nodes/{name}")
-}
-
 pub fn is_cordoned_by_us(node: &Value) -> bool {
     node["metadata"]["annotations"][CORDONED].is_string()
 }
 
 async fn set_cordon(api: &Api, name: &str, cordoned: bool) -> Result<()> {
     let patch = json!({"metadata": {"annotations": {CORDONED: cordoned.then_some("true")}}, "spec": {"unschedulable": cordoned}});
-    api.call("PATCH", &node_path(name), Some(("application/merge-patch+json", &patch))).await.map(drop)
+    api.merge(&node_path(name), &patch).await
 }
 
 fn controller(pod: &Value) -> Option<&Value> {

@@ -10,6 +10,7 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::{join_all, select_ok};
 
+use super::standing::{Disk, FIRST_START, Standing, disk, standing_among};
 use crate::cluster::ETCD_PEER_PORT;
 use crate::cluster::paths::{ETCD_DATA_DIR, STATE_DIR};
 use crate::event::Change;
@@ -17,11 +18,9 @@ use crate::kube::etcd::{Etcd, Member};
 use crate::ops::service::Service;
 use crate::ops::{Goal, Op, Target};
 use crate::playbook::ServiceSpec;
-use crate::remote::{Remote, Script};
+use crate::remote::Remote;
 use crate::text::quote;
 
-/// etcd reads these settings only while it has no data, so they are kept out of the unit.
-const FIRST_START: &str = "/etc/etcd/first-start.env";
 const JOIN_TIMEOUT: Duration = Duration::from_secs(120);
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -43,55 +42,6 @@ pub async fn roster(goal: &Goal, except: &str) -> Result<(Arc<dyn Remote>, Vec<M
     anyhow::ensure!(!asked.is_empty(), "etcd has no other member");
     // As text: another host's lost connection is no reason to retry this one's step.
     Ok(select_ok(asked).await.map_err(|error| anyhow!("no etcd member has a quorum: {error:#}"))?.0)
-}
-
-#[derive(Clone, Debug, PartialEq)]
-enum Standing {
-    Voter,
-    /// It starts a new cluster with these members.
-    Founder(String),
-    /// The cluster exists, and this host has no data.
-    Newcomer,
-    Learner,
-}
-
-/// What a host's disk says of its member.
-#[derive(Debug, Default)]
-struct Disk {
-    has_data: bool,
-    /// It has been part of a quorum.
-    has_served: bool,
-    founders: Option<String>,
-    joined_later: bool,
-}
-
-async fn disk(host: &dyn Remote) -> Result<Disk> {
-    let script = format!(
-        "[[ ! -d {ETCD_DATA_DIR}/member/wal ]] || echo data\n[[ ! -e {STATE_DIR}/etcd-served ]] || echo served\n\
-         [[ ! -f {FIRST_START} ]] || cat {FIRST_START}"
-    );
-    let text = host.run(Script::new(script)).await?.text();
-    let has = |wanted: &str| text.lines().any(|line| line == wanted);
-    let founders = text.lines().find_map(|line| line.strip_prefix("ETCD_INITIAL_CLUSTER=")).map(str::to_owned);
-    Ok(Disk {
-        has_data: has("data"),
-        has_served: has("served"),
-        founders,
-        joined_later: has("ETCD_INITIAL_CLUSTER_STATE=existing"),
-    })
-}
-
-/// For a host without data. Founding anew beside a member that has served could outvote its data.
-fn standing_among(others: &[Disk], own_entry: &str, all_entries: String) -> Standing {
-    let mut started = others.iter().filter(|disk| disk.has_data);
-    if started.clone().any(|disk| disk.has_served || disk.joined_later) {
-        return Standing::Newcomer;
-    }
-    match started.next().map(|disk| disk.founders.clone().unwrap_or_default()) {
-        None => Standing::Founder(all_entries),
-        Some(founders) if founders.split(',').any(|entry| entry == own_entry) => Standing::Founder(founders),
-        Some(_) => Standing::Newcomer,
-    }
 }
 
 pub struct EtcdMember {
@@ -230,20 +180,5 @@ impl Op for EtcdMember {
 
     async fn healthy(&self) -> Result<()> {
         self.service.healthy().await
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_blank_host_founds_only_what_has_never_served() {
-        let standing = |other: Disk| standing_among(&[Disk::default(), other], "a=A", "a=A,b=B,c=C".into());
-        let started = |founders: &str| Disk { has_data: true, founders: Some(founders.into()), ..Disk::default() };
-        assert_eq!(standing(Disk::default()), Standing::Founder("a=A,b=B,c=C".into()));
-        assert_eq!(standing(started("a=A,b=B")), Standing::Founder("a=A,b=B".into()));
-        assert_eq!(standing(started("b=B")), Standing::Newcomer);
-        assert_eq!(standing(Disk { has_served: true, ..started("a=A,b=B,c=C") }), Standing::Newcomer);
     }
 }

@@ -7,10 +7,11 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::drain::{drain, node_path};
+use super::drain::drain;
 use super::etcd::{peer_url, roster};
 use crate::event::Change;
 use crate::kube::etcd::{Etcd, Member};
+use crate::kube::node_path;
 use crate::kube::readiness::holds;
 use crate::ops::{Goal, Op, Target};
 use crate::playbook::Departure;
@@ -39,7 +40,7 @@ impl Leave {
     /// The departing host, if it answers and belongs to this cluster.
     fn alive(&self) -> Result<Option<Target>> {
         let (goal, name) = (&self.target.goal, self.name()?);
-        let record = goal.survey.get(name).and_then(|facts| facts.as_ref().ok()?.record.as_ref());
+        let record = goal.facts(name).and_then(|facts| facts.record.as_ref());
         let ours = record.is_some_and(|record| record.cluster_id == goal.pki.cluster_id() && record.host == name);
         Ok(ours.then(|| self.target.on(name)))
     }

@@ -6,5 +6,6 @@ pub mod etcd;
 pub mod leave;
 mod obstacles;
 pub mod restore;
+mod standing;
 
 pub use obstacles::{leftovers, obstacles};

@@ -12,7 +12,8 @@ use crate::event::Change;
 use crate::kube::http::escape;
 use crate::kube::receipt::Entry;
 use crate::kube::{items, text_at};
-use crate::ops::objects::{ObjectSet, shared};
+use crate::ops::object_set::ObjectSet;
+use crate::ops::put::shared;
 use crate::ops::{Op, Target};
 
 const GROUP: &str = "rbac.authorization.k8s.io";

@@ -12,7 +12,8 @@ use crate::artifacts::{Image, add_ons};
 use crate::cluster::{AddOn, Arch, Host, ROUTER_PORTS, Role};
 use crate::event::Change;
 use crate::kube::receipt::Receipt;
-use crate::ops::objects::{self, ObjectSet};
+use crate::ops::object_set::ObjectSet;
+use crate::ops::objects;
 use crate::ops::{Goal, Op, Target};
 use crate::pki::{Credential, Leaf};
 use crate::text::sha256_hex;
@@ -24,7 +25,7 @@ pub fn namespace(add_on: AddOn) -> String {
 }
 
 fn arch_of(goal: &Goal, host: &Host) -> Option<Arch> {
-    goal.survey.get(&host.name)?.as_ref().ok()?.arch
+    goal.facts(&host.name)?.arch
 }
 
 /// Whether the run leaves the add-on out. Preflight has said so, by the same rule.

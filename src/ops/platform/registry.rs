@@ -10,7 +10,7 @@ use crate::cluster::paths::PKI_DIR;
 use crate::cluster::{AddOn, Role};
 use crate::kube::text_at;
 use crate::ops::Goal;
-use crate::ops::content::File;
+use crate::ops::content::{File, HEADER};
 use crate::pki::Leaf;
 
 const PORT: u16 = 5000;
@@ -79,6 +79,6 @@ pub fn trust(goal: &Goal) -> Result<File> {
         "host": {},
     });
     let name = cluster.name_of(AddOn::Registry).context("the registry is off")?;
-    let text = format!("# Written by installer. Changes are overwritten.\n{}", toml::to_string(&settings)?);
+    let text = format!("{HEADER}{}", toml::to_string(&settings)?);
     Ok(File::secret(format!("/etc/containerd/certs.d/{name}/hosts.toml"), text))
 }

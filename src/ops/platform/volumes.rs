@@ -10,7 +10,7 @@ use super::{VOLUMES, hosted};
 use crate::cluster::{AddOn, Role, Volume};
 use crate::event::Change;
 use crate::kube::receipt::Receipt;
-use crate::ops::objects::ObjectSet;
+use crate::ops::object_set::ObjectSet;
 use crate::ops::{Goal, Op, Target};
 
 pub struct Volumes(ObjectSet);

@@ -18,6 +18,7 @@ use crate::probe::listener::Listener;
 use crate::probe::script::{Sections, run};
 use crate::probe::{Evidence, Options, is_listener};
 use crate::remote::Remote;
+use crate::sync::lock;
 
 /// The longest wait for health checks to pass.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -140,7 +141,7 @@ impl Rehearsal<'_> {
         for (host, master) in answering {
             let backend = seen.backends.entry(host.clone()).or_default();
             backend.waited += began.elapsed().as_secs_f32();
-            backend.visits = master.visits.lock().map(|visits| visits.clone()).unwrap_or_default();
+            backend.visits = lock(&master.visits).clone();
         }
         Some(vantage.name.clone())
     }
@@ -214,7 +215,7 @@ async fn dial_until_known(
         if unreached.peek().is_none() || news.is_some_and(|news: Instant| news.elapsed() > STRAGGLING) {
             return;
         }
-        let visits = |master: &Master| master.visits.lock().map_or(0, |visits| visits.values().sum::<u32>());
+        let visits = |master: &Master| lock(&master.visits).values().sum::<u32>();
         let most_visits = unreached.map(|(_, master)| visits(master)).max().unwrap_or(0);
         let patience = match (most_visits, *first_reached_after) {
             (0, Some(first)) => SHORT_PATIENCE.max(first * 2),

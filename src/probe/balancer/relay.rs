@@ -16,6 +16,7 @@ use tokio::task::JoinSet;
 use super::tls::StandIn;
 use crate::probe::listener::Listener;
 use crate::remote::Remote;
+use crate::sync::lock;
 
 const BUFFER: usize = 64 << 10;
 
@@ -42,9 +43,7 @@ pub(super) async fn serve(master: &dyn Remote, listener: &Listener, stand_in: &S
         };
         match line.as_deref().and_then(|line| line.split_once(' ')) {
             None => bail!("the temporary listener ended early"),
-            Some(("visit", kind)) => {
-                visits.lock().into_iter().for_each(|mut all| *all.entry(kind.into()).or_default() += 1)
-            }
+            Some(("visit", kind)) => *lock(visits).entry(kind.into()).or_default() += 1,
             Some((id, "")) => {
                 if let Some(mut client) = clients.remove(id) {
                     let _ = AsyncWriteExt::shutdown(&mut client).await;

@@ -3,7 +3,8 @@
 use std::net::IpAddr;
 
 use crate::cluster::{
-    AddOn, Cluster, ETCD_CLIENT_PORT, ETCD_PEER_PORT, Host, KUBELET_PORT, NetworkProvider, ROUTER_PORTS, Role,
+    AddOn, CONTROLLER_MANAGER_PORT, Cluster, ETCD_CLIENT_PORT, ETCD_PEER_PORT, Host, KUBE_PROXY_HEALTH_PORT,
+    KUBE_PROXY_METRICS_PORT, KUBELET_HEALTH_PORT, KUBELET_PORT, NetworkProvider, ROUTER_PORTS, Role, SCHEDULER_PORT,
     VXLAN_PORT,
 };
 use crate::probe::facts::{Protocol, Socket};
@@ -27,7 +28,7 @@ pub fn ports(cluster: &Cluster, host: &Host) -> Vec<Port> {
             |number: &u16| Port { protocol: Protocol::Tcp, number: *number, unit, public: public.contains(number) };
         ports.extend(public.iter().chain(local).map(port));
     };
-    if cluster.etcd().iter().any(|member| member.name == host.name) {
+    if cluster.is_etcd_member(host) {
         tcp("etcd", &[ETCD_CLIENT_PORT, ETCD_PEER_PORT], &[]);
     }
     if host.has(Role::LoadBalancer) {
@@ -35,16 +36,16 @@ pub fn ports(cluster: &Cluster, host: &Host) -> Vec<Port> {
     }
     if host.has(Role::Master) {
         tcp("kube-apiserver", &[cluster.master_port()], &[]);
-        tcp("kube-controller-manager", &[], &[10257]);
-        tcp("kube-scheduler", &[], &[10259]);
+        tcp("kube-controller-manager", &[], &[CONTROLLER_MANAGER_PORT]);
+        tcp("kube-scheduler", &[], &[SCHEDULER_PORT]);
     }
     if host.has(Role::Infra) && cluster.has(AddOn::Router) {
         // A pod, not a unit, and no other host depends on it.
         tcp("traefik", &[], &ROUTER_PORTS);
     }
     if host.is_node() {
-        tcp("kubelet", &[KUBELET_PORT], &[10248]);
-        tcp("kube-proxy", &[], &[10249, 10256]);
+        tcp("kubelet", &[KUBELET_PORT], &[KUBELET_HEALTH_PORT]);
+        tcp("kube-proxy", &[], &[KUBE_PROXY_METRICS_PORT, KUBE_PROXY_HEALTH_PORT]);
         if cluster.network.provider == NetworkProvider::Vxlan {
             ports.push(Port { protocol: Protocol::Udp, number: VXLAN_PORT, unit: "pod-network", public: true });
         }

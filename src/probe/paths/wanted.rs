@@ -72,7 +72,7 @@ impl<'a> Planner<'a> {
         let mut add = |purpose, hosts: &[&Host], port| {
             paths.extend(hosts.iter().filter_map(|to| self.path(purpose, from, to, port)));
         };
-        let is_member = self.members.iter().any(|member| member.name == from.name);
+        let is_member = cluster.is_etcd_member(from);
         let pods_use_etcd = from.is_node() && cluster.catalog.services.iter().any(|service| service.etcd_client);
         if from.is_node() {
             add(Purpose::Kubelet, &self.node_peers(from), KUBELET_PORT);

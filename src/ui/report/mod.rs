@@ -94,12 +94,9 @@ fn escape(text: &str) -> String {
         .replace('\'', "&#39;")
 }
 
+/// A step often takes less than a tenth of a second.
 fn duration(ms: u64) -> String {
-    match ms / 1000 {
-        0 => format!("{ms} ms"),
-        1..120 => format!("{:.1} s", ms as f64 / 1000.0),
-        seconds => format!("{} min {:02} s", seconds / 60, seconds % 60),
-    }
+    if ms < 1000 { format!("{ms} ms") } else { super::table::duration(ms) }
 }
 
 #[cfg(test)]

@@ -71,6 +71,7 @@ fn t4_drift_is_shown_by_a_dry_run_and_then_repaired() {
     )
     .ok();
     lab.host("node1", "chmod 644 /etc/kubernetes/pki/kube-proxy.key").ok();
+    lab.host("node2", "chmod -x /usr/local/bin/ctr; systemctl disable kubelet; systemctl stop containerd").ok();
     lab.kubectl(&["-n", "hello", "scale", "deployment/hello", "--replicas=1"]).ok();
     let forecast = lab.installer(&["apply", "-i", HA, "--dry-run"]).ok().says("-# drift").says("start kube-proxy");
     assert!(!forecast.says("update Deployment hello/hello").stdout.contains("PRIVATE KEY"));
@@ -78,7 +79,13 @@ fn t4_drift_is_shown_by_a_dry_run_and_then_repaired() {
     let on_node = ["bootstrap/cni-plugins", "bootstrap/runtime-config", "node-join/config", "node-join/kube-proxy"];
     let mut expected = on_node.map(|step| format!("{step}@node1.lab.test")).to_vec();
     expected.push("service-catalog/install:hello".into());
+    expected.extend(
+        ["bootstrap/runtime-binaries", "bootstrap/runtime", "node-join/kubelet"]
+            .map(|step| format!("{step}@node2.lab.test")),
+    );
+    expected.sort();
     assert_eq!(steps(&lab.json("apply", &[]).ok(), "changed"), expected);
+    lab.host("node2", "ctr version && systemctl is-enabled kubelet").ok();
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! One host, taken through failures that an operator fixes and resumes from.
 
 use nix::sys::signal::Signal;
+use serde_json::json;
 
 use super::{inventory, invocations, steps};
 use crate::support::{Lab, SINGLE, Scratch};
@@ -35,6 +36,24 @@ fn refuses_is_interrupted_and_resumes_to_a_whole_cluster() {
     lab.installer(&["resume", "-i", SINGLE]).ok().says("Resuming the run of");
     assert_eq!(lab.kubectl(&["get", "nodes", "--no-headers"]).text().matches(" Ready ").count(), 1);
     lab.kubectl(&["get", "--raw", "/api/v1/namespaces/hello/services/hello:http/proxy/"]).ok().says("Hello from");
+    takes_back_only_its_own_service_address(&lab);
+}
+
+/// A kill between the API's two writes for a Service leaves its address taken, and no Service.
+fn takes_back_only_its_own_service_address(lab: &Lab) {
+    let on_host = |script: &str| lab.host("all-in-one", script).text();
+    let address = on_host("kubectl -n kube-system get service kube-dns -o 'jsonpath={.spec.clusterIP}'");
+    on_host(&format!(
+        "kubectl -n kube-system delete service kube-dns
+        kubectl create service clusterip squatter --tcp=53 --clusterip={address}"
+    ));
+    lab.json("apply", &[]).exits(1).says(&format!("its address {address} belongs to default/squatter"));
+    let claim = json!({
+        "apiVersion": "networking.k8s.io/v1", "kind": "IPAddress", "metadata": {"name": address},
+        "spec": {"parentRef": {"resource": "services", "namespace": "kube-system", "name": "kube-dns"}},
+    });
+    on_host(&format!("kubectl delete service squatter && kubectl create -f - <<<'{claim}'"));
+    assert_eq!(lab.json("resume", &[]).ok().finished()["changed"], 1);
 }
 
 #[test]

@@ -82,8 +82,7 @@ fn survives_expiry_and_the_loss_of_every_master_and_resets_to_bare(hosts: &[(&st
     run(&lab, &site, &["reset", "--dry-run"]).ok().says("delete etcd's data");
     run(&lab, &site, &["reset", "--yes"]).ok();
     let left = bare.iter().zip(footprints()).flat_map(|(before, after)| differences(before, &after));
-    // The home of the package's account, which stays with it.
-    let left: Vec<_> = left.filter(|line| !line.starts_with("+/var/lib/haproxy")).collect();
+    let left: Vec<_> = left.collect();
     assert_eq!(
         run(&lab, &site, &["preflight"])
             .ok()

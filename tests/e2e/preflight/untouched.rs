@@ -33,6 +33,12 @@ fn a_healthy_bare_lab_gets_no_finding_and_no_change() {
     nothing_changes(&Lab::bare(HA), &HOSTS);
 }
 
+#[test]
+fn a_low_limit_on_open_files_is_raised() {
+    let lab = Lab::bare(HA);
+    lab.seat(&format!("ulimit -Sn 20; exec installer preflight -i {HA}")).ok();
+}
+
 fn listens(lab: &Lab) -> bool {
     lab.host("master1", "ss -Htln | grep -q :2380").succeeded()
 }

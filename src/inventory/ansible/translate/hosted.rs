@@ -7,7 +7,7 @@ use super::table::{CERTIFICATES, LOGINS};
 use super::values::{Found, Output, Reader};
 use crate::cluster::{AddOn, Role};
 use crate::inventory::ansible::data::Data;
-use crate::inventory::ansible::jinja_library::nearby;
+use crate::inventory::ansible::jinja::library::nearby;
 use crate::inventory::validate::names::normalise;
 
 /// The variables of one volume. They differ only in their prefix.

@@ -7,7 +7,7 @@ use super::table::Treatment;
 use super::values::{Output, Reader};
 use super::{kubespray, openshift};
 use crate::finding::Finding;
-use crate::inventory::ansible::jinja_library::nearby;
+use crate::inventory::ansible::jinja::library::nearby;
 use crate::inventory::draft::{child, excerpt};
 use crate::inventory::validate::names::normalise;
 

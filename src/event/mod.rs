@@ -1,10 +1,14 @@
 //! The one stream that the journal, the terminal, JSON output, `status` and the report all read.
 
+mod choices;
+
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::finding::Finding;
+
+pub use choices::{Choices, Operation, Selection};
 
 /// The version of the stream's format, carried by [`Event::Started`].
 pub const VERSION: u32 = 1;
@@ -82,98 +86,11 @@ pub enum Event {
     },
 }
 
-/// What the operator chose for a run. `resume` keeps it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Choices {
-    pub operation: Operation,
-    #[serde(flatten)]
-    pub selection: Selection,
-    pub skip_checks: Vec<String>,
-    /// Whether what the inventory no longer names is deleted.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub prune: bool,
-    /// A digest of the ignored settings that `--yes` accepted.
-    pub consent: Option<String>,
-}
-
-/// What a run is for. `began` is in Unix seconds, and lets a resumed run tell its own work from older.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Operation {
-    #[default]
-    Apply,
-    Upgrade {
-        batch: usize,
-        drain_seconds: u64,
-    },
-    Remove {
-        host: String,
-        drain_seconds: u64,
-    },
-    RenewCerts {
-        began: i64,
-    },
-    Backup {
-        file: PathBuf,
-        passphrase_file: Option<PathBuf>,
-    },
-    Restore {
-        file: PathBuf,
-        passphrase_file: Option<PathBuf>,
-        began: i64,
-    },
-    Reset,
-}
-
-impl Operation {
-    /// Its command, which is also its name in a playbook's `only`.
-    pub fn command(&self) -> &'static str {
-        match self {
-            Self::Apply => "apply",
-            Self::Upgrade { .. } => "upgrade",
-            Self::Remove { .. } => "remove",
-            Self::RenewCerts { .. } => "certs renew",
-            Self::Backup { .. } => "backup",
-            Self::Restore { .. } => "restore",
-            Self::Reset => "reset",
-        }
+impl Event {
+    /// The end of a command that has changed and written nothing.
+    pub(crate) fn ended(ok: bool) -> Self {
+        Self::Finished { ok, changed: 0, bundle: None, report: None, resume: None }
     }
-
-    /// The findings that it cures or can live with, and that therefore never stop it.
-    pub fn repairs(&self) -> &'static [&'static str] {
-        match self {
-            Self::Apply | Self::Upgrade { .. } | Self::Remove { .. } | Self::Reset => &[],
-            Self::RenewCerts { .. } => &["pki.expiry", "etcd.unhealthy"],
-            Self::Backup { .. } => &["ssh.connect"],
-            Self::Restore { .. } => &["pki.expiry", "etcd.unhealthy", "etcd.stale-data"],
-        }
-    }
-
-    /// Whether it installs anything, and so needs every check and the artifacts.
-    pub fn installs(&self) -> bool {
-        !matches!(self, Self::Remove { .. } | Self::Backup { .. } | Self::Reset)
-    }
-
-    pub fn departing(&self) -> Option<&str> {
-        if let Self::Remove { host, .. } = self { Some(host) } else { None }
-    }
-
-    pub fn drain_timeout(&self) -> std::time::Duration {
-        std::time::Duration::from_secs(match self {
-            Self::Upgrade { drain_seconds, .. } | Self::Remove { drain_seconds, .. } => *drain_seconds,
-            _ => 0,
-        })
-    }
-}
-
-/// The part of the plan that a run may change. The default is all of it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Selection {
-    pub from: Option<String>,
-    pub phase: Option<String>,
-    pub limit: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

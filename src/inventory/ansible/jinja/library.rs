@@ -6,8 +6,8 @@ use base64::Engine;
 use minijinja::value::{Kwargs, Value};
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior};
 
-use super::data::Data;
-use super::limits;
+use crate::inventory::ansible::data::Data;
+use crate::inventory::ansible::limits;
 use crate::inventory::file::TextFile;
 use crate::inventory::paths::absolute;
 

@@ -1,0 +1,54 @@
+//! CatalogSources that OLM cannot query.
+
+use crate::diagnose::Evidence;
+use crate::diagnose::lead::{Depth, Lead, Subject, usual};
+use crate::diagnose::log::shorten;
+use crate::diagnose::object::{Fields, Object, may_be_same};
+use crate::finding::Severity;
+
+pub(super) fn catalog_subject(name: &str) -> Subject {
+    Subject::Object(format!("CatalogSource {name}"))
+}
+
+pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
+    let mut down: Vec<(&str, &str, String)> = Vec::new();
+    for catalog in evidence.of_kind("CatalogSource") {
+        let status = &catalog.value["status"];
+        let said = [status.text("/connectionState/lastObservedState"), status.text("/message")];
+        if !matches!(said, ["READY" | "IDLE", _] | ["", ""]) {
+            down.push((
+                catalog.namespace(),
+                catalog.name(),
+                shorten(format!("its state is {} {}", said[0], said[1]).trim()),
+            ));
+        }
+    }
+    for subscription in evidence.of_kind("Subscription") {
+        let unhealthy =
+            subscription.condition("CatalogSourcesUnhealthy").filter(|condition| condition["status"] == "True");
+        let (namespace, name) =
+            (subscription.value.text("/spec/sourceNamespace"), subscription.value.text("/spec/source"));
+        let is_known = evidence.find("CatalogSource", namespace, name).is_some()
+            || down.iter().any(|(_, known, _)| *known == name);
+        if let Some(condition) = unhealthy
+            .filter(|condition| !is_known && (down.is_empty() || condition.text("/message").contains("missing")))
+        {
+            down.push((namespace, name, shorten(condition.text("/message"))));
+        }
+    }
+    let lead = |(namespace, name, said): (&str, &str, String)| {
+        let serves = |pod: &&Object| {
+            may_be_same(pod.namespace(), namespace)
+                && (pod.value["metadata"]["labels"]["olm.catalogSource"] == name || pod.workload() == name)
+        };
+        let state = if said.contains("missing") { "does not exist" } else { "is not READY" };
+        let message = format!("CatalogSource {} {state}", crate::diagnose::object::title(namespace, name));
+        let finding = usual(Severity::Error, "olm.catalog-unhealthy", message).evidence([said]);
+        let fix = finding.fix.replace("NAME", if name.is_empty() { "NAME" } else { name });
+        let pods = evidence.of_kind("Pod").filter(serves).map(Subject::pod);
+        Lead::new(Depth::Object, finding.fix(fix))
+            .about([catalog_subject(name), Subject::Object(name.to_owned())])
+            .caused_by(pods)
+    };
+    down.into_iter().map(lead).collect()
+}

@@ -1,0 +1,48 @@
+//! Role bindings and OpenID providers.
+
+use std::collections::BTreeSet;
+
+use super::certificates::authority;
+use super::names;
+use super::names::must_be_label;
+use crate::cluster::Cluster;
+use crate::finding::Finding;
+use crate::inventory::draft::{Problems, excerpt};
+use crate::text::closest;
+
+const BUILT_IN_ROLES: [&str; 4] = ["view", "edit", "admin", "cluster-admin"];
+
+pub fn check(cluster: &Cluster, problems: &mut Problems) {
+    for (index, binding) in cluster.access.bindings.iter().enumerate() {
+        let (path, role) = (format!("access.bindings.{index}"), binding.role.as_str());
+        if role.is_empty() || role.len() > 200 || role.contains(['/', '%', ' ']) {
+            problems.bad_value(&format!("{path}.role"), "is not a ClusterRole's name", "Name one, such as \"view\".");
+        } else if let Some(likely) = closest(role, BUILT_IN_ROLES).filter(|likely| *likely != role) {
+            let finding = Finding::warning("inventory.value", format!("`{}` is no built-in role", excerpt(role)));
+            problems.add(&format!("{path}.role"), finding.fix(format!("Did you mean `{likely}`?")));
+        }
+        let mut subjects = binding.users.iter().chain(&binding.groups).peekable();
+        if subjects.peek().is_none() || subjects.any(String::is_empty) {
+            problems.bad_value(&path, "names nobody, or has an empty name", "List `users` or `groups`.");
+        }
+        binding.namespace.iter().for_each(|name| must_be_label(name, &format!("{path}.namespace"), problems));
+    }
+    let mut issuers = BTreeSet::new();
+    for (index, provider) in cluster.access.openid.iter().enumerate() {
+        let (path, issuer) = (format!("access.openid.{index}"), &provider.issuer);
+        let plain = issuer.starts_with("https://") && names::is_http_url(issuer) && !issuer.contains(['?', '#', '@']);
+        if !plain || !issuers.insert(issuer) {
+            let fix = "Write each provider's own HTTPS URL, without a login, query or fragment.";
+            problems.bad_value(&format!("{path}.issuer"), "cannot be an issuer, or is there twice", fix);
+        }
+        let claims = [("username_claim", &provider.username_claim), ("groups_claim", &provider.groups_claim)];
+        let texts = claims
+            .map(|(key, claim)| (key, claim.as_ref()))
+            .into_iter()
+            .chain([("client_id", Some(&provider.client_id))]);
+        for (key, _) in texts.filter(|(_, text)| text.is_some_and(String::is_empty)) {
+            problems.bad_value(&format!("{path}.{key}"), "is empty", "Write what the provider's tokens have.");
+        }
+        authority(provider.ca.as_deref(), &format!("{path}.ca"), problems);
+    }
+}
