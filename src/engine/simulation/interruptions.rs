@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::io::AsyncWriteExt;
+use tokio_util::sync::CancellationToken;
 
 use crate::artifacts::Artifacts;
 use crate::cluster::Cluster;
@@ -58,7 +58,7 @@ struct FolderHost {
     name: String,
     root: PathBuf,
     /// A killed installer sends nothing more. What it has sent runs to its end.
-    killed: Arc<AtomicBool>,
+    killed: CancellationToken,
 }
 
 #[async_trait]
@@ -68,7 +68,7 @@ impl Remote for FolderHost {
     }
 
     async fn run(&self, script: Script) -> Result<Output, RemoteError> {
-        if self.killed.load(Ordering::SeqCst) {
+        if self.killed.is_cancelled() {
             return Err(RemoteError {
                 host: self.name.clone(),
                 kind: ErrorKind::Auth,
@@ -106,7 +106,7 @@ async fn apply(root: &Path, pki: &Pki, verbosity: u8, killed_at: usize) -> Vec<O
     let host = |n: u8| format!("[[hosts]]\nname = 'm{n}'\naddress = '192.0.2.{n}'\nroles = ['master']\n");
     let cluster: Cluster =
         toml::from_str(&format!("kubernetes.scheduler_flags.v = '{verbosity}'\n{}{}", host(1), host(2))).unwrap();
-    let killed = Arc::new(AtomicBool::new(false));
+    let killed = CancellationToken::new();
     let fleet = Fleet::of(cluster.hosts.iter().map(|host| {
         FOLDERS.iter().for_each(|(_, own)| std::fs::create_dir_all(root.join(&host.name).join(own)).unwrap());
         Arc::new(FolderHost { name: host.name.clone(), root: root.join(&host.name), killed: killed.clone() })
@@ -118,12 +118,14 @@ async fn apply(root: &Path, pki: &Pki, verbosity: u8, killed_at: usize) -> Vec<O
     let plan =
         crate::plan::compile(&inputs.cluster, &[Playbook::parse("sim", PLAYBOOK).unwrap()], &inputs.templates).unwrap();
     let goal = Goal::new(Arc::new(inputs), fleet, Arc::new(survey), Arc::new(artifacts), pki.clone()).unwrap();
-    let mut seen = 0;
+    let (mut seen, stop) = (0, killed.clone());
     let sink = move |_: &_| {
         seen += 1;
-        killed.fetch_or(seen >= killed_at, Ordering::SeqCst);
+        if seen >= killed_at {
+            killed.cancel();
+        }
     };
-    super::run(&Arc::new(plan), Arc::new(Arc::new(goal)), Box::new(sink)).await
+    super::run_until(&Arc::new(plan), Arc::new(Arc::new(goal)), Box::new(sink), stop).await
 }
 
 fn state(root: &Path) -> BTreeMap<String, String> {
@@ -155,7 +157,8 @@ async fn a_run_that_is_killed_at_any_event_resumes_to_the_same_state() {
             let root = tempfile::tempdir().unwrap();
             // The install, and then an edit that owes a restart.
             for (verbosity, expected) in [1, 2].into_iter().zip(expected) {
-                let cut_short = apply(root.path(), pki, verbosity, event).await.contains(&Outcome::Failed);
+                let outcomes = apply(root.path(), pki, verbosity, event).await;
+                let cut_short = outcomes.contains(&Outcome::Failed) || outcomes.contains(&Outcome::NotRun);
                 assert!(cut_short || event > EVENTS - 3, "event {event} stopped nothing");
                 assert!(!apply(root.path(), pki, verbosity, NEVER).await.contains(&Outcome::Failed));
                 assert_eq!(&state(root.path()), expected, "killed at event {event}");

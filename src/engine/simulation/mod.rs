@@ -17,11 +17,14 @@ use crate::playbook::OpSpec;
 use crate::store::Runs;
 
 async fn run(plan: &Arc<Plan>, hosts: Arc<dyn Hosts>, sink: Sink) -> Vec<Outcome> {
+    run_until(plan, hosts, sink, CancellationToken::new()).await
+}
+
+async fn run_until(plan: &Arc<Plan>, hosts: Arc<dyn Hosts>, sink: Sink, stop: CancellationToken) -> Vec<Outcome> {
     // In memory where possible, as every change syncs the journal.
     let state = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
     let recorder =
         Recorder::new(Runs::of(state.path(), "c").begin().unwrap(), Redactor::new(&Cluster::default()), sink);
-    let stop = CancellationToken::new();
     let known: Vec<_> =
         plan.steps.iter().map(|step| matches!(step.spec.op, OpSpec::Preamble(_)).then_some(Outcome::Ok)).collect();
     scheduler::run(plan, &known, &mut Steps::new(plan.clone(), hosts, recorder, stop.clone(), false), &stop).await
