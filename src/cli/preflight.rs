@@ -40,7 +40,8 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
     printer.progress(&format!("Checking {}; nothing will be changed", count(cluster.hosts.len(), "host")));
 
     let probes = async {
-        let survey = probe::survey(&cluster, &fleet).await;
+        let mut survey = probe::survey(&cluster, &fleet).await;
+        engine::settle(&cluster, &fleet, &mut survey, &*progress).await;
         let obstacles = engine::obstacles(&cluster, &fleet, &survey).await;
         if obstacles.iter().any(Finding::is_error) {
             return anyhow::Ok([obstacles, checks::access(&cluster, &survey)].concat());

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures::future::join_all;
 
 use super::lock::{Held, Lock};
 use super::{Ending, Run, identity, prerequisites};
@@ -38,6 +39,20 @@ fn lock<'a>(
     let mut seen = HashSet::new();
     let reachable = names.filter(|name| seen.insert(*name) && survey.get(*name).is_some_and(Result::is_ok));
     Lock::new(reachable.filter_map(|name| fleet.get(name).ok()).collect()).map_err(unexpected)
+}
+
+/// A killed run's commands go on, and a host that changes under the checks would fail them. After such a run, this
+/// waits for them and reads the hosts again.
+pub async fn settle(cluster: &Cluster, fleet: &Fleet, survey: &mut Survey, note: &(dyn Fn(String) + Sync)) {
+    let Ok(lock) = lock(cluster, fleet, survey, survey.keys()) else { return };
+    if !lock.is_abandoned().await {
+        return;
+    }
+    lock.await_earlier_commands(note).await;
+    let read = cluster.hosts.iter().filter(|host| survey.get(&host.name).is_some_and(Result::is_ok));
+    let again =
+        join_all(read.map(|host| async { (host.name.clone(), probe::facts(cluster, fleet, host).await) })).await;
+    survey.extend(again);
 }
 
 /// Another operator's lock, whose run the checks' listeners would take ports from, and edits that a

@@ -71,7 +71,9 @@ pub(super) struct Held {
 
 enum Answer {
     Free,
-    /// Ours, but commands of an earlier holder still run.
+    /// Free, but never released.
+    Lapsed,
+    /// Commands of an earlier holder still run.
     Busy,
     Taken(Box<Holder>, u64),
 }
@@ -92,6 +94,30 @@ impl Lock {
             Ok(Answer::Taken(holder, left)) if !holder.is_dead(&self.holder) => Some(refusal(&**host, &holder, left)),
             _ => None,
         }
+    }
+
+    /// Whether its last holder died with it, and may have left commands running. It changes nothing.
+    pub async fn is_abandoned(&self) -> bool {
+        let Some(host) = self.hosts.first() else { return false };
+        match self.call(&**host, "peek", "").await {
+            Ok(Answer::Taken(holder, _)) => holder.is_dead(&self.holder),
+            answer => matches!(answer, Ok(Answer::Lapsed)),
+        }
+    }
+
+    /// A host that cannot be asked is left for the checks to report.
+    pub async fn await_earlier_commands(&self, note: &(dyn Fn(String) + Sync)) {
+        let waits = self.hosts.iter().map(|host| async move {
+            if let Ok(Answer::Busy) = self.call(&**host, "look_for_steps", "").await {
+                let _ = self.await_steps(&**host, note).await;
+            }
+        });
+        join_all(waits).await;
+    }
+
+    async fn await_steps(&self, host: &dyn Remote, note: &(dyn Fn(String) + Sync)) -> Result<()> {
+        note(format!("Waiting for an earlier run's commands to end on {}.", host.host()));
+        self.call(host, "await_steps", "").await.map(drop)
     }
 
     pub async fn acquire(&self, recorder: &Recorder) -> Result<Held, Finding> {
@@ -134,12 +160,9 @@ impl Lock {
             answer = self.call(host, "acquire", &holder.token.clone()).await.map_err(failed)?;
         }
         match answer {
-            Answer::Free => Ok(()),
+            Answer::Free | Answer::Lapsed => Ok(()),
             Answer::Taken(holder, left) => Err(refusal(host, &holder, left)),
-            Answer::Busy => {
-                recorder.note(format!("Waiting for an earlier run's commands to end on {}.", host.host()));
-                self.call(host, "await_steps", "").await.map(drop).map_err(failed)
-            }
+            Answer::Busy => self.await_steps(host, &|line| recorder.note(line)).await.map_err(failed),
         }
     }
 
@@ -165,6 +188,7 @@ impl Lock {
                 Answer::Taken(serde_json::from_str(&holder.concat()).unwrap_or_default(), left.parse().unwrap_or(0))
             }
             ["busy"] => Answer::Busy,
+            ["lapsed"] => Answer::Lapsed,
             _ => Answer::Free,
         })
     }

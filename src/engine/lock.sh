@@ -32,14 +32,19 @@ is_free() {
 
 peek() {
   read_lock
-  is_free || true
+  is_free || return 0
+  [[ $token == released ]] || echo lapsed
+}
+
+look_for_steps() {
+  if [[ -e $dir/steps ]] && ! flock -n "$dir/steps" true; then echo busy; fi
 }
 
 acquire() {
   exclusively
   is_free || return 0
   write_lock "$TOKEN"
-  if [[ -e $dir/steps ]] && ! flock -n "$dir/steps" true; then echo busy; fi
+  look_for_steps
 }
 
 await_steps() { flock "$dir/steps" true; }

@@ -17,6 +17,6 @@ mod step;
 #[cfg(test)]
 mod simulation;
 
-pub use admission::obstacles;
+pub use admission::{obstacles, settle};
 pub use recorder::{Recorder, Sink};
 pub use run::{Ending, Report, Run};

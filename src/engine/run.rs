@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use futures::future::join_all;
 use tokio_util::sync::CancellationToken;
 
-use super::admission::Prepared;
+use super::admission::{Prepared, settle};
 use super::step::{Hosts, Steps};
 use super::{Recorder, scheduler, settings};
 use crate::artifacts::Artifacts;
@@ -82,7 +82,9 @@ impl Run {
     pub async fn execute(&self, consent: impl AsyncFnOnce() -> bool) -> Report {
         let progress = self.recorder.clone();
         let artifacts = Arc::new(Artifacts::new(self.cluster(), Arc::new(move |line| progress.note(line))));
-        let (survey, last_read) = self.read_hosts().await;
+        let (mut survey, last_read) = self.read_hosts().await;
+        let note = |line| self.recorder.note(line);
+        self.stop.run_until_cancelled(settle(self.cluster(), &self.fleet, &mut survey, &note)).await;
         let survey = Arc::new(survey);
         let checks = &self.preamble(Preamble::Checks).map(|step| step.name.clone()).collect::<String>();
         self.recorder.emit(Event::StepStarted { step: checks.clone(), after: last_read });

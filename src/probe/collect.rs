@@ -1,17 +1,19 @@
 //! Runs every probe of preflight, in three rounds of one script a host: listen and look, dial, tidy up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use futures::future::join_all;
 use tokio::sync::Semaphore;
 
-use super::listener::Listener;
+use super::facts::Protocol;
+use super::listener::{Listener, is_listener};
 use super::names::Lookups;
-use super::paths::{self, Datagram, Planner};
+use super::paths::{self, Datagram, Path, Planner};
 use super::script::{Sections, run};
+use super::tcp::Reach;
 use super::workloads::Workloads;
-use super::{EVIDENCE_VERSION, Evidence, Facts, Probed, Survey, balancer, etcd, packages};
+use super::{EVIDENCE_VERSION, Evidence, Facts, Probed, Survey, balancer, etcd, facts, packages};
 use crate::artifacts::{self, Artifacts, Progress};
 use crate::cluster::{Cluster, Host};
 use crate::remote::{Fleet, RemoteError};
@@ -57,6 +59,7 @@ pub async fn collect(
         let mut round = Round { cluster, fleet, hosts: &hosts, evidence: &mut evidence, listeners: BTreeMap::new() };
         round.listen_and_look().await;
         round.dial().await;
+        round.excuse_services_that_ended().await;
         round.tidy_up().await;
         balancer::probe(cluster, fleet, &mut evidence, &options).await;
         evidence.public_name_here = public_name_here(cluster, &evidence).await.into_iter().flatten().collect();
@@ -143,6 +146,28 @@ impl Round<'_> {
         }
     }
 
+    /// A refusal means a filter only if the process that listened when its host was read still does. An API server
+    /// without etcd, for one, exits every few seconds.
+    async fn excuse_services_that_ended(&mut self) {
+        let is_refused = |path: &Path| path.listening && path.reach == Reach::Refused;
+        let refusing: BTreeSet<&String> =
+            self.evidence.paths.iter().filter(|path| is_refused(path)).filter_map(|path| path.to.as_ref()).collect();
+        let (cluster, fleet) = (self.cluster, self.fleet);
+        let hosts = self.hosts.iter().filter(|(host, _)| refusing.contains(&host.name));
+        let reads =
+            hosts.map(|(host, then)| async move { Some((host, then, facts(cluster, fleet, host).await.ok()?)) });
+        for (host, then, now) in in_turns(reads).await.into_iter().flatten() {
+            let paths = self.evidence.paths.iter_mut();
+            for path in paths.filter(|path| is_refused(path) && path.to.as_ref() == Some(&host.name)) {
+                let holder = |facts: &Facts| {
+                    let mut sockets = facts.network.listening(Protocol::Tcp, path.target.port);
+                    sockets.find(|socket| !is_listener(socket)).map(|socket| socket.process.clone())
+                };
+                path.listening = holder(then).is_none() || holder(then) == holder(&now);
+            }
+        }
+    }
+
     /// Stops the listeners. Packages are fetched only now, so that the load cannot fail a dial.
     async fn tidy_up(&mut self) {
         let this = &*self;
@@ -178,9 +203,7 @@ impl Round<'_> {
             remains.senders.is_some()
         });
         if !remains.was_alive {
-            evidence
-                .paths
-                .retain(|path| path.to.as_ref() != Some(host) || !matches!(path.reach, super::tcp::Reach::Refused));
+            evidence.paths.retain(|path| path.to.as_ref() != Some(host) || !matches!(path.reach, Reach::Refused));
             evidence.gap("net.port-blocked", host, "the temporary listener ended early, as when two runs overlap");
         } else if remains.senders.is_none() && self.listeners[host].udp.is_some() {
             evidence.gap("net.port-blocked", host, "the temporary UDP listener ended early");

@@ -40,6 +40,8 @@ const TRACES: &[&str] = &[
     "/etc/cni/net.d/*.conf",
     "/etc/cni/net.d/*.conflist",
     "/etc/systemd/system/etcd.service",
+    "/etc/systemd/system/haproxy.service.d/installer.conf",
+    "/etc/systemd/system/pod-network.service",
     "/etc/systemd/system/kube*.service",
     "/etc/systemd/system/kubelet.service.d/*.conf",
     "/usr/lib/systemd/system/kubelet.service.d/*.conf",
@@ -200,9 +202,10 @@ impl Facts {
         self.record.is_some() || self.unreadable_record.is_some()
     }
 
-    /// Whether the installer has written this unit, whether or not it runs.
+    /// Whether the installer has written this unit, or its drop-in for a package's, whether or not it runs.
     pub fn has_own_unit(&self, unit: &str) -> bool {
-        self.is_managed() && self.traces.contains(&format!("/etc/systemd/system/{unit}.service"))
+        let exists = |ending| self.traces.contains(&format!("/etc/systemd/system/{unit}.service{ending}"));
+        self.is_managed() && (exists("") || exists(".d/installer.conf"))
     }
 }
 

@@ -27,6 +27,8 @@ const COMMON_MTUS: &[u32] = &[576, 1000, 1200, 1280, 1350, 1400, 1420, 1450, 146
 const PATHS_AT_ONCE: usize = 24;
 /// A failure is tried once more, for longer, so that a busy moment is not taken for a fault.
 const SECOND_PATIENCE: Duration = Duration::from_millis(2500);
+/// How often a size that seems to be lost is sent again, beside one that arrived.
+const CONFIRMATIONS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -126,5 +128,29 @@ async fn try_at_once(remote: &dyn Remote, paths: &mut [Path], udp_peers: &[Strin
         let passed = tried.iter().filter(|(_, reach)| path.reach == Reach::Silent && matches!(reach, Reach::Open(_)));
         path.largest_packet = passed.map(|(target, _)| target.bytes + HEADERS).max();
     }
+    confirm_losses(remote, paths).await
+}
+
+/// A server that is just starting, or a balancer with one such backend, also answers some packets and not others.
+/// Only a path that is too narrow does so by size every time.
+async fn confirm_losses(remote: &dyn Remote, paths: &mut [Path]) -> Result<(), RemoteError> {
+    let pair = |path: &Path| Some([path.target.clone(), path.target.clone().sending(path.largest_packet? - HEADERS)]);
+    let pairs = paths.iter().filter_map(pair).flat_map(|pair| std::iter::repeat_n(pair, CONFIRMATIONS));
+    let targets: Vec<Target> = pairs.flatten().collect();
+    if targets.is_empty() {
+        return Ok(());
+    }
+    let outcomes = tcp::reach(remote, None, &targets).await?;
+    let lossy = paths.iter_mut().filter(|path| path.largest_packet.is_some());
+    for (path, tried) in lossy.zip(outcomes.chunks(2 * CONFIRMATIONS)) {
+        if let Some(answered) = tried.iter().step_by(2).find(|large| matches!(large, Reach::Open(_))) {
+            (path.reach, path.largest_packet) = (answered.clone(), None);
+        } else if !tried.iter().any(|small| matches!(small, Reach::Open(_))) {
+            path.largest_packet = None;
+        }
+    }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests;

@@ -89,6 +89,16 @@ fn t4_drift_is_shown_by_a_dry_run_and_then_repaired() {
 }
 
 #[test]
+fn t4_a_service_that_ends_during_preflight_is_no_blocked_port() {
+    let lab = Lab::installed(HA);
+    // Preflight asks for packages after it has read the sockets, and before it dials them.
+    let trap = r#"printf '#!/bin/sh\nrm $0; systemctl stop kubelet; exec /usr/bin/dpkg-query "$@"' >/usr/local/bin/dpkg-query
+        chmod +x /usr/local/bin/dpkg-query"#;
+    lab.host("node1", trap).ok();
+    assert_eq!(steps(&lab.json("apply", &[]).ok(), "changed"), ["node-join/kubelet@node1.lab.test"]);
+}
+
+#[test]
 fn t5_a_flag_rolls_through_under_a_writing_client() {
     let (lab, scratch) = (Lab::installed(HA), Scratch::new());
     let edited = scratch.edited(HA, |text| text + "\n[kubernetes.api_server_flags]\nevent-ttl = '2h'\n");

@@ -4,7 +4,7 @@ use nix::sys::signal::Signal;
 use serde_json::json;
 
 use super::{inventory, invocations, steps};
-use crate::support::{Lab, SINGLE, Scratch};
+use crate::support::{Lab, SINGLE, Scratch, eventually};
 
 #[test]
 fn refuses_is_interrupted_and_resumes_to_a_whole_cluster() {
@@ -33,7 +33,14 @@ fn refuses_is_interrupted_and_resumes_to_a_whole_cluster() {
     second.signal(Signal::SIGINT);
     second.wait().exits(130).says("installer resume");
 
-    lab.installer(&["resume", "-i", SINGLE]).ok().says("Resuming the run of");
+    // As a command of the stopped run that is still at work, and has the host in a state that no check would pass.
+    let linger = "flock -s /run/installer/steps systemd-socket-activate -l 0.0.0.0:10259 true";
+    lab.host("all-in-one", &format!("systemd-run --unit=lingering {linger}")).ok();
+    eventually("the port", || lab.host("all-in-one", "ss -Htln | grep :10259").succeeded().then_some(()));
+    let mut third = lab.spawn(&["resume", "-i", SINGLE]);
+    third.wait_for("Waiting for an earlier run's commands to end on all-in-one");
+    lab.host("all-in-one", "systemctl stop lingering").ok();
+    third.wait().ok().says("Resuming the run of");
     assert_eq!(lab.kubectl(&["get", "nodes", "--no-headers"]).text().matches(" Ready ").count(), 1);
     lab.kubectl(&["get", "--raw", "/api/v1/namespaces/hello/services/hello:http/proxy/"]).ok().says("Hello from");
     takes_back_only_its_own_service_address(&lab);

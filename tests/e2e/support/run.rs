@@ -97,7 +97,9 @@ impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{} exited with {} after {:.1?}", self.command, self.status, self.elapsed)?;
         for (name, text) in [("stdout", &self.stdout), ("stderr", &self.stderr)] {
-            let lines: Vec<&str> = text.lines().collect();
+            // These would push a failure's cause out of the tail.
+            let is_noise = |line: &str| line.contains(r#""outcome":"not_run""#) || line.contains(r#""not_started""#);
+            let lines: Vec<&str> = text.lines().filter(|line| !is_noise(line)).collect();
             let tail = &lines[lines.len().saturating_sub(60)..];
             writeln!(f, "--- {name} (last {} of {} lines)\n{}", tail.len(), lines.len(), tail.join("\n"))?;
         }
