@@ -1,5 +1,7 @@
 //! The eight-host install from far away.
 
+use std::time::Duration;
+
 use crate::measure::{Figures, rounds};
 use crate::relay;
 use crate::support::{HA, Lab, Scratch};
@@ -17,19 +19,19 @@ pub fn run() {
         let seats = lab.seat("cat ~/.ssh/config 2>/dev/null || true").text();
         lab.json("apply", &["--ssh-config", &scratch.write("ssh_config", format!("{command}\n{seats}"))]).ok().elapsed
     };
+    let trips = |time: Duration, ms: u32| time.as_secs_f64() * 1000.0 / f64::from(ms);
     for _ in 0..rounds() {
-        for ms in [NEAR_MS, FAR_MS] {
+        let [_, far] = [NEAR_MS, FAR_MS].map(|ms| {
             let lab = Lab::fresh(HA);
-            figures.time(&format!("install, {ms} ms away"), apply(&lab, ms));
+            let install = apply(&lab, ms);
+            figures.time(&format!("install, {ms} ms away"), install);
             figures.time(&format!("nothing to change, {ms} ms away"), apply(&lab, ms));
-            if ms == FAR_MS {
-                let [less, more] = COUNTING_MS.map(|ms| apply(&lab, ms).as_secs_f64() * 1000.0);
-                let trips = (more - less) / f64::from(COUNTING_MS[1] - COUNTING_MS[0]);
-                figures.add("nothing to change, round trips in a row", trips);
-            }
-        }
+            install
+        });
+        let (lab, [less, more]) = (Lab::fresh(HA), COUNTING_MS);
+        figures.add("install, round trips in a row", trips(apply(&lab, more).saturating_sub(far), more - FAR_MS));
+        let longer = apply(&lab, more).saturating_sub(apply(&lab, less));
+        figures.add("nothing to change, round trips in a row", trips(longer, more - less));
     }
     figures.print();
-    let [near, far] = [NEAR_MS, FAR_MS].map(|ms| figures.seconds(&format!("install, {ms} ms away")));
-    println!("round trips that the install waits for: {:.0}", (far - near) * 1000.0 / f64::from(FAR_MS - NEAR_MS));
 }
