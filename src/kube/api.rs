@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use bytes::Bytes;
 use futures::future::{FutureExt, select_ok};
 use serde_json::Value;
 
 use super::http::{Request, Response, Tls};
 use super::server::Server;
-use super::{files, text_at};
+use super::{failover, files, text_at};
 use crate::cluster::Cluster;
 use crate::pki::{Ca, Leaf};
 use crate::remote::Fleet;
@@ -20,6 +20,8 @@ use crate::sync::lock;
 
 /// The installer's own certificate exists only in memory, and outlives any run.
 const OWN_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+/// How long "try again later" is taken at its word: about as long as by kubectl.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A refusal by the API server.
 #[derive(Debug, thiserror::Error)]
@@ -144,18 +146,8 @@ impl Api {
         let Inner { masters, port, tls, preferred, .. } = &*self.0;
         let timeout = Duration::from_secs(30);
         let request = Request { method, body, timeout, ..Request::get("127.0.0.1", *port, path, Some(tls)) };
-        let first = preferred.load(Ordering::Relaxed);
-        let mut failures = Vec::new();
-        for index in (0..masters.len()).map(|offset| (first + offset) % masters.len()) {
-            match masters[index].send(request.clone()).await {
-                Ok(response) => {
-                    preferred.store(index, Ordering::Relaxed);
-                    return accepted(response);
-                }
-                Err(error) => failures.push(format!("{error:#}")),
-            }
-        }
-        Err(anyhow!("no API server answers: {}", failures.join("; ")))
+        let send = |index: usize| masters[index].send(request.clone());
+        accepted(failover::ask(masters.len(), preferred, PATIENCE, send).await?)
     }
 }
 

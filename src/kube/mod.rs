@@ -3,6 +3,7 @@
 
 mod api;
 pub mod etcd;
+mod failover;
 pub mod files;
 pub mod health;
 pub mod http;

@@ -23,12 +23,19 @@ impl Server {
         Self { master, idle: Mutex::default() }
     }
 
-    /// Every request must have the same target, port and TLS settings.
+    /// Every request must have the same target, port and TLS settings, and be safe to repeat.
     pub async fn send(&self, request: Request<'_>) -> Result<Response> {
-        let mut connection = match self.take_idle() {
-            Some(connection) => connection,
-            None => Connection::open(&*self.master, &request).await?,
-        };
+        if let Some(kept) = self.take_idle() {
+            match self.exchange(kept, request.clone()).await {
+                // The other end may close a kept connection just as it is used again.
+                Err(error) if error.is::<hyper::Error>() => {}
+                answer => return answer,
+            }
+        }
+        self.exchange(Connection::open(&*self.master, &request).await?, request).await
+    }
+
+    async fn exchange(&self, mut connection: Connection, request: Request<'_>) -> Result<Response> {
         let response = connection.send(request).await?;
         let mut idle = lock(&self.idle);
         if !self.master.dials_take_a_session() && idle.len() < MOST_IDLE {
