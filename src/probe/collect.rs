@@ -7,7 +7,7 @@ use futures::future::join_all;
 use tokio::sync::Semaphore;
 
 use super::facts::Protocol;
-use super::listener::{Listener, is_listener};
+use super::listener::Listener;
 use super::names::Lookups;
 use super::paths::{self, Datagram, Path, Planner};
 use super::script::{Sections, run};
@@ -149,21 +149,24 @@ impl Round<'_> {
     /// A refusal means a filter only if the process that listened when its host was read still does. An API server
     /// without etcd, for one, exits every few seconds.
     async fn excuse_services_that_ended(&mut self) {
-        let is_refused = |path: &Path| path.listening && path.reach == Reach::Refused;
+        let holder = |facts: &Facts, path: &Path| {
+            paths::holders(facts, Protocol::Tcp, path.target.port).next().map(|socket| socket.process.clone())
+        };
+        let is_suspect = |path: &Path, host: &Host, then: &Facts| {
+            let is_refused = path.listening && path.reach == Reach::Refused;
+            is_refused && path.to.as_ref() == Some(&host.name) && holder(then, path).is_some()
+        };
+        let (cluster, fleet, paths) = (self.cluster, self.fleet, &mut self.evidence.paths);
         let refusing: BTreeSet<&String> =
-            self.evidence.paths.iter().filter(|path| is_refused(path)).filter_map(|path| path.to.as_ref()).collect();
-        let (cluster, fleet) = (self.cluster, self.fleet);
-        let hosts = self.hosts.iter().filter(|(host, _)| refusing.contains(&host.name));
+            paths.iter().filter(|path| path.reach == Reach::Refused).filter_map(|path| path.to.as_ref()).collect();
+        let hosts = self.hosts.iter().filter(|(host, then)| {
+            refusing.contains(&host.name) && paths.iter().any(|path| is_suspect(path, host, then))
+        });
         let reads =
             hosts.map(|(host, then)| async move { Some((host, then, facts(cluster, fleet, host).await.ok()?)) });
         for (host, then, now) in in_turns(reads).await.into_iter().flatten() {
-            let paths = self.evidence.paths.iter_mut();
-            for path in paths.filter(|path| is_refused(path) && path.to.as_ref() == Some(&host.name)) {
-                let holder = |facts: &Facts| {
-                    let mut sockets = facts.network.listening(Protocol::Tcp, path.target.port);
-                    sockets.find(|socket| !is_listener(socket)).map(|socket| socket.process.clone())
-                };
-                path.listening = holder(then).is_none() || holder(then) == holder(&now);
+            for path in paths.iter_mut().filter(|path| is_suspect(path, host, then)) {
+                path.listening = holder(then, path) == holder(&now, path);
             }
         }
     }

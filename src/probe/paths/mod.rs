@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub(super) use ports::listener;
 pub use ports::{Port, ports};
+pub(super) use ports::{holders, listener};
 pub use wanted::usable_addresses;
 pub(super) use wanted::{Planner, neighbours};
 

@@ -53,10 +53,14 @@ pub fn ports(cluster: &Cluster, host: &Host) -> Vec<Port> {
     ports
 }
 
+pub(in crate::probe) fn holders(facts: &Facts, protocol: Protocol, number: u16) -> impl Iterator<Item = &Socket> {
+    facts.network.listening(protocol, number).filter(|socket| !is_listener(socket))
+}
+
 impl Port {
     /// The sockets on it, other than a preflight's.
     pub fn holders(self, facts: &Facts) -> impl Iterator<Item = &Socket> {
-        facts.network.listening(self.protocol, self.number).filter(|socket| !is_listener(socket))
+        holders(facts, self.protocol, self.number)
     }
 
     /// A socket that is not ours and would keep our unit from listening.
