@@ -26,20 +26,27 @@ fn refuses_is_interrupted_and_resumes_to_a_whole_cluster() {
     assert!(!interrupted.stderr.contains("failed"), "{interrupted}");
     lab.installer(&["status", "-i", SINGLE]).ok().says("did not finish").says("not started");
 
+    // A change that does not end, so that only the second Ctrl-C can stop the run.
+    let trap = r#"cat >/usr/local/bin/systemctl <<'END'
+#!/bin/sh
+if [ "$1" = restart ]; then touch /run/held; while [ -e "$0" ]; do sleep 0.1; done; fi
+exec /usr/bin/systemctl "$@"
+END
+        chmod +x /usr/local/bin/systemctl"#;
+    lab.host("all-in-one", trap).ok();
     let mut second = lab.spawn(&["resume", "-i", SINGLE]);
-    second.wait_for("Health Check: complete");
+    eventually("a start", || lab.host("all-in-one", "test -e /run/held").succeeded().then_some(()));
     second.signal(Signal::SIGINT);
     second.wait_for("Interrupted");
     second.signal(Signal::SIGINT);
     second.wait().exits(130).says("installer resume");
 
-    // As a command of the stopped run that is still at work, and has the host in a state that no check would pass.
-    let linger = "flock -s /run/installer/steps systemd-socket-activate -l 0.0.0.0:10259 true";
-    lab.host("all-in-one", &format!("systemd-run --unit=lingering {linger}")).ok();
+    // While that change is still at work, the host is in a state that no check would pass.
+    lab.host("all-in-one", "systemd-run --unit=passing systemd-socket-activate -l 0.0.0.0:10259 true").ok();
     eventually("the port", || lab.host("all-in-one", "ss -Htln | grep :10259").succeeded().then_some(()));
     let mut third = lab.spawn(&["resume", "-i", SINGLE]);
     third.wait_for("Waiting for an earlier run's commands to end on all-in-one");
-    lab.host("all-in-one", "systemctl stop lingering").ok();
+    lab.host("all-in-one", "systemctl stop passing; rm /usr/local/bin/systemctl").ok();
     third.wait().ok().says("Resuming the run of");
     assert_eq!(lab.kubectl(&["get", "nodes", "--no-headers"]).text().matches(" Ready ").count(), 1);
     lab.kubectl(&["get", "--raw", "/api/v1/namespaces/hello/services/hello:http/proxy/"]).ok().says("Hello from");

@@ -8,7 +8,7 @@ mod live_olm;
 mod site;
 mod users;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use crate::support::{Lab, Run, Scratch, eventually};
 
@@ -72,12 +72,14 @@ fn the_platform_is_installed_changed_and_removed() {
         ("removal", catalog::what_left_the_inventory_goes_on_request),
         ("failover", the_api_survives_the_balancer_that_holds_the_address),
     ];
-    let fails = |(name, stage): &&Stage| {
+    // Each stage builds on those before it, so after one has failed the rest would only wait for their time-outs.
+    for (name, stage) in stages {
         eprintln!("stage: {name}");
-        catch_unwind(AssertUnwindSafe(|| stage(&cluster))).inspect_err(|_| cluster.show()).is_err()
-    };
-    let failed: Vec<_> = stages.iter().filter(fails).map(|(name, _)| name).collect();
-    assert!(failed.is_empty(), "{failed:?} failed");
+        if let Err(failure) = catch_unwind(AssertUnwindSafe(|| stage(&cluster))) {
+            cluster.show();
+            resume_unwind(failure);
+        }
+    }
 }
 
 fn install(cluster: &Cluster) {

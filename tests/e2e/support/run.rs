@@ -184,6 +184,11 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            for failure in self.output().lines().filter(|line| line.contains(r#""outcome":"failed""#)) {
+                eprintln!("meanwhile, in {}: {failure}", self.command);
+            }
+        }
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
