@@ -27,17 +27,19 @@ pub(super) struct ObjectSet {
     receipt: Option<Receipt>,
     /// What the receipt lists besides the objects.
     pub extra: Vec<Entry>,
+    /// What holds nobody's data, and so goes without `--prune` once it is no longer wanted.
+    pub is_disposable: fn(&Entry) -> bool,
     objects: Vec<Value>,
     pending: Vec<Value>,
-    /// The paths of pods that are held back after failures.
-    backing_off: Vec<String>,
+    /// Paths: of what is disposable, and of pods that are held back after failures.
+    to_delete: Vec<String>,
 }
 
 impl ObjectSet {
     /// `namespace` is for objects that name none.
     pub fn new(target: Arc<Target>, namespace: &str, receipt: Option<Receipt>) -> Self {
-        let (namespace, extra, objects, pending, backing_off) = (namespace.to_owned(), vec![], vec![], vec![], vec![]);
-        Self { target, namespace, receipt, extra, objects, pending, backing_off }
+        let (namespace, extra, objects, pending, to_delete) = (namespace.to_owned(), vec![], vec![], vec![], vec![]);
+        Self { target, namespace, receipt, extra, is_disposable: |_| false, objects, pending, to_delete }
     }
 
     pub async fn observe(&mut self, mut wanted: Vec<Value>) -> Result<Vec<Change>> {
@@ -49,21 +51,27 @@ impl ObjectSet {
         let (objects, changes): (Vec<_>, Vec<_>) = found.into_iter().unzip();
         let mut changes: Vec<Change> = changes.into_iter().flatten().collect();
         self.objects = objects;
+        self.to_delete.clear();
         if let Some((held, next)) = self.receipts().await? {
-            let newly_dropped = next.dropped.iter().filter(|entry| !held.dropped.contains(entry));
-            changes.extend(newly_dropped.map(|entry| Change::new(format!("leave {entry} for --prune to delete"))));
+            for entry in &next.dropped {
+                if (self.is_disposable)(entry) {
+                    changes.push(Change::new(format!("delete {entry}")));
+                    self.to_delete.push(entry.path.clone());
+                } else if !held.dropped.contains(entry) {
+                    changes.push(Change::new(format!("leave {entry} for --prune to delete")));
+                }
+            }
             if changes.is_empty() && held != next {
                 changes.push(Change::new(format!("record what belongs to {next}")));
             }
         }
         // Once a fault is fixed, its pods would otherwise sit out a back-off of up to five minutes.
-        self.backing_off.clear();
         for workload in self.objects.iter().filter(|object| readiness::has_pods(object) && object["kind"] != "Job") {
             for pod in self.target.goal.api.pods_of(workload).await?.iter().filter(|pod| readiness::is_backing_off(pod))
             {
                 let (namespace, name) = (text_at(pod, "/metadata/namespace"), text_at(pod, "/metadata/name"));
                 changes.push(Change::new(format!("replace the failing pod {namespace}/{name}")));
-                self.backing_off.push(format!("/api/v1/namespaces/{namespace}/pods/{name}"));
+                self.to_delete.push(format!("/api/v1/namespaces/{namespace}/pods/{name}"));
             }
         }
         Ok(changes)
@@ -71,16 +79,15 @@ impl ObjectSet {
 
     pub async fn apply(&mut self) -> Result<()> {
         // First, so that a half-done install can be removed, and again once the kinds of new CRDs have paths.
-        self.record().await?;
+        self.record(&[]).await?;
         for equals in self.pending.chunk_by(|a, b| rank(a) == rank(b)) {
             let puts: Vec<_> = equals.iter().map(|object| put(&self.target, object, &self.namespace)).collect();
             futures::stream::iter(puts).buffered(AT_ONCE).try_collect::<()>().await?;
         }
-        self.record().await?;
-        for pod in &self.backing_off {
-            self.target.goal.api.delete(pod).await?;
+        for path in &self.to_delete {
+            self.target.goal.api.delete(path).await?;
         }
-        Ok(())
+        self.record(&self.to_delete).await
     }
 
     pub async fn wait(&self, subject: &str, timeout: Duration) -> Result<()> {
@@ -101,11 +108,10 @@ impl ObjectSet {
         Ok(Some((held, next)))
     }
 
-    async fn record(&self) -> Result<()> {
-        match self.receipts().await? {
-            Some((held, next)) if held != next => next.write(&self.target.goal.api).await,
-            _ => Ok(()),
-        }
+    async fn record(&self, deleted: &[String]) -> Result<()> {
+        let Some((held, mut next)) = self.receipts().await? else { return Ok(()) };
+        next.dropped.retain(|entry| !deleted.contains(&entry.path));
+        if held == next { Ok(()) } else { next.write(&self.target.goal.api).await }
     }
 
     /// `None` for a shared object that someone else made.

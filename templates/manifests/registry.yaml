@@ -67,7 +67,6 @@ spec:
   template:
     metadata:
       labels: {app: registry}
-      annotations: {installer/secrets: {{json add_on.secrets_digest}} }
     spec:
       automountServiceAccountToken: false
       # It would take REGISTRY_PORT and the like for settings.
@@ -116,8 +115,8 @@ spec:
             - {name: storage, mountPath: /storage}
       volumes:
         - {name: config, configMap: {name: registry} }
-        - {name: tls, secret: {secretName: registry-tls} }
-        - {name: users, secret: {secretName: registry-users} }
+        - {name: tls, secret: {secretName: {{json add_on.secret}} } }
+        - {name: users, secret: {secretName: {{json add_on.secret}} } }
         - name: storage
 {{#if add_on.volume}}
           persistentVolumeClaim: {claimName: registry}

@@ -54,7 +54,6 @@ spec:
   template:
     metadata:
       labels: {app: router}
-      annotations: {installer/secrets: {{json add_on.secrets_digest}} }
     spec:
       serviceAccountName: router
       priorityClassName: system-cluster-critical
@@ -101,4 +100,4 @@ spec:
             - {name: tls, mountPath: /tls}
       volumes:
         - {name: config, configMap: {name: router} }
-        - {name: tls, secret: {secretName: router-tls} }
+        - {name: tls, secret: {secretName: {{json add_on.secret}} } }

@@ -55,7 +55,9 @@ pub struct Hosted {
 impl Hosted {
     pub fn new(target: Arc<Target>, add_on: AddOn) -> Self {
         let receipt = Receipt::new(add_on.name(), (add_on == AddOn::Registry).then(|| VOLUMES.to_owned()));
-        Self { add_on, set: ObjectSet::new(target, &namespace(add_on), Some(receipt)) }
+        let mut set = ObjectSet::new(target, &namespace(add_on), Some(receipt));
+        set.is_disposable = secrets::is_mounted_copy;
+        Self { add_on, set }
     }
 
     async fn image(&self) -> Result<String> {
@@ -94,8 +96,12 @@ impl Op for Hosted {
         };
         values["image"] = self.image().await?.into();
         values["name"] = goal.cluster().name_of(add_on).into();
-        // New pods, as the programs read a certificate once, and a mounted Secret lags by a minute.
+        // For a site's template that mounts the Secrets themselves: the programs read a certificate only once.
         values["secrets_digest"] = sha256_hex(serde_json::to_string(&wanted)?).into();
+        if let Some(copy) = secrets::mounted_copy(&wanted) {
+            values["secret"] = copy["metadata"]["name"].clone();
+            wanted.push(copy);
+        }
         wanted.extend(objects::render(
             &target,
             &format!("manifests/{}.yaml", add_on.name()),

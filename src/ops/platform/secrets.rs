@@ -5,8 +5,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
 use crate::kube::Api;
+use crate::kube::receipt::Entry;
 use crate::pki::{Ca, Credential, LEAF_LIFETIME, Leaf};
 use crate::secret::Secret;
+use crate::text::sha256_hex;
+
+const MOUNTED: &str = "mounted-";
+const MOUNTED_KEYS: [&str; 3] = ["tls.crt", "tls.key", "htpasswd"];
 
 pub fn object(name: &str, fields: &[(&str, &str)]) -> Value {
     let encoded = fields.iter().map(|(key, text)| ((*key).to_owned(), BASE64_STANDARD.encode(text).into()));
@@ -23,4 +28,37 @@ pub async fn issued(api: &Api, namespace: &str, name: &str, leaf: &Leaf, ca: &Ca
         None => ca.issue(leaf, LEAF_LIFETIME)?,
     };
     Ok(object(name, &[("ca.crt", &ca.cert), ("tls.crt", &cert), ("tls.key", key.expose())]))
+}
+
+/// What pods mount of `secrets`, as one Secret that is named after its content. Under a name that it knows, a kubelet
+/// may give even a new pod the old content, above all just after an API server has restarted.
+pub fn mounted_copy(secrets: &[Value]) -> Option<Value> {
+    let field = |key: &str| Some((key.to_owned(), secrets.iter().find_map(|secret| secret["data"].get(key))?.clone()));
+    let data: Map<_, _> = MOUNTED_KEYS.into_iter().filter_map(field).collect();
+    if data.is_empty() {
+        return None;
+    }
+    let data = Value::from(data);
+    let mut copy = object(&format!("{MOUNTED}{}", &sha256_hex(data.to_string())[..10]), &[]);
+    copy["data"] = data;
+    Some(copy)
+}
+
+pub fn is_mounted_copy(entry: &Entry) -> bool {
+    entry.kind == "Secret" && entry.name().strip_prefix(MOUNTED).is_some_and(|digest| hex::decode(digest).is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_copy_leaves_out_passwords_and_changes_its_name_with_its_content() {
+        let copy = |users: &str, password: &str| {
+            mounted_copy(&[object("users", &[("htpasswd", users)]), object("login", &[("password", password)])])
+        };
+        assert_eq!(copy("a", "1"), copy("a", "2"));
+        assert_ne!(copy("a", "1").unwrap()["metadata"], copy("b", "1").unwrap()["metadata"]);
+        assert_eq!(mounted_copy(&[]), None);
+    }
 }

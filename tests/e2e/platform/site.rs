@@ -40,12 +40,17 @@ pub fn the_sites_own_settings_take_effect(cluster: &Cluster) {
             text.replace("role = \"edit\"\ngroups = [\"developers\"]", "role = \"view\"\ngroups = [\"oidc:audit\"]");
         text.replace("Good morning", "Good evening") + &more
     });
+    let mounted = || cluster.seat("kubectl get secrets -A -o name | grep mounted-").text();
+    let before = mounted();
     let foreseen = cluster.apply(&inventory, &["--dry-run"]).ok().says("upgrade Helm release greeter/greeter");
     let applied = cluster.apply(&inventory, &[]).ok().says("delete RoleBinding team/installer:users:edit");
     for run in [foreseen, applied] {
         assert!(!run.stdout.contains(PASSWORD) && !run.stdout.contains("PRIVATE KEY"));
     }
     cluster.seat("installer kubeconfig -i lab-platform.toml >\"$KUBECONFIG\"; kubectl get nodes").ok();
+
+    let after = mounted();
+    assert!(after.lines().count() == 2 && !after.lines().any(|name| before.contains(name)), "{before}\n{after}");
 
     let curl = "curl -sS -m 5 --cacert site-ca.crt";
     cluster.sees(&format!("{curl} https://greeter.apps.lab.test/"), "Good evening");
