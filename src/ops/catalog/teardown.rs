@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{helm, olm::api_services};
 use crate::kube::receipt::{Entry, RELEASE};
@@ -13,6 +13,7 @@ use crate::ops::Target;
 use crate::text::list;
 
 const GONE_TIMEOUT: Duration = Duration::from_secs(180);
+const REMINDER_SECONDS: u64 = 3;
 const OLM_GROUP: &str = "operators.coreos.com";
 
 fn rank(entry: &Entry) -> u8 {
@@ -112,12 +113,14 @@ pub async fn delete(target: &Arc<Target>, mut entries: Vec<&Entry>) -> Result<()
             }
             continue;
         }
-        let look = |_| async move {
+        let look = |waited| async move {
             let mut left = None;
             for entry in equals {
                 let Some(object) = find(api, &entry.path).await? else { continue };
                 if object["metadata"]["deletionTimestamp"].is_null() {
                     api.delete(&entry.path).await?;
+                } else if entry.kind == "CustomResourceDefinition" {
+                    remind(api, &entry.path, waited).await?;
                 }
                 left.get_or_insert_with(|| format!("{entry}: {}", what_holds(&object)));
             }
@@ -128,9 +131,19 @@ pub async fn delete(target: &Arc<Target>, mut entries: Vec<&Entry>) -> Result<()
     Ok(())
 }
 
+/// API servers that finalise a CRD at the same moment can each leave it to the other, until it changes or five
+/// minutes have passed.
+async fn remind(api: &Api, crd: &str, waited: Duration) -> Result<()> {
+    match waited.as_secs() / REMINDER_SECONDS {
+        0 => Ok(()),
+        count => api.merge(crd, &json!({"metadata": {"annotations": {"installer/reminder": count.to_string()}}})).await,
+    }
+}
+
 fn what_holds(object: &Value) -> String {
     let conditions = items(object, "/status/conditions").iter();
-    let holding = conditions.filter(|it| it["status"] == "True" && text_at(it, "/type").starts_with("Namespace"));
+    let is_about_deletion = |kind: &str| kind.starts_with("Namespace") || kind == "Terminating";
+    let holding = conditions.filter(|it| it["status"] == "True" && is_about_deletion(text_at(it, "/type")));
     let mut reasons: Vec<String> = holding.map(|condition| text_at(condition, "/message").to_owned()).collect();
     let finalizers = items(object, "/metadata/finalizers").iter().filter_map(Value::as_str);
     reasons.extend(finalizers.map(|name| format!("it has the finalizer {name}")));
