@@ -75,7 +75,8 @@ fn furnish(root: &Path, topology: &Topology) -> Result<()> {
     disk.mask("ssh.service")?;
     disk.write("/etc/sysctl.d/lab.conf", ROUTER_SETTINGS)?;
     let service = |name: &str, kind: &str, command: &str| {
-        let unit = format!("[Unit]\nStartLimitIntervalSec=0\n[Service]\nType={kind}\nExecStart={command}\n");
+        let unit =
+            format!("[Unit]\nStartLimitIntervalSec=0\n[Service]\nType={kind}\nExecStart={command}\nRestart=always\n");
         disk.write(&format!("/etc/systemd/system/{name}.service"), &unit)?;
         disk.link(&format!("/etc/systemd/system/multi-user.target.wants/{name}.service"), &format!("../{name}.service"))
     };

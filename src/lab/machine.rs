@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use fs_err as fs;
 
 use super::command::{last_lines, program, run, run_with_input, tethered};
@@ -133,11 +133,19 @@ impl<'a> Machine<'a> {
 
     /// Reads the kernel's table instead of connecting, which sshd would count against the seat.
     pub fn wait_for_listeners(&self, ports: &[u16]) -> Result<()> {
-        wait_until(&format!("{} to listen on {ports:?}", self.name), || {
-            let Some(pid) = self.pid() else { bail!("{} stopped while booting:\n{}", self.name, self.console()) };
+        let listening = wait_until(&format!("{} to listen on {ports:?}", self.name), || {
+            let Some(pid) = self.pid() else { bail!("{} stopped while booting", self.name) };
             let table = std::fs::read_to_string(format!("/proc/{pid}/net/tcp")).unwrap_or_default();
             Ok(ports.iter().all(|port| table.contains(&format!(":{port:04X} 00000000:0000 0A"))))
-        })
+        });
+        listening.map_err(|error| anyhow!("{error}:\n{}", [self.console(), self.boot_report()].join("\n").trim()))
+    }
+
+    /// A lab that fails to come up is removed, and its journals with it.
+    fn boot_report(&self) -> String {
+        let script = include_str!("scripts/boot-report.sh");
+        let output = self.command(&["timeout", "10", "bash", "-c", script], false).stdin(Stdio::null()).output();
+        output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
     }
 
     fn console(&self) -> String {

@@ -91,3 +91,11 @@ fn bad_requests_are_refused_and_leave_nothing() {
     let mut as_nobody = Command::new(scratch.path("installer"));
     Run::of(as_nobody.args(["lab", "status"]).uid(65534).gid(65534)).exits(2).says("sudo");
 }
+
+#[test]
+#[ignore = "slow: waits out the boot"]
+fn a_host_that_does_not_come_up_says_why() {
+    let lab = Lab::fresh(SINGLE);
+    lab.host("all-in-one", "echo Nonsense yes >>/etc/ssh/sshd_config").ok();
+    lab.control(&["reboot", "all-in-one"]).exits(1).says("Bad configuration option: Nonsense");
+}
