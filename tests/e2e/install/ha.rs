@@ -99,6 +99,20 @@ fn t4_a_service_that_ends_during_preflight_is_no_blocked_port() {
 }
 
 #[test]
+fn t4_kube_proxy_refills_the_chains_that_it_had_emptied_when_it_stopped() {
+    let lab = Lab::installed(HA);
+    let empty = "systemctl stop kube-proxy
+        for chain in $(nft list chains ip | grep -o 'endpoint-[^ ]*default/kubernetes/[^ ]*'); do
+          nft flush chain ip kube-proxy $chain
+        done";
+    let reaches_api = || lab.host("node2", "timeout 2 bash -c '</dev/tcp/172.30.0.1/443'").succeeded();
+    lab.host("node2", empty).ok();
+    assert!(!reaches_api());
+    lab.host("node2", "systemctl start kube-proxy").ok();
+    eventually("the API's Service", || reaches_api().then_some(()));
+}
+
+#[test]
 fn t5_a_flag_rolls_through_under_a_writing_client() {
     let (lab, scratch) = (Lab::installed(HA), Scratch::new());
     let edited = scratch.edited(HA, |text| text + "\n[kubernetes.api_server_flags]\nevent-ttl = '2h'\n");
