@@ -11,6 +11,9 @@ use crate::engine::certificates;
 use crate::event::Operation;
 use crate::text::count;
 
+/// In place of a host's name.
+const SECRETS: &str = "(Secrets)";
+
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -46,12 +49,15 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
 async fn check(site: &Site, now: OffsetDateTime, within: u16, globals: &Globals) -> Result<Exit> {
     let printer = globals.printer();
     let (cluster, fleet) = site.open()?;
-    let held = certificates::held(&cluster, &fleet).await;
+    let (mut held, in_secrets) =
+        tokio::join!(certificates::held(&cluster, &fleet), certificates::in_secrets(&cluster, &fleet));
+    held.push((SECRETS.to_owned(), in_secrets));
     fleet.close().await;
     let (mut rows, mut entries, mut problems) = (Vec::new(), Vec::new(), 0);
     for (host, certificates) in held {
         if let Err(error) = &certificates {
-            problems += 1;
+            // A stopped API is no fault of the certificates.
+            problems += usize::from(host != SECRETS);
             rows.push([host.clone(), "-".into(), "-".into(), "-".into(), format!("unread: {error:#}")]);
             entries.push(json!({"host": host, "state": "unread", "error": format!("{error:#}")}));
         }
@@ -70,6 +76,9 @@ async fn check(site: &Site, now: OffsetDateTime, within: u16, globals: &Globals)
     }
     printer.table(["HOST", "CERTIFICATE", "EXPIRES", "DAYS LEFT", "STATE"], rows);
     let verdict = match problems {
+        0 if entries.iter().any(|entry| entry["state"] == "unread") => {
+            format!("\nNone on the hosts expires within {within} days. Those in Secrets were not read.")
+        }
         0 => format!("\nNone expires within {within} days."),
         _ => format!("\n{}. `installer certs renew` issues new certificates.", count(problems, "problem")),
     };

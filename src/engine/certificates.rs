@@ -1,18 +1,24 @@
-//! The certificates that the hosts hold, and when each expires. It changes nothing.
+//! The certificates that the hosts and the cluster hold, and when each expires. It changes nothing.
 
-use anyhow::{Result, ensure};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
 use futures::future::join_all;
 use serde::Serialize;
 use time::OffsetDateTime;
 
 use crate::cluster::Cluster;
 use crate::cluster::paths::PKI_DIR;
-use crate::kube::files;
+use crate::kube::{Api, files};
+use crate::ops::TlsSecret;
 use crate::remote::{Fleet, Remote, Script};
+
+const API_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Serialize)]
 pub struct Certificate {
-    /// Its path below the PKI folder.
+    /// Its path below the PKI folder, or its Secret's namespace and name.
     pub name: String,
     pub subject: String,
     #[serde(with = "time::serde::rfc3339")]
@@ -34,9 +40,28 @@ async fn read(host: &dyn Remote) -> Result<Vec<Certificate>> {
     let listed = host.run(Script::new(format!("cd {PKI_DIR} && printf '%s\\n' *.crt etcd/*.crt"))).await?.text();
     let found = files::read_pki(host, &listed.lines().collect::<Vec<_>>()).await?;
     ensure!(!found.is_empty(), "it holds no certificate");
-    let parse = |(name, text): (String, crate::secret::Secret)| {
-        let (subject, expires) = crate::pki::expiry(text.expose()).map_err(|error| error.context(name.clone()))?;
-        Ok(Certificate { name, subject, expires })
+    found.into_iter().map(|(name, text)| parse(name, text.expose())).collect()
+}
+
+/// Those in Secrets, sorted. Only they need the API.
+pub async fn in_secrets(cluster: &Cluster, fleet: &Fleet) -> Result<Vec<Certificate>> {
+    let secrets = TlsSecret::all(cluster);
+    if secrets.is_empty() {
+        return Ok(Vec::new());
+    }
+    let read = async {
+        let (api, mut found) = (Api::connect(cluster, fleet).await?, BTreeMap::new());
+        for secret in secrets {
+            if let Some(held) = secret.read(&api).await? {
+                found.insert(format!("{}/{}", secret.namespace, secret.name), held.cert);
+            }
+        }
+        found.into_iter().map(|(name, text)| parse(name, &text)).collect()
     };
-    found.into_iter().map(parse).collect()
+    tokio::time::timeout(API_TIMEOUT, read).await.ok().context("the API does not answer")?
+}
+
+fn parse(name: String, pem: &str) -> Result<Certificate> {
+    let (subject, expires) = crate::pki::expiry(pem).with_context(|| name.clone())?;
+    Ok(Certificate { name, subject, expires })
 }

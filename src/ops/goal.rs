@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tokio::sync::OnceCell;
 
 use super::glance::SharedGlance;
@@ -12,10 +12,11 @@ use super::pod_proofs::ProbePods;
 use super::{Inputs, Layout};
 use crate::artifacts::Artifacts;
 use crate::cluster::{AddOn, Cluster, Host, VXLAN_OVERHEAD};
+use crate::event::Operation;
 use crate::finding::Finding;
 use crate::kube::Api;
 use crate::kube::http::Tls;
-use crate::pki::{LEAF_LIFETIME, Leaf, Pki};
+use crate::pki::{Ca, Credential, LEAF_LIFETIME, Leaf, Pki};
 use crate::probe::{Facts, Survey};
 use crate::remote::Fleet;
 use crate::sync::lock;
@@ -114,6 +115,15 @@ impl Goal {
     /// `None` for a host that could not be read.
     pub(super) fn facts(&self, host: &str) -> Option<&Facts> {
         self.survey.get(host)?.as_ref().ok()
+    }
+
+    /// Whether a certificate can stay. The error says why not.
+    pub(super) fn keeps(&self, held: &Credential, leaf: &Leaf, ca: &Ca) -> Result<()> {
+        leaf.accepts(held, ca)?;
+        if let Operation::RenewCerts { began } = self.inputs.operation {
+            ensure!(held.issued_at() >= Some(began), "its renewal was asked for");
+        }
+        Ok(())
     }
 
     /// Keeps something that is no failure for the end of the run.

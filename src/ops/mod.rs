@@ -33,6 +33,7 @@ pub use goal::Goal;
 pub use inputs::Inputs;
 pub use layout::Layout;
 pub use lifecycle::{leftovers, obstacles};
+pub use platform::TlsSecret;
 pub use target::Target;
 
 pub use crate::artifacts::Progress;

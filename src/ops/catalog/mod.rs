@@ -17,7 +17,7 @@ pub use olm::{Olm, await_sources};
 pub use removal::Removal;
 
 use super::object_set::ObjectSet;
-use super::platform::secrets;
+use super::platform::TlsSecret;
 use super::put::shared;
 use super::{Goal, Op, Target};
 use crate::cluster::Service;
@@ -49,7 +49,7 @@ async fn with_basics(goal: &Goal, service: &Service, mut objects: Vec<Value>) ->
     }
     if service.etcd_client {
         let leaf = Leaf::client(format!("service:{}", service.name), None);
-        objects.push(secrets::issued(&goal.api, namespace, "etcd-client", &leaf, &goal.pki.etcd).await?);
+        objects.push(TlsSecret::etcd_client(service).issued(goal, &leaf, &goal.pki.etcd).await?);
     }
     Ok(objects)
 }

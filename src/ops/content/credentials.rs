@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::{File, pki_path};
-use crate::event::Operation;
 use crate::kube::files::HostFile;
 use crate::ops::Target;
 use crate::pki::{ADMIN_GROUP, Ca, Credential, KubeconfigAuth, LEAF_LIFETIME, Leaf, kubeconfig};
@@ -100,7 +99,10 @@ impl Wanted<'_> {
     pub fn files(&self, held: &BTreeMap<String, HostFile>) -> Result<Vec<File>> {
         let held = held.get(&self.path("crt")).zip(held.get(&self.path("key")));
         let held = held.map(|(cert, key)| Credential { cert: cert.text.clone(), key: Secret::new(&key.text) });
-        let reason = held.as_ref().and_then(|held| self.accepts(held).err()).map(|why| why.to_string());
+        let reason = held
+            .as_ref()
+            .and_then(|held| self.target.goal.keeps(held, &self.leaf, self.ca).err())
+            .map(|why| why.to_string());
         let credential = match held {
             Some(held) if reason.is_none() => held,
             _ => self.ca.issue(&self.leaf, LEAF_LIFETIME)?,
@@ -117,14 +119,6 @@ impl Wanted<'_> {
             files.push(File::secret(path, kubeconfig("kubernetes", server, ca, &self.leaf.user, auth)));
         }
         Ok(files)
-    }
-
-    fn accepts(&self, held: &Credential) -> Result<()> {
-        self.leaf.accepts(held, self.ca)?;
-        if let Operation::RenewCerts { began } = self.target.goal.inputs.operation {
-            ensure!(held.issued_at() >= Some(began), "its renewal was asked for");
-        }
-        Ok(())
     }
 
     fn path(&self, ending: &str) -> String {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{VOLUMES, registry, secrets};
+use super::{TlsSecret, VOLUMES, namespace, registry, secrets};
 use crate::artifacts::{Image, add_ons};
 use crate::cluster::{AddOn, Arch, Host, ROUTER_PORTS, Role};
 use crate::event::Change;
@@ -19,10 +19,6 @@ use crate::pki::{Credential, Leaf};
 use crate::text::sha256_hex;
 
 const READY_TIMEOUT: Duration = Duration::from_secs(300);
-
-pub fn namespace(add_on: AddOn) -> String {
-    format!("installer-{}", add_on.name())
-}
 
 fn arch_of(goal: &Goal, host: &Host) -> Option<Arch> {
     goal.facts(&host.name)?.arch
@@ -73,12 +69,12 @@ impl Hosted {
 async fn wildcard(goal: &Goal) -> Result<Value> {
     let cluster = goal.cluster();
     let name = format!("*.{}", cluster.apps.domain.as_deref().unwrap_or_default());
+    let secret = TlsSecret::of(AddOn::Router);
     let Some(files) = &cluster.hosted.router.certificate else {
-        let leaf = Leaf::server("router", [name]);
-        return secrets::issued(&goal.api, &namespace(AddOn::Router), "router-tls", &leaf, &goal.pki.kubernetes).await;
+        return secret.issued(goal, &Leaf::server("router", [name]), &goal.pki.kubernetes).await;
     };
     let Credential { cert, key } = Credential::read(files, &name).context("hosted.router.certificate")?;
-    Ok(secrets::object("router-tls", &[("tls.crt", &cert), ("tls.key", key.expose())]))
+    Ok(secrets::object(&secret.name, &[("tls.crt", &cert), ("tls.key", key.expose())]))
 }
 
 #[async_trait]

@@ -3,10 +3,13 @@
 mod access;
 pub(super) mod hosted;
 pub(super) mod registry;
-pub(super) mod secrets;
+mod secrets;
+mod tls_secret;
 mod volumes;
 
 use std::sync::Arc;
+
+pub use tls_secret::TlsSecret;
 
 use super::catalog::{Olm, Removal};
 use super::{Op, Target};
@@ -23,6 +26,10 @@ pub fn make(part: Part, target: Arc<Target>) -> Box<dyn Op> {
         Part::Olm => Box::new(Olm::new(target)),
         Part::Removal => Box::new(Removal::new(target)),
     }
+}
+
+fn namespace(add_on: AddOn) -> String {
+    format!("installer-{}", add_on.name())
 }
 
 /// The part under which the NFS volumes are recorded.

@@ -5,7 +5,7 @@ use aws_lc_rs::hmac;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::{hosted, secrets};
+use super::{TlsSecret, namespace, secrets};
 use crate::cluster::paths::PKI_DIR;
 use crate::cluster::{AddOn, Role};
 use crate::kube::text_at;
@@ -30,7 +30,7 @@ fn password(goal: &Goal, user: &str) -> String {
 }
 
 pub async fn secrets(goal: &Goal) -> Result<Vec<Value>> {
-    let (cluster, namespace) = (goal.cluster(), hosted::namespace(AddOn::Registry));
+    let (cluster, namespace) = (goal.cluster(), namespace(AddOn::Registry));
     let generated = ["admin", "node"].map(|user| (user, password(goal, user), GENERATED_COST));
     let chosen = cluster.hosted.registry.users.iter().map(|(user, it)| (&**user, it.expose().to_owned(), CHOSEN_COST));
     let mut htpasswd = String::new();
@@ -40,8 +40,7 @@ pub async fn secrets(goal: &Goal) -> Result<Vec<Value>> {
     }
     let names = [format!("registry.{namespace}.svc"), cluster.network.registry_address().to_string()];
     Ok(vec![
-        secrets::issued(&goal.api, &namespace, "registry-tls", &Leaf::server("registry", names), &goal.pki.kubernetes)
-            .await?,
+        TlsSecret::of(AddOn::Registry).issued(goal, &Leaf::server("registry", names), &goal.pki.kubernetes).await?,
         secrets::object("registry-users", &[("htpasswd", &htpasswd)]),
         secrets::object("registry-login", &[("username", "admin"), ("password", &password(goal, "admin"))]),
     ])
@@ -59,7 +58,7 @@ pub async fn values(goal: &Goal) -> Result<Value> {
 
 /// The images stay where they are, whichever infra nodes are added.
 async fn storage_node(goal: &Goal) -> Result<String> {
-    let path = format!("/apis/apps/v1/namespaces/{}/deployments/registry", hosted::namespace(AddOn::Registry));
+    let path = format!("/apis/apps/v1/namespaces/{}/deployments/registry", namespace(AddOn::Registry));
     let held = goal.api.find(&path).await?.unwrap_or_default();
     let present = text_at(&held, "/spec/template/spec/nodeSelector/kubernetes.io~1hostname");
     let infra = goal.cluster().with_role(Role::Infra);

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{VOLUMES, hosted};
+use super::{VOLUMES, namespace};
 use crate::cluster::{AddOn, Role, Volume};
 use crate::event::Change;
 use crate::kube::receipt::Receipt;
@@ -38,7 +38,7 @@ fn object(goal: &Goal, volume: &Volume) -> Result<Value> {
     });
     if cluster.hosted.registry.volume.as_ref() == Some(&volume.name) {
         // So that no other claim gets it first.
-        spec["claimRef"] = json!({"namespace": hosted::namespace(AddOn::Registry), "name": "registry"});
+        spec["claimRef"] = json!({"namespace": namespace(AddOn::Registry), "name": "registry"});
     }
     let metadata = json!({"name": volume.name, "labels": volume.labels});
     Ok(json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": metadata, "spec": spec}))

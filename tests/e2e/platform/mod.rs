@@ -5,6 +5,7 @@ mod catalog;
 mod hosted;
 mod input;
 mod live_olm;
+mod renewal;
 mod site;
 mod users;
 
