@@ -51,6 +51,7 @@ pub(super) async fn reaches_next_node(target: &Target, waited: Duration) -> Resu
     bail!("no probe pod is ready")
 }
 
+/// The probe's Service and then the API's, with one command, as starting it costs more than both requests.
 pub(super) async fn reaches_service(target: &Target, waited: Duration) -> Result<()> {
     let ask = || async {
         let service =
@@ -58,7 +59,16 @@ pub(super) async fn reaches_service(target: &Target, waited: Duration) -> Result
         anyhow::Ok(text_at(&service, "/spec/clusterIP").to_owned())
     };
     let address = target.goal.probe_pods.service_address.get_or_try_init(ask).await?;
-    fetch(target, &format!("http://{address}/"), waited).await.map(drop)
+    let api = format!("{}:443", target.goal.cluster().network.api_service_address());
+    let urls = [format!("http://{address}/"), format!("http://{api}/")];
+    match wget(target, &urls, waited).await? {
+        (page, Some(complaint)) if page.is_empty() => bail!("{}: {complaint}", urls[0]),
+        // The pod has no TLS, and an API server's refusal of plain HTTP shows that it was reached.
+        (_, Some(complaint)) if !complaint.contains("400 Bad Request") => {
+            bail!("the API's Service default/kubernetes at {api}: {complaint}")
+        }
+        _ => Ok(()),
+    }
 }
 
 pub(super) async fn resolves_service(target: &Target, waited: Duration) -> Result<()> {
@@ -100,13 +110,24 @@ async fn ready_pod(target: &Target, node: &str, waited: Duration) -> Result<Valu
 }
 
 async fn fetch(target: &Target, url: &str, waited: Duration) -> Result<Vec<u8>> {
+    match wget(target, &[url.to_owned()], waited).await? {
+        (page, None) => Ok(page),
+        (_, Some(complaint)) => bail!("{url}: {complaint}"),
+    }
+}
+
+/// What came from the URLs up to the first that failed, and why that one failed.
+async fn wget(target: &Target, urls: &[String], waited: Duration) -> Result<(Vec<u8>, Option<String>)> {
     // A first packet is often lost while a Service is being set up, and asking again is quicker than waiting.
     let seconds = if waited < Duration::from_secs(3) { "1" } else { "4" };
     let pod = ready_pod(target, &target.host()?.name, waited).await?;
-    let output = exec_in_pod(&*target.remote()?, &pod, &["timeout", seconds, "wget", "-q", "-O", "-", url]).await?;
-    match output.stderr.trim() {
-        _ if output.status == 0 => Ok(output.stdout),
-        "" | "Terminated" => bail!("{url}: no answer within {seconds} s"),
-        said => bail!("{url}: {said}"),
-    }
+    let mut command = vec!["timeout", seconds, "wget", "-q", "-O", "-"];
+    command.extend(urls.iter().map(String::as_str));
+    let output = exec_in_pod(&*target.remote()?, &pod, &command).await?;
+    let complaint = match output.stderr.trim() {
+        _ if output.status == 0 => None,
+        "" | "Terminated" => Some(format!("no answer within {seconds} s")),
+        said => Some(said.to_owned()),
+    };
+    Ok((output.stdout, complaint))
 }

@@ -113,6 +113,36 @@ fn t4_kube_proxy_refills_the_chains_that_it_had_emptied_when_it_stopped() {
 }
 
 #[test]
+#[ignore = "slow: waits for verification to give up"]
+fn t4_verify_names_the_service_that_a_nodes_pods_cannot_reach() {
+    let lab = Lab::installed(HA);
+    let cut = |host: &str, rule: &str| {
+        let chain = "add table ip fault; add chain ip fault early { type filter hook prerouting priority -300; }";
+        lab.host(host, &format!("nft '{chain}; add rule ip fault early {rule}'")).ok();
+    };
+    cut("node1", "ip daddr 172.30.0.1 drop");
+    cut("node2", "ip daddr 172.30.0.1 reject");
+    cut("infra1", "ip daddr 172.30.0.0/16 tcp dport 80 drop");
+    let run = lab.json("apply", &["--phase", "verify"]);
+    for host in ["node1", "node2", "infra1"] {
+        lab.host(host, "nft delete table ip fault").ok();
+    }
+    let errors: Vec<String> = ["node1", "node2", "infra1"]
+        .iter()
+        .filter_map(|host| {
+            let step = format!("verify/service@{host}.lab.test");
+            run.events().into_iter().find(|event| event["step"] == *step && event["outcome"] == "failed")
+        })
+        .map(|event| event.to_string())
+        .collect();
+    assert_eq!((errors.len(), steps(&run, "failed").len()), (3, 3), "{run}");
+    assert!(errors[0].contains("default/kubernetes at 172.30.0.1:443: no answer"), "{run}");
+    assert!(errors[1].contains("default/kubernetes at 172.30.0.1:443") && errors[1].contains("refused"), "{run}");
+    assert!(errors[2].contains("no answer") && !errors[2].contains("default/kubernetes"), "{run}");
+    lab.json("apply", &["--phase", "verify"]).ok();
+}
+
+#[test]
 fn t5_a_flag_rolls_through_under_a_writing_client() {
     let (lab, scratch) = (Lab::installed(HA), Scratch::new());
     let edited = scratch.edited(HA, |text| text + "\n[kubernetes.api_server_flags]\nevent-ttl = '2h'\n");
