@@ -99,6 +99,12 @@ restore_files() {
   done
 }
 
+# The daemons make these at their start, unseen by the ledger. What others have put in them stays.
+remove_empty_plugin_folders() {
+  if ran containerd; then rmdir /etc/cni{/net.d,} || true; fi
+  if ran kubelet; then rmdir /usr/libexec/kubernetes{/kubelet-plugins{/volume{/exec,},},} || true; fi
+} 2>/dev/null
+
 apply() {
   local folder line folders=()
   stop_units
@@ -121,6 +127,7 @@ apply() {
     while read -r line; do (eval "$line") </dev/null || true; done < <(tac $STATE/undo)
   fi
   restore_files
+  remove_empty_plugin_folders
   remove_packages
   systemctl daemon-reload
   systemctl reset-failed 'kube*' etcd containerd pod-network 2>/dev/null || true

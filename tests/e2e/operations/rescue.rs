@@ -9,8 +9,9 @@ use crate::install::{etcd_status, inventory};
 use crate::support::{Lab, Scratch, eventually};
 
 /// Every file, unit, interface, route, rule and mount that an install could leave behind.
-const FOOTPRINT: &str = "find /etc /opt /usr/local /root /var/lib /var/log/pods -xdev \
-    \\( -path /var/lib/dpkg -o -path /var/lib/apt -o -path /var/lib/systemd \\) -prune -o -print 2>/dev/null | sort || true
+const FOOTPRINT: &str = "find /etc /opt /usr /srv /home /root /var/lib /var/log -xdev \
+    \\( -path /var/lib/dpkg -o -path /var/lib/apt -o -path /var/lib/systemd \\) -prune -o -print 2>/dev/null |
+    grep -vE '^/var/log/(apt/|dpkg.log|alternatives.log)' | sort || true
     systemctl list-units --plain --no-legend --state=active --type=service,timer | cut -d' ' -f1 | grep -v '^user'
     ip -br link | cut -d' ' -f1; ip route; findmnt -rn -o TARGET | grep -v /run/user; dpkg-query -W";
 
@@ -52,6 +53,8 @@ fn survives_expiry_and_the_loss_of_every_master_and_resets_to_bare(hosts: &[(&st
         hosts.iter().filter(|(_, roles)| roles.contains("master")).map(|(name, _)| *name).collect();
     let footprints = || hosts.iter().map(|(host, _)| lab.host(host, FOOTPRINT).text()).collect::<Vec<_>>();
     let bare = footprints();
+    // Started this early, containerd makes the pod network's folder before the ledger can note it.
+    run(&lab, &site, &["apply", "--phase", "bootstrap"]).ok();
     run(&lab, &site, &["apply"]).ok();
     assert_eq!(lab.host("n1", "cat /etc/kubernetes/pki/ca.crt").text(), own.cert.trim());
     lab.host("m1", "kubectl create secret generic kept --from-literal=word=remembered").ok();
