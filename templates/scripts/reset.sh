@@ -99,12 +99,6 @@ restore_files() {
   done
 }
 
-# The daemons make these at their start, unseen by the ledger. What others have put in them stays.
-remove_empty_plugin_folders() {
-  if ran containerd; then rmdir /etc/cni{/net.d,} || true; fi
-  if ran kubelet; then rmdir /usr/libexec/kubernetes{/kubelet-plugins{/volume{/exec,},},} || true; fi
-} 2>/dev/null
-
 apply() {
   local folder line folders=()
   stop_units
@@ -127,11 +121,13 @@ apply() {
     while read -r line; do (eval "$line") </dev/null || true; done < <(tac $STATE/undo)
   fi
   restore_files
-  remove_empty_plugin_folders
   remove_packages
   systemctl daemon-reload
   systemctl reset-failed 'kube*' etcd containerd pod-network 2>/dev/null || true
   [[ ! -f $STATE/folders ]] || mapfile -t folders < <(sort -ru $STATE/folders)
+  # The daemons make these at their start, unseen by the ledger.
+  if ran containerd; then folders+=(/etc/cni{/net.d,}); fi
+  if ran kubelet; then folders+=(/usr/libexec/kubernetes{/kubelet-plugins{/volume{/exec,},},}); fi
   rm -rf $STATE /run/installer/digests $RECORD
   rmdir "${folders[@]}" /etc/installer 2>/dev/null || true
 }

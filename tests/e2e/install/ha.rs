@@ -116,16 +116,14 @@ fn t4_kube_proxy_refills_the_chains_that_it_had_emptied_when_it_stopped() {
 #[ignore = "slow: waits for verification to give up"]
 fn t4_verify_names_the_service_that_a_nodes_pods_cannot_reach() {
     let lab = Lab::installed(HA);
-    let cut = |host: &str, rule: &str| {
-        let chain = "add table ip fault; add chain ip fault early { type filter hook prerouting priority -300; }";
-        lab.host(host, &format!("nft '{chain}; add rule ip fault early {rule}'")).ok();
-    };
+    // Before kube-proxy's rules, which replace a Service's address.
+    let cut = |host: &str, rule: &str| lab.filter_at(host, "prerouting", -300, rule);
     cut("node1", "ip daddr 172.30.0.1 drop");
     cut("node2", "ip daddr 172.30.0.1 reject");
     cut("infra1", "ip daddr 172.30.0.0/16 tcp dport 80 drop");
     let run = lab.json("apply", &["--phase", "verify"]);
     for host in ["node1", "node2", "infra1"] {
-        lab.host(host, "nft delete table ip fault").ok();
+        lab.allow_all(host);
     }
     let errors: Vec<String> = ["node1", "node2", "infra1"]
         .iter()
@@ -202,13 +200,8 @@ fn t8_faults_on_the_way_to_the_api_and_a_lost_quorum_are_diagnosed() {
     lab.discard();
     let diagnosis_with =
         |id: &str| eventually(id, || Some(lab.json("gather", &[]).ok()).filter(|run| run.stdout.contains(id)));
-    let drop_from = |host: &str, source: &str| {
-        let chain = "add table inet fault; add chain inet fault input { type filter hook input priority -10; }";
-        lab.host(host, &format!("nft '{chain}; add rule inet fault input ip saddr {source} tcp dport 8443 drop'")).ok();
-    };
-    lab.apt_install("lb", "nftables");
-    drop_from("lb", "198.18.0.31");
-    drop_from("master2", "198.18.0.10");
+    lab.filter("lb", "ip saddr 198.18.0.31 tcp dport 8443 drop");
+    lab.filter("master2", "ip saddr 198.18.0.10 tcp dport 8443 drop");
     lab.host("master1", "kubectl -n hello set serviceaccount deployment/hello absent").ok();
     let found = diagnosis_with("lb.backend-missing");
     assert_eq!(found.finding("lb.backend-missing").hosts, ["lb.lab.test", "master2.lab.test"]);

@@ -36,16 +36,3 @@ fn expect(run: &Run, expected: &[&str]) {
     let refused = expected.iter().any(|finding| finding.starts_with("error"));
     assert_eq!(run.status, if refused { 3 } else { 0 }, "{run}");
 }
-
-/// Filters what arrives at a host until [`allow_all`].
-fn filter(lab: &Lab, host: &str, rule: &str) {
-    if !lab.host(host, "command -v nft").succeeded() {
-        lab.apt_install(host, "nftables");
-    }
-    let chain = "add table inet fault; add chain inet fault input { type filter hook input priority -10; }";
-    lab.host(host, &format!("nft '{chain}; add rule inet fault input {rule}'")).ok();
-}
-
-fn allow_all(lab: &Lab, host: &str) {
-    lab.host(host, "nft delete table inet fault").ok();
-}

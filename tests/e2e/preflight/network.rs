@@ -1,18 +1,18 @@
 use installer::finding::Severity;
 
-use super::{allow_all, expect, filter, preflight, preflight_of};
+use super::{expect, preflight, preflight_of};
 use crate::support::{HA, Lab, Scratch};
 
 #[test]
 fn filtered_and_held_ports_name_the_right_hosts() {
     let lab = Lab::bare(HA);
-    filter(&lab, "master2", "ip saddr 198.18.0.11 tcp dport 2380 drop");
-    filter(&lab, "node1", "tcp dport 10250 reject with tcp reset");
-    filter(&lab, "node1", "udp dport 4789 drop");
+    lab.filter("master2", "ip saddr 198.18.0.11 tcp dport 2380 drop");
+    lab.filter("node1", "tcp dport 10250 reject with tcp reset");
+    lab.filter("node1", "udp dport 4789 drop");
     lab.host("master3", "systemd-run -q --unit=squatter systemd-socket-activate -l 2379 sleep 600").ok();
     let run = preflight(&lab);
     lab.host("master3", "systemctl stop squatter").ok();
-    ["master2", "node1"].iter().for_each(|host| allow_all(&lab, host));
+    ["master2", "node1"].iter().for_each(|host| lab.allow_all(host));
     let expected =
         ["error net.port-in-use master3", "error etcd.unreachable master1 master2", "error net.port-blocked node1"];
     expect(&run, &expected);
@@ -24,9 +24,9 @@ fn filtered_and_held_ports_name_the_right_hosts() {
 fn a_lowered_mtu_on_a_host_or_on_the_way_to_one() {
     let lab = Lab::bare(HA);
     lab.host("node1", "ip link set eth0 mtu 1400").ok();
-    filter(&lab, "node2", "ip saddr != 198.18.0.1 meta length > 1280 drop");
+    lab.filter("node2", "ip saddr != 198.18.0.1 meta length > 1280 drop");
     let run = preflight(&lab);
-    allow_all(&lab, "node2");
+    lab.allow_all("node2");
     lab.host("node1", "ip link set eth0 mtu 1500").ok();
     expect(&run, &["error net.mtu node2", "warning net.mtu node1"]);
     run.says("1280 bytes get through").says("will be 1350");

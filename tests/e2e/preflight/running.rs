@@ -1,7 +1,7 @@
 //! Preflight on an installed cluster.
 
 use super::untouched::nothing_changes;
-use super::{allow_all, expect, filter, preflight, preflight_of};
+use super::{expect, preflight, preflight_of};
 use crate::support::{HA, Lab, SINGLE, Scratch, eventually};
 
 const ETCDCTL: &str = "etcdctl --endpoints=https://127.0.0.1:2379 --cacert=/etc/kubernetes/pki/etcd/ca.crt \
@@ -48,10 +48,10 @@ fn faults_of_a_running_cluster() {
     expect(&sampled, &[]);
     assert!(sampled.findings().iter().all(|finding| finding.hosts.len() < 3), "{sampled}");
 
-    filter(&lab, "master2", "ip saddr 198.18.0.11 tcp dport 2380 drop");
-    filter(&lab, "node1", "udp dport 4789 drop");
+    lab.filter("master2", "ip saddr 198.18.0.11 tcp dport 2380 drop");
+    lab.filter("node1", "udp dport 4789 drop");
     expect(&preflight(&lab), &["error etcd.unreachable master1 master2", "warning net.port-blocked node1"]);
-    ["master2", "node1"].iter().for_each(|host| allow_all(&lab, host));
+    ["master2", "node1"].iter().for_each(|host| lab.allow_all(host));
 
     lab.host("lb", "systemctl stop haproxy").ok();
     lab.host("master3", "systemctl stop etcd").ok();

@@ -1,6 +1,6 @@
 use nix::sys::signal::Signal;
 
-use super::{HOSTS, allow_all, expect, filter, preflight};
+use super::{HOSTS, expect, preflight};
 use crate::support::{HA, Lab, eventually};
 
 /// Files with their sizes and times, units, listeners, network and firewall. Logs, sshd's sessions
@@ -45,12 +45,12 @@ fn listens(lab: &Lab) -> bool {
 
 /// A dropped port keeps preflight waiting for long enough to kill it.
 fn kill_while_listening(lab: &Lab) {
-    filter(lab, "master2", "tcp dport 2380 drop");
+    lab.filter("master2", "tcp dport 2380 drop");
     let running = lab.spawn(&["preflight", "-i", HA]);
     eventually("the listeners", || listens(lab).then_some(()));
     running.signal(Signal::SIGKILL);
     running.wait();
-    allow_all(lab, "master2");
+    lab.allow_all("master2");
     assert!(listens(lab));
 }
 

@@ -161,6 +161,24 @@ impl Lab {
         .ok();
     }
 
+    /// Filters what arrives for a host itself, until [`Self::allow_all`].
+    pub fn filter(&self, host: &str, rule: &str) {
+        self.filter_at(host, "input", -10, rule);
+    }
+
+    /// Adds an nftables rule at any hook, until [`Self::allow_all`].
+    pub fn filter_at(&self, host: &str, hook: &str, priority: i32, rule: &str) {
+        if !self.host(host, "command -v nft").succeeded() {
+            self.apt_install(host, "nftables");
+        }
+        let chain = format!("add chain inet fault {hook} {{ type filter hook {hook} priority {priority}; }}");
+        self.host(host, &format!("nft 'add table inet fault; {chain}; add rule inet fault {hook} {rule}'")).ok();
+    }
+
+    pub fn allow_all(&self, host: &str) {
+        self.host(host, "nft delete table inet fault").ok();
+    }
+
     /// kubectl in the seat, as the administrator, through the API endpoint.
     pub fn kubectl(&self, arguments: &[&str]) -> Run {
         let script = r#"inventory=$1; shift
