@@ -55,5 +55,9 @@ fn faults_of_a_running_cluster() {
 
     lab.host("lb", "systemctl stop haproxy").ok();
     lab.host("master3", "systemctl stop etcd").ok();
+    // The other two may have to hold an election, over a link that has only just come back.
+    for master in ["master1", "master2"] {
+        eventually("a leader", || lab.host(master, &format!("{ETCDCTL} endpoint health")).succeeded().then_some(()));
+    }
     expect(&preflight(&lab), &["warning lb.endpoint lb", "warning etcd.unhealthy master3"]);
 }
