@@ -34,8 +34,8 @@ const ENTRIES: &[Entry] = &[
     Entry {
         id: "pod.out-of-memory",
         title: "A container is killed for using too much memory",
-        explanation: "The kernel killed the container (OOMKilled), which leaves nothing in its log. Exit code 137 \
-            alone does not show this: a failed probe gives the same code.",
+        explanation: "The kernel killed the container, which leaves nothing in the container's log. The reason \
+            OOMKilled or the kernel's log shows this. Exit code 137 alone does not: a failed probe gives the same code.",
         fix: "Raise the container's resources.limits.memory, or make it need less.",
     },
     Entry {

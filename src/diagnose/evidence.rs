@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::log::{Log, Source};
+use super::memory_kill::{self, MemoryKill};
 use super::object::{Fields, Form, Object, may_be_same};
 use super::observations::Observations;
 use super::patterns::Patterns;
@@ -13,6 +14,7 @@ use crate::text::count;
 /// With the readers' window, these bound the memory that any input can take.
 const MOST_OBJECT_BYTES: usize = 64 << 20;
 const MOST_LOG_BYTES: usize = 16 << 20;
+const MOST_MEMORY_KILLS: usize = 20_000;
 
 #[derive(Default)]
 pub struct Evidence {
@@ -27,6 +29,8 @@ pub struct Evidence {
     by_name: HashMap<(String, String), Vec<usize>>,
     /// Indexes of the events in `objects`, by the name of what they are about.
     events: HashMap<String, Vec<usize>>,
+    /// By the id of the container.
+    memory_kills: HashMap<String, MemoryKill>,
     /// The latest time in any object.
     pub(super) latest: Option<i64>,
     object_bytes: usize,
@@ -100,6 +104,18 @@ impl Evidence {
             true => self.dropped += 1,
             false => self.logs.push(log),
         }
+    }
+
+    /// Keeps the line's content if it is the kernel's record of a kill.
+    pub(super) fn add_memory_kill(&mut self, line: &str) {
+        if self.memory_kills.len() < MOST_MEMORY_KILLS {
+            self.memory_kills.extend(memory_kill::parse(line));
+        }
+    }
+
+    /// The id is as a pod's status gives it, such as `containerd://9f8d…`.
+    pub(super) fn memory_kill(&self, container_id: &str) -> Option<&MemoryKill> {
+        self.memory_kills.get(container_id.split_once("://")?.1)
     }
 
     pub(super) fn of_kind<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Object> {

@@ -8,6 +8,7 @@ mod catalog;
 mod evidence;
 mod lead;
 mod log;
+mod memory_kill;
 mod object;
 pub mod observations;
 mod patterns;

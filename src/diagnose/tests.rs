@@ -114,6 +114,31 @@ fn a_wildcard_is_blamed_only_where_the_pod_dialled_it() {
 }
 
 #[test]
+fn the_kernels_log_tells_a_kill_that_the_runtime_missed() {
+    let (own, other) = ("a".repeat(64), "b".repeat(64));
+    let diagnosis = |code: i64, scope: &str, victim: &str| {
+        let ended = json!({"exitCode": code, "reason": "Error", "containerID": format!("containerd://{own}")});
+        let pod = json!({"kind": "Pod", "metadata": {"name": "cart"},
+            "spec": {"containers": [{"name": "app", "image": "cart", "resources": {"limits": {"memory": "32Mi"}}}]},
+            "status": {"containerStatuses": [{"name": "app", "ready": false, "lastState": {"terminated": ended}}]}});
+        let line =
+            format!("[9.1] oom-kill:constraint=X,nodemask=(null),{scope},task_memcg={victim},task=a,b,pid=7,uid=0");
+        findings(Value::Null, &[("cluster/pods.json", &pod.to_string()), ("hosts/a/memory-kills.txt", &line)]).remove(0)
+    };
+    let at_limit = "oom_memcg=/kubepods";
+    for cgroup in [format!("/kubepods.slice/cri-containerd-{own}.scope"), format!("/kubepods/burstable/pod1/{own}")] {
+        let found = diagnosis(137, at_limit, &cgroup);
+        assert!(found.message.ends_with("is killed at its memory limit of 32Mi"), "{found:#?}");
+        assert_eq!(found.evidence[1], "the kernel's log: oom-kill of a,b (pid 7) in container aaaaaaaaaaaaa");
+        assert!(diagnosis(137, "global_oom", &cgroup).message.ends_with("its node ran out of memory"));
+        // The container outlived the kill of one of its processes.
+        assert_eq!(diagnosis(1, at_limit, &cgroup).id, "pod.exits");
+    }
+    // The process that asked for the memory is not always the one that is killed.
+    assert_eq!(diagnosis(137, &format!("cpuset=/{own},global_oom"), &format!("/kubepods/{other}")).id, "pod.exits");
+}
+
+#[test]
 fn a_list_larger_than_the_window_loses_no_object() {
     let pod = |index: usize| {
         let state = if index.is_multiple_of(100) {

@@ -158,7 +158,10 @@ impl<'a> Intake<'a> {
 
 /// The rest of a bundle is for people, or repeats the manifest, or is an earlier diagnosis.
 pub(super) fn is_evidence(path: &str) -> bool {
-    path.starts_with("cluster/") || path.starts_with("pods/") || path.contains("/journal/")
+    path.starts_with("cluster/")
+        || path.starts_with("pods/")
+        || path.contains("/journal/")
+        || path.ends_with("/memory-kills.txt")
 }
 
 /// `None` where the file is some other program's manifest.

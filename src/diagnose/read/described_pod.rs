@@ -59,6 +59,7 @@ fn container(lines: &[Line]) -> (Value, Value) {
                 state = (if line.key == "State" { "state" } else { "lastState" }, line.value.to_lowercase());
                 status[state.0] = json!({&state.1: {}});
             }
+            "Container ID" => status["containerID"] = line.value.into(),
             "Ready" => status["ready"] = line.value.into(),
             "Restart Count" => status["restartCount"] = line.value.into(),
             "Image" => spec["image"] = line.value.into(),

@@ -73,6 +73,7 @@ impl<'a> Text<'a> {
                 }
             }
             if !self.boundary(line) && !self.row(line) {
+                self.evidence.add_memory_kill(line);
                 self.log_line(line, depth);
             }
             text = after;

@@ -10,6 +10,9 @@ for unit in "$@"; do
 done
 section kernel.txt
 timeout 4 journalctl -q --no-pager -o short-iso-precise -n 200 -k -p warning 2>&1 | tail -c "$most"
+# These lines name the container, and rank below a warning. The kernel has them even where the journal does not.
+section memory-kills.txt
+timeout 2 dmesg --syslog 2>&1 | grep -E '^dmesg:|oom-kill:.*kubepods' | tail -n 100
 
 # The kubelet keeps /var/log/pods/NAMESPACE_POD_UID/CONTAINER/ATTEMPT.log. The newest attempts come first.
 shopt -s nullglob

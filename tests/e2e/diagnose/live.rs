@@ -7,16 +7,28 @@ use installer::finding::Finding;
 use super::{diagnose, ids};
 use crate::support::{Lab, Run, SINGLE, Scratch};
 
+fn bundle_of(run: &Run) -> tar::Archive<impl Read> {
+    let file = std::fs::File::open(run.finished()["bundle"].as_str().unwrap()).unwrap();
+    tar::Archive::new(flate2::read::GzDecoder::new(file))
+}
+
 /// Every file of the run's bundle as one text, each after its path.
 fn unpacked(run: &Run) -> String {
-    let file = std::fs::File::open(run.finished()["bundle"].as_str().unwrap()).unwrap();
     let mut text = String::new();
-    for entry in tar::Archive::new(flate2::read::GzDecoder::new(file)).entries().unwrap() {
+    for entry in bundle_of(run).entries().unwrap() {
         let mut entry = entry.unwrap();
         text += &format!("\n{}\n", entry.path().unwrap().display());
         entry.read_to_string(&mut text).unwrap();
     }
     text
+}
+
+fn diagnosed_as_if_the_runtime_had_missed_the_kills(run: &Run) -> Run {
+    let folder = tempfile::tempdir().unwrap();
+    bundle_of(run).unpack(&folder).unwrap();
+    let pods = folder.path().join("evidence/cluster/pods.json");
+    std::fs::write(&pods, std::fs::read_to_string(&pods).unwrap().replace("OOMKilled", "Error")).unwrap();
+    diagnose(folder.path().to_str().unwrap()).ok()
 }
 
 fn errors(run: &Run) -> Vec<Finding> {
@@ -39,6 +51,10 @@ fn each_broken_service_gets_its_cause_and_no_secret_leaks() {
     }
     assert_eq!(errors(&run).len(), 5, "{:#?}", errors(&run));
     assert_eq!(errors(&diagnose(run.finished()["bundle"].as_str().unwrap()).ok()), errors(&run));
+    let without_reason = diagnosed_as_if_the_runtime_had_missed_the_kills(&run).finding("pod.out-of-memory");
+    assert!(without_reason.message.contains("limit of 32Mi"), "{without_reason:#?}");
+    assert!(without_reason.evidence[0].starts_with("last state: Error, exit code 137"), "{without_reason:#?}");
+    assert!(without_reason.evidence[1].contains("oom-kill of tail"), "{without_reason:#?}");
 
     let report = std::path::PathBuf::from(run.finished()["report"].as_str().unwrap());
     let [page, journal] =

@@ -1,5 +1,6 @@
 //! Why one container does not run: its state first, then its log, then its events.
 
+mod memory;
 mod probes;
 mod start;
 
@@ -112,34 +113,11 @@ impl<'a> Container<'a> {
         let is_settled = uptime.is_some_and(|uptime| uptime > (2 * lifetime + 10).min(SETTLED));
         let is_looping =
             self.restarts() >= 2 && lifetime < SETTLED && self.pod.events.iter().any(|event| event["type"] != "Normal");
-        match self.ended?.text("/reason") {
-            _ if is_looping && !is_settled => Some(Severity::Warning),
-            "OOMKilled" if self.restarts() >= 3 && !is_settled => Some(Severity::Warning),
-            "OOMKilled" => Some(Severity::Info),
-            _ => None,
+        let lacked_memory = self.lacked_memory(self.ended?);
+        if !is_settled && (is_looping || (lacked_memory && self.restarts() >= 3)) {
+            return Some(Severity::Warning);
         }
-    }
-
-    fn out_of_memory(&self) -> Option<Lead> {
-        // The runtime can miss the kernel's notice, and call one kill in several an ordinary error.
-        let before = self.status.pointer("/lastState/terminated").filter(|_| self.exit_code() == Some(137));
-        [self.ended, before].into_iter().flatten().find(|ended| ended["reason"] == "OOMKilled")?;
-        let (message, fix) = match self.spec.text("/resources/limits/memory") {
-            "" if self.spec.is_null() || self.spec.text("/image").is_empty() => (
-                "is killed for lack of memory; the evidence does not show its limit".to_owned(),
-                "Raise its resources.limits.memory, which `kubectl describe pod` shows. If it has none, the node ran out.".to_owned(),
-            ),
-            "" => (
-                "is killed for lack of memory; it has no limit, so its node or pod ran out".to_owned(),
-                "Give it a memory request that covers its use, or give the node more memory.".to_owned(),
-            ),
-            limit => (
-                format!("is killed at its memory limit of {limit}"),
-                format!("Raise its resources.limits.memory above {limit}, or make it need less."),
-            ),
-        };
-        let finding = Finding::error("pod.out-of-memory", message).evidence([self.last_state()]).fix(fix);
-        Some(Lead::new(Depth::Program, finding))
+        lacked_memory.then_some(Severity::Info)
     }
 
     fn said_in_log(&self) -> Option<Lead> {
@@ -190,7 +168,7 @@ impl<'a> Container<'a> {
             (None, Some(137)) => (
                 Depth::Symptom,
                 Finding::warning("pod.exits", format!("{how}; {KILLED}")),
-                "Look for probe failures in `kubectl describe pod`, and for kills in the node's `journalctl -k`.",
+                "Diagnose the output of `kubectl describe pod` and of the node's `journalctl -k` together.",
             ),
             (None, _) => (
                 Depth::Symptom,
