@@ -48,7 +48,7 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             let finding = Finding::error(MEMORY.id, format!("{kind} needs {least} MiB of memory"));
             findings.push(finding.seen(&host.name, format!("has {} MiB", facts.machine.memory / MIB)).fix(MEMORY.fix));
         }
-        if cluster.kubernetes.kubelet.get("failSwapOn").is_none_or(|fail| fail != false) {
+        if cluster.kubelet_for(host).get("failSwapOn").is_none_or(|fail| fail != false) {
             findings.extend(swap(host, facts));
         }
         if facts.machine.disks.is_empty() {
@@ -96,9 +96,11 @@ fn shortages(cluster: &Cluster, host: &Host, disk: &Disk, needed: u64) -> Vec<St
         "/var/lib/containerd" if host.is_node() => ("imagefs", "15%"),
         _ => return lines,
     };
-    // A kubelet that is given any limit of its own takes none of its defaults.
-    let limit = |name: &str, default: &'static str| match cluster.kubernetes.kubelet.get("evictionHard") {
-        Some(limits) => limits[format!("{signal}.{name}")].as_str().unwrap_or("0"),
+    // A kubelet that is given any limit of its own takes none of its defaults, unless it is told to merge them.
+    let kubelet = cluster.kubelet_for(host);
+    let merges = kubelet.get("mergeDefaultEvictionSettings").is_some_and(|merge| merge == true);
+    let limit = |name: &str, default: &'static str| match kubelet.get("evictionHard") {
+        Some(limits) => limits[format!("{signal}.{name}")].as_str().unwrap_or(if merges { default } else { "0" }),
         None => default,
     };
     let (space, inodes) = (limit("available", percent), limit("inodesFree", "5%"));

@@ -83,7 +83,7 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             error(CGROUPS, "Cgroup controllers that the kubelet needs are off", format!("no {off}"), CGROUPS.fix);
         }
         let version = &cluster.kubernetes.version;
-        let allowed = cluster.kubernetes.kubelet.get("failCgroupV1").is_some_and(|fail| fail == false);
+        let allowed = cluster.kubelet_for(host).get("failCgroupV1").is_some_and(|fail| fail == false);
         if !facts.cgroup_v2 && !allowed && versions::release(version).is_none_or(|release| !release.runs_on_cgroup_v1) {
             error(
                 CGROUPS,

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::Taint;
 use crate::secret::Secret;
@@ -30,6 +31,9 @@ pub struct Host {
     /// in a cluster that has other nodes.
     #[serde(default)]
     pub schedulable: Option<bool>,
+    /// Fields of KubeletConfiguration for this host, laid over `kubernetes.kubelet`.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub kubelet: Map<String, Value>,
     #[serde(default)]
     pub ssh: Ssh,
 }

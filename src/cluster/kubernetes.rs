@@ -41,3 +41,14 @@ impl Default for Kubernetes {
         }
     }
 }
+
+/// Lays the user's fields over ours, table by table.
+pub fn overlay(mut ours: Value, theirs: &Map<String, Value>) -> Value {
+    for (key, value) in theirs {
+        ours[key] = match value {
+            Value::Object(below) if ours[key].is_object() => overlay(ours[key].take(), below),
+            _ => value.clone(),
+        };
+    }
+    ours
+}

@@ -149,6 +149,14 @@ impl Cluster {
         host.ssh.clone().or(&self.ssh)
     }
 
+    /// The inventory's kubelet fields for a host: its own, laid over the cluster's.
+    pub fn kubelet_for(&self, host: &Host) -> serde_json::Map<String, serde_json::Value> {
+        match overlay(self.kubernetes.kubelet.clone().into(), &host.kubelet) {
+            serde_json::Value::Object(fields) => fields,
+            _ => unreachable!("a table laid over a table is a table"),
+        }
+    }
+
     /// Every secret in the inventory, for redaction.
     pub fn secrets(&self) -> Vec<crate::secret::Secret> {
         let logins = self.hosts.iter().map(|host| &host.ssh).chain([&self.ssh]);

@@ -82,10 +82,12 @@ fn table(text: &mut String, value: &Value, default: &Value, schema: Schema, path
             }
         };
         match (field.kind(), value) {
-            _ if says_nothing(value) => {}
+            // Sections drop out when their body is empty. In a free-form table `evictionHard = {}` says something.
             (Kind::Table, _) if !path.starts_with("hosts.") => {
                 section(format!("[{path}]"), value, field, &path, explain)
             }
+            (Kind::Map(_), Value::Object(map)) if map.is_empty() => {}
+            (Kind::Table | Kind::List(_), _) | (_, Value::Null) if says_nothing(value) => {}
             (Kind::List(of), Value::Array(items)) if matches!(of.kind(), Kind::Table) => {
                 for (index, item) in items.iter().enumerate() {
                     section(format!("[[{path}]]"), item, of, &path, index == 0);

@@ -95,6 +95,10 @@ fn each_rule_is_reported_on_its_line() {
         ("[[hosts]]\nname = 'n'\nroles = ['master']", "1: 2 masters need a balancer"),
         ("[[hosts]]\nname = 'n'", "1: `hosts.roles` is missing"),
         ("[[hosts]]\nname = 'n'\nroles = ['node']\ntaints = ['a=b']", "4: `hosts.taints` cannot hold `a=b`"),
+        (
+            "[[hosts]]\nname = 'n'\nroles = ['nfs']\nkubelet.maxPods = 9",
+            "4: `hosts.kubelet` is set on n, which runs no",
+        ),
         ("[[hosts]]\nname = 'n'\nroles = ['node']\nlabels.a = 'b c'", "4: `a=b c` is not a valid label"),
         (&format!("{service}name = 'a'\nneeds = ['a']"), "4: `catalog.services.needs` forms a cycle"),
         (&format!("{service}name = 'a'\nneeds = ['b']"), "4: `catalog.services.needs` names `b`, which is no"),
@@ -129,4 +133,22 @@ fn settings_merge_hosts_by_name() {
     let hosts: Vec<_> = loaded.cluster.hosts.iter().map(|host| (host.name.as_str(), host.ssh.port)).collect();
     assert_eq!(hosts, [("m", Some(2)), ("n", None)]);
     assert_starts(&described(&loaded.findings), &["1: the settings for x are unused"]);
+}
+
+#[test]
+fn a_hosts_kubelet_fields_lie_over_the_clusters_and_survive_conversion() {
+    let inventory = "[kubernetes.kubelet]\nmaxPods = 50\nsystemReserved = { cpu = '1', memory = '1Gi' }\n\
+                     [[hosts]]\nname = 'm'\nroles = ['master']\nkubelet.evictionHard = {}\n\
+                     [[hosts]]\nname = 'n'\nroles = ['node']\nkubelet.systemReserved.cpu = '2'";
+    let files = [("a.toml", inventory), ("s.toml", "[[hosts]]\nname = 'n'\nkubelet.maxPods = 60")];
+    let read = load_files(&files, |source, folder| source.settings = Some(folder.join("s.toml"))).unwrap().cluster;
+    let converted = load_files(&[("b.toml", &convert::to_toml(&read, None, None))], |_, _| ()).unwrap().cluster;
+    for cluster in [read, converted] {
+        let fields: Vec<Value> = cluster.hosts.iter().map(|host| cluster.kubelet_for(host).into()).collect();
+        let expected = serde_json::json!([
+            {"maxPods": 50, "systemReserved": {"cpu": "1", "memory": "1Gi"}, "evictionHard": {}},
+            {"maxPods": 60, "systemReserved": {"cpu": "2", "memory": "1Gi"}},
+        ]);
+        assert_eq!(Value::from(fields), expected);
+    }
 }

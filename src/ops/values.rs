@@ -82,7 +82,7 @@ pub(super) fn for_script(target: &Target) -> Result<String> {
         "FIREWALL": facts.firewall,
         "STATE_DIR": crate::cluster::paths::STATE_DIR,
         "SELINUX": uses_selinux(facts),
-        "KEEP_SWAP": cluster.kubernetes.kubelet.get("failSwapOn") == Some(&Value::Bool(false)),
+        "KEEP_SWAP": cluster.kubelet_for(host).get("failSwapOn") == Some(&Value::Bool(false)),
         "PROXY": proxy.collect::<Vec<_>>(),
         "REGISTRIES": cluster.registries.keys().cloned().chain(cluster.name_of(AddOn::Registry)).collect::<Vec<_>>(),
         "EXPORTS": cluster.exports().map(|volume| volume.path()).collect::<Vec<_>>(),

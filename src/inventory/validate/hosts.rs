@@ -58,6 +58,17 @@ fn one_host(host: &mut Host, path: &str, problems: &mut Problems) {
         let fix = "Write `key=value:Effect` or `key:Effect`, with NoSchedule, PreferNoSchedule or NoExecute.";
         problems.bad_value(&format!("{path}.taints.{index}"), format!("cannot hold `{}`", excerpt(taint)), fix);
     }
+    if !host.kubelet.is_empty()
+        && !host.is_node()
+        && !problems.any_replaced(|replaced| replaced.starts_with(&format!("{path}.roles")))
+    {
+        let fix = "Remove it, or give the host the role \"master\", \"infra\" or \"node\".";
+        problems.bad_value(
+            &format!("{path}.kubelet"),
+            format!("is set on {}, which runs no kubelet", excerpt(&host.name)),
+            fix,
+        );
+    }
     login(&host.ssh, &format!("{path}.ssh"), problems);
 }
 

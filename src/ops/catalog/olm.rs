@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 
 use super::OLM;
 use crate::artifacts::OLM_MANIFESTS;
+use crate::cluster::overlay;
 use crate::cluster::{CatalogSource, OLM_NAMESPACE};
 use crate::event::Change;
 use crate::finding::BadInput;
 use crate::kube::receipt::Receipt;
 use crate::kube::{items, manifest, text_at};
-use crate::ops::content::overlay;
 use crate::ops::object_set::ObjectSet;
 use crate::ops::{Op, Target, values, workloads};
 

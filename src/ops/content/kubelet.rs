@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{File, overlay, pki_path};
+use super::{File, pki_path};
+use crate::cluster::overlay;
 use crate::ops::Target;
 
 pub fn config(target: &Target) -> Result<File> {
@@ -31,7 +32,7 @@ pub fn config(target: &Target) -> Result<File> {
         // Given here too, so that no pod lands on the node before its taints do.
         "registerWithTaints": target.host()?.node_taints(target.goal.has_workers),
     });
-    Ok(File::json("/etc/kubernetes/kubelet-config.json", &overlay(ours, &cluster.kubernetes.kubelet)))
+    Ok(File::json("/etc/kubernetes/kubelet-config.json", &overlay(ours, &cluster.kubelet_for(target.host()?))))
 }
 
 pub fn proxy_config(target: &Target) -> Result<File> {

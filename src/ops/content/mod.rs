@@ -11,7 +11,7 @@ mod pod_network;
 mod registries;
 
 use anyhow::Result;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 pub use credentials::credential;
 
@@ -113,15 +113,4 @@ fn record(target: &Target) -> Result<File> {
 fn kubernetes_version(target: &Target) -> Result<String> {
     let kept = target.facts()?.record.as_ref().filter(|_| !target.goal.inputs.operation.installs());
     Ok(kept.map_or(&target.goal.cluster().kubernetes.version, |record| &record.kubernetes).clone())
-}
-
-/// Lays the user's fields over ours, table by table.
-pub fn overlay(mut ours: Value, theirs: &Map<String, Value>) -> Value {
-    for (key, value) in theirs {
-        ours[key] = match value {
-            Value::Object(below) if ours[key].is_object() => overlay(ours[key].take(), below),
-            _ => value.clone(),
-        };
-    }
-    ours
 }

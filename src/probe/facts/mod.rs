@@ -126,7 +126,7 @@ fn script(cluster: &Cluster, host: &Host) -> String {
         variable("record", paths::RECORD),
         variable("pki", paths::PKI_DIR),
         variable("resolve", if host.address.is_none() { &host.name } else { "" }),
-        array("resolv_confs", resolv::CANDIDATES.iter().copied().chain(resolv::configured(cluster))),
+        array("resolv_confs", resolv::CANDIDATES.iter().copied().chain(resolv::configured(cluster, host))),
         array("folders", machine::FOLDERS),
         array("traces", TRACES),
         array("features", if host.is_node() { machine::KERNEL_FEATURES } else { &[] }),
@@ -165,7 +165,7 @@ impl Facts {
             sections.rows("units").filter_map(|row| Some(row.first()?.strip_suffix(".service")?.to_owned())).collect();
         let capabilities = sections.rows("status").find(|row| row.first() == Some(&"CapEff:"));
         let capabilities = capabilities.and_then(|row| u64::from_str_radix(row.get(1)?, 16).ok()).unwrap_or(0);
-        let (pod_resolv_conf, pod_resolver) = resolv::for_pods(cluster, &sections);
+        let (pod_resolv_conf, pod_resolver) = resolv::for_pods(cluster, host, &sections);
         Self {
             os_id: os("ID").to_owned(),
             os_family: OsFamily::of(os("ID"), os("ID_LIKE")),

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Host};
 use crate::probe::script::Sections;
 
 /// The host's own file, then those in which local stub resolvers keep their upstream servers.
@@ -47,15 +47,16 @@ impl ResolvConf {
     }
 }
 
-/// The file that the inventory gives the kubelet.
-pub(super) fn configured(cluster: &Cluster) -> Option<&str> {
-    cluster.kubernetes.kubelet.get("resolvConf")?.as_str().filter(|path| !path.is_empty())
+/// The file that the inventory gives the host's kubelet.
+pub(super) fn configured<'a>(cluster: &'a Cluster, host: &'a Host) -> Option<&'a str> {
+    let path = host.kubelet.get("resolvConf").or(cluster.kubernetes.kubelet.get("resolvConf"))?;
+    path.as_str().filter(|path| !path.is_empty())
 }
 
-pub(super) fn for_pods(cluster: &Cluster, sections: &Sections) -> (String, ResolvConf) {
+pub(super) fn for_pods(cluster: &Cluster, host: &Host, sections: &Sections) -> (String, ResolvConf) {
     let read = |path: &str| ResolvConf::parse(sections.get(&format!("resolv {path}")));
     let usable = || CANDIDATES.iter().copied().find(|path| !read(path).upstream().is_empty());
-    let path = configured(cluster).or_else(usable).unwrap_or(CANDIDATES[0]);
+    let path = configured(cluster, host).or_else(usable).unwrap_or(CANDIDATES[0]);
     (path.to_owned(), read(path))
 }
 
@@ -75,6 +76,16 @@ mod tests {
     fn pods_get_the_file_behind_a_stub() {
         let output = "\x1eresolv /etc/resolv.conf\nnameserver 127.0.0.53\n\
                       \x1eresolv /run/systemd/resolve/resolv.conf\nnameserver 192.0.2.1\n";
-        assert_eq!(for_pods(&Cluster::default(), &Sections::parse(output)).0, "/run/systemd/resolve/resolv.conf");
+        let (path, _) = for_pods(&Cluster::default(), &Host::default(), &Sections::parse(output));
+        assert_eq!(path, "/run/systemd/resolve/resolv.conf");
+    }
+
+    #[test]
+    fn a_hosts_own_file_comes_before_the_clusters() {
+        let (mut cluster, mut host) = (Cluster::default(), Host::default());
+        cluster.kubernetes.kubelet.insert("resolvConf".into(), "/etc/all.conf".into());
+        assert_eq!(configured(&cluster, &host), Some("/etc/all.conf"));
+        host.kubelet.insert("resolvConf".into(), "/etc/own.conf".into());
+        assert_eq!(configured(&cluster, &host), Some("/etc/own.conf"));
     }
 }
