@@ -30,8 +30,9 @@ fn pasted(folder: &Path) -> String {
 }
 
 #[test]
+#[cfg_attr(not(shared_inputs), ignore = "needs ../shared")]
 fn each_recording_gets_its_diagnosis_in_every_form() {
-    let Some(evidence) = shared("evidence") else { return };
+    let evidence = shared("evidence");
     for (name, id, words) in RECORDED {
         let text = pasted(&evidence.join(name));
         let forms = [
@@ -51,8 +52,9 @@ fn each_recording_gets_its_diagnosis_in_every_form() {
 }
 
 #[test]
+#[cfg_attr(not(shared_inputs), ignore = "needs ../shared")]
 fn several_cases_in_one_text_give_several_findings() {
-    let Some(evidence) = shared("evidence") else { return };
+    let evidence = shared("evidence");
     let findings = diagnose_text(RECORDED.iter().map(|(name, ..)| pasted(&evidence.join(name))).collect::<String>());
     let (mut found, mut expected) =
         (ids(&findings), RECORDED.iter().map(|(_, id, _)| *id).filter(|id| !id.is_empty()).collect::<Vec<_>>());

@@ -169,7 +169,7 @@ fn fuzz_the_readers() {
     let own = ["ha-catalog.ini", "ini/hosts", "yaml/hosts"].map(fixture).into_iter();
     let paths = own.chain(["inventories/site-own-balancer.toml", "inventories/site-separate-etcd.toml"].map(project));
     let corpus: Vec<Vec<u8>> = paths
-        .chain(public_samples().into_iter().map(|(_, path)| path))
+        .chain(cfg!(shared_inputs).then(public_samples).into_iter().flatten().map(|(_, path)| path))
         .map(|path| fs_err::read(path).unwrap())
         .collect();
     let mut state: u64 = std::env::var("FUZZ_SEED").map_or(1, |seed| seed.parse().unwrap());

@@ -50,12 +50,9 @@ fn read_json(path: impl AsRef<Path>) -> Value {
     serde_json::from_str(&fs_err::read_to_string(path).unwrap()).unwrap()
 }
 
-/// Each public inventory by name, or none where `../shared` is absent.
+/// Each public inventory by name.
 fn public_samples() -> Vec<(String, PathBuf)> {
-    let Ok(entries) = fs_err::read_dir(project("../shared/inventories")) else {
-        eprintln!("skipped: ../shared/inventories is absent");
-        return Vec::new();
-    };
+    let entries = fs_err::read_dir(crate::support::shared("inventories")).unwrap();
     let sample = |path: PathBuf| {
         let name = path.file_stem()?.to_str()?.to_owned();
         match path.extension()?.to_str()? {

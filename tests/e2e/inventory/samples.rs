@@ -1,5 +1,7 @@
 //! Whole inventories against Ansible's own answers, and from Ansible to TOML and back to the same plan.
 
+use std::path::PathBuf;
+
 use installer::inventory::{Source, load};
 use serde_json::json;
 
@@ -26,6 +28,7 @@ fn our_fixtures_are_listed_as_ansible_lists_them() {
 }
 
 #[test]
+#[cfg_attr(not(shared_inputs), ignore = "needs ../shared")]
 fn public_samples_are_listed_as_ansible_lists_them() {
     for (name, path) in public_samples() {
         let expected = read_json(project(&format!("../shared/inventories/{name}.expected.json")));
@@ -34,6 +37,7 @@ fn public_samples_are_listed_as_ansible_lists_them() {
 }
 
 #[test]
+#[cfg_attr(not(shared_inputs), ignore = "needs ../shared")]
 fn no_command_prints_a_public_samples_secret() {
     for (name, path) in public_samples() {
         for command in ["inventory list -i", "inventory check --all -i", "inventory convert -i"] {
@@ -46,12 +50,22 @@ fn no_command_prints_a_public_samples_secret() {
 }
 
 #[test]
-fn each_sample_gives_the_same_cluster_and_plan_once_converted() {
-    let folder = tempfile::tempdir().unwrap();
-    let converted = folder.path().join("converted.toml");
+fn our_examples_give_the_same_cluster_and_plan_once_converted() {
     let own =
         [fixture("ha-catalog.ini"), project("inventories/lab-ha.toml"), project("inventories/site-separate-etcd.toml")];
-    for (name, path) in public_samples().into_iter().chain(own.map(|path| (path.display().to_string(), path))) {
+    convert_and_compare(own.map(|path| (path.display().to_string(), path)));
+}
+
+#[test]
+#[cfg_attr(not(shared_inputs), ignore = "needs ../shared")]
+fn each_sample_gives_the_same_cluster_and_plan_once_converted() {
+    convert_and_compare(public_samples());
+}
+
+fn convert_and_compare(samples: impl IntoIterator<Item = (String, PathBuf)>) {
+    let folder = tempfile::tempdir().unwrap();
+    let converted = folder.path().join("converted.toml");
+    for (name, path) in samples {
         let conversion = installer("inventory convert --show-secrets -i", &path);
         if let Some((_, why)) = REFUSED.iter().find(|(refused, _)| *refused == name) {
             assert!(conversion.status == Some(2) && conversion.stderr.contains(why), "{name}: {}", conversion.stderr);

@@ -31,7 +31,7 @@ fn ha_catalog_installs_with_its_apps_subdomain_moved() {
 }
 
 fn installs(sample: &str, nodes: usize) {
-    let Some(inventory) = shared(&format!("inventories/{sample}")) else { return };
+    let inventory = shared(&format!("inventories/{sample}"));
     let lab = Lab::fresh(inventory.to_str().unwrap());
     let run = lab.json("apply", &["--yes"]).ok();
     assert_eq!(ready_nodes(&lab), nodes);

@@ -22,7 +22,7 @@ pub fn a_release_that_was_cut_short_is_finished(cluster: &Cluster) {
 
 /// OLM's CRDs are real. The test plays its controllers, with the statuses that they wrote in a real cluster.
 pub fn olm_objects_are_accepted_and_waited_for(cluster: &Cluster) {
-    let Some(crds) = shared("olm-crds") else { return };
+    let crds = shared("olm-crds");
     cluster.files.write("olm.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: olm}}");
     let more = format!(
         r#"

@@ -59,7 +59,18 @@ impl Cluster {
 }
 
 #[test]
+#[cfg_attr(not(shared_inputs), ignore = "needs ../shared")]
 fn the_platform_is_installed_changed_and_removed() {
+    go_through_stages(|_| true);
+}
+
+#[test]
+#[cfg(not(shared_inputs))]
+fn the_platform_without_olm_is_installed_changed_and_removed() {
+    go_through_stages(|name| name != "olm");
+}
+
+fn go_through_stages(wanted: fn(&str) -> bool) {
     let cluster = Cluster { lab: Lab::fresh(PLATFORM), files: Scratch::new() };
     let stages: [Stage; 10] = [
         ("install", install),
@@ -74,7 +85,7 @@ fn the_platform_is_installed_changed_and_removed() {
         ("failover", the_api_survives_the_balancer_that_holds_the_address),
     ];
     // Each stage builds on those before it, so after one has failed the rest would only wait for their time-outs.
-    for (name, stage) in stages {
+    for (name, stage) in stages.into_iter().filter(|(name, _)| wanted(name)) {
         eprintln!("stage: {name}");
         if let Err(failure) = catch_unwind(AssertUnwindSafe(|| stage(&cluster))) {
             cluster.show();

@@ -10,8 +10,9 @@ fn explains_checks_diagnoses_and_input_errors() {
 }
 
 #[test]
+#[cfg_attr(not(shared_inputs), ignore = "needs ../shared")]
 fn every_fault_of_the_field_is_explained() {
-    let Some(faults) = crate::support::shared("faults.md") else { return };
+    let faults = crate::support::shared("faults.md");
     let listed = installer(&["explain"]).text();
     let table = std::fs::read_to_string(faults).unwrap();
     for cell in table.lines().filter_map(|line| line.strip_prefix("| `")?.split(" |").next()) {

@@ -19,9 +19,8 @@ fn host(address: &str, local: bool, allow_local: bool) -> Arc<dyn Remote> {
 
 #[tokio::test]
 async fn the_inventory_the_flag_and_the_address_must_all_agree() {
-    if std::env::var_os("INSTALLER_LAB").is_some() || !nix::unistd::geteuid().is_root() {
-        return eprintln!("skipped: needs root, and INSTALLER_LAB unset");
-    }
+    assert!(nix::unistd::geteuid().is_root(), "this test needs root");
+    assert!(std::env::var_os("INSTALLER_LAB").is_none(), "this test needs INSTALLER_LAB unset");
     for remote in [host("127.0.0.1", true, false), host("127.0.0.1", false, true), host("198.19.255.1", true, true)] {
         assert!(remote.run(Script::new("true")).await.unwrap_err().message.contains("over ssh"));
     }

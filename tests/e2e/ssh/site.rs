@@ -21,9 +21,8 @@ macro_rules! cases {
         #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
         #[ignore = "run in a lab by another test of ssh::"]
         async fn $name() {
-            if std::env::var_os($crate::ssh::site::SEATED).is_none() {
-                return eprintln!("skipped: not in the seat of its lab");
-            }
+            let is_seated = std::env::var_os($crate::ssh::site::SEATED).is_some();
+            assert!(is_seated, "ssh::every_case_against_openssh runs this in its lab; add `--skip ssh::cases`");
             let $site = &mut $crate::ssh::site::Site::new();
             tokio::time::timeout(std::time::Duration::from_secs(120), async { $body }).await.expect("the case hangs");
         }

@@ -35,15 +35,12 @@ pub fn installer(arguments: &[&str]) -> Run {
     Run::of(&mut command(arguments))
 }
 
-/// A path under `../shared`. Where it is absent, says that the test is skipped.
-pub fn shared(path: &str) -> Option<PathBuf> {
+/// A path under `../shared`. Mark its test `#[cfg_attr(not(shared_inputs), ignore = "needs ../shared")]`.
+#[track_caller]
+pub fn shared(path: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(path);
-    if !path.exists() {
-        // Past the test runner's capture, which would hide it.
-        let _ =
-            std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: no {}\n", path.display()).as_bytes());
-    }
-    path.exists().then_some(path)
+    assert!(path.exists(), "this test needs {}", path.display());
+    path
 }
 
 /// Polls until `attempt` gives a value. The limit only ends a hang: it is no measure of speed.
