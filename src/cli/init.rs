@@ -22,8 +22,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
-    let (printer, text) = (globals.printer(), starter::inventory(&args.layout)?);
-    if args.file == Path::new("-") {
+    let file = Some(args.file.as_path()).filter(|file| *file != Path::new("-"));
+    let (printer, text) = (globals.printer(), starter::inventory(&args.layout, file)?);
+    if file.is_none() {
         printer.document(&text);
         return Ok(Exit::DONE);
     }

@@ -75,7 +75,7 @@ fn one_host(host: &mut Host, path: &str, problems: &mut Problems) {
 fn login(ssh: &Ssh, path: &str, problems: &mut Problems) {
     for (key, word) in [("host", &ssh.host), ("user", &ssh.user)] {
         if let Some(word) = word
-            && (word.is_empty() || word.starts_with('-') || word.contains(char::is_whitespace))
+            && !names::is_login_word(word)
         {
             let fix = "Write one word that does not start with `-`. Options go in `args`.";
             problems.bad_value(&format!("{path}.{key}"), format!("cannot be `{}`", excerpt(word)), fix);

@@ -35,6 +35,11 @@ pub fn is_flag(text: &str) -> bool {
     is_word(text, 100, "-_.")
 }
 
+/// A user or host that `ssh` would not take for an option.
+pub fn is_login_word(text: &str) -> bool {
+    !text.is_empty() && !text.starts_with('-') && !text.contains(char::is_whitespace)
+}
+
 pub fn is_label_key(text: &str) -> bool {
     match text.split_once('/') {
         Some((prefix, name)) => is_dns_name(prefix) && is_word(name, 63, "-_."),
