@@ -72,7 +72,7 @@ impl Http {
     pub fn new(ca: Option<&Path>, progress: Progress) -> Result<Self> {
         let mut extra = Vec::new();
         if let Some(file) = ca {
-            extra = Certificate::from_pem_bundle(&fs_err::read(file)?).unwrap_or_default();
+            extra = Certificate::from_pem_bundle(&crate::store::read_bytes(file)?).unwrap_or_default();
             anyhow::ensure!(!extra.is_empty(), "{} holds no PEM certificate", file.display());
         }
         let builder = || {

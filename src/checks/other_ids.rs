@@ -30,6 +30,11 @@ pub(super) const INVENTORY: &[Entry] = entries! {
     "An unknown key is refused, because a misspelt setting would otherwise be lost in silence."
     "Take the suggested spelling, or see docs/inventory.md.";
 
+    "inventory.no-effect" "A setting would do nothing"
+    "The component would start, and ignore this field or flag: it is obsolete, is for another mode, or gives way to \
+        something that the installer sets."
+    "Remove it, or use the setting that the message names.";
+
     "inventory.missing-key" "A required setting is missing"
     "The table at the line shown lacks a key that has no default."
     "Add it.";
@@ -243,6 +248,14 @@ pub(super) const COMMANDS: &[Entry] = entries! {
     "It is damaged, unpacks past 1 GiB or 50,000 files, has a path that leaves its folder, or is of another version."
     "Get the file again from whoever made it, or unpack the parts that you trust and diagnose those.";
 
+    "evidence.empty" "There is nothing to diagnose"
+    "The input is empty, or holds only white space or binary data. A command that failed often leaves such a file."
+    "Check that the file, directory or pipe holds logs, kubectl's output or an evidence bundle.";
+
+    "evidence.binary" "The input is not text, or does not end"
+    "Only text, tar and gzip are read. A pipe or a device may give up to 1 GiB; a file may be of any size."
+    "Save the text as a UTF-8 file, and diagnose that. For a journal, use `journalctl --no-pager > FILE`.";
+
     "evidence.unreadable" "A file cannot be opened"
     "A path that was given for a diagnosis does not exist or may not be read."
     "Check the path and its permissions.";
@@ -298,6 +311,11 @@ pub(super) const COMMANDS: &[Entry] = entries! {
     "olm.approval-needed" "An operator's InstallPlan waits for approval"
     "The service has `manual_approval`, so OLM installs or upgrades nothing until someone approves the plan."
     "Run the command that the finding gives.";
+
+    "output.unwritable" "The result could not be written"
+    "Standard output failed, most often because its disk is full. What was written is incomplete. A command that \
+        changes the cluster has still run to its end."
+    "Free some space or redirect the output elsewhere, and run the command again.";
 
     "installer.failed" "Something unexpected went wrong"
     "No more specific id applies. The message gives the chain of causes, outermost first."

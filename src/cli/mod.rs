@@ -130,14 +130,32 @@ impl Exit {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { globals, command } = Cli::parse();
+    let mut exit = match Cli::try_parse() {
+        Ok(cli) => run(cli),
+        Err(usage) if usage.use_stderr() => usage.exit(),
+        Err(help) => {
+            Printer::to_stdout(|| help.print());
+            Exit::DONE
+        }
+    };
+    if let Some(finding) = Printer::lost_output() {
+        // As text, which goes to stderr.
+        Printer { format: Format::Text }.remarks(&[finding]);
+        if exit == Exit::DONE {
+            exit = Exit::FAILED;
+        }
+    }
+    ExitCode::from(exit.0)
+}
+
+fn run(Cli { globals, command }: Cli) -> Exit {
     let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let result = runtime.block_on(dispatch(command, &globals));
         // A question that is still waiting for its answer must not hold the exit up.
         runtime.shutdown_background();
         result
     });
-    ExitCode::from(result.unwrap_or_else(|error| report(&error, globals.printer())).0)
+    result.unwrap_or_else(|error| report(&error, globals.printer()))
 }
 
 async fn dispatch(command: Command, globals: &Globals) -> anyhow::Result<Exit> {

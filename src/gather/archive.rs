@@ -8,7 +8,7 @@ use flate2::read::MultiGzDecoder;
 
 use super::offline::Intake;
 
-const MOST_BYTES: u64 = 1 << 30;
+pub(super) const MOST_BYTES: u64 = 1 << 30;
 const MOST_ENTRIES: usize = 50_000;
 /// A long name is held in memory whole.
 const LONGEST_NAME: u64 = 64 << 10;
@@ -124,10 +124,10 @@ fn checked_path(entry: &tar::Entry<impl Read>) -> io::Result<String> {
 }
 
 /// Fails, and does not merely end, past the limit.
-pub(super) struct Limited<R>(io::Take<R>);
+struct Limited<R>(io::Take<R>);
 
 impl<R: Read> Limited<R> {
-    pub fn new(stream: R) -> Self {
+    fn new(stream: R) -> Self {
         Self(stream.take(MOST_BYTES + 1))
     }
 }

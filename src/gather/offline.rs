@@ -8,8 +8,13 @@ use super::archive;
 use crate::diagnose::observations::{self, Observations};
 use crate::diagnose::{Evidence, Patterns, Reader};
 use crate::finding::{BadInput, Finding, Location};
+use crate::text::list;
 
 const LARGEST_MANIFEST: u64 = 16 << 20;
+/// How much of a pipe is seen before the rest is waited for, and is held in memory.
+const PIPE_START: usize = 16 << 20;
+/// How much of a file tells text from binary data.
+const SAMPLE: usize = 8 << 10;
 
 /// The built-in rules, and those in each file or folder of `.toml` files.
 pub fn load_rules<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<Patterns, BadInput> {
@@ -18,7 +23,7 @@ pub fn load_rules<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<Pa
         let mut files = if path.is_dir() { files_under(path)? } else { vec![path.clone()] };
         files.retain(|file| file == path || file.extension().is_some_and(|extension| extension == "toml"));
         for file in files {
-            let text = std::fs::read_to_string(&file).map_err(|error| unreadable(&file, &error))?;
+            let text = crate::store::read_text(&file).map_err(|error| unreadable(&file, &error))?;
             patterns = patterns.with_file(&file.to_string_lossy(), &text)?;
         }
     }
@@ -38,7 +43,36 @@ pub fn read_evidence(paths: &[PathBuf], patterns: &Patterns) -> Result<Vec<Evide
             read_file(&mut intake, &file, is_folder).map_err(|error| unreadable(&file, &error))?;
         }
     }
+    if !intake.has_content {
+        let names = paths.iter().map(|path| if path == "-" { "standard input".into() } else { path.to_string_lossy() });
+        let message = format!("there was nothing to read: no text in {}", list(names, 5));
+        let fix = "Give logs, kubectl's output, or a bundle from `installer gather`.";
+        return Err(Finding::error("evidence.empty", message).fix(fix).into());
+    }
     Ok(intake.finish())
+}
+
+fn not_text(why: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, why.into())
+}
+
+fn binary() -> io::Error {
+    not_text("it holds binary data, not text")
+}
+
+/// Runs of zeros count for neither side: a crash or a rotation leaves them in real logs.
+fn is_binary(start: &[u8]) -> bool {
+    let sample = &start[..start.len().min(SAMPLE)];
+    let is_odd = |byte: &&u8| (1..32).contains(*byte) && !b"\x08\t\n\x0c\r\x1b".contains(byte);
+    let lone_zeros = sample.windows(3).filter(|bytes| matches!(bytes, [1..=255, 0, 1..=255])).count();
+    let odd = sample.iter().filter(is_odd).count() + lone_zeros;
+    let is_utf16 = matches!(sample, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+    !is_utf16 && odd >= 16 && odd * 25 > sample.iter().filter(|byte| **byte != 0).count()
+}
+
+/// White space, zeros, and the bytes of byte order marks.
+fn is_blank(bytes: &[u8]) -> bool {
+    bytes.iter().all(|byte| byte.is_ascii_whitespace() || matches!(byte, 0 | 0xef | 0xbb | 0xbf | 0xfe | 0xff))
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> BadInput {
@@ -47,6 +81,9 @@ fn unreadable(path: &Path, error: &io::Error) -> BadInput {
             "evidence.refused",
             "Get the file again from whoever made it, or unpack the parts that you trust and diagnose those.",
         ),
+        io::ErrorKind::InvalidInput => {
+            ("evidence.binary", "Save the logs as a UTF-8 text file, and diagnose that file.")
+        }
         _ => ("evidence.unreadable", "Check the path and its permissions."),
     };
     let location = Location { file: path.to_string_lossy().into_owned(), line: 0 };
@@ -74,18 +111,25 @@ fn read_input(intake: &mut Intake) -> io::Result<()> {
     read_stream(intake, "standard input", io::stdin().lock())
 }
 
-/// An archive is read twice, so one that comes through a pipe is kept in a file first.
-fn read_stream(intake: &mut Intake, name: &str, stream: impl Read) -> io::Result<()> {
-    let mut stream = BufReader::with_capacity(1 << 16, stream);
+/// A pipe is read to its end first: an archive is read twice, and one that has no end is then refused in seconds.
+fn read_stream(intake: &mut Intake, name: &str, mut stream: impl Read) -> io::Result<()> {
     let mut start = Vec::new();
-    stream.by_ref().take(512).read_to_end(&mut start)?;
-    let mut whole = start.as_slice().chain(stream);
-    if !archive::is_packed(name, &start)? {
-        return intake.file(name, &mut whole);
+    stream.by_ref().take(PIPE_START as u64).read_to_end(&mut start)?;
+    let is_packed = archive::is_packed(name, &start[..start.len().min(512)])?;
+    let has_more = start.len() == PIPE_START;
+    if !is_packed && (is_binary(&start) || has_more && start.iter().all(|byte| *byte == 0)) {
+        return Err(binary());
+    }
+    if !is_packed && !has_more {
+        return intake.file(name, &mut start.as_slice());
     }
     let mut kept = tempfile::tempfile()?;
-    io::copy(&mut archive::Limited::new(whole), &mut kept)?;
-    archive::read(kept, name, intake)
+    let mut whole = BufReader::with_capacity(1 << 20, start.as_slice().chain(stream).take(archive::MOST_BYTES + 1));
+    if io::copy(&mut whole, &mut kept)? > archive::MOST_BYTES {
+        return Err(not_text(format!("it has not ended after {} GiB", archive::MOST_BYTES >> 30)));
+    }
+    kept.rewind()?;
+    if is_packed { archive::read(kept, name, intake) } else { intake.file(name, &mut kept) }
 }
 
 fn read_file(intake: &mut Intake, path: &Path, is_one_of_many: bool) -> io::Result<()> {
@@ -94,10 +138,11 @@ fn read_file(intake: &mut Intake, path: &Path, is_one_of_many: bool) -> io::Resu
         return read_stream(intake, &name, file);
     }
     let mut start = Vec::new();
-    file.by_ref().take(512).read_to_end(&mut start)?;
+    file.by_ref().take(SAMPLE as u64).read_to_end(&mut start)?;
     file.rewind()?;
-    match archive::is_packed(&name, &start) {
+    match archive::is_packed(&name, &start[..start.len().min(512)]) {
         Ok(true) => archive::read(file, &name, intake),
+        Ok(false) if !is_one_of_many && is_binary(&start) => Err(binary()),
         Ok(false) => intake.file(&name, &mut file),
         Err(error) if is_one_of_many && error.kind() == io::ErrorKind::Unsupported => Ok(()),
         Err(error) => Err(io::Error::new(io::ErrorKind::InvalidData, error)),
@@ -110,11 +155,13 @@ pub(super) struct Intake<'a> {
     loose: Option<Evidence>,
     /// Each with the folder that its manifest is in.
     bundles: Vec<(String, Evidence)>,
+    /// Whether any file held more than white space or binary data.
+    has_content: bool,
 }
 
 impl<'a> Intake<'a> {
     pub fn new(patterns: &'a Patterns) -> Self {
-        Self { patterns, loose: None, bundles: Vec::new() }
+        Self { patterns, loose: None, bundles: Vec::new(), has_content: false }
     }
 
     pub fn file(&mut self, path: &str, content: &mut dyn Read) -> io::Result<()> {
@@ -125,9 +172,11 @@ impl<'a> Intake<'a> {
                 let mut evidence = Evidence::new(self.patterns);
                 evidence.observe(observations);
                 self.bundles.push((folder.to_owned(), evidence));
+                self.has_content = true;
                 return Ok(());
             }
         }
+        content.take(SAMPLE as u64).read_to_end(&mut start)?;
         let in_bundle = self
             .bundles
             .last_mut()
@@ -135,6 +184,7 @@ impl<'a> Intake<'a> {
         let (path, evidence) = match in_bundle {
             Some((path, evidence)) if is_evidence(path) => (path, evidence),
             Some(_) => return Ok(()),
+            None if is_binary(&start) => return Ok(()),
             None => (path, self.loose.get_or_insert_with(|| Evidence::new(self.patterns))),
         };
         let mut content = BufReader::with_capacity(1 << 16, start.as_slice().chain(content));
@@ -145,7 +195,11 @@ impl<'a> Intake<'a> {
                 reader.finish();
                 return Ok(());
             }
-            reader.push(bytes);
+            self.has_content = self.has_content || !is_blank(bytes);
+            // A hole in a sparse log may be gigabytes long. A short rest of zeros may end a UTF-16 character.
+            if bytes.len() < SAMPLE || bytes.len() % 2 == 1 || bytes.iter().any(|byte| *byte != 0) {
+                reader.push(bytes);
+            }
             let length = bytes.len();
             content.consume(length);
         }

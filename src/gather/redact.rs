@@ -111,7 +111,7 @@ impl Redactor {
     /// A manifest that cannot be read is reported by the step that applies it.
     fn learn_manifests(&mut self, path: &Path) {
         let in_folder = std::fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
-        for text in in_folder.chain([path.to_owned()]).filter_map(|file| std::fs::read_to_string(file).ok()) {
+        for text in in_folder.chain([path.to_owned()]).filter_map(|file| crate::store::read_text(&file).ok()) {
             for document in serde_saphyr::from_multiple::<Value>(&text).unwrap_or_default() {
                 self.learn(&document);
             }

@@ -7,8 +7,6 @@ use serde_json::Value;
 use super::{items, text_at};
 use crate::finding::{Finding, Location};
 
-const MOST_BYTES: u64 = 32 << 20;
-
 /// The objects in files and folders, or every mistake in them.
 pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Value>, Vec<Finding>> {
     let (mut objects, mut mistakes) = (Vec::new(), Vec::new());
@@ -93,10 +91,8 @@ fn files_in(path: &Path) -> std::io::Result<Vec<PathBuf>> {
 }
 
 fn read_text(file: &Path) -> std::io::Result<String> {
-    if fs_err::metadata(file)?.len() > MOST_BYTES {
-        return Err(std::io::Error::other(format!("it is larger than {} MiB", MOST_BYTES >> 20)));
-    }
-    crate::text::decode(&fs_err::read(file)?).ok_or_else(|| std::io::Error::other("it is neither UTF-8 nor UTF-16"))
+    crate::text::decode(&crate::store::read_bytes(file)?)
+        .ok_or_else(|| std::io::Error::other("it is neither UTF-8 nor UTF-16"))
 }
 
 #[cfg(test)]

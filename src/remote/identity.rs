@@ -91,7 +91,7 @@ pub fn identities(settings: &Settings, held: &[AgentIdentity], is_inventory_host
 }
 
 fn public_half(path: &Path) -> Option<PublicKey> {
-    let text = std::fs::read_to_string(path).unwrap_or_default();
+    let text = crate::store::read_text(path).unwrap_or_default();
     let of_private = PrivateKey::from_openssh(&text).ok().or_else(|| keys::decode_secret_key(&text, None).ok());
     of_private
         .map(|key| key.public_key().clone())
@@ -126,7 +126,7 @@ impl Keyring {
         if let Some(key) = keys.get(path) {
             return Ok(key.clone());
         }
-        let text = std::fs::read_to_string(path).map_err(|error| KeyError::Unusable(error.to_string()))?;
+        let text = crate::store::read_text(path).map_err(|error| KeyError::Unusable(error.to_string()))?;
         let is_encrypted =
             text.contains("ENCRYPTED") || PrivateKey::from_openssh(&text).is_ok_and(|key| key.is_encrypted());
         let key = if is_encrypted {

@@ -6,7 +6,7 @@ mod journal;
 mod sealed;
 
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 pub use backup::Backup;
@@ -50,8 +50,18 @@ pub(crate) fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// A user's file, whole. Its size is not asked for, since a pipe or a device such as /dev/zero tells none.
+pub(crate) fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    const MOST_BYTES: u64 = 32 << 20;
+    let mut bytes = Vec::new();
+    if fs_err::File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
+        return Err(io::Error::other(format!("{} is larger than {} MiB", path.display(), MOST_BYTES >> 20)));
+    }
+    Ok(bytes)
+}
+
 /// A user's text file, with Unix line ends.
 pub(crate) fn read_text(path: &Path) -> io::Result<String> {
-    let text = crate::text::decode(&fs_err::read(path)?);
+    let text = crate::text::decode(&read_bytes(path)?);
     Ok(text.ok_or_else(|| io::Error::other(format!("{} is not text", path.display())))?.replace("\r\n", "\n"))
 }

@@ -1,12 +1,16 @@
 //! Text or JSON, with foreign text made harmless.
 
-use std::io::Write;
+use std::io::{self, ErrorKind, Write};
+use std::sync::OnceLock;
 
 use serde::Serialize;
 
 use crate::event::Event;
 use crate::finding::Finding;
 use crate::text::printable;
+
+/// Why stdout stopped taking text. A run carries on without it, since stopping halfway would do more harm.
+static STDOUT_FAILURE: OnceLock<io::Error> = OnceLock::new();
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -41,13 +45,31 @@ impl Printer {
 
     /// A document such as a kubeconfig, exactly as it is, in either format.
     pub fn document(&self, text: &str) {
-        // A reader that has gone away, such as `head`, is no error.
-        let _ = std::io::stdout().write_all(text.as_bytes());
+        Self::to_stdout(|| io::stdout().write_all(text.as_bytes()));
+    }
+
+    /// Everything for stdout goes through here. Nothing follows a failure, so the output has no hole in it.
+    pub fn to_stdout(write: impl FnOnce() -> io::Result<()>) {
+        if STDOUT_FAILURE.get().is_none()
+            && let Err(error) = write().and_then(|()| io::stdout().flush())
+        {
+            STDOUT_FAILURE.get_or_init(|| error);
+        }
+    }
+
+    /// The output that was lost, if any. A reader that has gone away, such as `head`, has lost nothing.
+    pub fn lost_output() -> Option<Finding> {
+        let error = STDOUT_FAILURE.get().filter(|error| error.kind() != ErrorKind::BrokenPipe)?;
+        let finding = Finding::error("output.unwritable", format!("cannot write to standard output: {error}"));
+        Some(
+            finding
+                .fix("The output is incomplete. Free some space, or redirect it elsewhere, and run the command again."),
+        )
     }
 
     /// A line of progress, on stderr.
     pub fn progress(&self, text: &str) {
-        let _ = writeln!(std::io::stderr(), "{}", printable(text));
+        let _ = writeln!(io::stderr(), "{}", printable(text));
     }
 
     /// Findings as a result, on stdout.
@@ -66,7 +88,7 @@ impl Printer {
             return self.findings(findings);
         }
         for finding in findings {
-            let _ = writeln!(std::io::stderr(), "{}", super::finding::render(finding, true));
+            let _ = writeln!(io::stderr(), "{}", super::finding::render(finding, true));
         }
     }
 

@@ -11,4 +11,5 @@ mod platform;
 mod platforms;
 mod preflight;
 mod ssh;
+mod streams;
 mod support;

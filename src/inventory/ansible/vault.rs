@@ -1,5 +1,6 @@
 //! Decrypts ansible-vault's formats 1.1 and 1.2: PBKDF2-SHA256, AES-256-CTR and HMAC-SHA256.
 
+use std::io::{self, Read};
 use std::num::NonZeroU32;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use aws_lc_rs::cipher::{AES_256, DecryptingKey, DecryptionContext, UnboundCipher
 use aws_lc_rs::{hmac, pbkdf2};
 
 use crate::finding::Finding;
-use crate::inventory::file::read_bytes;
+use crate::inventory::file::{MOST_BYTES, read_bytes};
 use crate::inventory::paths::absolute;
 
 const HEADER: &str = "$ANSIBLE_VAULT;";
@@ -60,13 +61,29 @@ fn password(file: &Path) -> Result<Vec<u8>, Box<Finding>> {
         let bytes = read_bytes(&file)?;
         return Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii().to_vec());
     }
-    let why = match Command::new(&file).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output() {
-        Ok(output) if output.status.success() => return Ok(output.stdout.trim_ascii().to_vec()),
-        Ok(output) => output.status.to_string(),
+    let why = match printed_by(&file) {
+        Ok(password) => return Ok(password.trim_ascii().to_vec()),
         Err(error) => error.to_string(),
     };
     let fix = "If the file holds the password itself, make it not executable: chmod 600.";
     Err(failure(format!("the vault password program {} failed: {why}", file.display()), fix))
+}
+
+fn printed_by(program: &Path) -> io::Result<Vec<u8>> {
+    let mut child = Command::new(program).stdout(Stdio::piped()).spawn()?;
+    let mut printed = Vec::new();
+    if let Some(stdout) = child.stdout.take() {
+        stdout.take(MOST_BYTES + 1).read_to_end(&mut printed)?;
+    }
+    let is_endless = printed.len() as u64 > MOST_BYTES;
+    if is_endless {
+        child.kill()?;
+    }
+    match child.wait()? {
+        _ if is_endless => Err(io::Error::other(format!("it printed more than {} MiB", MOST_BYTES >> 20))),
+        status if status.success() => Ok(printed),
+        status => Err(io::Error::other(status.to_string())),
+    }
 }
 
 struct Envelope {

@@ -11,7 +11,7 @@ const DEEPEST: usize = 24;
 
 pub fn archive(path: &Path) -> Result<Vec<u8>> {
     if !path.is_dir() {
-        return Ok(fs_err::read(path)?);
+        return Ok(crate::store::read_bytes(path)?);
     }
     let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
     add_folder(&mut tar, path, Path::new("chart"))?;

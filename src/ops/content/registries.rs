@@ -20,7 +20,7 @@ pub fn files(registries: &BTreeMap<String, Registry>) -> Result<Vec<File>> {
             let mut table = json!({"capabilities": ["pull", "resolve"], "override_path": true});
             if let Some(ca) = &endpoint.ca {
                 let path = format!("{FOLDER}/{name}/installer-ca-{index}.pem");
-                files.push(File::public(&path, certificates(&fs_err::read(ca)?)));
+                files.push(File::public(&path, certificates(&crate::store::read_bytes(ca)?)));
                 table["ca"] = path.into();
             }
             tables.push((endpoint.url.to_string(), table));
