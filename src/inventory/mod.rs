@@ -4,6 +4,7 @@
 //! held against the schema of [`Cluster`], deserialised and validated, and all mistakes are reported together.
 
 mod ansible;
+mod components;
 mod convert;
 mod draft;
 mod file;
@@ -24,6 +25,8 @@ use std::path::PathBuf;
 use serde_json::{Map, Value};
 
 pub use ansible::{Account, Concern, Status, VariableUse};
+#[cfg(test)]
+pub(crate) use components::tests::misnamed_or_mistyped;
 
 use crate::cluster::Cluster;
 use crate::finding::{BadInput, Finding};
@@ -105,6 +108,7 @@ pub fn examine(source: &Source) -> Result<Examined, BadInput> {
     }
     paths::resolve(&mut cluster, source.bundle.as_deref());
     validate::run(&mut cluster, &mut problems);
+    components::check(&mut cluster, &mut problems);
     let result = problems.into_result().map(|mut findings| {
         findings.extend(account.iter().flat_map(|account| account.remarks(&cluster.kubernetes.version)));
         Loaded { cluster, findings, needs_consent: account.iter().flat_map(Account::needs_consent).collect() }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::*;
 
-const MASTER: &str = "[[hosts]]\nname = 'm'\nroles = ['master']\n";
+pub const MASTER: &str = "[[hosts]]\nname = 'm'\nroles = ['master']\n";
 
 /// Writes the files into a new folder and loads the first.
 pub fn load_files(files: &[(&str, &str)], adjust: impl Fn(&mut Source, &Path)) -> Result<Loaded, BadInput> {
@@ -24,7 +24,7 @@ pub fn described(findings: &[Finding]) -> Vec<String> {
     findings.iter().map(|finding| format!("{}: {} | {}", line(finding), finding.message, finding.fix)).collect()
 }
 
-fn mistakes(text: &str) -> Vec<String> {
+pub fn mistakes(text: &str) -> Vec<String> {
     load_files(&[("a.toml", text)], |_, _| ()).err().map_or(Vec::new(), |bad| described(&bad.0))
 }
 
@@ -79,7 +79,7 @@ fn each_rule_is_reported_on_its_line() {
         ("kubernetes.version = 1.30", "1: `kubernetes.version` is `1.30`, which"),
         ("kubernetes.version = '1.34.x'", "1: `kubernetes.version` is `1.34.x`, which"),
         ("kubernetes.etcd_flags.'--a' = 'b'", "1: `kubernetes.etcd_flags.--a` is not a flag's name"),
-        ("kubernetes.etcd_flags.a = \"b\\nc\"", "1: `kubernetes.etcd_flags.a` holds a line break"),
+        ("kubernetes.etcd_flags.cors = \"b\\nc\"", "1: `kubernetes.etcd_flags.cors` holds a line break"),
         ("api.port = 2379", "1: `api.port` is 2379, on which etcd listens"),
         ("api.master_port = 1", "1: `api.master_port` is 1, but there is no balancer"),
         ("api.name = 'https://a'", "1: `api.name` is `https://a`, which is not a DNS name | Write the name alone"),
@@ -112,13 +112,17 @@ fn each_rule_is_reported_on_its_line() {
 
 #[test]
 fn settings_merge_and_each_path_starts_from_its_own_file() {
-    let inventory = "[kubernetes]\nversion = 1.33\netcd_flags.a = 1\n[ssh]\nkey = 'id'\n\
+    let inventory = "[kubernetes]\nversion = 1.33\netcd_flags.max-wals = 1\n[ssh]\nkey = 'id'\n\
                      [[hosts]]\nname = 'M.Example.com.'\nroles = ['master']\n[[hosts]]\nname = '192.0.2.1'\nroles = ['node']";
-    let files = [("Site 1.toml", inventory), ("more/s.toml", "kubernetes.etcd_flags.b = true\nsite.rules = 's.toml'")];
+    let files =
+        [("Site 1.toml", inventory), ("more/s.toml", "kubernetes.etcd_flags.pre-vote = true\nsite.rules = 's.toml'")];
     let cluster =
         load_files(&files, |source, folder| source.settings = Some(folder.join("more/s.toml"))).unwrap().cluster;
     assert_eq!((cluster.name.as_str(), cluster.kubernetes.version.as_str()), ("site-1", "1.33.4"));
-    assert_eq!(cluster.kubernetes.etcd_flags, [("a".into(), "1".into()), ("b".into(), "true".into())].into());
+    assert_eq!(
+        cluster.kubernetes.etcd_flags,
+        [("max-wals".into(), "1".into()), ("pre-vote".into(), "true".into())].into()
+    );
     assert_eq!(cluster.site.rules.unwrap(), cluster.ssh.key.unwrap().with_file_name("more/s.toml"));
     assert_eq!(cluster.hosts[0].name, "m.example.com");
     assert_eq!(cluster.hosts[1].address, Some([192, 0, 2, 1].into()));

@@ -64,17 +64,6 @@ fn kubernetes(cluster: &mut Cluster, problems: &mut Problems) {
             format!("Use one of: {}.", list(versions::RELEASES.iter().map(|release| release.minor), 9)),
         ),
     }
-    for (setting, flags) in [
-        ("api_server_flags", &kubernetes.api_server_flags),
-        ("controller_manager_flags", &kubernetes.controller_manager_flags),
-        ("scheduler_flags", &kubernetes.scheduler_flags),
-        ("etcd_flags", &kubernetes.etcd_flags),
-    ] {
-        for flag in flags.keys().filter(|flag| !names::is_flag(flag)) {
-            let fix = "Write the name alone, without dashes in front: `audit-log-maxage = \"30\"`.";
-            problems.bad_value(&format!("kubernetes.{setting}.{flag}"), "is not a flag's name", fix);
-        }
-    }
 }
 
 /// Any setting may end up in a unit file or a configuration file, where a line break would start a new directive.

@@ -9,6 +9,8 @@ mod kubelet;
 mod nfs;
 mod pod_network;
 mod registries;
+#[cfg(test)]
+mod tests;
 
 use anyhow::Result;
 use serde_json::Value;

@@ -78,13 +78,14 @@ fn each_broken_service_gets_its_cause_and_no_secret_leaks() {
 #[test]
 fn an_api_server_that_never_starts_is_diagnosed_over_ssh_alone() {
     let scratch = Scratch::new();
-    let inventory = scratch.edited(SINGLE, |text| text + "\n[kubernetes.api_server_flags]\nno-such-flag = \"x\"\n");
+    let inventory =
+        scratch.edited(SINGLE, |text| text + "\n[kubernetes.api_server_flags]\ntoken-auth-file = '/no-such-file'\n");
     let lab = Lab::fresh(&inventory);
     for run in [lab.json("apply", &[]).exits(1), lab.json("gather", &[]).ok()] {
         let found = errors(&run);
         assert_eq!(ids(&found), ["unit.failed"], "{found:#?}");
         assert!(
-            found[0].message.starts_with("kube-apiserver") && found[0].evidence[0].contains("--no-such-flag"),
+            found[0].message.starts_with("kube-apiserver") && found[0].evidence[0].contains("/no-such-file"),
             "{found:#?}"
         );
         let bundle = unpacked(&run);

@@ -3,6 +3,7 @@
 mod ha;
 mod offline;
 mod recovery;
+mod settings;
 mod single;
 
 pub use recovery::Writer;

@@ -1,0 +1,65 @@
+//! The installer's own flags and fields, held to the tables that users' are held to.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{File, control_plane, kubelet};
+use crate::artifacts::Artifacts;
+use crate::cluster::versions::RELEASES;
+use crate::cluster::{Cluster, Flags, Kubernetes};
+use crate::inventory::misnamed_or_mistyped;
+use crate::ops::{Goal, Inputs, Target};
+use crate::pki::Pki;
+use crate::probe::Facts;
+use crate::remote::{ConnectOptions, Fleet};
+
+/// It has everything that adds a flag or a field.
+const INVENTORY: &str = "
+    api = { public_name = 'api.example.com', certificate = { cert = 'c', key = 'k' } }
+    access.openid = [{ issuer = 'https://id.example.com', client_id = 'c' }]
+    hosts = [{ name = 'm', address = '192.0.2.1', roles = ['master'], taints = ['a=b:NoSchedule'] }]";
+
+fn master(version: &str) -> Target {
+    let mut cluster: Cluster = toml::from_str(INVENTORY).unwrap();
+    cluster.kubernetes.version = version.to_owned();
+    let fleet = Fleet::new(&cluster, &ConnectOptions::default());
+    let survey = [("m".to_owned(), Ok(Facts::default()))].into();
+    let artifacts = Artifacts::new(&cluster, Arc::new(drop));
+    // Without the certificate, whose files would be read.
+    let certificate = cluster.api.certificate.take();
+    let mut inputs = Inputs::read(cluster).unwrap();
+    inputs.cluster.api.certificate = certificate;
+    let pki = Pki::complete(&BTreeMap::new()).unwrap();
+    let goal = Goal::new(Arc::new(inputs), fleet, Arc::new(survey), Arc::new(artifacts), pki).unwrap();
+    Target { goal: Arc::new(goal), step: String::new(), host: Some("m".to_owned()), progress: Arc::new(drop) }
+}
+
+fn flags(unit: File) -> Flags {
+    let words = unit.text.lines().map(|line| line.trim_matches([' ', '\\', '"', '\'']));
+    let pairs = words.filter_map(|word| word.strip_prefix("--")?.split_once('='));
+    let flags: Flags = pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+    assert!(flags.len() > 5, "{}", unit.text);
+    flags
+}
+
+#[tokio::test]
+async fn every_release_has_the_flags_and_fields_that_the_installer_sets() {
+    for release in RELEASES {
+        let target = master(release.kubernetes);
+        let fields = |file: File| serde_json::from_str::<serde_json::Map<String, Value>>(&file.text).unwrap();
+        let mut ours = Kubernetes {
+            version: release.kubernetes.to_owned(),
+            api_server_flags: flags(control_plane::api_server(&target).unwrap()),
+            controller_manager_flags: flags(control_plane::controller_manager(&target).unwrap()),
+            scheduler_flags: flags(control_plane::scheduler(&target).unwrap()),
+            etcd_flags: flags(control_plane::etcd(&target).unwrap()),
+            kubelet: fields(kubelet::config(&target).unwrap()),
+            kube_proxy: fields(kubelet::proxy_config(&target).unwrap()),
+        };
+        assert_eq!(misnamed_or_mistyped(ours.clone()), [], "{}", release.minor);
+        ours.etcd_flags.insert("no-such-flag".to_owned(), String::new());
+        assert_eq!(misnamed_or_mistyped(ours).len(), 1);
+    }
+}
