@@ -122,20 +122,26 @@ pub(super) const INVENTORY: &[Entry] = entries! {
     "The message says what is done instead."
     "Use the equivalent that the finding names.";
 
+    "inventory.default" "A default of the old installer is used"
+    "The inventory does not set it, so the cluster gets the value that openshift-ansible would have chosen."
+    "Set the variable that the finding names.";
+
     "inventory.ignored" "Some Ansible variables have no effect"
     "They configure parts of OpenShift 3 that the install does not have."
     "`installer inventory check` lists each with the reason.";
 
     "inventory.ignored-security" "An ignored setting bears on security"
-    "The cluster would be less protected than the inventory asks, so `apply` needs your consent."
-    "Set it up by other means, or remove the variable.";
+    "The cluster would be less protected than the inventory or the old installer's defaults ask, so `apply` needs \
+    your consent, once."
+    "Do what the finding says, or accept the loss with `installer apply --yes`.";
 
     "inventory.ignored-data" "An ignored setting bears on data"
-    "Data would not be kept where the inventory asks, so `apply` needs your consent."
-    "Set it up by other means, or remove the variable.";
+    "Data would not be kept where the inventory asks, so `apply` needs your consent, once."
+    "Do what the finding says, or accept the loss with `installer apply --yes`.";
 
     "inventory.needs-consent" "Ignored settings need your consent"
-    "Settings that bear on security or data would be ignored, and there is no terminal to ask on."
+    "Settings that bear on security or data would be ignored, the masters have no record that this was accepted, \
+    and it was not accepted at a terminal."
     "Read those findings, then give `--yes`.";
 };
 

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Exit, Globals};
 use crate::event::Event;
-use crate::inventory::{self, Examined, Source, VariableUse, schema, summary};
+use crate::inventory::{self, Examined, Loss, Source, VariableUse, schema, summary};
 use crate::ui::Printer;
 
 #[derive(Debug, clap::Args)]
@@ -53,6 +53,13 @@ struct VariableEvent<'a> {
     variable: &'a VariableUse,
 }
 
+#[derive(Serialize)]
+#[serde(tag = "event", rename = "loss")]
+struct LossEvent<'a> {
+    #[serde(flatten)]
+    loss: &'a Loss,
+}
+
 pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
     let printer = globals.printer();
     match args.command {
@@ -83,6 +90,9 @@ fn check(Examined { account, result, .. }: Examined, all: bool, printer: Printer
         printer.text(&if all { summary::every_variable(account) } else { summary::variables(account) });
         for variable in account.variables.iter().filter(|_| printer.is_json()) {
             printer.result("", VariableEvent { variable });
+        }
+        for loss in account.losses.iter().filter(|_| printer.is_json()) {
+            printer.result("", LossEvent { loss });
         }
     }
     let mut loaded = result?;

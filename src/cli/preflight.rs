@@ -32,7 +32,7 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
     let (printer, began) = (globals.printer(), Instant::now());
-    let inventory::Loaded { cluster, findings: remarks, needs_consent } = inventory::load(&args.site.source)?;
+    let inventory::Loaded { cluster, findings: remarks, needs_consent, .. } = inventory::load(&args.site.source)?;
     let skips = checks::skips(&cluster, &args.skip_check)?;
     let fleet = args.site.fleet(&cluster);
     let progress: Progress = Arc::new(move |line| printer.progress(&line));

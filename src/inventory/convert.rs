@@ -142,17 +142,20 @@ fn comment(text: &mut String, words: &str, hanging: &str) {
 }
 
 fn left_out(text: &mut String, account: &Account) {
-    let mut topics: IndexMap<&str, (bool, Vec<&str>)> = IndexMap::new();
-    for variable in account.variables.iter().filter(|variable| variable.status >= Status::Unsupported) {
-        let (grave, names) =
-            topics.entry(if variable.status == Status::Unknown { "unknown" } else { variable.note }).or_default();
-        *grave |= variable.concern.is_some_and(|concern| concern.needs_consent());
-        names.push(&variable.name);
+    let mut topics: IndexMap<&str, Vec<&str>> = IndexMap::new();
+    for variable in account.variables.iter().filter(|it| it.status >= Status::Unsupported && it.concern.is_none()) {
+        let topic = if variable.status == Status::Unknown { "unknown" } else { variable.note };
+        topics.entry(topic).or_default().push(&variable.name);
     }
-    if !topics.is_empty() {
+    if !topics.is_empty() || !account.losses.is_empty() {
         *text += "\n# Not carried over (! bears on security or data):\n";
     }
-    for (topic, (grave, names)) in topics {
-        comment(text, &format!("{} {topic}: {}", if grave { '!' } else { '-' }, names.join(", ")), "  ");
+    for loss in &account.losses {
+        let mark = if loss.concern.needs_consent() { '!' } else { '-' };
+        let causes: Vec<String> = loss.causes.iter().map(|cause| cause.to_string()).collect();
+        comment(text, &format!("{mark} {}: {}", loss.what, causes.join(", ")), "  ");
+    }
+    for (topic, names) in topics {
+        comment(text, &format!("- {topic}: {}", names.join(", ")), "  ");
     }
 }

@@ -24,7 +24,7 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value};
 
-pub use ansible::{Account, Concern, Status, VariableUse};
+pub use ansible::{Account, Concern, Loss, Status, VariableUse};
 #[cfg(test)]
 pub(crate) use components::tests::misnamed_or_mistyped;
 
@@ -70,6 +70,8 @@ pub struct Loaded {
     pub findings: Vec<Finding>,
     /// Ignored settings that bear on security or data. `apply` needs consent for these.
     pub needs_consent: Vec<Finding>,
+    /// The same with their causes, by which consent is remembered. `None` for a TOML inventory.
+    pub losses: Option<Vec<Loss>>,
 }
 
 /// An inventory after reading, whether or not it is valid.
@@ -87,7 +89,7 @@ pub fn load(source: &Source) -> Result<Loaded, BadInput> {
 
 /// Fails only where the files cannot be read at all.
 pub fn examine(source: &Source) -> Result<Examined, BadInput> {
-    let (mut draft, account) = match open(source)? {
+    let (mut draft, mut account) = match open(source)? {
         Some(file) if toml_reader::is_toml(&file) => (read_toml(source, &file)?, None),
         file => ansible::translate(source, file).map(|(draft, account)| (draft, Some(account)))?,
     };
@@ -109,9 +111,11 @@ pub fn examine(source: &Source) -> Result<Examined, BadInput> {
     paths::resolve(&mut cluster, source.bundle.as_deref());
     validate::run(&mut cluster, &mut problems);
     components::check(&mut cluster, &mut problems);
+    account.iter_mut().for_each(|account| account.compare_with(&cluster));
     let result = problems.into_result().map(|mut findings| {
-        findings.extend(account.iter().flat_map(|account| account.remarks(&cluster.kubernetes.version)));
-        Loaded { cluster, findings, needs_consent: account.iter().flat_map(Account::needs_consent).collect() }
+        findings.extend(account.iter().flat_map(|account| account.remarks(&cluster)));
+        let losses = account.as_ref().map(Account::needs_consent);
+        Loaded { cluster, findings, needs_consent: losses.iter().flatten().map(Loss::finding).collect(), losses }
     });
     Ok(Examined { account, result, settings })
 }
@@ -129,7 +133,7 @@ pub fn list(source: &Source, show_secrets: bool) -> Result<(Value, Vec<Finding>)
 /// The same cluster as commented TOML, and warnings.
 pub fn convert(source: &Source, show_secrets: bool) -> Result<(String, Vec<Finding>), BadInput> {
     let Examined { account, result, settings } = examine(source)?;
-    let Loaded { cluster, mut findings, needs_consent } = result?;
+    let Loaded { cluster, mut findings, needs_consent, .. } = result?;
     let text = convert::to_toml(&cluster, account.as_ref(), show_secrets.then_some(&settings));
     findings.extend(needs_consent);
     if !show_secrets && text.contains(Secret::MASK) {

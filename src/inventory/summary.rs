@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
-use super::{Account, Concern, Status, VariableUse};
+use super::{Account, Concern, Loss, Status, VariableUse};
 use crate::cluster::{Cluster, Role};
+use crate::finding::Location;
 use crate::text::{count, list, wrap};
 
 const WIDTH: usize = 110;
@@ -46,64 +47,82 @@ fn mark(concern: Option<Concern>) -> char {
 fn heading(account: &Account) -> String {
     let number = |status| account.variables.iter().filter(|variable| variable.status == status).count();
     let numbers = STATUSES.map(|status| format!("{} {status}", number(status)));
-    let grave = account.variables.iter().any(|variable| mark(variable.concern) == '!');
-    let legend = if grave { "\n! bears on security or data, so `apply` asks for consent (--yes)" } else { "" };
+    let grave = account.losses.iter().any(|loss| loss.concern.needs_consent());
+    let legend = if grave { "\n! bears on security or data, so `apply` asks for consent once (--yes)" } else { "" };
     format!("Variables for {}: {}{legend}\n", account.written_for, numbers.join(", "))
 }
 
-/// A line for each variable.
+/// A line for each variable, and then the losses.
 pub fn every_variable(account: &Account) -> String {
     let line = |variable: &VariableUse| {
-        let VariableUse { name, status, note, concern, location } = variable;
-        format!("{} {status:<11}  {location}  {name}: {note}\n", mark(*concern))
+        let VariableUse { name, status, note, concern, left_out, location, .. } = variable;
+        let parts = if left_out.is_empty() { String::new() } else { format!("; left out: {}", left_out.join(", ")) };
+        format!("{} {status:<11}  {location}  {name}: {note}{parts}\n", mark(*concern))
     };
-    heading(account) + &account.variables.iter().map(line).collect::<String>()
+    let lines: String = account.variables.iter().map(line).collect();
+    let losses: String = account.losses.iter().map(|it| loss(it, usize::MAX)).collect();
+    heading(account) + &lines + if losses.is_empty() { "" } else { "Left out:\n" } + &losses
 }
 
-/// Variables in use by name, and those left out by topic, with their lines.
+/// The variables by status, and then the losses.
 pub fn variables(account: &Account) -> String {
     let mut text = heading(account);
     for status in STATUSES {
-        let variables: Vec<&VariableUse> = account.variables.iter().filter(|it| it.status == status).collect();
-        if status == Status::Unsupported {
-            let mut topics: IndexMap<&str, Vec<&VariableUse>> = IndexMap::new();
-            variables.into_iter().for_each(|variable| topics.entry(variable.note).or_default().push(variable));
-            let concern = |variables: &[&VariableUse]| variables.iter().filter_map(|variable| variable.concern).max();
-            topics.sort_by_cached_key(|_, variables| std::cmp::Reverse(concern(variables)));
-            for (topic, variables) in topics {
-                text += &row(mark(concern(&variables)), status, &format!("{topic} ({})", places(&variables)));
-            }
-        } else if !variables.is_empty() {
+        // The rows of the losses have the rest.
+        let is_listed =
+            |it: &&VariableUse| it.status == status && (status < Status::Unsupported || it.concern.is_none());
+        let variables: Vec<&VariableUse> = account.variables.iter().filter(is_listed).collect();
+        if !variables.is_empty() {
             let names = list(variables.iter().map(|variable| &variable.name), 8);
-            text += &row(' ', status, &format!("{names} ({})", places(&variables)));
+            let places = places(variables.iter().map(|variable| &variable.location));
+            text += &row(' ', &status.to_string(), &format!("{names} ({places})"));
         }
     }
-    text + "--all gives each variable a line of its own.\n"
+    text.extend(account.losses.iter().map(|it| loss(it, 6)));
+    text + "--all gives each variable a line of its own. Dotted keys and [tables] go in a --settings file.\n"
 }
 
-fn row(mark: char, status: Status, words: &str) -> String {
-    format!("{mark} {status:<11}  {}\n", wrap(words, WIDTH - 15, "").join(&format!("\n{:15}", "")))
+/// What is left out, which lines, parts (up to `most`) and defaults ask for it, and what to do instead.
+fn loss(loss: &Loss, most: usize) -> String {
+    let written = places(loss.causes.iter().filter_map(|cause| cause.location.as_ref()));
+    let parts = list(loss.causes.iter().filter_map(|cause| cause.part.as_ref()).collect::<IndexSet<_>>(), most);
+    let defaults = loss.causes.iter().filter(|cause| cause.default.is_some()).map(ToString::to_string);
+    let label = if written.is_empty() { "default" } else { "unsupported" };
+    let why: Vec<String> = [parts, written].into_iter().chain(defaults).filter(|text| !text.is_empty()).collect();
+    row(mark(Some(loss.concern)), label, &format!("{} ({})", loss.what, why.join("; ")))
+        + &row(' ', "  instead", loss.instead)
 }
 
-/// Such as `hosts.ini:3-5,9`.
-fn places(variables: &[&VariableUse]) -> String {
+fn row(mark: char, label: &str, words: &str) -> String {
+    format!("{mark} {label:<11}  {}\n", wrap(words, WIDTH - 15, "").join(&format!("\n{:15}", "")))
+}
+
+/// Such as `hosts.ini:3-5,9`, with one count of the places that do not fit.
+fn places<'a>(locations: impl Iterator<Item = &'a Location>) -> String {
+    const MOST_FILES: usize = 4;
+    const MOST_SPANS: usize = 8;
     let mut files: IndexMap<&str, BTreeSet<usize>> = IndexMap::new();
-    for VariableUse { location, .. } in variables {
-        files.entry(&location.file).or_default().extend((location.line > 0).then_some(location.line));
+    for location in locations {
+        files.entry(&location.file).or_default().insert(location.line);
     }
-    let place = |(file, lines): (&str, BTreeSet<usize>)| {
-        let lines = Vec::from_iter(lines);
+    let mut hidden: usize = files.values().skip(MOST_FILES).map(BTreeSet::len).sum();
+    let mut shown = Vec::new();
+    for (file, lines) in files.into_iter().take(MOST_FILES) {
+        let lines: Vec<usize> = lines.into_iter().filter(|line| *line > 0).collect();
+        let mut runs = lines.chunk_by(|a, b| a + 1 == *b);
         let span = |run: &[usize]| match run {
             [first, .., last] => format!("{first}-{last}"),
             _ => run[0].to_string(),
         };
-        let spans: Vec<String> = lines.chunk_by(|a, b| a + 1 == *b).map(span).collect();
+        let spans: Vec<String> = runs.by_ref().take(MOST_SPANS).map(span).collect();
+        hidden += runs.map(<[usize]>::len).sum::<usize>();
         let file = file
             .rfind("group_vars/")
             .or(file.rfind("host_vars/"))
             .or(file.rfind('/').map(|at| at + 1))
             .map_or(file, |at| &file[at..]);
-        if spans.is_empty() { file.to_owned() } else { format!("{file}:{}", list(spans, 8).replace(", ", ",")) }
-    };
-    list(files.into_iter().map(place), 4)
+        shown.push(if spans.is_empty() { file.to_owned() } else { format!("{file}:{}", spans.join(",")) });
+    }
+    let rest = if hidden > 0 { format!(" and {}", count(hidden, "other line")) } else { String::new() };
+    shown.join(", ") + &rest
 }

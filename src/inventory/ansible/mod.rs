@@ -23,7 +23,7 @@ mod yaml_scalar;
 use serde_json::Value;
 
 pub use masking::mask_url_passwords;
-pub use translate::{Account, Concern, Status, VariableUse, reference};
+pub use translate::{Account, Concern, Loss, Status, VariableUse, reference};
 
 use super::Source;
 use super::draft::{Draft, tidy};

@@ -13,10 +13,17 @@ fn loaded(text: &str) -> Loaded {
     load_files(&[("hosts", text)], |_, _| ()).unwrap_or_else(|bad| panic!("{:#?}", described(&bad.0)))
 }
 
+/// The ids of the findings that ask for consent to a written setting.
+fn consent(text: &str) -> Vec<String> {
+    loaded(text).needs_consent.into_iter().filter(|it| it.location.is_some()).map(|finding| finding.id).collect()
+}
+
 /// Errors and warnings, whether or not it loads.
 fn complaints(text: &str) -> Vec<String> {
     let mut findings = load_files(&[("hosts", text)], |_, _| ()).map_or_else(|bad| bad.0, |loaded| loaded.findings);
-    findings.retain(|finding| !matches!(finding.id.as_str(), "inventory.release" | "inventory.ignored"));
+    findings.retain(|finding| {
+        !matches!(finding.id.as_str(), "inventory.release" | "inventory.ignored" | "inventory.default")
+    });
     described(&findings)
 }
 
@@ -109,16 +116,15 @@ files
             "/access/openid/0/issuer": "https://sso.example.com/realms/a", "/access/openid/0/client_id": "k8s",
         }),
     );
-    assert_eq!(loaded(text).needs_consent, []);
+    assert!(consent(text).is_empty());
     let other = text.replace("registry_storage_kind=nfs", "registry_storage_kind=object").replace("/protocol", "");
-    let ids: Vec<String> = loaded(&other).needs_consent.into_iter().map(|finding| finding.id).collect();
-    assert_eq!(ids, ["inventory.ignored-data", "inventory.ignored-security"]);
+    assert_eq!(consent(&other), ["inventory.ignored-security", "inventory.ignored-data"]);
 }
 
 #[test]
 fn certificates_are_used_where_they_can_be_and_need_consent_elsewhere() {
     let named = "openshift_master_named_certificates=[{'certfile': '/absent.crt', 'keyfile': '/absent.key'}]";
-    assert_eq!(loaded(&one_master(named)).needs_consent.len(), 1);
+    assert_eq!(consent(&one_master(named)).len(), 1);
     assert_starts(
         &complaints(&one_master(&format!("{named}\nopenshift_master_cluster_public_hostname=api.example.com"))),
         &[
@@ -192,6 +198,10 @@ fn bad_variables_are_reported_on_their_line() {
         ("openshift_portal_net=172.30.0.0", "2: `openshift_portal_net` is `172.30.0.0`, which is not an IPv4 range"),
         ("openshift_node_group_name=node-config-mastre", "2: the node group `node-config-mastre` is not defined"),
         ("openshift_portal_nett=1", "2: nothing reads `openshift_portal_nett` | Did you mean `openshift_portal_net`?"),
+        (
+            "openshift_node_kubelet_args={'max-pods': ['many']}",
+            "2: `max-pods` of `openshift_node_kubelet_args` is not a whole",
+        ),
         ("ANSIBLE_USER=a", "2: nothing reads `ANSIBLE_USER` | Did you mean `ansible_user`?"),
         ("a=  # example.com", "2: Ansible takes the comment on this line as part of the value of `a`"),
         ("a=1\na=2", "3: `a` gets another value here"),
@@ -279,9 +289,7 @@ fn each_limit_gives_a_refusal() {
 
 #[test]
 fn consent_is_needed_only_for_what_is_switched_on() {
-    let consent = |variables: &str| -> Vec<String> {
-        loaded(&one_master(variables)).needs_consent.into_iter().map(|finding| finding.id).collect()
-    };
+    let consent = |variables: &str| consent(&one_master(variables));
     assert_eq!(consent("os_sdn_network_plugin_name=redhat/openshift-ovs-multitenant"), ["inventory.ignored-security"]);
     assert_eq!(
         consent("openshift_master_htpasswd_file=a\nopenshift_master_htpasswd_users=b"),

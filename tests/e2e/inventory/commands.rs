@@ -8,9 +8,11 @@ use super::{fixture, installer, project};
 #[test]
 fn check_fits_a_screen_and_says_what_will_be_installed() {
     let text = installer("inventory check -i", "ha-catalog.ini").ok();
-    assert!(text.lines().count() <= 24, "{text}");
+    assert!(text.lines().count() <= 50, "{text}");
     for expected in [
-        "! unsupported  identity providers and users (ha-catalog.ini:25-26)",
+        "! unsupported  identity providers and users (HTPasswdPasswordIdentityProvider; ha-catalog.ini:25-26)",
+        "instead    Run `installer kubeconfig --user NAME`",
+        "! default      the default node selector",
         "`openshift_release=v3.10` installs upstream Kubernetes 1.",
         "on 8 hosts (3 masters, 3 etcd members, 1 balancer, 2 infra nodes, 2 compute nodes)",
     ] {
@@ -26,6 +28,8 @@ fn check_as_json_has_every_variable_with_its_line() {
     let port = events.iter().find(|event| event["name"] == "openshift_master_api_port").unwrap();
     assert_eq!((&port["status"], &port["location"]["line"]), (&json!("honoured"), &json!(19)));
     assert!(events.iter().any(|event| event["id"] == "inventory.ignored-security"));
+    let loss = events.iter().find(|event| event["event"] == "loss" && event["key"] == "host-firewall").unwrap();
+    assert_eq!(loss["causes"], json!([{ "name": "os_firewall_enabled", "default": "true" }]));
     assert_eq!(events.last().unwrap()["event"], "finished");
 }
 

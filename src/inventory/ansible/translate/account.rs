@@ -1,13 +1,17 @@
-//! Says of every variable what became of it, and gathers what needs the operator's consent.
+//! Says of every variable what became of it.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::hosted::DEFAULT_DOMAIN;
+use super::losses::{self, Cause, Concern, Loss};
 use super::members::Flavour;
-use super::table::{self, Row, Treatment, When};
-use super::values::{Output, Reader};
+use super::table::{Row, Rule, Treatment, When};
+use super::topics::{GLUSTERFS, NODE_SELECTOR, OUTSIDERS, Topic};
+use super::values::{Output, Reader, words};
+use crate::cluster::{AddOn, Cluster};
 use crate::finding::{Finding, Location};
 use crate::inventory::ansible::builder::is_variable_name;
 use crate::inventory::ansible::data::Data;
@@ -30,21 +34,6 @@ impl fmt::Display for Status {
     }
 }
 
-/// What is at stake when a variable is left out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Concern {
-    Feature,
-    Data,
-    Security,
-}
-
-impl Concern {
-    pub fn needs_consent(self) -> bool {
-        self != Self::Feature
-    }
-}
-
 #[derive(Clone, Debug, Serialize)]
 pub struct VariableUse {
     /// A group that is left out appears as `[name]`.
@@ -54,6 +43,12 @@ pub struct VariableUse {
     pub note: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub concern: Option<Concern>,
+    /// The parts of its value that have no effect.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
+    /// What to do about that which has no effect.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub instead: Vec<&'static str>,
     /// A definition that is in force, or else the first.
     pub location: Location,
 }
@@ -63,12 +58,15 @@ pub struct Account {
     /// `openshift-ansible` or `kubespray`.
     pub written_for: &'static str,
     pub variables: Vec<VariableUse>,
+    /// What the cluster will lack, the gravest first.
+    pub losses: Vec<Loss>,
     /// The variable that asks for an OpenShift release, as `name=value`, and where.
     pub release: Option<(String, Location)>,
+    causes: Vec<Cause>,
+    reserved_hosts: Option<Vec<usize>>,
 }
 
-const STORAGE_GROUPS: &[(&str, &str)] =
-    &[("glusterfs", table::GLUSTERFS), ("glusterfs_registry", table::GLUSTERFS), ("heketi-node", table::GLUSTERFS)];
+const STORAGE_GROUPS: &[&str] = &["glusterfs", "glusterfs_registry", "heketi-node", "gfs-cluster"];
 
 pub fn make(reader: &Reader, out: &mut Output) -> Account {
     let mut first: IndexMap<&str, &Variable> = IndexMap::new();
@@ -77,64 +75,88 @@ pub fn make(reader: &Reader, out: &mut Output) -> Account {
     }
     let mut variables: Vec<VariableUse> =
         first.iter().map(|(name, first)| classify(reader, out, name, first)).collect();
-    for (group, note) in STORAGE_GROUPS.iter().filter(|(group, _)| !reader.inventory.members(group).is_empty()) {
-        let location = reader.inventory.groups[*group].at.clone();
-        variables.push(VariableUse {
-            name: format!("[{group}]"),
-            status: Status::Unsupported,
-            note,
-            concern: Some(Concern::Data),
-            location,
-        });
+    for group in STORAGE_GROUPS.iter().filter(|group| !reader.inventory.members(group).is_empty()) {
+        let (name, at) = (format!("[{group}]"), &reader.inventory.groups[*group].at);
+        out.lose(Cause::written(&name, at, GLUSTERFS, Concern::Data));
+        variables.push(VariableUse::unsupported(&name, GLUSTERFS, at));
     }
     variables.sort_by(|a, b| (a.status, &a.location).cmp(&(b.status, &b.location)));
     let strange = variables.iter().filter(|variable| variable.status >= Status::Unsupported);
     out.draft.problems.findings.extend(strange.take(1000).filter_map(|variable| misspelling(variable, reader)));
-    Account { written_for: reader.flavour.name(), variables, release: release(reader) }
+    let mut causes: Vec<Cause> = std::mem::take(&mut out.causes).into_values().collect();
+    causes.sort_by_key(|cause| (cause.location.is_none(), cause.location.clone()));
+    let release = reader.openshift_release().map(|(name, text, at)| (format!("{name}={}", excerpt(&text)), at.clone()));
+    let reserved_hosts = out.reserved_hosts.take();
+    Account { written_for: reader.flavour.name(), variables, losses: Vec::new(), release, causes, reserved_hosts }
 }
 
-fn classify(reader: &Reader, out: &Output, name: &str, first: &Variable) -> VariableUse {
-    let mut at = reader.definitions(name).next().map(|(_, variable)| variable);
-    let mut concern = None;
-    let (status, note) = match reader.flavour.rows().find(|row| row.matches(name)).map(|row| &row.treatment) {
-        Some(Treatment::Sets(_) | Treatment::Translated(_)) if at.is_none() && !reader.renderer.is_referenced(name) => {
-            (Status::Unsupported, "settings of hosts outside the cluster")
-        }
-        _ if let Some((topic, stake)) = out.left_out.get(name) => {
-            concern = *stake;
-            (Status::Unsupported, *topic)
-        }
-        Some(Treatment::Sets(path)) => (Status::Honoured, *path),
-        Some(Treatment::Translated(effect)) => (Status::Translated, *effect),
-        Some(Treatment::Unsupported(_, None)) | None if reader.renderer.is_referenced(name) => {
-            (Status::Honoured, "other variables' Jinja")
-        }
-        Some(Treatment::Unsupported(topic, rule)) => {
-            if let Some((stake, when)) = rule
-                && let Some((_, variable)) = reader.definitions(name).find(|(_, it)| matters(&it.value, *when, reader))
-            {
-                (concern, at) = (Some(*stake), Some(variable));
-            }
-            (Status::Unsupported, *topic)
-        }
-        None => (Status::Unknown, "nothing reads it"),
+impl VariableUse {
+    fn new(name: &str, status: Status, note: &'static str, at: &Location) -> Self {
+        let (name, location) = (excerpt(name), at.clone());
+        Self { name, status, note, concern: None, left_out: Vec::new(), instead: Vec::new(), location }
+    }
+
+    fn unsupported(name: &str, topic: Topic, at: &Location) -> Self {
+        Self { instead: vec![topic.instead], ..Self::new(name, Status::Unsupported, topic.what, at) }
+    }
+}
+
+fn classify(reader: &Reader, out: &mut Output, name: &str, first: &Variable) -> VariableUse {
+    let in_force = reader.definitions(name).next().map(|(_, variable)| variable);
+    let at = &*in_force.unwrap_or(first).at;
+    let used = |status, note| VariableUse::new(name, status, note, at);
+    let broken = |&(topic, concern, when): &Rule| {
+        let (_, variable) = reader.definitions(name).find(|(_, it)| matters(&it.value, when, reader))?;
+        Some((topic, Some(concern), &*variable.at))
     };
-    VariableUse { name: excerpt(name), status, note, concern, location: (*at.unwrap_or(first).at).clone() }
+    let is_off = in_force.is_some_and(|variable| variable.value.as_bool() == Some(false));
+    let is_referenced = reader.renderer.is_referenced(name);
+    let (topic, concern, at) = match reader.flavour.rows().find(|row| row.matches(name)).map(|row| &row.treatment) {
+        Some(Treatment::Sets(_) | Treatment::Honoured(_) | Treatment::Translated(..))
+            if in_force.is_none() && !is_referenced =>
+        {
+            (OUTSIDERS, None, at)
+        }
+        _ if let Some(&(topic, concern)) = out.left_out.get(name) => (topic, concern, at),
+        Some(Treatment::Sets(path) | Treatment::Honoured(path)) => return used(Status::Honoured, path),
+        Some(Treatment::Translated(effect, unless)) => match unless.iter().find_map(broken) {
+            Some(lost) => lost,
+            None => return used(Status::Translated, effect),
+        },
+        Some(Treatment::Unsupported(_, None)) | None if is_referenced => {
+            return used(Status::Honoured, "other variables' Jinja");
+        }
+        Some(&Treatment::Unsupported(topic, Some((concern, when)))) => match broken(&(topic, concern, when)) {
+            Some(lost) => lost,
+            None if in_force.is_none() => (topic, None, at),
+            None if matches!(when, When::With(_) | When::Without(_)) && !is_off => (topic, None, at),
+            None => return used(Status::Honoured, "with this value it asks for nothing that is missing here"),
+        },
+        Some(&Treatment::Unsupported(topic, None)) => (topic, None, at),
+        None => return used(Status::Unknown, "nothing reads it"),
+    };
+    if let Some(concern) = concern {
+        out.lose(Cause::written(&excerpt(name), at, topic, concern));
+    }
+    VariableUse::unsupported(name, topic, at)
 }
 
 /// Nothing is rendered for this, so a value with Jinja counts as on.
 fn matters(value: &Data, when: When, reader: &Reader) -> bool {
-    let is_on = |value: &Data| {
-        !value.is_empty() && value.as_bool() != Some(false) && value.as_text().as_deref() != Some("absent")
+    let is_one_of = |value: &Data, these: &[&str]| {
+        words(value).is_some_and(|words| words.iter().all(|word| these.contains(&word.as_str())))
     };
+    let is_on = |value: &Data| {
+        !value.is_empty() && value.as_bool() != Some(false) && !is_one_of(value, &["absent", "emptydir"])
+    };
+    let switches = |names: &'static str| names.split_whitespace().flat_map(|name| reader.definitions(name));
     match when {
         When::On => is_on(value),
         When::Off => value.as_bool() == Some(false),
-        When::Unless(usual) => is_on(value) && !value.as_text().is_some_and(|text| usual.contains(&text.as_str())),
-        When::With(switches) => {
-            is_on(value)
-                && switches.split_whitespace().flat_map(|name| reader.definitions(name)).any(|(_, it)| is_on(&it.value))
-        }
+        When::Is(these) => is_on(value) && is_one_of(value, these),
+        When::Unless(usual) => is_on(value) && !is_one_of(value, usual),
+        When::With(names) => is_on(value) && switches(names).any(|(_, it)| is_on(&it.value)),
+        When::Without(names) => is_on(value) && switches(names).all(|(_, it)| is_on(&it.value)),
     }
 }
 
@@ -153,38 +175,51 @@ fn misspelling(variable: &VariableUse, reader: &Reader) -> Option<Finding> {
     Some(finding.at(variable.location.clone()).fix(format!("Did you mean `{meant}`?")))
 }
 
-fn release(reader: &Reader) -> Option<(String, Location)> {
-    let names = ["openshift_release", "openshift_version", "openshift_image_tag", "openshift_pkg_version"];
-    names.into_iter().find_map(|name| {
-        let (_, variable) = reader.definitions(name).next()?;
-        Some((format!("{name}={}", excerpt(&variable.value.as_text()?)), (*variable.at).clone()))
-    })
-}
-
 impl Account {
-    /// One finding for each thing left out that bears on security or data.
-    pub fn needs_consent(&self) -> Vec<Finding> {
-        let mut topics: IndexMap<(&str, Concern), Vec<&VariableUse>> = IndexMap::new();
-        for variable in &self.variables {
-            if let Some(concern) = variable.concern.filter(|concern| concern.needs_consent()) {
-                topics.entry((variable.note, concern)).or_default().push(variable);
+    /// Names the losses. Only the finished cluster shows them, as `--settings` may provide what the inventory loses.
+    pub fn compare_with(&mut self, cluster: &Cluster) {
+        let has_workers = cluster.hosts.iter().any(|host| host.is_worker());
+        let is_open = |index: &usize| {
+            let taints = cluster.hosts.get(*index).map(|host| host.node_taints(has_workers));
+            taints.is_some_and(|taints| taints.iter().all(|taint| taint.effect == "PreferNoSchedule"))
+        };
+        let is_lost = |cause: &Cause| match cause.topic.key == NODE_SELECTOR.key {
+            true => self.reserved_hosts.as_ref().is_none_or(|hosts| hosts.iter().any(is_open)),
+            false => !(cause.topic.is_provided)(cluster),
+        };
+        let (lost, provided): (Vec<Cause>, Vec<Cause>) = self.causes.iter().cloned().partition(is_lost);
+        for variable in &mut self.variables {
+            for cause in lost.iter().filter(|cause| cause.name == variable.name) {
+                variable.concern = variable.concern.max(Some(cause.concern));
+                variable.left_out.extend(cause.part.clone());
+                if !variable.instead.contains(&cause.topic.instead) {
+                    variable.instead.push(cause.topic.instead);
+                }
+                if cause.part.is_none() {
+                    (variable.status, variable.note) = (Status::Unsupported, cause.topic.what);
+                }
+                variable.status = variable.status.max(Status::Translated);
+            }
+            if variable.status == Status::Unsupported
+                && variable.concern.is_none()
+                && provided.iter().any(|cause| cause.name == variable.name)
+            {
+                let note = "with the other settings, nothing is lost";
+                *variable = VariableUse::new(&variable.name, Status::Translated, note, &variable.location);
             }
         }
-        let finding = |((topic, concern), variables): ((&str, Concern), Vec<&VariableUse>)| {
-            let stake = if concern == Concern::Security { "security" } else { "data" };
-            Finding::warning(
-                format!("inventory.ignored-{stake}"),
-                format!("the install leaves out {topic}, which bears on {stake}"),
-            )
-            .at(variables[0].location.clone())
-            .evidence(variables.iter().map(|variable| format!("{} at {}", variable.name, variable.location)))
-            .fix("Provide for it another way (see docs/ansible.md), then remove the setting or pass --yes to `apply`.")
-        };
-        topics.into_iter().map(finding).collect()
+        self.variables.sort_by(|a, b| (a.status, &a.location).cmp(&(b.status, &b.location)));
+        self.losses = losses::group(&lost);
     }
 
-    /// What to know before installing Kubernetes `version`, beyond what needs consent.
-    pub fn remarks(&self, version: &str) -> Vec<Finding> {
+    /// The losses that bear on security or data.
+    pub fn needs_consent(&self) -> Vec<Loss> {
+        self.losses.iter().filter(|loss| loss.concern.needs_consent()).cloned().collect()
+    }
+
+    /// What to know before installing, beyond what needs consent.
+    pub fn remarks(&self, cluster: &Cluster) -> Vec<Finding> {
+        let version = &cluster.kubernetes.version;
         let mut findings = Vec::new();
         if self.written_for == Flavour::OpenShift.name() {
             let asked = self.release.as_ref().map_or("this inventory".to_owned(), |(text, _)| format!("`{text}`"));
@@ -193,17 +228,22 @@ impl Account {
             );
             let finding =
                 Finding::info("inventory.release", message).at(self.release.as_ref().map(|(_, at)| at.clone()));
-            findings.push(finding.fix("`kubernetes.version` in a --settings file chooses another version."));
+            let fix = "Use Ingress for Routes, and build images in CI. `kubernetes.version` chooses another version.";
+            findings.push(finding.fix(fix));
+        }
+        if cluster.apps.domain.as_deref() == Some(DEFAULT_DOMAIN) && cluster.has(AddOn::Router) {
+            let message =
+                format!("the apps domain is openshift-ansible's default, {DEFAULT_DOMAIN}, which no DNS serves");
+            let fix = "Give each Ingress a name of your own, or set `openshift_master_default_subdomain`.";
+            findings.push(Finding::info("inventory.default", message).fix(fix));
         }
         let unused = self.variables.iter().filter(|variable| variable.status >= Status::Unsupported);
-        let mut features: Vec<&str> =
-            unused.clone().filter(|it| it.concern == Some(Concern::Feature)).map(|it| it.note).collect();
-        features.sort_unstable();
-        features.dedup();
-        let fix = "`installer inventory check` accounts for every variable.";
+        let features = self.losses.iter().filter(|loss| !loss.concern.needs_consent());
+        let features: Vec<&str> = features.map(|loss| loss.what).collect();
+        let fix = "`installer inventory check` accounts for every variable, and says what to do instead.";
         let number = count(unused.clone().count(), "variable");
         if !features.is_empty() {
-            let message = format!("the install leaves out {}; it ignores {number}", features.join("; "));
+            let message = format!("the install leaves out {}", features.join("; "));
             findings.push(Finding::warning("inventory.ignored", message).fix(fix));
         } else if unused.clone().next().is_some() {
             let message = format!("the install ignores {number}: {}", list(unused.map(|it| &it.name), 4));
@@ -211,30 +251,4 @@ impl Account {
         }
         findings
     }
-}
-
-/// The tables of variables, in Markdown.
-pub fn reference() -> String {
-    let mut text = String::new();
-    for (title, rows) in
-        [("Both", table::CONNECTION), ("openshift-ansible", table::OPENSHIFT), ("kubespray", table::KUBESPRAY)]
-    {
-        let _ = write!(
-            text,
-            "\n### {title}\n\n| Variables | Status | Setting, effect, or what is left out |\n|---|---|---|\n"
-        );
-        for row in rows {
-            let (status, note) = match row.treatment {
-                Treatment::Sets(path) => (Status::Honoured, format!("`{path}`")),
-                Treatment::Translated(effect) => (Status::Translated, effect.to_owned()),
-                Treatment::Unsupported(topic, Some((concern, _))) if concern.needs_consent() => {
-                    (Status::Unsupported, format!("{topic} (**needs consent**)"))
-                }
-                Treatment::Unsupported(topic, _) => (Status::Unsupported, topic.to_owned()),
-            };
-            let names: Vec<String> = row.names().map(|name| format!("`{name}`")).collect();
-            let _ = writeln!(text, "| {} | {status} | {note} |", names.join(", "));
-        }
-    }
-    text
 }

@@ -1,20 +1,21 @@
-//! openshift-ansible's router, registry, console, NFS volumes, certificates and OpenID providers.
+//! openshift-ansible's router, registry, console, NFS volumes and certificates.
 
 use serde_json::{Value, json};
 
-use super::Concern;
-use super::table::{CERTIFICATES, LOGINS};
-use super::values::{Found, Output, Reader};
-use crate::cluster::{AddOn, Role};
+use super::losses::{Cause, Concern};
+use super::topics::{self, API_CERTIFICATES, CONSOLE, NO_CONSOLE, NO_REGISTRY, NO_ROUTER, REGISTRIES, Topic};
+use super::values::{Found, Output, Reader, words};
+use crate::cluster::{AddOn, Network, ROUTER_PORTS, Role};
 use crate::inventory::ansible::data::Data;
 use crate::inventory::ansible::jinja::library::nearby;
+use crate::inventory::draft::excerpt;
 use crate::inventory::validate::names::normalise;
 
 /// The variables of one volume. They differ only in their prefix.
 pub struct Storage {
     /// The kind, the server, and then those for `VOLUME_KEYS`.
     pub names: &'static str,
-    topic: &'static str,
+    topic: Topic,
     default_name: &'static str,
     default_size: &'static str,
     default_mode: &'static str,
@@ -47,28 +48,22 @@ macro_rules! storage_names {
 
 pub const REGISTRY_STORAGE: Storage = Storage {
     names: storage_names!("openshift_hosted_registry_storage_"),
-    topic: "the image registry's storage",
+    topic: topics::REGISTRY_VOLUME,
     default_name: "registry",
     default_size: "5Gi",
     default_mode: "ReadWriteMany",
 };
 pub const BROKER_STORAGE: Storage = Storage {
     names: storage_names!("openshift_hosted_etcd_storage_"),
-    topic: "the service broker's storage",
+    topic: topics::BROKER_VOLUME,
     default_name: "etcd",
     default_size: "1Gi",
     default_mode: "ReadWriteOnce",
 };
 
-const SWITCHES: &[(AddOn, &str, &str)] = &[
-    (AddOn::Router, "openshift_hosted_manage_router", "the router, for want of infra nodes or an apps domain"),
-    (AddOn::Registry, "openshift_hosted_manage_registry", "the registry, for want of infra nodes or an apps domain"),
-    (
-        AddOn::Console,
-        "openshift_console_install openshift_web_console_install",
-        "the console, for want of infra nodes or an apps domain",
-    ),
-];
+/// openshift-ansible's own default, under which it still runs a router.
+pub const DEFAULT_DOMAIN: &str = "router.default.svc.cluster.local";
+const ROUTER_CERTIFICATE: &str = "openshift_hosted_router_certificate";
 
 pub fn settings(reader: &Reader, out: &mut Output) {
     add_ons(reader, out);
@@ -76,29 +71,82 @@ pub fn settings(reader: &Reader, out: &mut Output) {
         out.set("hosted.registry.volume", name, &from);
     }
     volume(&BROKER_STORAGE, reader, out);
-    if let Some(found) = reader.for_cluster("openshift_hosted_router_certificate", "hosted.router.certificate", out) {
+    if let Some(found) = reader.for_cluster(ROUTER_CERTIFICATE, "hosted.router.certificate", out) {
         certificate(&found.value, "hosted.router.certificate", &found, reader, out);
     }
     named_certificates(reader, out);
-    identity_providers(reader, out);
+    insecure_registries(reader, out);
+    let ours = format!("console.{}", out.get("apps.domain").as_str().unwrap_or_default());
+    if let Some(found) = reader.optional("openshift_console_hostname", CONSOLE, Concern::Feature, out)
+        && found.value.as_text().is_none_or(|name| normalise(&name) != normalise(&ours))
+    {
+        out.leave_out(found.name, CONSOLE, Some(Concern::Feature));
+    }
+}
+
+/// The Services' range stands for OpenShift's own registry.
+fn insecure_registries(reader: &Reader, out: &mut Output) {
+    let Some(found) = reader.optional("openshift_docker_insecure_registries", REGISTRIES, Concern::Feature, out) else {
+        return;
+    };
+    let services = out.get("network.services").as_str().map_or(Network::default().services.to_string(), str::to_owned);
+    for registry in words(&found.value).unwrap_or_default().iter().filter(|registry| **registry != services) {
+        out.lose_part(&found, &excerpt(registry), REGISTRIES, Concern::Feature);
+    }
 }
 
 fn add_ons(reader: &Reader, out: &mut Output) {
-    let is_infra = |host: &Value| host["roles"].as_array().is_some_and(|roles| roles.contains(&json!(Role::Infra)));
-    let possible = out.get("apps.domain").is_string()
-        && out.get("hosts").as_array().is_some_and(|hosts| hosts.iter().any(is_infra));
-    for (add_on, names, topic) in SWITCHES {
-        let path = format!("hosted.{}.enabled", add_on.name());
-        // OpenShift has two consoles. Either being on asks for ours.
-        let switches: Vec<Found> = names.split(' ').filter_map(|name| reader.for_cluster(name, &path, out)).collect();
-        match switches.iter().max_by_key(|found| found.value.as_bool()) {
+    let is_infra = |host: &&Value| host["roles"].as_array().is_some_and(|roles| roles.contains(&json!(Role::Infra)));
+    let infra: Vec<Value> = out.get("hosts").as_array().into_iter().flatten().filter(is_infra).cloned().collect();
+    let mut switch = |name, add_on: AddOn| reader.for_cluster(name, &format!("hosted.{}.enabled", add_on.name()), out);
+    let router = switch("openshift_hosted_manage_router", AddOn::Router);
+    let registry = switch("openshift_hosted_manage_registry", AddOn::Registry);
+    // OpenShift has had two consoles since 3.11. Either being on asks for ours.
+    let names = ["openshift_web_console_install", "openshift_console_install"];
+    let consoles = names.map(|name| switch(name, AddOn::Console));
+    let console = consoles.iter().flatten().max_by_key(|found| found.value.as_bool()).cloned();
+    let wants_router = router.as_ref().is_none_or(|found| found.value.as_bool() != Some(false));
+
+    if wants_router && !infra.is_empty() && out.get("apps.domain").is_null() && default_domain_fits(&infra, reader, out)
+    {
+        *out.slot(["apps", "domain"]) = DEFAULT_DOMAIN.into();
+    }
+    let possible = out.get("apps.domain").is_string() && !infra.is_empty();
+    let by_default = |name, topic| Cause::by_default(name, "true", topic, Concern::Feature);
+    if router.is_none() {
+        out.lose(by_default("openshift_hosted_manage_router", NO_ROUTER));
+    }
+    if !wants_router {
+        out.lose(by_default("openshift_hosted_manage_registry", NO_REGISTRY));
+    }
+    let existing = if reader.openshift_minor() < 11 { 1 } else { 2 };
+    if (possible || !wants_router)
+        && let Some((name, _)) = names.iter().zip(&consoles).take(existing).find(|(_, found)| found.is_none())
+    {
+        out.lose(by_default(name, NO_CONSOLE));
+    }
+    for (add_on, found) in AddOn::ALL.into_iter().zip([router, registry, console]) {
+        match found {
             Some(found) if found.value.as_bool() == Some(true) && !possible => {
-                out.leave_out(found.name, topic, Some(Concern::Feature));
+                out.leave_out(found.name, NO_ROUTER, Some(Concern::Feature));
             }
-            Some(found) => out.set_typed(&path, found),
+            Some(found) => out.set_typed(&format!("hosted.{}.enabled", add_on.name()), &found),
             None => {}
         }
     }
+    if !possible && let Some((_, variable)) = reader.definitions(ROUTER_CERTIFICATE).next() {
+        out.lose(Cause::written(ROUTER_CERTIFICATE, &variable.at, NO_ROUTER, Concern::Feature));
+    }
+}
+
+/// No certificate of the site's covers the default domain, and the router cannot share the API's port.
+fn default_domain_fits(infra: &[Value], reader: &Reader, out: &Output) -> bool {
+    let serves_api = |host: &Value| {
+        let roles = host["roles"].as_array();
+        roles.is_some_and(|roles| roles.contains(&json!(Role::Master)) || roles.contains(&json!(Role::LoadBalancer)))
+    };
+    let port_is_taken = ROUTER_PORTS.iter().any(|port| *out.get("api.port") == *port) && infra.iter().any(serves_api);
+    !port_is_taken && reader.definitions(ROUTER_CERTIFICATE).all(|(_, variable)| variable.value.is_empty())
 }
 
 /// Returns the volume's name, if its kind is NFS.
@@ -143,52 +191,32 @@ fn certificate(files: &Data, path: &str, from: &Found, reader: &Reader, out: &mu
     out.draft.problems.name_variable(path, from.name, &from.at);
 }
 
-/// The API serves one certificate of the site's, under a public name that the nodes do not dial.
+/// The API serves one certificate of the site's, under a public name that the nodes do not connect to.
 fn named_certificates(reader: &Reader, out: &mut Output) {
     let Some(found) = reader.for_cluster("openshift_master_named_certificates", "api.certificate", out) else { return };
     let name = |path| out.get(path).as_str().map(normalise);
-    let has_own_name = name("api.public_name").is_some() && name("api.public_name") != name("api.name");
-    match found.value.as_list().as_deref() {
-        Some([only]) if has_own_name => certificate(only, "api.certificate", &found, reader, out),
-        _ => out.leave_out(found.name, CERTIFICATES, Some(Concern::Security)),
-    }
-}
-
-fn identity_providers(reader: &Reader, out: &mut Output) {
-    const NAME: &str = "openshift_master_identity_providers";
-    // Other providers are not rendered: their secrets may come from variables that only Ansible is given.
-    let mentions_openid = |data: &Data| data.to_json().to_string().contains("OpenIDIdentityProvider");
-    let Some((host, variable)) = reader.definitions(NAME).find(|(_, variable)| !variable.value.is_empty()) else {
-        return out.leave_out(NAME, LOGINS, None);
+    let public = name("api.public_name").filter(|public| name("api.name").as_ref() != Some(public));
+    let all = found.value.as_list().unwrap_or_default();
+    let names = |files: &Data| files.get("names").and_then(|names| words(&names)).unwrap_or_default();
+    let chosen = public.as_ref().and_then(|public| match all.len() {
+        1 => Some(0),
+        _ => all.iter().position(|files| names(files).iter().any(|name| covers(name, public))),
+    });
+    let (Some(chosen), Some(public)) = (chosen, public) else {
+        return out.leave_out(found.name, API_CERTIFICATES, Some(Concern::Security));
     };
-    let found = mentions_openid(&variable.value).then(|| reader.for_hosts(&[host], NAME, "access", out)).flatten();
-    let providers = found.as_ref().and_then(|found| found.value.as_list()).unwrap_or_default();
-    let usable: Vec<Value> = providers.iter().filter_map(|provider| openid(provider, reader, out)).collect();
-    if usable.is_empty() || usable.len() < providers.len() {
-        out.leave_out(NAME, LOGINS, Some(Concern::Security));
-    }
-    if let Some(found) = found {
-        usable.into_iter().for_each(|provider| out.push("access.openid", provider, &found));
+    certificate(&all[chosen], "api.certificate", &found, reader, out);
+    let others = all.iter().enumerate().filter(|(index, _)| *index != chosen);
+    let files = others.map(|(_, files)| files.get("certfile").and_then(|file| file.as_text()).unwrap_or_default());
+    // Without the directory, which may differ between operators' machines.
+    let files = files.map(|file| file.rsplit('/').next().unwrap_or_default().to_owned());
+    for part in names(&all[chosen]).into_iter().filter(|name| !covers(name, &public)).chain(files) {
+        out.lose_part(&found, &excerpt(&part), API_CERTIFICATES, Concern::Security);
     }
 }
 
-/// OpenShift 3 is given URLs and no issuer. It is taken from them only where it follows for certain.
-fn openid(provider: &Data, reader: &Reader, out: &mut Output) -> Option<Value> {
-    let text = |data: &Data, key| data.get(key)?.as_text();
-    text(provider, "kind").filter(|kind| kind == "OpenIDIdentityProvider")?;
-    let authorize = provider.get("urls").and_then(|urls| text(&urls, "authorize")).unwrap_or_default();
-    let issuer = text(provider, "issuer")
-        .or_else(|| Some(authorize.strip_suffix("/protocol/openid-connect/auth")?.to_owned()))?;
-    let mut openid = json!({ "issuer": issuer, "client_id": text(provider, "clientID")? });
-    // The claim that identifies a user, not `preferredUsername`, which users can often change.
-    let claim = provider.get("claims").and_then(|claims| claims.get("id")?.as_list()?.first()?.as_text());
-    if let Some(claim) = claim {
-        openid["username_claim"] = claim.into();
-    }
-    let ca =
-        reader.for_cluster("openshift_master_openid_ca_file", "access", out).and_then(|found| found.value.as_text());
-    if let Some(ca) = ca {
-        openid["ca"] = nearby(&ca, &reader.inventory.folder).display().to_string().into();
-    }
-    Some(openid)
+fn covers(pattern: &str, name: &str) -> bool {
+    let pattern = normalise(pattern);
+    pattern == name
+        || pattern.strip_prefix("*.").is_some_and(|rest| name.split_once('.').is_some_and(|it| it.1 == rest))
 }

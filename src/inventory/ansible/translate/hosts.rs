@@ -28,11 +28,10 @@ pub fn translate(reader: &Reader, out: &mut Output) {
                 out.set_typed(&path, &found);
             }
         }
-        let roles = match reader.flavour {
-            Flavour::OpenShift => openshift::node(reader, member, &path, out),
-            Flavour::Kubespray => member.roles.clone(),
-        };
-        out.slot(path.split('.'))["roles"] = json!(roles);
+        if reader.flavour == Flavour::OpenShift {
+            openshift::labels(reader, member, &path, out);
+        }
+        out.slot(path.split('.'))["roles"] = json!(member.roles);
         name_and_target(reader, member, out.slot(path.split('.')));
         login(reader, member, &path, out);
         if let Some(jump) = &jump {

@@ -1,19 +1,31 @@
 //! Turns the groups and variables of openshift-ansible and kubespray into the installer's settings.
 
 mod account;
+mod control_plane;
+mod defaults;
 mod hosted;
 mod hosts;
+mod kubelet;
 mod kubespray;
+mod logins;
+mod losses;
 mod members;
 mod openshift;
+mod placement;
+mod reference;
 mod table;
+#[cfg(test)]
+mod tests;
+mod topics;
 mod values;
 
 use std::sync::Arc;
 
-pub use account::{Account, Concern, Status, VariableUse, reference};
+pub use account::{Account, Status, VariableUse};
 pub use kubespray::add_implied_groups;
+pub use losses::{Concern, Loss};
 use members::Flavour;
+pub use reference::reference;
 use table::Treatment;
 use values::{Output, Reader};
 
@@ -49,11 +61,16 @@ pub fn run(renderer: &Arc<Renderer>, mut draft: Draft) -> Result<(Draft, Account
     }
     match flavour {
         Flavour::OpenShift => {
+            placement::roles(&reader, &mut out);
             openshift::settings(&reader, &mut out);
             hosted::settings(&reader, &mut out);
+            logins::settings(&reader, &mut out);
         }
         Flavour::Kubespray => kubespray::settings(&reader, &mut out),
     }
+    kubelet::settings(&reader, &mut out);
+    control_plane::settings(&reader, &mut out);
+    defaults::losses(&reader, &mut out);
     let account = account::make(&reader, &mut out);
     Ok((out.draft, account))
 }

@@ -1,18 +1,17 @@
 //! The variables of openshift-ansible that need more than a new name.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::members::Member;
+use super::placement::ROLE_LABEL;
 use super::values::{Found, Output, Reader};
 use crate::cluster::Role;
 use crate::finding::Finding;
 use crate::inventory::ansible::data::Data;
 use crate::inventory::draft::excerpt;
-use crate::text::{list, suggest};
-
-const ROLE_LABEL: &str = "node-role.kubernetes.io/";
+use crate::text::suggest;
 
 /// The node groups that need no definition, with the roles that they label a node with.
 const NODE_GROUPS: &[(&str, &[&str])] = &[
@@ -32,26 +31,9 @@ const CHECKS: &[(&str, &str)] = &[
     ("package_availability", "artifact.unavailable"),
 ];
 
-const KUBELET_NUMBERS: &[(&str, &str)] = &[
-    ("max-pods", "maxPods"),
-    ("pods-per-core", "podsPerCore"),
-    ("image-gc-high-threshold", "imageGCHighThresholdPercent"),
-    ("image-gc-low-threshold", "imageGCLowThresholdPercent"),
-];
-/// Flags such as `cpu=1,memory=1G`, with the sign between name and amount.
-const KUBELET_AMOUNTS: &[(&str, &str, char)] = &[
-    ("kube-reserved", "kubeReserved", '='),
-    ("system-reserved", "systemReserved", '='),
-    ("eviction-hard", "evictionHard", '<'),
-    ("eviction-soft", "evictionSoft", '<'),
-    ("eviction-soft-grace-period", "evictionSoftGracePeriod", '='),
-];
-
-/// Sets a host's labels and returns its roles, which follow from them.
-pub fn node(reader: &Reader, member: &Member, path: &str, out: &mut Output) -> BTreeSet<Role> {
-    let mut roles = member.roles.clone();
-    if !roles.remove(&Role::Node) && !roles.contains(&Role::Master) {
-        return roles;
+pub fn labels(reader: &Reader, member: &Member, path: &str, out: &mut Output) {
+    if !member.roles.contains(&Role::Node) && !member.roles.contains(&Role::Master) {
+        return;
     }
     let path = format!("{path}.labels");
     let mut labels = BTreeMap::new();
@@ -69,22 +51,20 @@ pub fn node(reader: &Reader, member: &Member, path: &str, out: &mut Output) -> B
         }
         out.set(&path, json!(labels), &found);
     }
-    let has = |role: &str| labels.get(&format!("{ROLE_LABEL}{role}")).is_some_and(|value| value != "false");
-    // Before node groups, `region=infra` or a label of the site's own marked infra nodes.
-    if has("infra") || labels.values().any(|value| value == "infra") {
-        roles.insert(Role::Infra);
-    }
-    if has("compute") || !(roles.contains(&Role::Master) || roles.contains(&Role::Infra)) {
-        roles.insert(Role::Node);
-    }
-    roles
+}
+
+fn name_of(group: &Data) -> Option<String> {
+    group.get("name")?.as_text()
+}
+
+/// The definition in `openshift_node_groups` of the group with this name.
+pub fn node_group(name: &Found, defined: &Found) -> Option<Data> {
+    defined.value.as_list()?.into_iter().find(|group| name_of(group) == name.value.as_text())
 }
 
 fn group_labels(group: &Found, defined: Option<&Found>, out: &mut Output) -> BTreeMap<String, String> {
     let name = group.value.as_text().unwrap_or_default();
-    let defined = defined.and_then(|found| found.value.as_list()).unwrap_or_default();
-    let name_of = |group: &Data| group.get("name")?.as_text();
-    if let Some(own) = defined.iter().find(|group| name_of(group).as_ref() == Some(&name)) {
+    if let Some(own) = defined.and_then(|defined| node_group(group, defined)) {
         let labels = own.get("labels").and_then(|labels| labels.as_list()).unwrap_or_default();
         // One item may hold several labels, as it went to the kubelet's `--node-labels` as it was.
         let labels = labels.iter().filter_map(Data::as_text).collect::<Vec<_>>().join(",");
@@ -97,6 +77,7 @@ fn group_labels(group: &Found, defined: Option<&Found>, out: &mut Output) -> BTr
     if let Some((_, roles)) = NODE_GROUPS.iter().find(|(known, _)| *known == name.trim_end_matches("-crio")) {
         return roles.iter().map(|role| (format!("{ROLE_LABEL}{role}"), "true".to_owned())).collect();
     }
+    let defined = defined.and_then(|found| found.value.as_list()).unwrap_or_default();
     let own: Vec<String> = defined.iter().filter_map(name_of).collect();
     let fix = suggest(&excerpt(&name), NODE_GROUPS.iter().map(|(name, _)| *name).chain(own.iter().map(String::as_str)));
     let message = format!("the node group `{}` is not defined in `openshift_node_groups`", excerpt(&name));
@@ -115,7 +96,6 @@ pub fn settings(reader: &Reader, out: &mut Output) {
         certify_masters(reader, name, out);
     }
     checks(reader, out);
-    kubelet(reader, out);
     registry_login(reader, out);
 }
 
@@ -141,32 +121,6 @@ fn checks(reader: &Reader, out: &mut Output) {
             out.push("checks.skip", "dns.hostname", &found);
         }
     }
-}
-
-fn kubelet(reader: &Reader, out: &mut Output) {
-    let Some(found) = reader.for_cluster("openshift_node_kubelet_args", "kubernetes.kubelet", out) else { return };
-    let Some(flags) = found.value.as_map() else { return out.unusable(&found, "a dictionary") };
-    let mut dropped = Vec::new();
-    for (flag, entry) in flags.iter() {
-        let words: Vec<String> = entry.value.as_list().unwrap_or_default().iter().filter_map(Data::as_text).collect();
-        match kubelet_field(flag, &words.join(",")) {
-            Some((field, value)) => out.set(&format!("kubernetes.kubelet.{field}"), value, &found),
-            None => dropped.push(excerpt(flag)),
-        }
-    }
-    if !dropped.is_empty() {
-        let message = format!("these of `openshift_node_kubelet_args` are left out: {}", list(dropped, 10));
-        let fix = "Set their KubeletConfiguration fields under `[kubernetes.kubelet]` in a --settings file.";
-        out.report(Finding::warning("inventory.unsupported", message).fix(fix), &found.at);
-    }
-}
-
-fn kubelet_field(flag: &str, text: &str) -> Option<(&'static str, Value)> {
-    if let Some((_, field)) = KUBELET_NUMBERS.iter().find(|(name, _)| *name == flag) {
-        return Some((field, text.parse::<u32>().ok()?.into()));
-    }
-    let (_, field, sign) = KUBELET_AMOUNTS.iter().find(|(name, ..)| *name == flag)?;
-    Some((field, text.split(',').map(|pair| pair.trim().split_once(*sign)).collect::<Option<Value>>()?))
 }
 
 fn registry_login(reader: &Reader, out: &mut Output) {

@@ -3,13 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::Concern;
+use super::losses::{Cause, Concern};
 use super::members::{Flavour, Member};
+use super::topics::Topic;
 use crate::cluster::Role;
 use crate::finding::{Finding, Location};
-use crate::inventory::ansible::data::Data;
+use crate::inventory::ansible::data::{Data, Entry};
 use crate::inventory::ansible::jinja::Renderer;
 use crate::inventory::ansible::model::{Inventory, Variable};
 use crate::inventory::draft::{Draft, child};
@@ -21,6 +23,23 @@ pub struct Found {
     pub name: &'static str,
     pub value: Data,
     pub at: Arc<Location>,
+}
+
+impl Found {
+    /// One entry of the value, on its own line where a YAML file gives that.
+    pub fn entry(&self, entry: &Entry) -> Self {
+        let at = match (entry.line, self.at.line) {
+            (0, _) | (_, 0) => self.at.clone(),
+            (line, _) => Arc::new(Location { file: self.at.file.clone(), line }),
+        };
+        Self { name: self.name, value: entry.value.clone(), at }
+    }
+}
+
+/// The items of a list, or of text with commas, or of a list of such texts.
+pub fn words(data: &Data) -> Option<Vec<String>> {
+    let items = data.as_list()?.iter().map(Data::as_list).collect::<Option<Vec<_>>>()?;
+    items.iter().flatten().map(Data::as_text).collect()
 }
 
 pub struct Reader<'a> {
@@ -83,6 +102,55 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// A setting of the cluster that it can be installed without. One that cannot be rendered, as it may need
+    /// Ansible's facts, is left out under `topic`.
+    pub fn optional(&self, name: &'static str, topic: Topic, concern: Concern, out: &mut Output) -> Option<Found> {
+        let (host, variable) = self.definitions(name).next()?;
+        if self.renderer.render(host, name, variable).is_ok() {
+            return self.for_cluster(name, name, out);
+        }
+        out.leave_out(name, topic, Some(concern));
+        None
+    }
+
+    /// The same for one host's setting.
+    pub fn optional_for(
+        &self,
+        hosts: &[usize],
+        name: &'static str,
+        topic: Topic,
+        concern: Concern,
+        out: &mut Output,
+    ) -> Option<Found> {
+        self.definers.get(name)?;
+        let (host, variable) = hosts.iter().find_map(|host| Some((*host, self.inventory.variable(*host, name)?)))?;
+        let found = |value| Found { name, value, at: variable.at.clone() };
+        match self.renderer.render(host, name, variable) {
+            Ok(value) => (!value.is_empty()).then(|| found(value)),
+            Err(_) => {
+                out.lose_part(&found(Data::Null), "Jinja that cannot be rendered", topic, concern);
+                None
+            }
+        }
+    }
+
+    /// The variable that asks for an OpenShift release, its text, and where.
+    pub fn openshift_release(&self) -> Option<(&'static str, String, &Location)> {
+        let names = ["openshift_release", "openshift_version", "openshift_image_tag", "openshift_pkg_version"];
+        names.into_iter().find_map(|name| {
+            let (_, variable) = self.definitions(name).next()?;
+            Some((name, variable.value.as_text()?, &*variable.at))
+        })
+    }
+
+    /// Such as 9 for 3.9, as defaults changed. Origin 1.5 is 3.5. Where the inventory does not say, it is
+    /// the last release that could have read it: node groups are required since 3.10.
+    pub fn openshift_minor(&self) -> u32 {
+        let last = if self.definers.contains_key("openshift_node_group_name") { 11 } else { 9 };
+        let minor = |text: String| text.split(['.', '-']).filter(|part| !part.is_empty()).nth(1)?.parse().ok();
+        self.openshift_release().and_then(|(_, text, _)| minor(text)).unwrap_or(last)
+    }
+
     fn render(
         &self,
         host: usize,
@@ -105,20 +173,33 @@ impl<'a> Reader<'a> {
 pub struct Output {
     pub draft: Draft,
     /// Variables that the table has as translated, but whose value cannot be: what is left out, and what is at stake.
-    pub left_out: HashMap<&'static str, (&'static str, Option<Concern>)>,
+    pub left_out: HashMap<&'static str, (Topic, Option<Concern>)>,
+    /// The parts of variables and the defaults that are left out, by key.
+    pub causes: IndexMap<String, Cause>,
+    /// The hosts that the default node selector keeps pods off, if it could be read.
+    pub reserved_hosts: Option<Vec<usize>>,
 }
 
 impl Output {
     pub fn new(draft: Draft) -> Self {
-        Self { draft, left_out: HashMap::new() }
+        Self { draft, left_out: HashMap::new(), causes: IndexMap::new(), reserved_hosts: None }
     }
 
     pub fn report(&mut self, finding: Finding, at: &Location) {
         self.draft.problems.findings.push(finding.at(at.clone()));
     }
 
-    pub fn leave_out(&mut self, name: &'static str, topic: &'static str, concern: Option<Concern>) {
+    pub fn leave_out(&mut self, name: &'static str, topic: Topic, concern: Option<Concern>) {
         self.left_out.insert(name, (topic, concern));
+    }
+
+    pub fn lose(&mut self, cause: Cause) {
+        self.causes.entry(cause.key()).or_insert(cause);
+    }
+
+    /// Consent is remembered by `part`, so where that is needed it is a name in the user's value, or never reworded.
+    pub fn lose_part(&mut self, of: &Found, part: &str, topic: Topic, concern: Concern) {
+        self.lose(Cause { part: Some(part.to_owned()), ..Cause::written(of.name, &of.at, topic, concern) });
     }
 
     /// Null where nothing is set.
