@@ -14,6 +14,7 @@ mod init;
 mod inventory;
 mod kubeconfig;
 mod lab;
+mod losses;
 mod plan;
 mod preflight;
 mod remove;

@@ -7,6 +7,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::connect::Site;
+use super::losses::Losses;
 use super::{Exit, Globals, consent};
 use crate::engine::{Ending, Recorder, Report, Run};
 use crate::event::{Choices, Event, Operation};
@@ -60,6 +61,7 @@ pub struct Session {
     remarks: Vec<Finding>,
     /// Ignored settings that the operator has yet to accept.
     unaccepted: Vec<Finding>,
+    losses: Losses,
     resume_command: String,
 }
 
@@ -73,7 +75,8 @@ impl Session {
         dry_run: bool,
         globals: &Globals,
     ) -> Result<Self> {
-        let Loaded { cluster, findings: mut remarks, needs_consent: mut unaccepted } = loaded;
+        let Loaded { cluster, findings: mut remarks, losses, .. } = loaded;
+        let losses = Losses::new(losses, flags.yes, &mut choices);
         choices.skip_checks.extend(flags.skip_check.iter().cloned());
         choices.skip_checks.sort();
         choices.skip_checks.dedup();
@@ -86,9 +89,8 @@ impl Session {
 
         if !choices.operation.installs() {
             remarks.clear();
-            unaccepted.clear();
         }
-        unaccepted.extend(consent::destruction(&inputs));
+        let mut unaccepted = Vec::from_iter(consent::destruction(&inputs));
         remarks.extend(unaccepted.iter().cloned());
         let digest = sha256_hex(unaccepted.iter().map(|finding| finding.message.as_str()).collect::<String>());
         let accepted = flags.yes || choices.consent.as_ref() == Some(&digest);
@@ -105,13 +107,14 @@ impl Session {
         let (fleet, stop) = (flags.site.fleet(&inputs.cluster_with_departing()), CancellationToken::new());
         let run = Run { command, plan, chosen, choices, skips, dry_run, fleet, recorder, stop, inputs };
         run.announce();
-        Ok(Self { run, remarks, unaccepted, resume_command: flags.site.command_line("resume", globals) })
+        Ok(Self { run, remarks, unaccepted, losses, resume_command: flags.site.command_line("resume", globals) })
     }
 
     pub async fn execute(&self) -> Result<Report> {
         self.watch_signals()?;
         self.remarks.iter().for_each(|finding| self.run.recorder.emit(Event::Finding(finding.clone())));
-        let report = self.run.execute(async || self.consent().await).await;
+        let report = self.run.execute(async || self.consent().await && self.losses.ask(&self.run).await).await;
+        self.losses.remember(&self.run, report.ending).await;
         self.run.fleet.close().await;
         Ok(report)
     }

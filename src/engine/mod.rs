@@ -1,6 +1,7 @@
 //! Carries out a plan: reads the hosts, checks them, takes the lock, runs the steps, and on a failure
 //! gathers the evidence. It reports through events and never prints.
 
+mod accepted_losses;
 mod admission;
 pub mod certificates;
 mod foresight;
@@ -17,6 +18,7 @@ mod step;
 #[cfg(test)]
 mod simulation;
 
+pub use accepted_losses::AcceptedLosses;
 pub use admission::{obstacles, settle};
 pub use recorder::{Recorder, Sink};
 pub use run::{Ending, Report, Run};

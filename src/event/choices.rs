@@ -15,6 +15,9 @@ pub struct Choices {
     /// Whether what the inventory no longer names is deleted.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub prune: bool,
+    /// The keys of the losses of an Ansible inventory that `--yes` accepted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub accepted_losses: Vec<String>,
     /// A digest of the ignored settings that `--yes` accepted.
     pub consent: Option<String>,
 }

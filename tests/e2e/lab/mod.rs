@@ -3,5 +3,6 @@
 mod demo;
 mod hosts;
 mod life_cycle;
+mod migration;
 mod rehearsal;
 mod replica;
