@@ -14,6 +14,8 @@ use super::{Blob, blocking};
 #[derive(Clone, Debug)]
 pub struct Cache {
     root: PathBuf,
+    /// Nothing may be added, and so nothing is downloaded.
+    pub is_frozen: bool,
 }
 
 /// The sole right, among tasks and processes, to fetch one thing.
@@ -31,7 +33,7 @@ pub fn fingerprint(file: &Metadata) -> String {
 
 impl Cache {
     pub fn new(folder: &Path) -> Self {
-        Self { root: folder.join("artifacts/v1") }
+        Self { root: folder.join("artifacts/v1"), is_frozen: false }
     }
 
     fn path(&self, folder: &str, name: &Sha256) -> PathBuf {
@@ -76,6 +78,7 @@ impl Cache {
     }
 
     pub async fn claim(&self, key: &str) -> Result<Claim> {
+        anyhow::ensure!(!self.is_frozen, "it is not in the cache");
         let name = Sha256::of(key);
         let lock: File = fs_err::File::create(self.writable("locks", &name)?)?.into();
         loop {

@@ -18,6 +18,7 @@ mod writer;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
@@ -52,6 +53,14 @@ pub struct Image {
 /// Receives a line of progress.
 pub type Progress = std::sync::Arc<dyn Fn(String) + Send + Sync>;
 
+/// How long [`Artifacts::without_downloads`] waits for a mirror's index.
+const INDEX_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// What [`Artifacts::without_downloads`] gives in place of a download.
+#[derive(Debug, thiserror::Error)]
+#[error("the binaries and images are not in this machine's cache; `installer preflight` downloads them")]
+pub struct NotCached;
+
 struct Fetched {
     reference: Option<String>,
     blob: Option<Blob>,
@@ -85,6 +94,13 @@ impl Artifacts {
         }
     }
 
+    /// Only what the cache holds already.
+    pub fn without_downloads(cluster: &Cluster) -> Self {
+        let mut artifacts = Self::new(cluster, std::sync::Arc::new(drop));
+        artifacts.cache.is_frozen = true;
+        artifacts
+    }
+
     /// Brings everything into the cache, with the source's [workload images](Self::workload_images). Returns what
     /// could not be had, each with the reason.
     pub async fn prefetch(&self, wanted: &[Wanted]) -> Vec<(Wanted, String)> {
@@ -92,7 +108,7 @@ impl Artifacts {
         if let Some(packed) = &self.packed {
             for arch in node_architectures(wanted) {
                 // An index that cannot be read is reported with everything else.
-                let names = packed.workload_images(arch).await.unwrap_or_default();
+                let names = self.if_cached(packed.workload_images(arch)).await.unwrap_or_default();
                 all.extend(names.into_iter().map(|name| Wanted::Image(name, arch)));
             }
         }
@@ -116,10 +132,19 @@ impl Artifacts {
         })
     }
 
+    /// The reference of one of the installer's images, without its content.
+    pub async fn reference(&self, name: &str, arch: Arch) -> Result<String> {
+        let reference = match &self.packed {
+            Some(packed) => self.if_cached(packed.reference(&Wanted::Image(name.to_owned(), arch))).await?,
+            None => self.releases.image(name)?.map(str::to_owned),
+        };
+        reference.with_context(|| format!("no image is known as {name}"))
+    }
+
     /// The images that a bundle or mirror carries for the services, which every node imports.
     pub async fn workload_images(&self, arch: Arch) -> Result<Vec<Image>> {
         let Some(packed) = &self.packed else { return Ok(Vec::new()) };
-        let names = packed.workload_images(arch).await?;
+        let names = self.if_cached(packed.workload_images(arch)).await?;
         futures::future::try_join_all(names.iter().map(|name| self.image(name, arch))).await
     }
 
@@ -129,11 +154,22 @@ impl Artifacts {
     }
 
     async fn fetch(&self, wanted: &Wanted) -> Result<Fetched> {
+        if self.cache.is_frozen {
+            return self.if_cached(self.ask_source(wanted)).await;
+        }
         let failures = || lock(&self.failures);
         if let Some(reason) = failures().get(wanted) {
             bail!("{reason}");
         }
         self.ask_source(wanted).await.inspect_err(|error| drop(failures().insert(wanted.clone(), format!("{error:#}"))))
+    }
+
+    /// Without downloads, a source that fails is no fault: it is not needed.
+    async fn if_cached<T>(&self, ask: impl Future<Output = Result<T>>) -> Result<T> {
+        if !self.cache.is_frozen {
+            return ask.await;
+        }
+        Ok(tokio::time::timeout(INDEX_TIMEOUT, ask).await.ok().and_then(Result::ok).ok_or(NotCached)?)
     }
 
     async fn ask_source(&self, wanted: &Wanted) -> Result<Fetched> {

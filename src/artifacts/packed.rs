@@ -51,6 +51,10 @@ impl Packed {
         fetched.await.with_context(|| self.name())
     }
 
+    pub async fn reference(&self, wanted: &Wanted) -> Result<Option<String>> {
+        Ok(self.open().await?.1.find(wanted).with_context(|| self.name())?.reference.clone())
+    }
+
     /// The names of the image archives that it holds besides the installer's own, whose names are single words.
     pub async fn workload_images(&self, arch: Arch) -> Result<Vec<String>> {
         let images = self.open().await?.1.artifacts.iter().filter(|entry| entry.kind == Kind::Image);

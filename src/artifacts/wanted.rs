@@ -72,9 +72,7 @@ pub fn os_packages(cluster: &Cluster, host: &Host) -> Vec<&'static str> {
     if host.is_node() {
         packages.extend(["iptables", "nftables"]);
     }
-    if !cluster.nfs.volumes.is_empty()
-        && (host.is_worker() || host.takes_pods(cluster.hosts.iter().any(Host::is_worker)))
-    {
+    if cluster.mounts_nfs(host) {
         packages.push("nfs-common");
     }
     match cluster.nfs.daemon {

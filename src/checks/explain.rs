@@ -4,9 +4,10 @@ use super::other_ids;
 use crate::diagnose::{self, Entry};
 
 /// Every id that the installer prints, under the heading of when it does.
-pub fn groups() -> [(&'static str, Vec<&'static Entry>); 4] {
+pub fn groups() -> [(&'static str, Vec<&'static Entry>); 5] {
     [
         ("Before any change", super::entries().collect()),
+        ("Verifying the cluster", diagnose::PROOFS.iter().collect()),
         ("After a failure", diagnose::catalog().iter().collect()),
         ("Reading the inventory", other_ids::INVENTORY.iter().collect()),
         ("Running a command", other_ids::COMMANDS.iter().collect()),

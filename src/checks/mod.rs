@@ -12,6 +12,7 @@ pub mod explain;
 mod foreign;
 mod host_names;
 mod mtu;
+mod node_features;
 mod other_ids;
 mod pki;
 mod pod_dns;
@@ -28,7 +29,7 @@ mod workloads;
 use indexmap::IndexMap;
 
 use crate::cluster::Cluster;
-use crate::diagnose::Entry;
+use crate::diagnose::{Entry, PROOFS};
 use crate::finding::{BadInput, Finding, Severity};
 use crate::probe::{Evidence, Survey};
 use crate::text::suggest;
@@ -54,6 +55,7 @@ const FAMILIES: &[Family] = &[
     pki::FAMILY,
     etcd::FAMILY,
     system::FAMILY,
+    node_features::FAMILY,
     resources::FAMILY,
     proxy::FAMILY,
     artifacts::FAMILY,
@@ -68,7 +70,8 @@ fn entries() -> impl Iterator<Item = &'static Entry> + Clone {
 pub fn run(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let gaps = evidence.gaps.iter().map(|gap| unchecked(&gap.id, &gap.host, &gap.reason));
     let mut findings = merge(FAMILIES.iter().flat_map(|family| (family.check)(cluster, evidence)).chain(gaps));
-    findings.sort_by_key(|finding| (finding.severity, entries().position(|entry| entry.id == finding.id)));
+    findings
+        .sort_by_key(|finding| (finding.severity, entries().chain(PROOFS).position(|entry| entry.id == finding.id)));
     findings
 }
 
@@ -82,20 +85,26 @@ pub fn access(cluster: &Cluster, survey: &Survey) -> Vec<Finding> {
     merge(findings.filter(|finding| finding.id.starts_with("ssh.") || finding.id == foreign::ID))
 }
 
+/// What the facts alone say of a running cluster's nodes.
+pub fn of_facts(cluster: &Cluster, survey: &Survey) -> Vec<Finding> {
+    merge((node_features::FAMILY.check)(cluster, &Evidence { survey: survey.clone(), ..Evidence::default() }))
+}
+
 /// The ids to skip, from the inventory and the command line, once they are known to be skippable.
 pub fn skips(cluster: &Cluster, flags: &[String]) -> Result<Vec<String>, BadInput> {
     let written = cluster.checks.skip.iter().enumerate();
     let written = written.map(|(index, id)| (id, cluster.origins.of(&format!("checks.skip.{index}"))));
     let (mut ids, mut mistakes) = (Vec::new(), Vec::new());
+    let skippable = || entries().chain(PROOFS).map(|entry| entry.id);
     for (id, location) in written.chain(flags.iter().map(|id| (id, None))) {
         let bad = |message: String| Finding::error("check.skip", message).at(location.clone());
         if id == foreign::ID {
             let fix = "Use other hosts, or remove that cluster with its own tools first.";
             mistakes.push(bad(format!("{id} cannot be skipped: the install would destroy that cluster")).fix(fix));
-        } else if entries().any(|entry| entry.id == id) {
+        } else if skippable().any(|known| known == id) {
             ids.push(id.clone());
         } else {
-            let fix = suggest(id, entries().map(|entry| entry.id));
+            let fix = suggest(id, skippable());
             let fix = format!("{fix} `installer explain` lists the checks.");
             mistakes.push(bad(format!("there is no check `{id}` to skip")).fix(fix));
         }

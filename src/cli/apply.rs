@@ -11,6 +11,7 @@ use crate::event::{Choices, Selection};
 Examples:
   installer apply -i site.toml
   installer apply -i site.toml --dry-run
+  installer apply -i site.toml --dry-run --check
   installer apply -i site.toml --phase service-catalog
   installer apply -i site.toml --limit node3,node4")]
 pub struct Args {

@@ -7,9 +7,9 @@ use time::macros::format_description;
 
 use super::connect::Site;
 use super::{Exit, Globals};
+use crate::engine::health::{self, Depth, Examination, Install};
 use crate::event::Event;
-use crate::gather::{Redactor, Request, investigate, load_rules};
-use crate::probe;
+use crate::gather::load_rules;
 use crate::store::Runs;
 use crate::text::count;
 use crate::ui::report;
@@ -31,8 +31,11 @@ pub async fn run(Args { site, to }: Args, globals: &Globals) -> Result<Exit> {
     let (cluster, fleet) = &site.open()?;
     load_rules(&cluster.site.rules)?;
     printer.progress(&format!("Gathering from {}.", count(cluster.hosts.len(), "host")));
-    let (survey, redactor) = (&probe::survey(cluster, fleet).await, &Redactor::new(cluster));
-    let gathered = investigate(Request { cluster, fleet, survey, failures: &[], prior: &[], redactor }).await;
+    // A mistake in a manifest must not keep the evidence from being gathered.
+    let install = Install::read(cluster)
+        .inspect_err(|mistakes| printer.progress(&format!("Left out: the proofs and the drift: {mistakes}")))
+        .ok();
+    let Examination { gathered, .. } = health::examine(cluster, install.as_ref(), fleet, Depth::Evidence).await;
     fleet.close().await;
 
     let now = time::OffsetDateTime::now_utc();

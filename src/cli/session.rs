@@ -17,7 +17,7 @@ use crate::inventory::{self, Loaded};
 use crate::ops::Inputs;
 use crate::store::Runs;
 use crate::text::sha256_hex;
-use crate::ui::{RunView, report};
+use crate::ui::{Printer, RunView, report};
 use crate::{checks, plan, playbook};
 
 /// The flags of every command that runs a plan.
@@ -41,6 +41,9 @@ pub struct OperationFlags {
     /// Show what would change, and change nothing
     #[arg(long)]
     pub dry_run: bool,
+    /// With --dry-run: exit 1 if anything would change
+    #[arg(long, requires = "dry_run")]
+    pub check: bool,
 }
 
 impl OperationFlags {
@@ -52,7 +55,9 @@ impl OperationFlags {
         let loaded = inventory::load(&self.flags.site.source)?;
         let session = Session::begin(choices.operation.command(), loaded, &self.flags, choices, self.dry_run, globals)?;
         let report = session.execute().await?;
-        Ok(session.finish(report))
+        let has_drift = self.check && report.changed > 0;
+        let exit = session.finish(report);
+        Ok(if has_drift && exit == Exit::DONE { Exit::FAILED } else { exit })
     }
 }
 
@@ -63,6 +68,8 @@ pub struct Session {
     unaccepted: Vec<Finding>,
     losses: Losses,
     resume_command: String,
+    kubeconfig_command: String,
+    printer: Printer,
 }
 
 impl Session {
@@ -107,7 +114,9 @@ impl Session {
         let (fleet, stop) = (flags.site.fleet(&inputs.cluster_with_departing()), CancellationToken::new());
         let run = Run { command, plan, chosen, choices, skips, dry_run, fleet, recorder, stop, inputs };
         run.announce();
-        Ok(Self { run, remarks, unaccepted, losses, resume_command: flags.site.command_line("resume", globals) })
+        let [resume_command, kubeconfig_command] =
+            ["resume", "kubeconfig"].map(|it| flags.site.command_line(it, globals));
+        Ok(Self { run, remarks, unaccepted, losses, resume_command, kubeconfig_command, printer: globals.printer() })
     }
 
     pub async fn execute(&self) -> Result<Report> {
@@ -120,7 +129,7 @@ impl Session {
     }
 
     /// Writes the report and the evidence, and ends the stream of events.
-    pub fn finish(self, Report { ending, changed, gathered }: Report) -> Exit {
+    pub fn finish(self, Report { ending, changed, gathered, urls }: Report) -> Exit {
         let recorder = &self.run.recorder;
         let (bundle_path, report_path) =
             (recorder.journal.folder.join("evidence.tar.gz"), recorder.journal.folder.join("report.html"));
@@ -154,6 +163,7 @@ impl Session {
             )
         });
         recorder.emit(finished(bundle, report));
+        self.printer.how_to_use(&urls, &self.kubeconfig_command);
         match ending {
             Ending::Done => Exit::DONE,
             Ending::Failed => Exit::FAILED,

@@ -5,20 +5,27 @@ use serde_json::json;
 
 use super::connect::Site;
 use super::{Exit, Globals};
-use crate::engine::status;
+use crate::engine::health::{self, Depth, Install};
+use crate::finding::Finding;
 use crate::store::{Runs, Summary};
 use crate::ui::table::duration;
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  installer status -i site.toml")]
+#[command(
+    after_help = "Examples:\n  installer status -i site.toml\n  installer status -i site.toml --check --output json"
+)]
 pub struct Args {
     #[command(flatten)]
     site: Site,
+    /// Exit 1 unless the cluster is healthy and has no drift
+    #[arg(long)]
+    check: bool,
 }
 
-pub async fn run(Args { site }: Args, globals: &Globals) -> Result<Exit> {
+pub async fn run(Args { site, check }: Args, globals: &Globals) -> Result<Exit> {
     let printer = globals.printer();
     let (cluster, fleet) = site.open()?;
+    let install = Install::read(&cluster)?;
     let last = Runs::of(&globals.state_dir(), &cluster.name).last()?.map(|run| Summary::of(&run.events));
     match &last {
         None => printer.text("No run is on record in this state folder.\n"),
@@ -41,21 +48,27 @@ pub async fn run(Args { site }: Args, globals: &Globals) -> Result<Exit> {
             printer.text("");
         }
     }
-    let health = status::health(&cluster, &fleet).await;
+    let found = health::examine(&cluster, Some(&install), &fleet, Depth::Status).await;
     fleet.close().await;
-    let rows = health.iter().map(|part| {
-        let state = if part.healthy { "healthy" } else { "unhealthy" };
-        [part.component, &part.host, state, &part.detail].map(str::to_owned)
+    printer.health(&found.parts);
+    printer.text("");
+    let findings = [found.gathered.findings(), &found.remarks].concat();
+    // In JSON they are part of the one object that is the result.
+    if !printer.is_json() {
+        printer.findings(&findings);
+    }
+    let (healthy, drift) = (found.is_healthy(), &found.drift);
+    let verdict = match healthy {
+        false => "The cluster is not healthy. `installer gather` collects the evidence.",
+        true if !drift.is_empty() => "The cluster is healthy. It differs from the inventory until `installer apply`.",
+        true if findings.iter().any(Finding::is_error) => {
+            "The cluster is healthy. Some of its users' workloads are not."
+        }
+        true => "The cluster is healthy.",
+    };
+    let result = json!({
+        "event": "status", "healthy": healthy, "last_run": last, "health": found.parts, "drift": drift, "findings": findings,
     });
-    printer.table(["COMPONENT", "HOST", "STATE", "DETAIL"], rows);
-    let healthy = health.iter().all(|part| part.healthy);
-    printer.result(
-        if healthy {
-            "\nThe cluster is healthy."
-        } else {
-            "\nThe cluster is not healthy. `installer gather` looks for the cause."
-        },
-        json!({"event": "status", "healthy": healthy, "last_run": last, "health": health}),
-    );
-    Ok(Exit::DONE)
+    printer.result(verdict, result);
+    Ok(if check && !(healthy && drift.is_empty()) { Exit::FAILED } else { Exit::DONE })
 }

@@ -86,6 +86,11 @@ impl Cluster {
         self.nfs.volumes.iter().filter(|volume| volume.server.is_none())
     }
 
+    /// Whether pods on this host may have to mount a volume.
+    pub fn mounts_nfs(&self, host: &Host) -> bool {
+        !self.nfs.volumes.is_empty() && (host.is_worker() || host.takes_pods(self.hosts.iter().any(Host::is_worker)))
+    }
+
     pub fn serves_nfs(&self, host: &Host) -> bool {
         host.has(Role::Nfs) && self.exports().next().is_some()
     }

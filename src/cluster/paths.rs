@@ -25,8 +25,11 @@ pub const UNITS: &[&str] = &[
     "kubelet",
     "kube-proxy",
     "pod-network",
+    "pod-network-guard",
 ];
 
 /// The namespace and the `app` label of the DaemonSet that keeps a busybox pod on every node.
 pub const PROBE_NAMESPACE: &str = "kube-system";
 pub const PROBE_APP: &str = "installer-probe";
+/// The namespace of the short-lived pod that `verify` starts.
+pub const VERIFY_NAMESPACE: &str = "installer-verify";

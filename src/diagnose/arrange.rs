@@ -2,7 +2,7 @@
 
 use super::lead::{Depth, Lead, Subject, usual};
 use super::observations::Observations;
-use crate::event::{host_of, phase_of};
+use crate::event::{check_of, host_of, phase_of};
 use crate::finding::{Finding, Severity};
 use crate::text::list;
 
@@ -112,11 +112,15 @@ fn failed_steps<'a>(failures: impl Iterator<Item = &'a (String, String)>, prior:
     for (_, error, steps) in alike {
         let mut lines = error.lines();
         let message = format!("{} failed: {}", list(&steps, 2), lines.next().unwrap_or_default());
-        let failed = usual(Severity::Error, "step.failed", message).evidence(lines);
+        let proof = super::PROOFS.iter().find(|proof| proof.id == check_of(steps[0]));
+        let failed = usual(Severity::Error, proof.map_or("step.failed", |proof| proof.id), message).evidence(lines);
         let failed = failed.on(steps.iter().filter_map(|step| host_of(step)));
         let breaks =
             |id: &str| FORESEEN.iter().any(|(own, phases, _)| *own == id && phases.contains(&phase_of(steps[0])));
-        let Some(foreseen) = prior.iter().find(|found| found.severity != Severity::Info && breaks(&found.id)) else {
+        // A proof that has an id of its own is about more than the way between the hosts, which preflight tries.
+        let fits =
+            |id: &str| breaks(id) && proof.is_none_or(|it| it.id == "verify.pod-to-pod" && id.starts_with("net."));
+        let Some(foreseen) = prior.iter().find(|found| found.severity != Severity::Info && fits(&found.id)) else {
             findings.push(failed);
             continue;
         };

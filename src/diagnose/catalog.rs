@@ -180,6 +180,21 @@ const ENTRIES: &[Entry] = &[
         fix: "Act on the quoted line. `journalctl -u kubelet` on the node has the rest.",
     },
     Entry {
+        id: "node.pressure",
+        title: "A node is short of disk, memory or process ids",
+        explanation: "The kubelet has passed an eviction threshold. The node stays Ready, but takes no new pods and \
+            evicts running ones. NetworkUnavailable, which a network plugin sets, is reported here too.",
+        fix: "For DiskPressure, free space or inodes (`df -h /var/lib/kubelet /var/lib/containerd` on the node). \
+            Otherwise find the consumer with `systemd-cgtop`. The condition clears five minutes after its cause.",
+    },
+    Entry {
+        id: "cluster.drift",
+        title: "The cluster differs from the inventory",
+        explanation: "Files, services, objects or the pod network's live state were changed by something else, or the \
+            inventory was edited and not applied.",
+        fix: "Run `installer apply --dry-run` to see the changes, and `installer apply` to make them.",
+    },
+    Entry {
         id: "step.failed",
         title: "A step failed, and no rule knows why",
         explanation: "Nothing in the gathered evidence explains the step's error, so the error stands as it is.",

@@ -86,6 +86,11 @@ impl Lead {
         self
     }
 
+    pub fn is_of_the_cluster(&self) -> bool {
+        let is_workload = |subject: &Subject| matches!(subject, Subject::Pod { .. } | Subject::Object(_));
+        self.finding.is_error() && self.depth <= Depth::Node && !self.about.iter().any(is_workload)
+    }
+
     /// Takes in the same fault as seen elsewhere.
     pub fn absorb(&mut self, other: Self) {
         let finding = &mut self.finding;
@@ -100,7 +105,7 @@ impl Lead {
 
 /// A finding whose fix is the usual one for its id.
 pub(super) fn usual(severity: Severity, id: &str, message: impl Into<String>) -> Finding {
-    let entry = super::catalog().iter().find(|entry| entry.id == id);
+    let entry = super::catalog().iter().chain(super::PROOFS).find(|entry| entry.id == id);
     Finding::new(severity, id, message).fix(entry.map_or("", |entry| entry.fix))
 }
 

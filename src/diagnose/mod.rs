@@ -12,6 +12,7 @@ mod memory_kill;
 mod object;
 pub mod observations;
 mod patterns;
+mod proof_ids;
 mod read;
 mod rules;
 #[cfg(test)]
@@ -20,6 +21,7 @@ mod tests;
 pub use catalog::{Entry, catalog};
 pub use evidence::Evidence;
 pub use patterns::Patterns;
+pub use proof_ids::PROOFS;
 pub use read::Reader;
 
 use crate::finding::Finding;
@@ -27,4 +29,9 @@ use crate::finding::Finding;
 /// The most likely cause first, each with its consequences.
 pub fn diagnose(evidence: &Evidence) -> Vec<Finding> {
     arrange::arrange(rules::leads(evidence), evidence.observations.as_ref())
+}
+
+/// Whether some error lies in the hosts, the control plane or the nodes, and not just in a workload.
+pub fn blames_the_cluster(evidence: &Evidence) -> bool {
+    rules::leads(evidence).iter().any(lead::Lead::is_of_the_cluster)
 }

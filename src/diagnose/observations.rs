@@ -26,12 +26,21 @@ pub struct Observations {
     pub failures: Vec<(String, String)>,
     /// What preflight found, skipped checks included.
     pub prior: Vec<Finding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub drift: Vec<Drift>,
     /// What was not collected, or not whole, and why.
     pub left_out: Vec<String>,
     /// The kinds of which every object was collected, so that one's absence means something.
     pub listed: Vec<String>,
     pub hosts: BTreeMap<String, Host>,
     pub pods: Vec<PodView>,
+}
+
+/// What `apply` would change in one step.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Drift {
+    pub step: String,
+    pub changes: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

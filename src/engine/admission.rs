@@ -175,6 +175,7 @@ impl Run {
         let acted_on: HashSet<&String> = acted_on().collect();
         goal.ring.retain(|node| acted_on.contains(node));
         goal.prune = self.choices.prune;
+        goal.skips.clone_from(&self.skips);
         goal.lock_token = lock.token().to_owned();
         let goal = Arc::new(goal);
         let ((known, missing), obstacles) =

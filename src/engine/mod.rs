@@ -5,6 +5,7 @@ mod accepted_losses;
 mod admission;
 pub mod certificates;
 mod foresight;
+pub mod health;
 mod identity;
 mod lock;
 mod prerequisites;

@@ -11,8 +11,8 @@ use super::admission::{Prepared, settle};
 use super::step::{Hosts, Steps};
 use super::{Recorder, scheduler, settings};
 use crate::artifacts::Artifacts;
-use crate::cluster::Cluster;
-use crate::event::{self, Choices, Event, Outcome};
+use crate::cluster::{AddOn, Cluster};
+use crate::event::{self, Choices, Event, Operation, Outcome};
 use crate::finding::Finding;
 use crate::gather::{self, Gathered};
 use crate::ops::{self, Goal, Inputs, Op, Progress, Target};
@@ -53,6 +53,8 @@ pub struct Report {
     /// The steps that changed something, or would.
     pub changed: usize,
     pub gathered: Option<Gathered>,
+    /// What users can open, by name and URL, once a whole install has succeeded.
+    pub urls: Vec<(&'static str, String)>,
 }
 
 impl Run {
@@ -98,7 +100,7 @@ impl Run {
             Err(ending) => {
                 let later = self.acting_steps();
                 later.for_each(|step| self.recorder.not_run(&step.name, "the run ended before any change"));
-                return Report { ending, changed: 0, gathered: None };
+                return Report { ending, changed: 0, gathered: None, urls: Vec::new() };
             }
         };
         for (step, known) in self.plan.steps.iter().zip(&mut known) {
@@ -128,7 +130,10 @@ impl Run {
         if ending != Ending::Done {
             ops::leftovers(&goal).await.into_iter().for_each(|finding| self.recorder.emit(Event::Finding(finding)));
         }
-        Report { ending, changed, gathered }
+        let is_whole_install = self.inputs.operation == Operation::Apply && self.chosen.iter().all(|chosen| *chosen);
+        let urls =
+            if ending == Ending::Done && is_whole_install && !self.dry_run { urls(&goal).await } else { Vec::new() };
+        Report { ending, changed, gathered, urls }
     }
 
     fn chosen_steps(&self) -> impl Iterator<Item = &Step> {
@@ -174,11 +179,28 @@ impl Run {
         let failures: Vec<(String, String)> = failed.collect();
         self.recorder.note(format!("{} failed. Gathering evidence.", text::count(failures.len(), "step")));
         let (cluster, fleet, redactor) = (self.cluster(), &self.fleet, &self.recorder.redactor);
-        let gathered =
-            gather::investigate(gather::Request { cluster, fleet, survey, failures: &failures, prior, redactor }).await;
+        let request = gather::Request { cluster, fleet, survey, failures: &failures, prior, redactor, deadline: None };
+        let gathered = gather::investigate(request).await;
         gathered.findings().iter().for_each(|finding| self.recorder.emit(Event::Finding(finding.clone())));
         Some(gathered)
     }
+}
+
+async fn urls(goal: &Goal) -> Vec<(&'static str, String)> {
+    let (cluster, api) = (goal.cluster(), &goal.cluster().api);
+    let mut urls =
+        vec![("API", format!("https://{}:{}", api.public_name.as_ref().unwrap_or(&goal.endpoint), api.port))];
+    let domain = cluster.apps.domain.as_deref().unwrap_or_default();
+    for (add_on, title, label) in [
+        (AddOn::Router, "Apps", "NAME"),
+        (AddOn::Registry, "Registry", "registry"),
+        (AddOn::Console, "Console", "console"),
+    ] {
+        if ops::is_in_use(goal, add_on).await.unwrap_or(false) {
+            urls.push((title, format!("https://{label}.{domain}")));
+        }
+    }
+    urls
 }
 
 fn target(goal: &Arc<Goal>, step: &Step, progress: Progress) -> Target {

@@ -170,6 +170,16 @@ pub fn phase_of(step: &str) -> &str {
     step.split('/').next().unwrap_or(step)
 }
 
+/// A step's name without its host.
+pub fn group_of(step: &str) -> &str {
+    step.split('@').next().unwrap_or(step)
+}
+
+/// The id under which a proof's failure is reported and can be skipped: `verify.router` for `verify/router@infra1`.
+pub fn check_of(step: &str) -> String {
+    group_of(step).replace('/', ".")
+}
+
 /// The host in a step's name.
 pub fn host_of(step: &str) -> Option<&str> {
     step.split_once('@').map(|(_, host)| host)

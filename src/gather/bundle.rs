@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use super::offline::is_evidence;
 use super::{Redactor, load_rules};
-use crate::diagnose::observations::{self, Observations};
-use crate::diagnose::{Evidence, Patterns, Reader, diagnose};
+use crate::diagnose::observations::{self, Drift, Observations};
+use crate::diagnose::{Evidence, Patterns, Reader, blames_the_cluster, diagnose};
 use crate::finding::{BadInput, Finding, Severity};
 
 /// The one folder that a bundle unpacks into.
@@ -25,6 +25,7 @@ pub struct Gathered {
     observations: Observations,
     files: BTreeMap<String, String>,
     findings: Vec<Finding>,
+    blames_the_cluster: bool,
     redactor: Redactor,
 }
 
@@ -68,12 +69,21 @@ impl Gathered {
         }
         let faults = faults.into_iter().map(|fault| Finding { severity: Severity::Warning, ..fault });
         let findings = diagnose(&evidence).into_iter().chain(faults).collect();
-        Self { observations, files, findings, redactor }
+        Self { observations, files, findings, blames_the_cluster: blames_the_cluster(&evidence), redactor }
     }
 
     /// The most likely cause first, each with its consequences.
     pub fn findings(&self) -> &[Finding] {
         &self.findings
+    }
+
+    /// Whether some error lies in the hosts, the control plane or the nodes, and not just in a workload.
+    pub fn blames_the_cluster(&self) -> bool {
+        self.blames_the_cluster
+    }
+
+    pub fn drift(&self) -> &[Drift] {
+        &self.observations.drift
     }
 
     /// Each file's text, by its path in the bundle.
@@ -139,6 +149,7 @@ fn redacted(seen: Observations, redactor: &Redactor) -> Observations {
         failures: seen.failures.iter().map(|(step, error)| (step.clone(), redactor.text(error))).collect(),
         left_out: vec!["the hosts' state: masking a secret made it unreadable".to_owned()],
         prior: Vec::new(),
+        drift: seen.drift.iter().map(|it| Drift { step: it.step.clone(), changes: Vec::new() }).collect(),
         hosts: BTreeMap::new(),
         pods: Vec::new(),
         ..seen

@@ -54,7 +54,9 @@ async fn view(request: &Request<'_>, pod: &Value) -> Result<PodView, String> {
     arguments.extend(members.iter().map(|(name, address)| format!("{name}={address}")));
     let remote = request.fleet.get(&node).map_err(|error| failed(error.to_string()))?;
     let found: Sections =
-        sections::run(&*remote, include_str!("scripts/pod.sh"), &arguments, FOLLOWING).await.map_err(failed)?;
+        sections::run(&*remote, include_str!("scripts/pod.sh"), &arguments, request.allows(FOLLOWING))
+            .await
+            .map_err(failed)?;
     let section = |name: &str| found.get(name).map_or("", String::as_str);
     if let Some(line) = section("service")
         .lines()

@@ -44,11 +44,11 @@ pub(super) async fn collect(
     };
     let endpoint = endpoint_name(request);
     let arguments: Vec<String> = [endpoint.as_str()].iter().chain(UNITS).map(|word| (*word).to_owned()).collect();
-    let state = sections::run(&*remote, include_str!("scripts/state.sh"), &arguments, COLLECTING);
+    let state = sections::run(&*remote, include_str!("scripts/state.sh"), &arguments, request.allows(COLLECTING));
     let readiness = async {
         let Some(api) = api.await else { return (None, None) };
         let ask = async |target: &str, port| {
-            within(HEALTH, async {
+            within(request.allows(HEALTH), async {
                 health::api_server(&*remote, target, port, api.tls()).await.map_err(|error| format!("{error:#}"))
             })
             .await
@@ -60,7 +60,8 @@ pub(super) async fn collect(
         (own, Some(through))
     };
     let backends = async { if seen.is_balancer { Some(backends(&*remote).await) } else { None } };
-    let (state, logs, (own, through), backends) = tokio::join!(state, logs::of_host(&*remote), readiness, backends);
+    let (state, logs, (own, through), backends) =
+        tokio::join!(state, logs::of_host(request, &*remote), readiness, backends);
     let state = match (state, logs.files.is_empty()) {
         (Ok(state), _) => state,
         (Err(why), is_silent) => {

@@ -1,9 +1,11 @@
 //! Journals and container logs. They are read from the hosts' disks, so they need no API.
 
+use std::time::Duration;
+
 use futures::future::join_all;
 use serde_json::Value;
 
-use super::{COLLECTING, FOLLOWING, Haul, sections, within};
+use super::{COLLECTING, Haul, Request, sections, within};
 use crate::cluster::paths::UNITS;
 use crate::kube::http::escape;
 use crate::kube::{Api, readiness, text_at};
@@ -12,11 +14,12 @@ use crate::remote::Remote;
 const MOST_OF_A_LOG: usize = 256 << 10;
 const MOST_OF_A_HOSTS_CONTAINERS: usize = 8 << 20;
 
-pub(super) async fn of_host(remote: &dyn Remote) -> Haul {
+pub(super) async fn of_host(request: &Request<'_>, remote: &dyn Remote) -> Haul {
     let (host, mut haul) = (remote.host(), Haul::default());
-    let limits = [MOST_OF_A_LOG, MOST_OF_A_HOSTS_CONTAINERS].map(|bytes| bytes.to_string());
+    let of_containers = if request.deadline.is_some() { 0 } else { MOST_OF_A_HOSTS_CONTAINERS };
+    let limits = [MOST_OF_A_LOG, of_containers].map(|bytes| bytes.to_string());
     let arguments: Vec<String> = limits.into_iter().chain(UNITS.iter().map(|unit| (*unit).to_owned())).collect();
-    let sections = sections::run(remote, include_str!("scripts/logs.sh"), &arguments, COLLECTING).await;
+    let sections = sections::run(remote, include_str!("scripts/logs.sh"), &arguments, request.allows(COLLECTING)).await;
     for (name, text) in
         sections.map_err(|why| haul.left_out.push(format!("the logs on {host}: {why}"))).unwrap_or_default()
     {
@@ -57,8 +60,8 @@ fn without_framing(log: &str) -> String {
     log.lines().map(line).collect()
 }
 
-/// For pods whose node answers the API server but not SSH.
-pub(super) async fn through_api(api: &Api, pods: &[&Value]) -> Haul {
+/// For pods whose logs were not read from their node's disk.
+pub(super) async fn through_api(api: &Api, pods: &[&Value], limit: Duration) -> Haul {
     let mut wanted = Vec::new();
     for pod in pods {
         let (namespace, name) = (text_at(pod, "/metadata/namespace"), text_at(pod, "/metadata/name"));
@@ -78,7 +81,7 @@ pub(super) async fn through_api(api: &Api, pods: &[&Value]) -> Haul {
             wanted.push((format!("{path}.log"), url));
         }
     }
-    let fetch = |url| within(FOLLOWING, async move { api.text(url).await.map_err(|error| format!("{error:#}")) });
+    let fetch = |url| within(limit, async move { api.text(url).await.map_err(|error| format!("{error:#}")) });
     let mut haul = Haul::default();
     for ((path, _), log) in wanted.iter().zip(join_all(wanted.iter().map(|(_, url)| fetch(url))).await) {
         match log {

@@ -18,13 +18,15 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::join_all;
+use serde_json::Value;
+use tokio::time::Instant;
 
 pub use bundle::Gathered;
 pub use offline::{load_rules, read_evidence};
 pub use redact::Redactor;
 
 use crate::cluster::Cluster;
-use crate::diagnose::observations::{self, Observations};
+use crate::diagnose::observations::{self, Drift, Observations};
 use crate::finding::Finding;
 use crate::kube::{Api, text_at};
 use crate::probe::Survey;
@@ -44,6 +46,29 @@ pub struct Request<'a> {
     /// What preflight found, skipped checks included.
     pub prior: &'a [Finding],
     pub redactor: &'a Redactor,
+    /// For a quick look, which ends by then and reads the logs of failing containers only.
+    pub deadline: Option<Instant>,
+}
+
+impl Request<'_> {
+    fn allows(&self, time: Duration) -> Duration {
+        self.deadline.map_or(time, |deadline| time.min(deadline.saturating_duration_since(Instant::now())))
+    }
+}
+
+/// Evidence that is not yet redacted or diagnosed.
+pub struct Collected {
+    seen: Observations,
+    files: BTreeMap<String, String>,
+    lists: Vec<(String, Value)>,
+}
+
+impl Collected {
+    pub fn diagnose(self, request: &Request<'_>, drift: Vec<Drift>) -> Gathered {
+        let seen =
+            Observations { failures: request.failures.to_vec(), prior: request.prior.to_vec(), drift, ..self.seen };
+        Gathered::new(seen, self.files, self.lists, request.redactor.clone(), request.cluster.site.rules.as_ref())
+    }
 }
 
 /// Files by their path in the bundle, not yet redacted, and what could not be had.
@@ -60,22 +85,24 @@ impl Haul {
     }
 }
 
-/// Gathers and diagnoses, changing nothing. What cannot be had in time is listed as left out.
 pub async fn investigate(request: Request<'_>) -> Gathered {
-    let Request { cluster, fleet, .. } = request;
-    let (began, time) = (tokio::time::Instant::now(), time::OffsetDateTime::now_utc().unix_timestamp());
+    collect(&request).await.diagnose(&request, Vec::new())
+}
+
+/// Changes nothing. What does not answer in time is listed as left out.
+pub async fn collect(request: &Request<'_>) -> Collected {
+    let Request { cluster, fleet, .. } = *request;
+    let (end, time) = (Instant::now() + request.allows(COLLECTING), time::OffsetDateTime::now_utc().unix_timestamp());
     let api =
         within(CONNECTING, async { Api::connect(cluster, fleet).await.map_err(|error| format!("{error:#}")) }).shared();
-    let hosts = join_all(cluster.hosts.iter().map(|host| host::collect(&request, host, api.clone().map(Result::ok))));
-    let (hosts, mut objects) = tokio::join!(hosts, async { objects::collect(api.clone().await, began).await });
+    let hosts = join_all(cluster.hosts.iter().map(|host| host::collect(request, host, api.clone().map(Result::ok))));
+    let (hosts, mut objects) = tokio::join!(hosts, async { objects::collect(api.clone().await, end).await });
 
     let mut seen = Observations {
         format: observations::FORMAT.to_owned(),
         version: observations::VERSION,
         cluster: cluster.name.clone(),
         time,
-        failures: request.failures.to_vec(),
-        prior: request.prior.to_vec(),
         listed: std::mem::take(&mut objects.listed),
         ..Observations::default()
     };
@@ -85,18 +112,17 @@ pub async fn investigate(request: Request<'_>) -> Gathered {
         haul.extend(from_host);
     }
 
-    let is_read = |pod: &&serde_json::Value| {
-        seen.hosts.get(text_at(pod, "/spec/nodeName")).is_some_and(|host| host.time.is_some())
-    };
-    let (within_reach, beyond): (Vec<_>, Vec<_>) =
-        follow::failing(&request, objects.pods()).into_iter().partition(is_read);
+    let is_read = |pod: &&Value| seen.hosts.get(text_at(pod, "/spec/nodeName")).is_some_and(|host| host.time.is_some());
+    let failing = follow::failing(request, objects.pods());
+    let (within_reach, beyond): (Vec<_>, Vec<_>) = failing.iter().copied().partition(is_read);
+    let without_logs = if request.deadline.is_some() { failing } else { beyond };
     let through_api = async {
         match api.clone().await {
-            Ok(api) => logs::through_api(&api, &beyond).await,
+            Ok(api) => logs::through_api(&api, &without_logs, request.allows(FOLLOWING)).await,
             Err(_) => Haul::default(),
         }
     };
-    let (views, more_logs) = tokio::join!(follow::views(&request, &within_reach), through_api);
+    let (views, more_logs) = tokio::join!(follow::views(request, &within_reach), through_api);
     haul.extend(more_logs);
     for view in views {
         match view {
@@ -105,7 +131,7 @@ pub async fn investigate(request: Request<'_>) -> Gathered {
         }
     }
     seen.left_out = haul.left_out;
-    Gathered::new(seen, haul.files, objects.lists, request.redactor.clone(), cluster.site.rules.as_ref())
+    Collected { seen, files: haul.files, lists: objects.lists }
 }
 
 async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {

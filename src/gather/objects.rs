@@ -4,7 +4,7 @@ use futures::StreamExt;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::COLLECTING;
+use crate::cluster::paths::VERIFY_NAMESPACE;
 use crate::kube::Api;
 
 const MOST_OF_A_KIND: usize = 3000;
@@ -51,7 +51,7 @@ impl Objects {
     }
 }
 
-pub(super) async fn collect(api: Result<Api, String>, began: Instant) -> Objects {
+pub(super) async fn collect(api: Result<Api, String>, end: Instant) -> Objects {
     let mut objects = Objects::default();
     let api = match api {
         Ok(api) => api,
@@ -61,7 +61,7 @@ pub(super) async fn collect(api: Result<Api, String>, began: Instant) -> Objects
     for (_, path) in KINDS {
         let (api, url) = (api.clone(), format!("{path}?limit={MOST_OF_A_KIND}"));
         requests.push(async move {
-            let answer = tokio::time::timeout_at(began + COLLECTING, api.find(&url)).await;
+            let answer = tokio::time::timeout_at(end, api.find(&url)).await;
             answer.map_err(|_| "no answer in time".to_owned())?.map_err(|error| format!("{error:#}"))
         });
     }
@@ -78,8 +78,9 @@ pub(super) async fn collect(api: Result<Api, String>, began: Instant) -> Objects
                     _ => objects.left_out.push(format!("{file}: all but the first {MOST_OF_A_KIND}")),
                 }
                 let items = list["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
-                let items: Vec<Value> =
-                    items.into_iter().filter(Value::is_object).map(|item| slim(kind, item)).collect();
+                // The pod of `verify` is seen at a random moment of its short life. Its proof reports what became of it.
+                let is_kept = |item: &Value| item.is_object() && item["metadata"]["namespace"] != VERIFY_NAMESPACE;
+                let items: Vec<Value> = items.into_iter().filter(is_kept).map(|item| slim(kind, item)).collect();
                 objects.lists.push((file, json!({"apiVersion": "v1", "kind": "List", "items": items})));
             }
             // The cluster does not have this kind.

@@ -90,7 +90,7 @@ mod tests {
             let mut asked = asked.lock().unwrap();
             let (status, body) = answers[asked.len()];
             asked.push(master);
-            Ok(Response { status, body: body.into() })
+            Ok(Response { status, location: None, body: body.into() })
         };
         let status = ask(masters, &AtomicUsize::new(0), Duration::MAX, send).await.unwrap().status;
         (status, asked.lock().unwrap().clone())
@@ -107,7 +107,7 @@ mod tests {
             assert_eq!(outcome(1, &[later, later, FINE]).await, (200, vec![0, 0, 0]));
             assert_eq!(outcome(2, &[later, FINE]).await, (200, vec![0, 1]));
         }
-        let for_ever = |_| async { Ok(Response { status: FILLING.0, body: FILLING.1.into() }) };
+        let for_ever = |_| async { Ok(Response { status: FILLING.0, location: None, body: FILLING.1.into() }) };
         assert_eq!(ask(1, &AtomicUsize::new(0), FIRST_PAUSE * 2, for_ever).await.unwrap().status, 429);
     }
 

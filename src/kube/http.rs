@@ -1,5 +1,6 @@
 //! HTTP requests, made from a host.
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,8 +14,10 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsConnector;
 
+use super::pinned::Pinned;
 use crate::pki::Credential;
 use crate::remote::Remote;
+use crate::secret::Secret;
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(4);
 const MOST_BYTES: usize = 64 << 20;
@@ -28,20 +31,33 @@ impl Tls {
         let certs = |pem: &str| CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>();
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(certs(ca_cert)?);
-        let builder =
-            rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-                .with_safe_default_protocol_versions()?
-                .with_root_certificates(roots);
-        let mut config = match client {
+        let builder = Self::builder()?.with_root_certificates(roots);
+        let config = match client {
             Some(client) => {
                 let key = PrivateKeyDer::from_pem_slice(client.key.expose().as_bytes())?;
                 builder.with_client_auth_cert(certs(&client.cert)?, key)?
             }
             None => builder.with_no_client_auth(),
         };
+        Ok(Self::of(config))
+    }
+
+    /// For a server that must show the first certificate of `chain`.
+    pub fn expecting(chain: &str) -> Result<Self> {
+        let (builder, certificate) = (Self::builder()?, CertificateDer::from_pem_slice(chain.as_bytes())?);
+        let pinned = Pinned { certificate, algorithms: builder.crypto_provider().signature_verification_algorithms };
+        Ok(Self::of(builder.dangerous().with_custom_certificate_verifier(Arc::new(pinned)).with_no_client_auth()))
+    }
+
+    fn builder() -> Result<rustls::ConfigBuilder<rustls::ClientConfig, rustls::WantsVerifier>> {
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        Ok(rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?)
+    }
+
+    fn of(mut config: rustls::ClientConfig) -> Self {
         // A resumed session would not show that this server's certificate is right.
         config.resumption = rustls::client::Resumption::disabled();
-        Ok(Self(Arc::new(config)))
+        Self(Arc::new(config))
     }
 }
 
@@ -50,23 +66,28 @@ pub struct Request<'a> {
     pub method: &'a str,
     /// A name or address, as the host sees it. The server's certificate must be for it.
     pub target: &'a str,
+    /// Where to connect, in place of what `target` resolves to.
+    pub address: Option<Ipv4Addr>,
     pub port: u16,
     pub path: &'a str,
     /// `None` means plain HTTP.
     pub tls: Option<&'a Tls>,
     /// The content type and the bytes.
     pub body: Option<(&'a str, Bytes)>,
+    pub authorization: Option<&'a Secret>,
     pub timeout: Duration,
 }
 
 impl<'a> Request<'a> {
     pub fn get(target: &'a str, port: u16, path: &'a str, tls: Option<&'a Tls>) -> Self {
-        Self { method: "GET", target, port, path, tls, body: None, timeout: Duration::from_secs(6) }
+        let timeout = Duration::from_secs(6);
+        Self { method: "GET", target, address: None, port, path, tls, body: None, authorization: None, timeout }
     }
 }
 
 pub struct Response {
     pub status: u16,
+    pub location: Option<String>,
     pub body: Bytes,
 }
 
@@ -90,9 +111,10 @@ pub(super) struct Connection {
 
 impl Connection {
     pub async fn open(from: &dyn Remote, request: &Request<'_>) -> Result<Self> {
-        let Request { target, port, tls, timeout, .. } = *request;
-        let route = format!("{target}:{port}, dialled from {}", from.host());
-        let mut stream = from.dial(target, port, DIAL_TIMEOUT).await?;
+        let Request { target, address, port, tls, timeout, .. } = *request;
+        let place = address.map_or_else(|| target.to_owned(), |address| address.to_string());
+        let route = format!("{place}:{port}, dialled from {}", from.host());
+        let mut stream = from.dial(&place, port, DIAL_TIMEOUT).await?;
         let handshakes = async {
             if let Some(Tls(config)) = tls {
                 let (connector, name) = (TlsConnector::from(config.clone()), ServerName::try_from(target.to_owned())?);
@@ -119,14 +141,18 @@ impl Connection {
         if let Some((content_type, _)) = &request.body {
             builder = builder.header("content-type", *content_type);
         }
+        if let Some(authorization) = request.authorization {
+            builder = builder.header("authorization", authorization.expose());
+        }
         let message = builder.body(Full::new(request.body.map(|(_, bytes)| bytes).unwrap_or_default()))?;
         let exchange = async {
             self.sender.ready().await?;
             let response = self.sender.send_request(message).await?;
             let status = response.status().as_u16();
+            let location = response.headers().get("location").and_then(|it| Some(it.to_str().ok()?.to_owned()));
             let body =
                 Limited::new(response.into_body(), MOST_BYTES).collect().await.map_err(|error| anyhow!(error))?;
-            Ok(Response { status, body: body.to_bytes() })
+            Ok(Response { status, location, body: body.to_bytes() })
         };
         within(request.timeout, &self.route, exchange).await
     }

@@ -16,6 +16,8 @@ pub enum Readiness {
 
 use Readiness::{Ready, Stuck, Waiting};
 
+const ALLOW_NO_PODS: &str = "installer/allow-no-pods";
+
 const fn seconds(count: u64) -> Duration {
     Duration::from_secs(count)
 }
@@ -30,6 +32,30 @@ pub fn holds(object: &Value, kind: &str) -> bool {
 
 pub fn condition_message(object: &Value, kind: &str) -> String {
     condition(object, kind).map_or("it has no status yet", |condition| text_at(condition, "/message")).to_owned()
+}
+
+/// The conditions besides Ready that keep pods off a node, each as its type and message.
+pub fn pressures(node: &Value) -> Vec<String> {
+    let kinds = ["DiskPressure", "MemoryPressure", "PIDPressure", "NetworkUnavailable"].into_iter();
+    kinds.filter(|kind| holds(node, kind)).map(|kind| format!("{kind}: {}", condition_message(node, kind))).collect()
+}
+
+/// Why a workload that should have pods wants none. `written` is the object as its manifest has it.
+pub fn wants_no_pods(live: &Value, written: &Value) -> Option<String> {
+    let is_seen = live["status"]["observedGeneration"] == live["metadata"]["generation"];
+    // Charts often bring a DaemonSet for Windows nodes along.
+    let for_windows = live["spec"]["template"]["spec"]["nodeSelector"]["kubernetes.io/os"] == "windows";
+    let why = match text_at(live, "/kind") {
+        _ if live["metadata"]["annotations"][ALLOW_NO_PODS] == "true" || written["spec"]["replicas"] == 0 => {
+            return None;
+        }
+        "DaemonSet" if is_seen && !for_windows && live["status"]["desiredNumberScheduled"] == 0 => {
+            "no node matches its node selector and tolerations"
+        }
+        "Deployment" | "StatefulSet" | "ReplicaSet" if live["spec"]["replicas"] == 0 => "it is scaled to 0",
+        _ => return None,
+    };
+    Some(format!("it wants no pods: {why}. If that is intended, annotate it with {ALLOW_NO_PODS}=true"))
 }
 
 pub fn has_pods(object: &Value) -> bool {
@@ -147,6 +173,29 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_workload_may_want_no_pods_only_where_that_was_asked_for() {
+        let daemons = json!({"kind": "DaemonSet", "metadata": {"generation": 1},
+            "status": {"observedGeneration": 1, "desiredNumberScheduled": 0}});
+        assert!(wants_no_pods(&daemons, &daemons).unwrap().contains("no node matches"));
+        let edited = |edit: fn(&mut Value)| {
+            let mut object = daemons.clone();
+            edit(&mut object);
+            wants_no_pods(&object, &daemons)
+        };
+        assert_eq!(edited(|it| it["status"]["desiredNumberScheduled"] = 1.into()), None);
+        assert_eq!(edited(|it| it["metadata"]["generation"] = 2.into()), None);
+        assert_eq!(edited(|it| it["metadata"]["annotations"][ALLOW_NO_PODS] = "true".into()), None);
+        assert_eq!(
+            edited(|it| it["spec"]["template"]["spec"]["nodeSelector"]["kubernetes.io/os"] = "windows".into()),
+            None
+        );
+
+        let parked = json!({"kind": "Deployment", "spec": {"replicas": 0}});
+        assert_eq!(wants_no_pods(&parked, &parked), None);
+        assert!(wants_no_pods(&parked, &json!({"kind": "Deployment"})).unwrap().contains("scaled to 0"));
+    }
 
     fn pod(container: Value) -> Value {
         json!({"kind": "Pod", "status": {"phase": "Running", "containerStatuses": [container]}})

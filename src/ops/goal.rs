@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
 
 use super::glance::SharedGlance;
-use super::pod_proofs::ProbePods;
+use super::proof::ProbePods;
 use super::{Inputs, Layout};
 use crate::artifacts::Artifacts;
 use crate::cluster::{AddOn, Cluster, Host, VXLAN_OVERHEAD};
@@ -37,13 +38,19 @@ pub struct Goal {
     pub etcd: Vec<(String, Ipv4Addr)>,
     /// The name or address that nodes dial.
     pub endpoint: String,
-    /// The nodes that this run acts on, sorted. Each tries its pod network against the next.
+    /// The nodes that this run acts on, sorted. Each tries its pod network against the others.
     pub ring: Vec<String>,
     pub node_count: usize,
     pub has_workers: bool,
     pub pod_mtu: u32,
     /// Whether what the inventory no longer names is deleted.
     pub prune: bool,
+    /// The ids of the checks and proofs whose errors are warnings.
+    pub skips: Vec<String>,
+    /// Set for `status` and `gather`, which apply nothing and download nothing.
+    pub only_examines: bool,
+    /// Once it is cancelled, every wait ends with its next failed look.
+    pub stop_waiting: CancellationToken,
     pub(super) skipped_add_ons: OnceCell<BTreeSet<AddOn>>,
     pub(super) glances: HashMap<String, SharedGlance>,
     pub(super) probe_pods: ProbePods,
@@ -88,6 +95,9 @@ impl Goal {
             node_count: ring.len(),
             lock_token: String::new(),
             prune: false,
+            skips: Vec::new(),
+            only_examines: false,
+            stop_waiting: CancellationToken::new(),
             skipped_add_ons: OnceCell::new(),
             glances: survey.keys().map(|host| (host.clone(), SharedGlance::default())).collect(),
             probe_pods: ProbePods::default(),
@@ -128,7 +138,10 @@ impl Goal {
 
     /// Keeps something that is no failure for the end of the run.
     pub(super) fn remark(&self, finding: Finding) {
-        lock(&self.remarks).push(finding);
+        let mut remarks = lock(&self.remarks);
+        if !remarks.contains(&finding) {
+            remarks.push(finding);
+        }
     }
 
     pub fn take_remarks(&self) -> Vec<Finding> {

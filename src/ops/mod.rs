@@ -14,7 +14,7 @@ mod node;
 mod object_set;
 mod objects;
 mod platform;
-mod pod_proofs;
+mod pod_network;
 mod proof;
 mod proxy;
 mod put;
@@ -34,7 +34,8 @@ pub use inputs::Inputs;
 pub use layout::Layout;
 pub use lifecycle::{leftovers, obstacles};
 pub use platform::TlsSecret;
-pub use target::Target;
+pub use platform::hosted::is_in_use;
+pub use target::{NotChecked, Target};
 
 pub use crate::artifacts::Progress;
 
@@ -81,6 +82,7 @@ pub fn make(spec: &OpSpec, service: Option<&str>, target: Target) -> Result<Box<
         OpSpec::Leave(part) => Box::new(lifecycle::leave::Leave::new(target, part)),
         OpSpec::Restore(part) => Box::new(lifecycle::restore::Restore(target, part)),
         OpSpec::Node {} => Box::new(node::Node::new(target)),
+        OpSpec::PodNetwork {} => Box::new(pod_network::PodNetwork(target)),
         OpSpec::Prove(proof) => Box::new(proof::Prove::new(target, proof)),
     })
 }

@@ -19,6 +19,7 @@ use crate::text::{quote, sha256_hex};
 const LIBRARY: &str = include_str!("host.sh");
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(1800);
 
+#[derive(Clone)]
 pub struct Target {
     pub goal: Arc<Goal>,
     pub step: String,
@@ -32,15 +33,15 @@ pub struct Target {
 #[error("{0}")]
 pub(super) struct Hopeless(pub String);
 
+/// Ends a wait without a verdict: what a proof needs is not there, which is reported elsewhere.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NotChecked(pub(super) String);
+
 impl Target {
     /// The same step, acting on a host.
     pub(super) fn on(&self, host: &str) -> Self {
-        Self {
-            goal: self.goal.clone(),
-            step: self.step.clone(),
-            host: Some(host.to_owned()),
-            progress: self.progress.clone(),
-        }
+        Self { host: Some(host.to_owned()), ..self.clone() }
     }
 
     pub(super) fn host(&self) -> Result<&Host> {
@@ -129,11 +130,13 @@ impl Target {
                 Err(error) => error,
             };
             let waited = began.elapsed();
-            if error.is::<Hopeless>() {
+            if error.is::<NotChecked>() {
+                return Err(error);
+            } else if error.is::<Hopeless>() {
                 bail!("stopped waiting for {subject}: {error}");
             }
             let reason = format!("{error:#}");
-            if waited > timeout {
+            if waited > timeout || self.goal.stop_waiting.is_cancelled() {
                 bail!("waited {} s for {subject}: {reason}", waited.as_secs());
             }
             if waited > Duration::from_secs(2) && reason != told {

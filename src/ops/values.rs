@@ -15,7 +15,7 @@ use crate::text::{bash_array, quote};
 
 /// The reference of one of the installer's images.
 pub(super) async fn image(target: &Target, name: &str) -> Result<String> {
-    Ok(target.goal.artifacts.image(name, arch(target)).await?.reference)
+    target.goal.artifacts.reference(name, arch(target)).await
 }
 
 /// The host's architecture, or a master's for a step of the whole cluster.

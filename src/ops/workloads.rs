@@ -18,6 +18,8 @@ use crate::sync::lock;
 const PATIENCE: Duration = Duration::from_secs(120);
 /// A mount or sandbox error that is this old is not one of those that clear by themselves.
 const SETUP_GRACE: Duration = Duration::from_secs(30);
+/// A node that has just become Ready loses its taint a few seconds later.
+const NO_PODS_GRACE: Duration = Duration::from_secs(20);
 
 pub(super) async fn wait(
     target: &Target,
@@ -51,11 +53,15 @@ async fn unready_parts(
         // OLM makes the package server's APIService, in its own time.
         return Ok(vec![(describe(&object), Readiness::Waiting("it does not exist".to_owned()))]);
     };
+    if let Some(why) = readiness::wants_no_pods(&live, &object) {
+        return Ok(vec![(describe(&live), Readiness::Stuck(why, NO_PODS_GRACE))]);
+    }
     let (state, workloads) = match readiness::olm_kind(&live) {
         "Subscription" => {
             let installation = Installation::read(api, live.clone()).await?;
             (installation.state(), installation.csv.as_ref().map(olm::workloads).unwrap_or_default())
         }
+        "" if live["kind"] == "Pod" => (pod_state(api, &live, waited).await?, Vec::new()),
         "" => (readiness::of(&live), Vec::from_iter(readiness::has_pods(&live).then(|| live.clone()))),
         _ => (readiness::of(&live), olm::workloads(&live)),
     };
@@ -81,9 +87,7 @@ async fn unready_parts(
 /// Only events tell why a pod's containers are not being created.
 pub(super) async fn pod_state(api: &Api, pod: &Value, waited: Duration) -> Result<Readiness> {
     let state = readiness::of_pod(pod);
-    if waited < Duration::from_secs(10)
-        || pod["status"]["phase"] != "Pending"
-        || !matches!(state, Readiness::Waiting(_))
+    if waited < Duration::from_secs(3) || pod["status"]["phase"] != "Pending" || !matches!(state, Readiness::Waiting(_))
     {
         return Ok(state);
     }

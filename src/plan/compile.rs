@@ -160,6 +160,7 @@ fn expand(cluster: &Cluster, entries: &[Entry<'_>], takes_part: impl Fn(&Entry<'
             Scope::Balancers => on_hosts(&|host| host.has(Role::LoadBalancer)),
             Scope::Nodes => on_hosts(&Host::is_node),
             Scope::Infra => on_hosts(&|host| host.has(Role::Infra)),
+            Scope::NfsClients => on_hosts(&|host| cluster.mounts_nfs(host)),
             Scope::Nfs => on_hosts(&|host| cluster.serves_nfs(host)),
             Scope::Cluster => vec![(name.clone(), None, None)],
             Scope::Services | Scope::NetworkServices => services

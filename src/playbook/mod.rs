@@ -79,6 +79,8 @@ pub enum Scope {
     Balancers,
     Nodes,
     Infra,
+    /// The nodes whose pods may mount NFS volumes.
+    NfsClients,
     /// The host that exports volumes.
     Nfs,
     /// Once.

@@ -32,6 +32,8 @@ pub enum OpSpec {
     Part(Part),
     /// The labels, taints and pod range of the host's Node.
     Node {},
+    /// The built-in pod network's devices, routes and rules, as the node's kernel has them.
+    PodNetwork {},
     /// Changes nothing, and waits until something is so.
     Prove(Proof),
     /// An etcd snapshot, for an upgrade or a backup.
@@ -125,6 +127,7 @@ impl OpSpec {
             Self::Part(Part::Removal) => "find what the inventory no longer names".to_owned(),
             Self::Part(Part::Router | Part::Registry | Part::Console) => "install it and wait for it".to_owned(),
             Self::Node {} => "set labels and taints".to_owned(),
+            Self::PodNetwork {} => "repair the pod network's devices, routes and rules".to_owned(),
             Self::Snapshot {} => "save an etcd snapshot".to_owned(),
             Self::Drain {} | Self::Leave(Departure::Drain) => "drain the node".to_owned(),
             Self::Uncordon {} => "uncordon the node".to_owned(),
@@ -153,16 +156,19 @@ impl OpSpec {
 
     /// Whether it acts on one host, and not on the cluster as a whole.
     pub fn needs_host(&self) -> bool {
-        use Proof::{Api, CatalogSources, ClusterDns, VirtualAddress};
-        !matches!(
-            self,
-            Self::Preamble(_)
-                | Self::Objects(_)
-                | Self::CatalogService {}
-                | Self::Part(_)
-                | Self::Prove(Api | CatalogSources | ClusterDns | VirtualAddress)
-                | Self::Snapshot {}
-                | Self::Leave(_)
-        )
+        match self {
+            Self::Prove(proof) => proof.needs_host(),
+            Self::Preamble(_) | Self::Objects(_) | Self::CatalogService {} | Self::Part(_) => false,
+            Self::Snapshot {} | Self::Leave(_) => false,
+            _ => true,
+        }
+    }
+
+    /// Whether it cannot be observed while the API is down.
+    pub fn needs_api(&self) -> bool {
+        match self {
+            Self::Prove(proof) => proof.needs_api(),
+            other => matches!(other, Self::Node {}) || !other.needs_host(),
+        }
     }
 }

@@ -19,6 +19,8 @@ pub enum Proof {
     Kubelet,
     KubeProxy,
     NodeReady,
+    /// It is Ready, and short of neither disk, memory nor process ids.
+    NodeConditions,
     ClusterDns,
     ProbePod,
     PodToPod,
@@ -29,6 +31,17 @@ pub enum Proof {
     /// Exactly one balancer holds it.
     VirtualAddress,
     CatalogSources,
+    /// Every service of the catalog is ready.
+    Services,
+    NewPod,
+    /// A pod reaches an address outside the cluster.
+    Egress,
+    OutsideDns,
+    Router,
+    RegistryPush,
+    RegistryPull,
+    Console,
+    Volumes,
 }
 
 impl Proof {
@@ -48,13 +61,33 @@ impl Proof {
             Self::NodeReady => "the node to be Ready",
             Self::ClusterDns => "cluster DNS to be ready",
             Self::ProbePod => "the probe pod to run",
-            Self::PodToPod => "a pod to reach one on another node",
+            Self::PodToPod => "a pod to reach those on the other nodes",
             Self::ServiceAddress => "a pod to reach a Service",
             Self::PodDns => "a pod to resolve a Service's name",
             Self::KubeletLogs => "the kubelet to serve a pod's log",
             Self::Nfs => "the NFS server to listen",
             Self::VirtualAddress => "one balancer to hold the virtual address",
             Self::CatalogSources => "the catalog sources to be READY",
+            Self::NodeConditions => "the node to be Ready and under no pressure",
+            Self::Services => "the catalog's services to be ready",
+            Self::NewPod => "a new pod to start",
+            Self::Egress => "a pod to reach an address outside the cluster",
+            Self::OutsideDns => "a pod to resolve a name outside the cluster",
+            Self::Router => "the router to serve an application",
+            Self::RegistryPush => "the registry to accept a push",
+            Self::RegistryPull => "the node to pull from the registry",
+            Self::Console => "the console to answer",
+            Self::Volumes => "the node to mount the NFS volumes",
         }
+    }
+
+    /// Whether it is made on one host, and not for the cluster as a whole.
+    pub fn needs_host(self) -> bool {
+        use Proof::{Api, CatalogSources, ClusterDns, Console, NewPod, RegistryPush, Services, VirtualAddress};
+        !matches!(self, Api | CatalogSources | ClusterDns | Console | NewPod | RegistryPush | Services | VirtualAddress)
+    }
+
+    pub fn needs_api(self) -> bool {
+        !matches!(self, Self::EtcdMembership | Self::ApiServer | Self::Endpoint | Self::VirtualAddress | Self::Volumes)
     }
 }

@@ -61,15 +61,15 @@ impl Answer {
     }
 }
 
-/// Puts every question to every server, in at most about two seconds. With `netns`, the queries leave
+/// Puts every question to every server, in at most about two seconds. With `pid_file`, the queries leave
 /// from that process's network namespace.
 pub async fn ask(
     remote: &dyn Remote,
-    netns: Option<u32>,
+    pid_file: Option<&str>,
     servers: &[IpAddr],
     questions: &[Question],
 ) -> Result<Vec<Reply>, RemoteError> {
-    let output = run(remote, netns, &script(servers, questions), Duration::from_secs(15)).await?;
+    let output = run(remote, pid_file, &script(servers, questions), Duration::from_secs(15)).await?;
     Ok(replies(&Sections::parse(&output), questions))
 }
 

@@ -10,6 +10,7 @@ mod listener;
 pub mod names;
 mod packages;
 pub mod paths;
+pub mod pod_network;
 mod script;
 pub mod tcp;
 pub mod workloads;

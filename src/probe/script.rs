@@ -11,15 +11,16 @@ const PRELUDE: &str = r#"section() { printf '\036%s\n' "$1"; }
 show() { local text; [[ -f $1 && -r $1 ]] && { IFS= read -r -d '' text <"$1"; printf %s "${text//$'\036'/}"; }; }
 "#;
 
-/// Runs a script to its end, after the prelude. With `netns`, it runs in that process's network namespace.
+/// Runs a script to its end, after the prelude. With `pid_file`, it runs in that process's network namespace.
 pub(super) async fn run(
     remote: &dyn Remote,
-    netns: Option<u32>,
+    pid_file: Option<&str>,
     body: &str,
     timeout: Duration,
 ) -> Result<String, RemoteError> {
     let text = format!("{PRELUDE}{body}\nsection end\n");
-    let text = netns.map_or_else(|| text.clone(), |pid| format!("nsenter -t {pid} -n bash -c {}", quote(&text)));
+    let enter = |file: &str| format!("nsenter -t \"$(<{})\" -n bash -c {}", quote(file), quote(&text));
+    let text = pid_file.map_or_else(|| text.clone(), enter);
     let output = remote.run(Script::new(text).timeout(timeout)).await?;
     let text = output.text();
     if Sections::parse(&text).find("end").is_some() {

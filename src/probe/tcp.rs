@@ -71,23 +71,23 @@ impl fmt::Display for Reach {
     }
 }
 
-/// Dials every target at once, and gives the outcomes in the same order. With `netns`, the connections
+/// Dials every target at once, and gives the outcomes in the same order. With `pid_file`, the connections
 /// leave from that process's network namespace.
-pub async fn reach(remote: &dyn Remote, netns: Option<u32>, targets: &[Target]) -> Result<Vec<Reach>, RemoteError> {
-    reach_after("", remote, netns, targets, PATIENCE).await
+pub async fn reach(remote: &dyn Remote, pid_file: Option<&str>, targets: &[Target]) -> Result<Vec<Reach>, RemoteError> {
+    reach_after("", remote, pid_file, targets, PATIENCE).await
 }
 
 /// As [`reach`], after running `before` in the same round trip.
 pub(super) async fn reach_after(
     before: &str,
     remote: &dyn Remote,
-    netns: Option<u32>,
+    pid_file: Option<&str>,
     targets: &[Target],
     patience: Duration,
 ) -> Result<Vec<Reach>, RemoteError> {
     let patience = patience + Duration::from_millis(5) * targets.len() as u32;
     let script = format!("{before}{}", script(targets, patience));
-    let output = run(remote, netns, &script, patience + Duration::from_secs(15)).await?;
+    let output = run(remote, pid_file, &script, patience + Duration::from_secs(15)).await?;
     Ok(outcomes(Sections::parse(&output).get("tcp"), targets))
 }
 

@@ -12,6 +12,7 @@ mod known_hosts;
 mod link;
 mod local;
 mod login;
+mod lost;
 mod machine;
 mod pool;
 mod prompt;
@@ -167,25 +168,43 @@ pub struct ConnectOptions {
 
 /// Every host of a cluster, by name.
 #[derive(Clone, Default)]
-pub struct Fleet(BTreeMap<String, Arc<dyn Remote>>);
+pub struct Fleet {
+    hosts: BTreeMap<String, Arc<dyn Remote>>,
+    shared: Option<Arc<link::Shared>>,
+}
 
 impl Fleet {
     /// Connects to nothing yet.
     pub fn new(cluster: &Cluster, options: &ConnectOptions) -> Self {
         let shared = Arc::new(link::Shared::new(options));
-        Self::of(cluster.hosts.iter().map(|host| {
+        let hosts = cluster.hosts.iter().map(|host| {
             let target =
                 settings::Target { name: host.name.clone(), address: host.address, ssh: cluster.ssh_for(host) };
             Arc::new(machine::Machine::new(target, &shared)) as Arc<dyn Remote>
-        }))
+        });
+        Self { shared: Some(shared.clone()), ..Self::of(hosts) }
     }
 
     pub fn of(remotes: impl IntoIterator<Item = Arc<dyn Remote>>) -> Self {
-        Self(remotes.into_iter().map(|remote| (remote.host().to_owned(), remote)).collect())
+        Self { hosts: remotes.into_iter().map(|remote| (remote.host().to_owned(), remote)).collect(), shared: None }
+    }
+
+    /// The same hosts, of which those with an error give it at once and are not tried again.
+    pub fn without<'a>(&self, errors: impl IntoIterator<Item = &'a RemoteError>) -> Self {
+        let mut fleet = self.clone();
+        for error in errors {
+            fleet.hosts.insert(error.host.clone(), Arc::new(lost::Lost(error.clone())));
+        }
+        fleet
+    }
+
+    /// When the operator was last asked for a password or about a host key.
+    pub fn last_prompt(&self) -> Option<std::time::Instant> {
+        self.shared.as_ref()?.operator.last_prompt()
     }
 
     pub fn get(&self, host: &str) -> Result<Arc<dyn Remote>, RemoteError> {
-        self.0.get(host).cloned().ok_or_else(|| RemoteError {
+        self.hosts.get(host).cloned().ok_or_else(|| RemoteError {
             host: host.to_owned(),
             kind: ErrorKind::Connect,
             message: "it is not in the inventory".to_owned(),
@@ -194,7 +213,7 @@ impl Fleet {
     }
 
     pub async fn close(&self) {
-        futures::future::join_all(self.0.values().map(|remote| remote.close())).await;
+        futures::future::join_all(self.hosts.values().map(|remote| remote.close())).await;
     }
 }
 

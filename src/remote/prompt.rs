@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Instant;
 
 use tokio::sync::Mutex;
 
 use crate::secret::Secret;
+use crate::sync::lock;
 
 pub struct Question {
     /// May hold a server's words, so it must be made printable.
@@ -37,11 +39,17 @@ pub struct Operator {
     prompter: Option<Prompter>,
     /// By question. Holding the lock is the turn to speak.
     answers: Mutex<HashMap<String, Option<Secret>>>,
+    answered_at: std::sync::Mutex<Option<Instant>>,
 }
 
 impl Operator {
     pub fn new(prompter: Option<Prompter>) -> Self {
-        Self { prompter, answers: Mutex::default() }
+        Self { prompter, answers: Mutex::default(), answered_at: Default::default() }
+    }
+
+    /// When a question was last open, which is now if one still is.
+    pub fn last_prompt(&self) -> Option<Instant> {
+        if self.answers.try_lock().is_err() { Some(Instant::now()) } else { *lock(&self.answered_at) }
     }
 
     pub async fn ask(&self, text: String, secret: bool) -> Option<String> {
@@ -63,6 +71,8 @@ impl Operator {
 
     async fn put(&self, question: Question) -> Option<String> {
         let Prompter(ask) = self.prompter.clone()?;
-        tokio::task::spawn_blocking(move || ask(&question)).await.ok()?
+        let answer = tokio::task::spawn_blocking(move || ask(&question)).await;
+        *lock(&self.answered_at) = Some(Instant::now());
+        answer.ok()?
     }
 }

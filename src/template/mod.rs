@@ -61,6 +61,10 @@ impl Templates {
         self.sources.keys().map(String::as_str)
     }
 
+    pub fn is_built_in(&self, name: &str) -> bool {
+        BUILT_IN.get_file(name).and_then(|file| file.contents_utf8()) == self.sources.get(name).map(String::as_str)
+    }
+
     pub fn source(&self, name: &str) -> Result<&str> {
         self.sources.get(name).map(String::as_str).with_context(|| format!("there is no template {name}"))
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use console::style;
 
 use super::Printer;
-use crate::event::{Change, Event, Outcome, host_of};
+use crate::event::{Change, Event, Outcome, group_of, host_of};
 use crate::text::{count, list, printable};
 
 /// By the phase's place and the step's name.
@@ -26,7 +26,7 @@ impl Forecast {
                 self.phases = phases.iter().map(|phase| format!("{}/", phase.id)).collect()
             }
             Event::StepFinished { step, outcome, changes, .. } => {
-                let name = step.split('@').next().unwrap_or(step).to_owned();
+                let name = group_of(step).to_owned();
                 if *outcome == Outcome::Unknown {
                     *self.unknown.entry(name).or_default() += 1;
                 } else if *outcome == Outcome::WouldChange {

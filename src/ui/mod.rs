@@ -3,6 +3,8 @@
 mod bars;
 mod dry_run;
 mod finding;
+mod health;
+mod how_to_use;
 mod printer;
 pub mod prompt;
 pub mod report;

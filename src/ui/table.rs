@@ -36,7 +36,7 @@ impl Printer {
                     _ if index == 0 => Style::new().bold(),
                     "complete" | "healthy" => Style::new().green(),
                     "failed" | "unhealthy" => Style::new().red().bold(),
-                    "incomplete" => Style::new().yellow(),
+                    "incomplete" | "not checked" => Style::new().yellow(),
                     _ => Style::new(),
                 };
                 pad_str(&style.apply_to(cell).to_string(), width, Alignment::Left, None).into_owned()

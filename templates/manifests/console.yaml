@@ -42,7 +42,7 @@ spec:
       serviceAccountName: console
       enableServiceLinks: false
       terminationGracePeriodSeconds: 5
-      nodeSelector: {node-role.kubernetes.io/infra: ""}
+      {{add_on.placement.field}}: {{json add_on.placement.value}}
       tolerations:
         - {operator: Exists, effect: NoSchedule}
       containers:

@@ -75,7 +75,7 @@ spec:
       tolerations:
         - {operator: Exists, effect: NoSchedule}
 {{#if add_on.volume}}
-      nodeSelector: {node-role.kubernetes.io/infra: ""}
+      {{add_on.placement.field}}: {{json add_on.placement.value}}
 {{else}}
       nodeSelector: {kubernetes.io/hostname: {{json add_on.node}} }
       # The kubelet creates the folder for root, and with a label that SELinux keeps containers from.

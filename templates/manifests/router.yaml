@@ -59,7 +59,7 @@ spec:
       priorityClassName: system-cluster-critical
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
-      nodeSelector: {node-role.kubernetes.io/infra: ""}
+      {{add_on.placement.field}}: {{json add_on.placement.value}}
       tolerations:
         - {operator: Exists, effect: NoSchedule}
       containers:

@@ -123,11 +123,11 @@ apply() {
   restore_files
   remove_packages
   systemctl daemon-reload
-  systemctl reset-failed 'kube*' etcd containerd pod-network 2>/dev/null || true
+  systemctl reset-failed 'kube*' etcd containerd 'pod-network*' 2>/dev/null || true
   [[ ! -f $STATE/folders ]] || mapfile -t folders < <(sort -ru $STATE/folders)
   # The daemons make these at their start, unseen by the ledger.
   if ran containerd; then folders+=(/etc/cni{/net.d,}); fi
   if ran kubelet; then folders+=(/usr/libexec/kubernetes{/kubelet-plugins{/volume{/exec,},},}); fi
-  rm -rf $STATE /run/installer/digests $RECORD
+  rm -rf $STATE /run/installer/{digests,pod-network.rules} $RECORD
   rmdir "${folders[@]}" /etc/installer 2>/dev/null || true
 }

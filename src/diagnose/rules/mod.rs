@@ -2,6 +2,7 @@
 
 mod api;
 mod container;
+mod drift;
 mod endpoint;
 mod etcd;
 mod etcd_client;
@@ -19,8 +20,17 @@ use super::Evidence;
 use super::lead::Lead;
 
 pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
-    let rules =
-        [etcd::leads, pki::leads, unit::leads, endpoint::leads, node::leads, pod::leads, api::leads, olm::leads];
+    let rules = [
+        etcd::leads,
+        pki::leads,
+        unit::leads,
+        endpoint::leads,
+        node::leads,
+        pod::leads,
+        api::leads,
+        olm::leads,
+        drift::leads,
+    ];
     let mut leads: Vec<Lead> = rules.iter().flat_map(|rule| rule(evidence)).collect();
     logs::add(evidence, &mut leads);
     leads

@@ -1,10 +1,11 @@
-//! Nodes that are not Ready, and hosts that could not be read.
+//! Nodes that are not Ready or under pressure, and hosts that could not be read.
 
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject, usual};
 use crate::diagnose::log::shorten;
-use crate::diagnose::object::Fields;
+use crate::diagnose::object::{Fields, Object};
 use crate::finding::Severity;
+use crate::kube::readiness;
 use crate::text::list;
 
 pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
@@ -15,11 +16,21 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
         }
     }
     let mut leads: Vec<Lead> = alike.into_iter().map(|(why, names)| not_ready(evidence, why, &names)).collect();
+    leads.extend(evidence.of_kind("Node").filter_map(under_pressure));
     for (name, host) in evidence.observations.iter().flat_map(|seen| &seen.hosts) {
         let lead = |finding| Lead::new(Depth::Site, finding).about([Subject::Host(name.clone())]);
         leads.extend(host.unreachable.clone().map(lead));
     }
     leads
+}
+
+fn under_pressure(node: &Object) -> Option<Lead> {
+    let pressures = readiness::pressures(&node.value);
+    let kinds = list(pressures.iter().filter_map(|pressure| pressure.split(':').next()), 4);
+    let message = format!("node {} reports {kinds}, so it takes no new pods and may evict some", node.name());
+    let finding = usual(Severity::Error, "node.pressure", message).on([node.name()]);
+    let lead = Lead::new(Depth::Node, finding.evidence(pressures.iter().map(|pressure| shorten(pressure))));
+    (!pressures.is_empty()).then(|| lead.about([Subject::Node(node.name().to_owned())]))
 }
 
 fn not_ready(evidence: &Evidence, why: &str, names: &[&str]) -> Lead {

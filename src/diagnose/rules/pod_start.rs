@@ -11,7 +11,8 @@ use crate::kube::readiness;
 
 pub(super) fn lead(pod: &Pod) -> Option<Lead> {
     let node = Subject::Node(pod.node().to_owned());
-    evicted(pod).or_else(|| unschedulable(pod)).or_else(|| Some(not_set_up(pod)?.caused_by([node])))
+    let evicted = evicted(pod).map(|lead| lead.caused_by([node.clone()]));
+    evicted.or_else(|| unschedulable(pod)).or_else(|| Some(not_set_up(pod)?.caused_by([node])))
 }
 
 fn evicted(pod: &Pod) -> Option<Lead> {

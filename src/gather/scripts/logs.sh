@@ -17,7 +17,7 @@ timeout 2 dmesg --syslog 2>&1 | grep -E '^dmesg:|oom-kill:.*kubepods' | tail -n 
 # The kubelet keeps /var/log/pods/NAMESPACE_POD_UID/CONTAINER/ATTEMPT.log. The newest attempts come first.
 shopt -s nullglob
 folders=(/var/log/pods/*/*/)
-((${#folders[@]})) || exit 0
+((${#folders[@]} && budget)) || exit 0
 while IFS= read -r folder; do
   mapfile -t attempts < <(for file in "$folder"*.log; do echo "${file##*/}"; done | sort -rn | head -n 2)
   suffix=log

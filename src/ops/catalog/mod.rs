@@ -41,6 +41,17 @@ pub fn service(target: Arc<Target>, name: &str) -> Result<Box<dyn Op>> {
     })
 }
 
+/// Waits for every service that is not the pod network, whatever else differs about it.
+pub async fn await_services(target: &Target) -> Result<()> {
+    let services = target.goal.cluster().catalog.services.iter().filter(|service| !service.pod_network);
+    let waits = services.map(|it| async {
+        let mut op = service(Arc::new(target.clone()), &it.name)?;
+        op.observe().await?;
+        op.settle().await
+    });
+    futures::future::try_join_all(waits).await.map(drop)
+}
+
 /// Adds what a service of any kind is given.
 async fn with_basics(goal: &Goal, service: &Service, mut objects: Vec<Value>) -> Result<Vec<Value>> {
     let namespace = service.namespace();

@@ -1,5 +1,6 @@
 //! The router, the registry and the console: a template each, and the Secrets that it mounts.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ use crate::pki::{Credential, Leaf};
 use crate::text::sha256_hex;
 
 const READY_TIMEOUT: Duration = Duration::from_secs(300);
+const INFRA_LABEL: &str = "node-role.kubernetes.io/infra";
 
 fn arch_of(goal: &Goal, host: &Host) -> Option<Arch> {
     goal.facts(&host.name)?.arch
@@ -31,6 +33,34 @@ pub async fn is_skipped(goal: &Goal, add_on: AddOn) -> bool {
         add_ons::skipped(goal.cluster(), &goal.artifacts.prefetch(&wanted).await).into_keys().collect()
     };
     goal.skipped_add_ons.get_or_init(decide).await.contains(&add_on)
+}
+
+/// Whether the add-on ought to work: this run installs it, or an earlier one did.
+pub async fn is_in_use(goal: &Goal, add_on: AddOn) -> Result<bool> {
+    Ok(goal.cluster().has(add_on)
+        && (!is_skipped(goal, add_on).await || Receipt::read(&goal.api, add_on.name()).await?.is_some()))
+}
+
+/// The name under which the routers serve the probe pods.
+pub fn probe_name(goal: &Goal) -> String {
+    let label = hex::encode(&registry::derived(goal, "name of the probe")[..8]);
+    format!("probe-{label}.{}", goal.cluster().apps.domain.as_deref().unwrap_or_default())
+}
+
+/// The values that the infra nodes' role label has. openshift-ansible's is `true`, and ours is empty.
+fn infra_label_values(goal: &Goal) -> BTreeSet<String> {
+    let infra = goal.cluster().with_role(Role::Infra).into_iter();
+    infra.filter_map(|host| host.node_labels().remove(INFRA_LABEL)).collect()
+}
+
+/// A field of a pod's spec that keeps it on the infra nodes. A node selector can name only one value.
+fn on_infra_nodes(values: &BTreeSet<String>) -> Value {
+    if values.len() == 1 {
+        return json!({"field": "nodeSelector", "value": {INFRA_LABEL: values.first()}});
+    }
+    let terms = json!([{"matchExpressions": [{"key": INFRA_LABEL, "operator": "In", "values": values}]}]);
+    let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}});
+    json!({"field": "affinity", "value": {"nodeAffinity": required}})
 }
 
 /// The image that the installer loads for `name`. An add-on that is skipped, or has its own, needs none.
@@ -62,7 +92,7 @@ impl Hosted {
             return Ok(own.to_owned());
         }
         let arch = goal.cluster().with_role(Role::Infra).into_iter().find_map(|host| arch_of(goal, host));
-        Ok(goal.artifacts.image(self.add_on.name(), arch.context("no infra node could be read")?).await?.reference)
+        goal.artifacts.reference(self.add_on.name(), arch.context("no infra node could be read")?).await
     }
 }
 
@@ -82,7 +112,10 @@ impl Op for Hosted {
     async fn observe(&mut self) -> Result<Vec<Change>> {
         let (target, add_on) = (self.set.target.clone(), self.add_on);
         let goal = &target.goal;
-        if is_skipped(goal, add_on).await {
+        // A run must not move an installed add-on to an image that it cannot load, but comparing needs no image.
+        let is_left_out =
+            if goal.only_examines { !is_in_use(goal, add_on).await? } else { is_skipped(goal, add_on).await };
+        if is_left_out {
             return Ok(Vec::new());
         }
         let (mut wanted, mut values) = match add_on {
@@ -91,6 +124,7 @@ impl Op for Hosted {
             AddOn::Console => (Vec::new(), json!({})),
         };
         values["image"] = self.image().await?.into();
+        values["placement"] = on_infra_nodes(&infra_label_values(goal));
         values["name"] = goal.cluster().name_of(add_on).into();
         // For a site's template that mounts the Secrets themselves: the programs read a certificate only once.
         values["secrets_digest"] = sha256_hex(serde_json::to_string(&wanted)?).into();
@@ -103,6 +137,10 @@ impl Op for Hosted {
             &format!("manifests/{}.yaml", add_on.name()),
             json!({"add_on": values}),
         )?);
+        if add_on == AddOn::Router {
+            let probe = json!({"probe": {"name": probe_name(goal)}});
+            wanted.extend(objects::render(&target, "manifests/router-probe.yaml", probe)?);
+        }
         self.set.observe(wanted).await
     }
 

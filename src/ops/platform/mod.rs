@@ -5,7 +5,7 @@ pub(super) mod hosted;
 pub(super) mod registry;
 mod secrets;
 mod tls_secret;
-mod volumes;
+pub(super) mod volumes;
 
 use std::sync::Arc;
 

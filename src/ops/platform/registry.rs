@@ -12,6 +12,7 @@ use crate::kube::text_at;
 use crate::ops::Goal;
 use crate::ops::content::{File, HEADER};
 use crate::pki::Leaf;
+use crate::secret::Secret;
 
 const PORT: u16 = 5000;
 /// The registry checks the hash at every request, and 128 random bits need no stretching.
@@ -19,7 +20,7 @@ const GENERATED_COST: u32 = 4;
 const CHOSEN_COST: u32 = 10;
 
 /// Derived from the CA's key, so that every run and every node arrives at the same without storing it.
-fn derived(goal: &Goal, purpose: &str) -> [u8; 16] {
+pub(super) fn derived(goal: &Goal, purpose: &str) -> [u8; 16] {
     let key = hmac::Key::new(hmac::HMAC_SHA256, goal.pki.kubernetes.key.expose().as_bytes());
     let tag = hmac::sign(&key, format!("registry {purpose}").as_bytes());
     std::array::from_fn(|index| tag.as_ref()[index])
@@ -27,6 +28,11 @@ fn derived(goal: &Goal, purpose: &str) -> [u8; 16] {
 
 fn password(goal: &Goal, user: &str) -> String {
     hex::encode(derived(goal, &format!("password of {user}")))
+}
+
+/// The `Authorization` header of a generated login.
+pub fn authorization(goal: &Goal, user: &str) -> Secret {
+    Secret::new(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{}", password(goal, user)))))
 }
 
 pub async fn secrets(goal: &Goal) -> Result<Vec<Value>> {
@@ -73,7 +79,7 @@ pub fn trust(goal: &Goal) -> Result<File> {
         "server": format!("https://{}:{PORT}", cluster.network.registry_address()),
         "capabilities": ["pull", "resolve"],
         "ca": format!("{PKI_DIR}/ca.crt"),
-        "header": {"authorization": format!("Basic {}", BASE64_STANDARD.encode(format!("node:{}", password(goal, "node"))))},
+        "header": {"authorization": authorization(goal, "node").expose()},
         // containerd 1.7 ignores a file without this table.
         "host": {},
     });

@@ -21,15 +21,17 @@ impl Volumes {
     }
 }
 
+/// The name or address of the NFS server that has the volume.
+pub fn server_of(goal: &Goal, volume: &Volume) -> Result<String> {
+    if let Some(server) = &volume.server {
+        return Ok(server.clone());
+    }
+    let host = *goal.cluster().with_role(Role::Nfs).first().context("no host has the role nfs")?;
+    Ok(goal.layout.member(&host.name)?.address.to_string())
+}
+
 fn object(goal: &Goal, volume: &Volume) -> Result<Value> {
-    let cluster = goal.cluster();
-    let server = match &volume.server {
-        Some(server) => server.clone(),
-        None => {
-            let host = *cluster.with_role(Role::Nfs).first().context("no host has the role nfs")?;
-            goal.layout.member(&host.name)?.address.to_string()
-        }
-    };
+    let (cluster, server) = (goal.cluster(), server_of(goal, volume)?);
     let mut spec = json!({
         "capacity": {"storage": volume.size},
         "accessModes": volume.modes(),

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Given: record, pki, resolve (a name, or nothing), and the arrays resolv_confs, folders, traces and features.
+# Given: record, pki, resolve (a name, or nothing), mounts_nfs, and the arrays resolv_confs, folders, traces and features.
 shopt -s nullglob
 
 section os; show /etc/os-release || show /usr/lib/os-release
@@ -68,3 +68,13 @@ for feature in "${features[@]}"; do
         grep -qsF " $symbol" /proc/kallsyms || echo "$name"
     fi
 done
+if $mounts_nfs && [[ $(</proc/filesystems) != *$'\tnfs4'* ]]; then
+    grep -qs '/nfs\.ko' "$modules/modules.dep" || section no-nfs
+fi
+
+for file in /{etc,run,usr/local/lib,usr/lib}/sysctl.d/*.conf; do
+    [[ ${file##*/} > zz-installer.conf ]] && { section "sysctl $file"; show "$file"; }
+done
+if [[ -r /etc/ufw/ufw.conf && $'\n'$(</etc/ufw/ufw.conf) == *$'\nENABLED=yes'* ]]; then
+    section 'sysctl /etc/ufw/sysctl.conf'; show /etc/ufw/sysctl.conf
+fi

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::sysctl::{self, ContrarySysctl};
 use crate::cluster::paths;
 use crate::probe::script::{Sections, setting};
 
@@ -37,6 +38,10 @@ pub struct Machine {
     pub swap_at_boot: Vec<String>,
     pub cgroup_controllers: Vec<String>,
     pub missing_kernel_features: Vec<String>,
+    #[serde(default)]
+    pub lacks_nfs_client: bool,
+    #[serde(default)]
+    pub contrary_sysctls: Vec<ContrarySysctl>,
     /// Empty where they could not be read.
     pub disks: Vec<Disk>,
     pub proxies: Vec<ProxySetting>,
@@ -88,6 +93,8 @@ impl Machine {
             swap_at_boot: words("fstab").collect(),
             cgroup_controllers: words("cgroup2").chain(enabled_v1).collect(),
             missing_kernel_features: words("features").collect(),
+            lacks_nfs_client: sections.find("no-nfs").is_some(),
+            contrary_sysctls: sysctl::contrary(sections),
             disks: disks(sections),
             proxies: sections.each("environment").filter_map(|(source, text)| proxy(source, text)).collect(),
         }

@@ -4,6 +4,7 @@ mod certificate;
 mod machine;
 mod network;
 mod resolv;
+mod sysctl;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
@@ -130,6 +131,7 @@ fn script(cluster: &Cluster, host: &Host) -> String {
         array("folders", machine::FOLDERS),
         array("traces", TRACES),
         array("features", if host.is_node() { machine::KERNEL_FEATURES } else { &[] }),
+        variable("mounts_nfs", cluster.mounts_nfs(host)),
         include_str!("facts.sh").to_owned(),
     ]
     .concat()

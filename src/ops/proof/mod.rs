@@ -1,4 +1,11 @@
-//! Proofs that part of the cluster works. They change nothing.
+//! Proofs that part of the cluster works. They leave nothing behind but one empty image in the hosted registry.
+
+mod new_pod;
+mod outside;
+mod probe_pod;
+mod registry;
+mod router;
+mod volumes;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -8,12 +15,16 @@ use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{Op, Target, catalog, pod_proofs, workloads};
+pub(super) use probe_pod::ProbePods;
+
+use super::target::NotChecked;
+use super::{Op, Target, catalog, workloads};
 use crate::cluster::{
     CONTROLLER_MANAGER_PORT, KUBE_PROXY_METRICS_PORT, KUBELET_HEALTH_PORT, NFS_PORT, NetworkProvider, OLM_NAMESPACE,
     SCHEDULER_PORT,
 };
-use crate::event::Change;
+use crate::event::{Change, check_of};
+use crate::finding::Finding;
 use crate::kube::etcd::Etcd;
 use crate::kube::http::{self, Request};
 use crate::kube::readiness::{self, Readiness};
@@ -21,6 +32,9 @@ use crate::kube::{describe, health, items, node_path, olm};
 use crate::playbook::Proof;
 use crate::remote::Script;
 use crate::text::list;
+
+/// How long a proof is waited for whose failure the operator has declared harmless.
+const SKIPPED_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Prove {
     target: Arc<Target>,
@@ -44,34 +58,60 @@ impl Op for Prove {
     }
 
     async fn settle(&self) -> Result<()> {
+        let (goal, id) = (&self.target.goal, check_of(&self.target.step));
+        let result = match goal.skips.contains(&id) {
+            true => self.prove_skipped().await.map_err(|error| {
+                let message = format!("{} failed (an error, but this check is skipped)", self.target.step);
+                goal.remark(Finding::warning(id, message).on(&self.target.host).evidence([format!("{error:#}")]));
+                NotChecked("it fails, but this check is skipped".to_owned()).into()
+            }),
+            false => self.prove().await,
+        };
+        // In a run, preflight or the remark above has already said why something is not checked.
+        result.or_else(|error| if error.is::<NotChecked>() && !goal.only_examines { Ok(()) } else { Err(error) })
+    }
+
+    async fn healthy(&self) -> Result<()> {
+        look(self.proof, &self.target, Duration::ZERO).await
+    }
+}
+
+impl Prove {
+    async fn prove(&self) -> Result<()> {
         let (proof, target) = (self.proof, &*self.target);
         let own_network = target.goal.cluster().network.provider == NetworkProvider::None;
         let timeout = Duration::from_secs(match proof {
             Proof::ClusterDns | Proof::ProbePod => 180,
             Proof::NodeReady if own_network => 180,
             Proof::NodeReady => 90,
+            // An NFS server that has just started refuses clients during its grace period.
+            Proof::Volumes => 120,
             _ => 45,
         });
         if target.host.is_some() {
             target.facts()?;
         }
-        if proof == Proof::CatalogSources {
-            return catalog::await_sources(target).await;
-        }
         let proven = target.wait(proof.subject(), timeout, |waited| look(proof, target, waited));
-        if proof != Proof::ClusterDns {
-            return proven.await;
+        match proof {
+            Proof::CatalogSources => catalog::await_sources(target).await,
+            // These do their own waiting.
+            Proof::NewPod | Proof::Services => look(proof, target, Duration::ZERO).await,
+            Proof::ClusterDns => {
+                // One replica is enough, as the other's node may have failed. If none comes up, the pods say why.
+                let explained = async {
+                    tokio::time::sleep(Duration::from_secs(15)).await;
+                    workloads::wait(target, proof.subject(), &[coredns()], "kube-system", timeout).await
+                };
+                tokio::select! { result = proven => result, result = explained => result }
+            }
+            _ => proven.await,
         }
-        // One replica is enough, as the other's node may have failed. If none comes up, the pods say why.
-        let explained = async {
-            tokio::time::sleep(Duration::from_secs(15)).await;
-            workloads::wait(target, proof.subject(), &[coredns()], "kube-system", timeout).await
-        };
-        tokio::select! { result = proven => result, result = explained => result }
     }
 
-    async fn healthy(&self) -> Result<()> {
-        look(self.proof, &self.target, Duration::ZERO).await
+    async fn prove_skipped(&self) -> Result<()> {
+        let (proof, target) = (self.proof, &*self.target);
+        let proven = target.wait(proof.subject(), SKIPPED_TIMEOUT, |waited| look(proof, target, waited));
+        tokio::time::timeout(SKIPPED_TIMEOUT * 2, proven).await.ok().context("it was not proven in time")?
     }
 }
 
@@ -106,9 +146,11 @@ pub(super) async fn look(proof: Proof, target: &Target, waited: Duration) -> Res
             ensure!(status == 200, "{} answers the administrator with HTTP {status}", goal.endpoint_url());
             Ok(())
         }
-        Proof::NodeReady => {
-            let node = api.get(&node_path(&target.host()?.name)).await?;
+        Proof::NodeReady | Proof::NodeConditions => {
+            let node = api.find(&node_path(&target.host()?.name)).await?.context("it has not joined")?;
             ensure!(readiness::holds(&node, "Ready"), "{}", readiness::condition_message(&node, "Ready"));
+            let pressures = readiness::pressures(&node);
+            ensure!(proof == Proof::NodeReady || pressures.is_empty(), "{}", pressures.join("; "));
             Ok(())
         }
         Proof::ClusterDns => {
@@ -116,7 +158,7 @@ pub(super) async fn look(proof: Proof, target: &Target, waited: Duration) -> Res
             ensure!(deployment["status"]["readyReplicas"].as_u64() > Some(0), "no CoreDNS pod is ready");
             Ok(())
         }
-        Proof::ProbePod => pod_proofs::runs(target, waited).await,
+        Proof::ProbePod => probe_pod::runs(target, waited).await,
         Proof::Nfs => Ok(target.remote()?.dial("127.0.0.1", NFS_PORT, Duration::from_secs(2)).await.map(drop)?),
         Proof::VirtualAddress => one_holder(target).await,
         Proof::CatalogSources => {
@@ -124,10 +166,19 @@ pub(super) async fn look(proof: Proof, target: &Target, waited: Duration) -> Res
             let unready = items(&sources, "/items").iter().find(|source| readiness::of(source) != Readiness::Ready);
             unready.map_or(Ok(()), |source| bail!("{} is not READY", describe(source)))
         }
-        Proof::PodToPod => pod_proofs::reaches_next_node(target, waited).await,
-        Proof::ServiceAddress => pod_proofs::reaches_service(target, waited).await,
-        Proof::PodDns => pod_proofs::resolves_service(target, waited).await,
-        Proof::KubeletLogs => pod_proofs::has_log(target, waited).await,
+        Proof::PodToPod => probe_pod::reaches_other_nodes(target, waited).await,
+        Proof::ServiceAddress => probe_pod::reaches_service(target, waited).await,
+        Proof::PodDns => probe_pod::resolves_service(target, waited).await,
+        Proof::KubeletLogs => probe_pod::has_log(target, waited).await,
+        Proof::Services => catalog::await_services(target).await,
+        Proof::NewPod => new_pod::runs(target).await,
+        Proof::Egress => outside::reaches_address(target, waited).await,
+        Proof::OutsideDns => outside::resolves_name(target, waited).await,
+        Proof::Router => router::serves_an_application(target).await,
+        Proof::RegistryPush => registry::takes_a_push(goal).await,
+        Proof::RegistryPull => registry::gives_a_pull(target).await,
+        Proof::Console => router::serves_the_console(goal).await,
+        Proof::Volumes => volumes::are_mounted(target).await,
     }
 }
 

@@ -1,0 +1,40 @@
+//! When an examination stops waiting. A large or slow cluster is waited for as long as answers keep coming.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use crate::remote::Fleet;
+use crate::sync::lock;
+
+/// A pause of this length between two answers means that no more are on their way.
+const SILENCE: Duration = Duration::from_secs(2);
+
+pub struct Patience<'a> {
+    fleet: &'a Fleet,
+    began: Instant,
+    last_answer: Mutex<Instant>,
+}
+
+impl<'a> Patience<'a> {
+    pub fn new(fleet: &'a Fleet) -> Self {
+        Self { fleet, began: Instant::now(), last_answer: Mutex::new(Instant::now()) }
+    }
+
+    pub fn answered(&self) {
+        *lock(&self.last_answer) = Instant::now();
+    }
+
+    /// So long after the start. The time that the operator takes to type a password does not count.
+    pub fn after(&self, time: Duration) -> Instant {
+        self.fleet.last_prompt().map_or(self.began, |prompted| self.began.max(prompted.into())) + time
+    }
+
+    /// Returns once `time` has passed and answers have stopped.
+    pub async fn runs_out(&self, time: Duration) {
+        while Instant::now() < self.after(time).max(*lock(&self.last_answer) + SILENCE) {
+            sleep(Duration::from_millis(50)).await;
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! What works today and will not tomorrow: certificates that run out, and snapshots that are no longer taken.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use futures::future::join_all;
+use time::OffsetDateTime;
+
+use super::{Health, Watch};
+use crate::cluster::paths::STATE_DIR;
+use crate::engine::certificates;
+use crate::ops::Goal;
+use crate::remote::Script;
+use crate::text::count;
+
+/// As for `installer certs check`.
+const LEAST_DAYS: i64 = 30;
+const HOUR: u64 = 3600;
+
+pub(super) async fn certificates(goal: &Goal, watch: &Watch<'_>) -> Vec<Health> {
+    let now = OffsetDateTime::now_utc().unix_timestamp();
+    let mut rows = Vec::new();
+    for (host, facts) in goal.survey.iter().filter_map(|(host, facts)| Some((host, facts.as_ref().ok()?))) {
+        let held = facts.certificates.iter().filter(|(_, certificate)| certificate.is_readable());
+        let ends = held.map(|(name, certificate)| (certificate.not_after - now, name.clone()));
+        rows.extend(ends.min().map(|first| Health::of("certificates", host, expiry(first))));
+    }
+    // Where the API is down, its own row says so.
+    let in_secrets = watch.within(certificates::in_secrets(goal.cluster(), &goal.fleet)).await;
+    let ends = in_secrets.into_iter().flatten().flatten().map(|it| (it.expires.unix_timestamp() - now, it.name));
+    rows.extend(ends.min().map(|first| Health::of("certificates", "(Secrets)", expiry(first))));
+    rows
+}
+
+fn expiry((seconds_left, name): (i64, String)) -> Result<String> {
+    let days = seconds_left / (24 * HOUR as i64);
+    ensure!(seconds_left > 0, "{name} has expired: run `installer certs renew`");
+    ensure!(days >= LEAST_DAYS, "{name} expires in {}: run `installer certs renew`", count(days as usize, "day"));
+    Ok(format!("the first expires in {days} days"))
+}
+
+pub(super) async fn snapshots(goal: &Goal, watch: &Watch<'_>) -> Vec<Health> {
+    let every = Duration::from_secs(u64::from(goal.cluster().snapshots.every_hours.get()).min(24) * HOUR);
+    let members = goal.etcd.iter().filter(|(host, _)| goal.survey.get(host).is_some_and(Result::is_ok));
+    let rows = members.map(|(host, _)| async move {
+        let ages = watch.within(snapshot_ages(goal, host)).await.and_then(|ages| ages);
+        Health::of("snapshots", host, ages.and_then(|(newest, scheduled)| recent(newest, scheduled, every)))
+    });
+    join_all(rows).await
+}
+
+/// The age of the newest scheduled snapshot, and that of the schedule, by the host's own clock.
+async fn snapshot_ages(goal: &Goal, host: &str) -> Result<(Option<Duration>, Option<Duration>)> {
+    let stamp = format!("{STATE_DIR}/services/etcd-snapshot.timer");
+    let script = format!("printf '%(%s)T\\n' -1; stat -c '%Y %n' {stamp} /var/lib/etcd-snapshots/scheduled-*.db");
+    let output = goal.fleet.get(host)?.run(Script::new(script)).await?.text();
+    let now: u64 = output.lines().next().and_then(|line| line.parse().ok()).context("the host's clock was not read")?;
+    let ages = |of_stamp: bool| {
+        let files = output.lines().filter_map(|line| line.split_once(' ')).filter(|(_, it)| (*it == stamp) == of_stamp);
+        files.filter_map(|(time, _)| Some(Duration::from_secs(now.saturating_sub(time.parse().ok()?)))).min()
+    };
+    Ok((ages(false), ages(true)))
+}
+
+/// One snapshot may be missed, as when the host was down at its minute.
+fn recent(newest: Option<Duration>, scheduled: Option<Duration>, every: Duration) -> Result<String> {
+    let said = match newest.map(|age| age.as_secs()) {
+        None => "none has been taken yet".to_owned(),
+        Some(age @ ..HOUR) => format!("the last is {} old", count((age / 60) as usize, "minute")),
+        Some(age) => format!("the last is {} old", count((age / HOUR) as usize, "hour")),
+    };
+    let waited = newest.or(scheduled).context("none is scheduled: run `installer apply`")?;
+    let (hours, limit) = (every.as_secs() / HOUR, every * 2 + Duration::from_secs(HOUR));
+    ensure!(waited < limit, "{said}, and one is due every {hours} h: see `journalctl -u etcd-snapshot`");
+    Ok(said)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_cluster_has_time_for_its_first_snapshot_and_an_old_one_may_miss_one() {
+        let hours = |count: u64| Some(Duration::from_secs(count * HOUR));
+        let of =
+            |newest, scheduled| recent(newest, scheduled, Duration::from_secs(6 * HOUR)).map_err(|it| it.to_string());
+        assert_eq!(of(None, hours(5)).unwrap(), "none has been taken yet");
+        assert_eq!(of(hours(12), hours(900)).unwrap(), "the last is 12 hours old");
+        assert!(of(hours(13), hours(0)).unwrap_err().starts_with("the last is 13 hours old, and one is due every 6 h"));
+        assert!(of(None, hours(13)).is_err() && of(None, None).is_err());
+    }
+
+    #[test]
+    fn a_certificate_is_unhealthy_in_its_last_thirty_days() {
+        let with = |days: i64| expiry((days * 86400, "a.crt".into())).map_err(|error| error.to_string());
+        assert_eq!(with(30).unwrap(), "the first expires in 30 days");
+        assert!(with(29).unwrap_err().starts_with("a.crt expires in 29 days"));
+        assert!(with(-1).unwrap_err().starts_with("a.crt has expired"));
+    }
+}
