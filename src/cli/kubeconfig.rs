@@ -7,7 +7,7 @@ use clap::builder::NonEmptyStringValueParser;
 
 use super::connect::Site;
 use super::{Exit, Globals};
-use crate::engine::status;
+use crate::engine::endpoint;
 use crate::kube::Api;
 use crate::pki::{ADMIN_GROUP, KubeconfigAuth, LEAF_LIFETIME, Leaf, kubeconfig, read_certificates};
 
@@ -46,7 +46,7 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
     let (_, ca) = Api::read_ca(&cluster, &fleet, "ca").await?;
     let name = match &cluster.api.public_name {
         Some(name) => name.clone(),
-        None => status::endpoint(&cluster, &fleet).await?,
+        None => endpoint::of(&cluster, &fleet).await?,
     };
     fleet.close().await;
     let (leaf, default_lifetime) = match &args.user {

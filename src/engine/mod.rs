@@ -4,6 +4,7 @@
 mod accepted_losses;
 mod admission;
 pub mod certificates;
+pub mod endpoint;
 mod foresight;
 pub mod health;
 mod identity;
@@ -13,7 +14,6 @@ mod recorder;
 mod run;
 mod scheduler;
 pub mod settings;
-pub mod status;
 mod step;
 
 #[cfg(test)]

@@ -40,16 +40,19 @@ pub fn pressures(node: &Value) -> Vec<String> {
     kinds.filter(|kind| holds(node, kind)).map(|kind| format!("{kind}: {}", condition_message(node, kind))).collect()
 }
 
+/// Whether its author has said that a workload may have no pods.
+pub fn may_have_no_pods(workload: &Value) -> bool {
+    // Charts often bring a DaemonSet for Windows nodes along.
+    let for_windows = workload["spec"]["template"]["spec"]["nodeSelector"]["kubernetes.io/os"] == "windows";
+    workload["metadata"]["annotations"][ALLOW_NO_PODS] == "true" || (for_windows && workload["kind"] == "DaemonSet")
+}
+
 /// Why a workload that should have pods wants none. `written` is the object as its manifest has it.
 pub fn wants_no_pods(live: &Value, written: &Value) -> Option<String> {
     let is_seen = live["status"]["observedGeneration"] == live["metadata"]["generation"];
-    // Charts often bring a DaemonSet for Windows nodes along.
-    let for_windows = live["spec"]["template"]["spec"]["nodeSelector"]["kubernetes.io/os"] == "windows";
     let why = match text_at(live, "/kind") {
-        _ if live["metadata"]["annotations"][ALLOW_NO_PODS] == "true" || written["spec"]["replicas"] == 0 => {
-            return None;
-        }
-        "DaemonSet" if is_seen && !for_windows && live["status"]["desiredNumberScheduled"] == 0 => {
+        _ if may_have_no_pods(live) || written["spec"]["replicas"] == 0 => return None,
+        "DaemonSet" if is_seen && live["status"]["desiredNumberScheduled"] == 0 => {
             "no node matches its node selector and tolerations"
         }
         "Deployment" | "StatefulSet" | "ReplicaSet" if live["spec"]["replicas"] == 0 => "it is scaled to 0",

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::cluster::Cluster;
-use crate::kube::{describe, items, manifest, text_at};
+use crate::kube::{describe, items, manifest, readiness, text_at};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Workloads {
@@ -81,8 +81,8 @@ impl Workloads {
         self.claims.extend(items(object, "/spec/volumeClaimTemplates").iter().map(claim));
         let pod = match text_at(object, "/kind") {
             "Pod" => &object["spec"],
-            // A DaemonSet that matches no node is at rest, not stuck.
-            "Deployment" | "StatefulSet" | "ReplicaSet" | "Job" => &object["spec"]["template"]["spec"],
+            "DaemonSet" if readiness::may_have_no_pods(object) => return,
+            "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" | "Job" => &object["spec"]["template"]["spec"],
             "CronJob" => &object["spec"]["jobTemplate"]["spec"]["template"]["spec"],
             "PersistentVolumeClaim" => return self.claims.push(claim(object)),
             "PersistentVolume" => {

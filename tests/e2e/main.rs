@@ -3,6 +3,7 @@
 mod architecture;
 mod artifacts;
 mod diagnose;
+mod health;
 mod install;
 mod inventory;
 mod lab;

@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+use crate::cluster::paths::VERIFY_NAMESPACE;
 use crate::event::Change;
 use crate::kube::readiness::{condition, holds};
 use crate::kube::{Api, ApiError, items, node_path, text_at};
@@ -39,6 +40,8 @@ async fn movable_pods(api: &Api, node: &str) -> Result<Vec<Value>> {
     let pods = api.get(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")).await?;
     let moves = |pod: &&Value| {
         let stays = controller(pod).is_some_and(|owner| owner["kind"] == "DaemonSet" || owner["kind"] == "Node");
+        // That of a `status` which runs at this moment ends by itself.
+        let stays = stays || pod["metadata"]["namespace"] == VERIFY_NAMESPACE;
         !stays && !matches!(text_at(pod, "/status/phase"), "Succeeded" | "Failed")
     };
     Ok(items(&pods, "/items").iter().filter(moves).cloned().collect())

@@ -91,7 +91,9 @@ fn with_etcd_apart_a_failed_worker_and_a_failed_service_are_all_that_resume_does
         ["node-join/config@worker.lab.test", "service-catalog/install:hello"],
         "{failed}"
     );
-    let held_up = |step: &String| step.ends_with("@worker.lab.test") || step == "service-catalog/remove";
+    let held_up = |step: &String| {
+        step.ends_with("@worker.lab.test") || ["service-catalog/remove", "verify/services"].contains(&step.as_str())
+    };
     assert!(steps(&failed, "not_run").iter().all(held_up), "{failed}");
     assert_eq!(lab.host("worker", "ls -A /etc/kubernetes/pki").text(), "");
     assert_eq!(

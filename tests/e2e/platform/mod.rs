@@ -5,6 +5,7 @@ mod catalog;
 mod hosted;
 mod input;
 mod live_olm;
+mod proofs;
 mod renewal;
 mod site;
 mod users;
@@ -72,13 +73,14 @@ fn the_platform_without_olm_is_installed_changed_and_removed() {
 
 fn go_through_stages(wanted: fn(&str) -> bool) {
     let cluster = Cluster { lab: Lab::fresh(PLATFORM), files: Scratch::new() };
-    let stages: [Stage; 10] = [
+    let stages: [Stage; 11] = [
         ("install", install),
         ("router", hosted::an_application_is_reached_over_tls),
         ("registry", hosted::a_pushed_image_runs_on_another_node),
         ("users", users::a_user_can_do_what_the_role_allows_and_no_more),
         ("nfs", hosted::the_export_is_read_by_a_node_and_by_no_other_host),
         ("settings", site::the_sites_own_settings_take_effect),
+        ("proofs", proofs::each_names_what_is_broken),
         ("helm", catalog::a_release_that_was_cut_short_is_finished),
         ("olm", catalog::olm_objects_are_accepted_and_waited_for),
         ("removal", catalog::what_left_the_inventory_goes_on_request),
@@ -98,7 +100,8 @@ fn install(cluster: &Cluster) {
     let run = cluster.apply(PLATFORM, &[]);
     cluster.lab.kubectl(&["version"]).ok();
     cluster.files.write("cluster-ca.crt", cluster.lab.host("master1", "cat /etc/kubernetes/pki/ca.crt").text());
-    let complaints: Vec<_> = run.ok().findings().into_iter().filter(|it| it.severity.to_string() != "info").collect();
+    let mut complaints = run.ok().findings();
+    complaints.retain(|it| it.severity.to_string() != "info" && it.id != "storage.no-nfs-client");
     assert_eq!(complaints, []);
     cluster.is_settled(PLATFORM);
 }

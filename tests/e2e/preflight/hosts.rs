@@ -28,6 +28,11 @@ fn every_fault_of_the_hosts_comes_at_once() {
         ("infra2", "mkdir -p /etc/cni/net.d; touch /etc/cni/net.d/05-old.conflist", "rm -r /etc/cni"),
         ("node1", "mkdir -p /etc/origin/node", "rm -r /etc/origin"),
         (
+            "node1",
+            "mkdir -p /etc/sysctl.d; echo 'net.ipv4.ip_forward = 0' >/etc/sysctl.d/zzz-hardening.conf",
+            "rm /etc/sysctl.d/zzz-hardening.conf",
+        ),
+        (
             "node2",
             "mv /etc/os-release /root; echo 'ID=ubuntu\nVERSION_ID=18.04' >/etc/os-release",
             "mv /root/os-release /etc",
@@ -47,6 +52,7 @@ fn every_fault_of_the_hosts_comes_at_once() {
         "error host.noexec master2",
         "error host.disk infra1",
         "error host.proxy master3",
+        "error host.sysctl node1",
         "error artifact.unavailable lb",
     ];
     expect(&run, &expected);

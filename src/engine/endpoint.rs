@@ -6,7 +6,7 @@ use crate::cluster::Cluster;
 use crate::remote::Fleet;
 
 /// The name or address that nodes dial.
-pub async fn endpoint(cluster: &Cluster, fleet: &Fleet) -> Result<String> {
+pub async fn of(cluster: &Cluster, fleet: &Fleet) -> Result<String> {
     if let Some(name) = &cluster.api.name {
         return Ok(name.clone());
     }
