@@ -139,7 +139,7 @@ fn bears_on(lead: &Lead, (step, error): &(String, String)) -> bool {
     let text = format!("{step} {error}");
     let words: Vec<&str> = text
         .split(|c: char| !c.is_alphanumeric() && !"-._".contains(c))
-        .map(|word| word.trim_end_matches('.'))
+        .map(|word| word.trim_end_matches('.').trim_end_matches(".service"))
         .collect();
     let names = |name: &str| !name.is_empty() && words.contains(&name);
     let is_here = |host: &str| host_of(step) == Some(host) || names(host);

@@ -126,7 +126,9 @@ impl Keyring {
         if let Some(key) = keys.get(path) {
             return Ok(key.clone());
         }
-        let text = crate::store::read_text(path).map_err(|error| KeyError::Unusable(error.to_string()))?;
+        // The caller names the file.
+        let cause = |error: std::io::Error| error.to_string().rsplit(": ").next().unwrap_or_default().to_owned();
+        let text = crate::store::read_text(path).map_err(|error| KeyError::Unusable(cause(error)))?;
         let is_encrypted =
             text.contains("ENCRYPTED") || PrivateKey::from_openssh(&text).is_ok_and(|key| key.is_encrypted());
         let key = if is_encrypted {

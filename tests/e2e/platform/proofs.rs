@@ -29,7 +29,8 @@ pub fn each_names_what_is_broken(cluster: &Cluster) {
 
     // An NFS client that is listed as a module and does not load, and an export that is gone where it does.
     let modules = "/lib/modules/$(uname -r)";
-    lab.host("infra1", &format!("mkdir -p {modules}; echo kernel/fs/nfs/nfs.ko: >>{modules}/modules.dep")).ok();
+    lab.host("infra1", &format!("mkdir -p {modules}; printf 'kernel/%s.ko:\\n' nfs nf_tables >>{modules}/modules.dep"))
+        .ok();
     lab.filter("lb2", "ip saddr 198.18.0.21 tcp dport 2049 meta length gt 100 drop");
     cluster.seat("kubectl -n hello scale deployment/hello --replicas 0").ok();
     let verify = cluster.apply(&inventory, &["--phase", "verify"]).exits(1).says("it wants no pods");

@@ -50,9 +50,9 @@ fn every_fault_of_the_hosts_comes_at_once() {
         "error etcd.stale-data master1",
         "error host.os node2",
         "error host.noexec master2",
+        "error host.sysctl node1",
         "error host.disk infra1",
         "error host.proxy master3",
-        "error host.sysctl node1",
         "error artifact.unavailable lb",
     ];
     expect(&run, &expected);

@@ -11,6 +11,10 @@ const ETCDCTL: &str = "etcdctl --endpoints=https://127.0.0.1:2379 --cacert=/etc/
 fn one_installed_host_is_no_conflict_and_a_stopped_etcd_does_not_block_its_repair() {
     let mut lab = Lab::installed(SINGLE);
     lab.discard();
+    let only_lasting_pods = "slices=(/run/systemd/transient/kubepods-*pod*.slice)
+        ((${#slices[@]} == $(kubectl get pods -A -o name | wc -l)))";
+    let is_cleared = || lab.host("all-in-one", only_lasting_pods).succeeded();
+    eventually("the kubelet to clear up after the pod of `verify`", || is_cleared().then_some(()));
     nothing_changes(&lab, &["all-in-one"]);
     let scratch = Scratch::new();
     let moved = scratch.edited(SINGLE, |text| text + "[network]\npods = \"10.64.0.0/14\"\n");
