@@ -11,6 +11,7 @@ pub mod engine;
 pub mod event;
 pub mod finding;
 pub mod gather;
+pub mod installed;
 pub mod inventory;
 pub mod kube;
 pub mod lab;

@@ -29,6 +29,11 @@ pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> St
     }
 }
 
+/// The commonest value. Of equals, the first wins.
+pub fn commonest<T: PartialEq + Clone>(values: &[T]) -> Option<T> {
+    values.iter().rev().max_by_key(|value| values.iter().filter(|other| other == value).count()).cloned()
+}
+
 /// `1 host`, `2 hosts`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -1,6 +1,6 @@
 //! Hosts that belong to another cluster, or still hold pieces of one.
 
-use super::{Entry, Family, Seen, commonest, listed};
+use super::{Entry, Family, Seen, listed};
 use crate::cluster::{Cluster, Host, Role, paths};
 use crate::finding::Finding;
 use crate::probe::facts::Protocol;
@@ -55,12 +55,7 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
 /// The cluster that the masters belong to. It is empty where all were read and none belongs to one.
 pub(super) fn cluster_id(cluster: &Cluster, evidence: &Evidence) -> Option<String> {
     let masters = evidence.read(cluster.masters());
-    let recorded = |only_with_ca: bool| {
-        let masters = masters.iter().filter(|(_, facts)| !only_with_ca || facts.certificates.contains_key("ca.crt"));
-        commonest(&masters.filter_map(|(_, facts)| Some(facts.record.as_ref()?.cluster_id.clone())).collect::<Vec<_>>())
-    };
-    recorded(true)
-        .or_else(|| recorded(false))
+    crate::installed::id_of_masters(cluster, &evidence.survey)
         .or_else(|| evidence.meant_cluster.clone())
         .or_else(|| (masters.len() == cluster.masters().len()).then(String::new))
 }

@@ -32,7 +32,7 @@ use crate::cluster::Cluster;
 use crate::diagnose::{Entry, PROOFS};
 use crate::finding::{BadInput, Finding, Severity};
 use crate::probe::{Evidence, Survey};
-use crate::text::suggest;
+use crate::text::{commonest, suggest};
 
 struct Family {
     entries: &'static [Entry],
@@ -78,9 +78,8 @@ pub fn run(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
 /// Only whether the hosts can be read and are not another cluster's. It needs no probe.
 pub fn access(cluster: &Cluster, survey: &Survey) -> Vec<Finding> {
     // A reset that was cut short may have cleaned the masters first.
-    let recorded: Vec<_> =
-        survey.values().flatten().filter_map(|facts| Some(facts.record.as_ref()?.cluster_id.clone())).collect();
-    let evidence = Evidence { survey: survey.clone(), meant_cluster: commonest(&recorded), ..Evidence::default() };
+    let meant_cluster = crate::installed::commonest_id(survey.values().flatten());
+    let evidence = Evidence { survey: survey.clone(), meant_cluster, ..Evidence::default() };
     let findings = [ssh::FAMILY, foreign::FAMILY].into_iter().flat_map(|family| (family.check)(cluster, &evidence));
     merge(findings.filter(|finding| finding.id.starts_with("ssh.") || finding.id == foreign::ID))
 }
@@ -164,9 +163,4 @@ impl Seen for Finding {
 /// Anything that prints, joined with commas.
 fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
     crate::text::list(items.into_iter().map(|item| item.to_string()), 6)
-}
-
-/// The commonest value. Of equals, the first wins.
-fn commonest<T: PartialEq + Clone>(values: &[T]) -> Option<T> {
-    values.iter().rev().max_by_key(|value| values.iter().filter(|other| other == value).count()).cloned()
 }

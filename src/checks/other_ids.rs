@@ -190,6 +190,10 @@ pub(super) const COMMANDS: &[Entry] = entries! {
     "It is left as it is, and keeps its address and pod range."
     "Put it back, or take it out with `installer remove`.";
 
+    "etcd.data-lost" "etcd's data is gone"
+    "etcd is created once in a cluster's life. No host in the inventory has its data, or too few for a quorum."
+    "Mount the disk or put the members back in the inventory. If the data is lost, run `installer restore FILE`.";
+
     "etcd.quorum" "A removal would leave etcd without a quorum"
     "More than half of the members that stay must be healthy."
     "Bring the unhealthy members back, or remove those first.";
@@ -226,6 +230,10 @@ pub(super) const COMMANDS: &[Entry] = entries! {
     "One run at a time may change a cluster. The finding names the holder."
     "Wait for it to end.";
 
+    "lock.lost" "Another installer has taken the lock"
+    "This run did not renew its lease for 60 s, as when its machine sleeps, and another run took over. This one stops."
+    "Wait for the other run to end, then run `installer resume`.";
+
     "lock.failed" "The lock cannot be taken"
     "A host was lost, or its /run cannot be written."
     "See that the host is up and that /run is writable.";
@@ -233,6 +241,10 @@ pub(super) const COMMANDS: &[Entry] = entries! {
     "pki.unread" "No CA is created while a host that may hold one is unread"
     "A second CA would split the cluster, so every master and etcd member must be read first."
     "Make the named hosts reachable.";
+
+    "pki.lost" "No master has one of the cluster's keys"
+    "The CAs, the service-account key and the key that encrypts Secrets are made once. A new one would lock the cluster out of its own data."
+    "Put a copy back in /etc/kubernetes/pki on one master and run `installer apply`, or run `installer restore FILE`.";
 
     "state.version" "The state folder is from a newer installer"
     "Its journal has a format that this release does not read."

@@ -51,6 +51,7 @@ impl Site {
             domain,
             host: host.into(),
             members,
+            ..Record::default()
         });
     }
 

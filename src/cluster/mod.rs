@@ -115,6 +115,15 @@ impl Cluster {
         host.has(Role::Etcd) || (host.has(Role::Master) && !self.hosts.iter().any(|other| other.has(Role::Etcd)))
     }
 
+    pub fn etcd_data_dir(&self) -> &str {
+        self.kubernetes.etcd_flags.get("data-dir").map_or(paths::ETCD_DATA_DIR, String::as_str)
+    }
+
+    pub fn etcd_wal_dir(&self) -> String {
+        let own = self.kubernetes.etcd_flags.get("wal-dir").cloned();
+        own.unwrap_or_else(|| format!("{}/member/wal", self.etcd_data_dir()))
+    }
+
     pub fn balancers(&self) -> Vec<&Host> {
         self.with_role(Role::LoadBalancer)
     }

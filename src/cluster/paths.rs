@@ -2,6 +2,8 @@
 
 /// The [`Record`](super::record::Record). A host that has it is ours.
 pub const RECORD: &str = "/etc/installer/cluster.json";
+/// The [`EtcdRecord`](super::record::EtcdRecord), on the masters and the members.
+pub const ETCD_RECORD: &str = "/etc/installer/etcd.json";
 /// Digests of pushed files and of each service's inputs.
 pub const STATE_DIR: &str = "/var/lib/installer";
 /// The operator's lock and the lock of running steps.

@@ -83,7 +83,12 @@ impl Run {
             }
             _ => obstacles(cluster, fleet, survey).await,
         };
-        self.judge([first, self.misfits_of_backup()].concat(), seen)?;
+        let needs_data = matches!(
+            self.inputs.operation,
+            Operation::Apply | Operation::Upgrade { .. } | Operation::RenewCerts { .. }
+        );
+        let lost = self.inputs.installed(survey).lost_etcd_data(cluster).filter(|_| needs_data);
+        self.judge([first, Vec::from_iter(lost), self.misfits_of_backup()].concat(), seen)?;
         self.judge(self.check(survey, &artifacts).await, seen)?;
         if !consent().await {
             return Err(Ending::Declined);
@@ -167,7 +172,7 @@ impl Run {
         let acted_on = || self.acting_steps().filter_map(|step| step.host.as_ref());
         let lock = lock(self.cluster(), &self.fleet, &survey, acted_on().chain(departing.map(|host| &host.name)))?;
         if !self.dry_run {
-            *held = Some(lock.acquire(&self.recorder).await?);
+            *held = Some(lock.acquire(&self.recorder, &self.stop).await?);
         }
         let pki = identity::pki(&self.inputs, &self.fleet, &survey).await?;
         let mut goal =

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use futures::future::join_all;
 
-use crate::cluster::Cluster;
-use crate::cluster::paths::STATE_DIR;
+use crate::cluster::paths::{PKI_DIR, STATE_DIR};
 use crate::cluster::record::Record;
+use crate::cluster::{Cluster, Host, Role};
 use crate::event::Operation;
 use crate::finding::Finding;
 use crate::kube::files;
@@ -19,14 +19,19 @@ use crate::secret::Secret;
 
 type Holdings = BTreeMap<String, Result<BTreeMap<String, Secret>, String>>;
 
-/// The PKI that the hosts hold. What none holds is created, but only if all of them could be read.
+/// The PKI that the hosts hold. What none holds is created, but only if all of them could be read and the
+/// cluster has never run.
 pub(super) async fn pki(inputs: &Inputs, fleet: &Fleet, survey: &Survey) -> Result<Pki, Finding> {
     if inputs.operation == Operation::Reset {
         // A reset uses no certificate, and must work whatever state the PKI is in.
-        return agree(&Holdings::new());
+        return agree(&Holdings::new(), false);
     }
-    let cluster = &inputs.cluster;
-    let reads = cluster.control_plane().into_iter().map(|host| async move {
+    let (cluster, installed) = (&inputs.cluster, inputs.installed(survey));
+    let was_master =
+        |host: &Host| installed.hosts.contains_key(&host.name) && installed.has_role(&host.name, Role::Master);
+    let holders =
+        cluster.hosts.iter().filter(|host| host.has(Role::Master) || host.has(Role::Etcd) || was_master(host));
+    let reads = holders.map(|host| async move {
         let read = match survey.get(&host.name) {
             Some(Err(error)) => Err(error.message.clone()),
             _ => async { files::read_pki(&*fleet.get(&host.name)?, &SHARED_FILES).await }
@@ -41,7 +46,7 @@ pub(super) async fn pki(inputs: &Inputs, fleet: &Fleet, survey: &Survey) -> Resu
         let files = [("ca.crt".to_owned(), Secret::new(&ca.cert)), ("ca.key".to_owned(), ca.key.clone())];
         ("the inventory".to_owned(), Ok(files.into()))
     }));
-    let pki = agree(&holdings)?;
+    let pki = agree(&holdings, installed.etcd.started)?;
     // A master's record may precede its CA by a moment. Any other host's was written after a CA was kept.
     let (id, masters) = (pki.cluster_id(), cluster.masters());
     let records = survey.iter().filter_map(|(host, facts)| Some((host, facts.as_ref().ok()?.record.as_ref()?)));
@@ -53,7 +58,7 @@ pub(super) async fn pki(inputs: &Inputs, fleet: &Fleet, survey: &Survey) -> Resu
     if refusal.hosts.is_empty() { Ok(pki) } else { Err(refusal) }
 }
 
-fn agree(holdings: &Holdings) -> Result<Pki, Finding> {
+fn agree(holdings: &Holdings, in_use: bool) -> Result<Pki, Finding> {
     let mut files = BTreeMap::new();
     for name in SHARED_FILES {
         let holders: Vec<(&String, &Secret)> =
@@ -76,6 +81,17 @@ fn agree(holdings: &Holdings) -> Result<Pki, Finding> {
         .on(unread.keys().copied())
         .evidence(unread.iter().map(|(host, why)| format!("{host}: {why}")))
         .fix("Bring these hosts back, or take them out of the inventory."));
+    }
+    // The public key follows from the private one.
+    let lost: Vec<&str> =
+        SHARED_FILES.into_iter().filter(|name| *name != "sa.pub" && !files.contains_key(*name)).collect();
+    if in_use && !lost.is_empty() {
+        let message = "No master has these files of the cluster. New ones could not read its Secrets or verify its \
+            tokens and certificates, so none is created.";
+        return Err(Finding::error("pki.lost", message)
+            .on(holdings.keys().filter(|holder| !holder.contains(' ')))
+            .evidence(lost.iter().map(|name| format!("{PKI_DIR}/{name}")))
+            .fix("Put a copy of each back on one master and run this again, or run `installer restore FILE`."));
     }
     Pki::complete(&files).map_err(|error| {
         Finding::error("pki.mismatch", format!("The cluster's PKI cannot be used: {error:#}."))
@@ -171,18 +187,34 @@ mod tests {
     fn the_ca_is_found_on_whichever_master_has_it() {
         let files = installed();
         for other in [Ok(BTreeMap::new()), Err("down".to_owned())] {
-            assert_eq!(agree(&holdings([other, Ok(files.clone())])).unwrap().kubernetes.cert, files["ca.crt"].expose());
+            assert_eq!(
+                agree(&holdings([other, Ok(files.clone())]), true).unwrap().kubernetes.cert,
+                files["ca.crt"].expose()
+            );
         }
     }
 
     #[test]
     fn no_ca_is_made_while_a_host_is_unread() {
-        let refusal = agree(&holdings([Ok(BTreeMap::new()), Err("down".into())])).unwrap_err();
+        let refusal = agree(&holdings([Ok(BTreeMap::new()), Err("down".into())]), false).unwrap_err();
         assert_eq!((refusal.id.as_str(), refusal.hosts), ("pki.unread", vec!["b".to_owned()]));
     }
 
     #[test]
+    fn a_key_in_use_is_copied_from_another_master_and_never_made_again() {
+        let whole = installed();
+        for name in SHARED_FILES {
+            let mut rest = whole.clone();
+            rest.remove(name);
+            let repaired = agree(&holdings([Ok(rest.clone()), Ok(whole.clone())]), true).unwrap();
+            assert!(repaired.files().all(|(name, text, _)| whole[name].expose() == text));
+            let refusal = agree(&holdings([Ok(rest.clone()), Ok(rest)]), true).err().map(|refusal| refusal.id);
+            assert_eq!(refusal.as_deref(), (name != "sa.pub").then_some("pki.lost"), "{name}");
+        }
+    }
+
+    #[test]
     fn two_cas_are_refused() {
-        assert_eq!(agree(&holdings([Ok(installed()), Ok(installed())])).unwrap_err().id, "pki.mismatch");
+        assert_eq!(agree(&holdings([Ok(installed()), Ok(installed())]), true).unwrap_err().id, "pki.mismatch");
     }
 }

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
 use super::Recorder;
+use crate::event::Event;
 use crate::finding::Finding;
 use crate::remote::{Remote, Script};
 use crate::text::quote;
@@ -66,7 +68,7 @@ pub(super) struct Lock {
 /// Renews the lease until it is released or dropped.
 pub(super) struct Held {
     lock: Lock,
-    _renewals: JoinSet<()>,
+    renewals: JoinSet<()>,
 }
 
 enum Answer {
@@ -76,6 +78,23 @@ enum Answer {
     /// Commands of an earlier holder still run.
     Busy,
     Taken(Box<Holder>, u64),
+    /// Another holder has had it since this one.
+    Lost,
+}
+
+impl Answer {
+    fn parse(reply: &str) -> Result<Self> {
+        Ok(match reply.trim().splitn(3, ' ').collect::<Vec<_>>()[..] {
+            ["held", left, ref holder @ ..] => {
+                Self::Taken(serde_json::from_str(&holder.concat()).unwrap_or_default(), left.parse().unwrap_or(0))
+            }
+            ["busy"] => Self::Busy,
+            ["lapsed"] => Self::Lapsed,
+            ["lost"] => Self::Lost,
+            ["free"] => Self::Free,
+            _ => bail!("the host gave the unknown reply {:?}", reply.chars().take(80).collect::<String>()),
+        })
+    }
 }
 
 impl Lock {
@@ -120,7 +139,8 @@ impl Lock {
         self.call(host, "await_steps", "").await.map(drop)
     }
 
-    pub async fn acquire(&self, recorder: &Recorder) -> Result<Held, Finding> {
+    /// If the lock is lost later, `stop` is cancelled.
+    pub async fn acquire(&self, recorder: &Arc<Recorder>, stop: &CancellationToken) -> Result<Held, Finding> {
         let (first, rest) = self.hosts.split_at(self.hosts.len().min(1));
         for hosts in [first, rest] {
             let taken = join_all(hosts.iter().map(|host| self.acquire_on(&**host, recorder, hosts.len() == 1))).await;
@@ -132,15 +152,23 @@ impl Lock {
         let mut renewals = JoinSet::new();
         for host in &self.hosts {
             let (lock, host) = (Lock { holder: self.holder.clone(), hosts: Vec::new() }, host.clone());
+            let (recorder, stop) = (recorder.clone(), stop.clone());
             renewals.spawn(async move {
                 loop {
                     tokio::time::sleep(RENEW_EVERY).await;
                     // A host that is away is renewed when it is back.
-                    let _ = lock.call(&*host, "renew", "").await;
+                    if let Ok(Answer::Lost) = lock.call(&*host, "renew", "").await {
+                        break;
+                    }
                 }
+                let lost = Finding::error("lock.lost", "Another installer has taken the lock, so this run stops.")
+                    .on([host.host()])
+                    .fix("Wait for that run to end, then run `installer resume`.");
+                recorder.emit(Event::Finding(lost));
+                stop.cancel();
             });
         }
-        Ok(Held { lock: self.clone(), _renewals: renewals })
+        Ok(Held { lock: self.clone(), renewals })
     }
 
     async fn acquire_on(&self, host: &dyn Remote, recorder: &Recorder, tell: bool) -> Result<(), Finding> {
@@ -162,6 +190,7 @@ impl Lock {
         match answer {
             Answer::Free | Answer::Lapsed => Ok(()),
             Answer::Taken(holder, left) => Err(refusal(host, &holder, left)),
+            Answer::Lost => Err(failed(anyhow::anyhow!("it was lost at once"))),
             Answer::Busy => self.await_steps(host, &|line| recorder.note(line)).await.map_err(failed),
         }
     }
@@ -183,20 +212,18 @@ impl Lock {
         );
         let output = host.run(Script::new(script).timeout(STEPS_TIMEOUT)).await?;
         ensure!(output.status == 0, "{}", output.stderr.trim());
-        Ok(match output.text().trim().splitn(3, ' ').collect::<Vec<_>>()[..] {
-            ["held", left, ref holder @ ..] => {
-                Answer::Taken(serde_json::from_str(&holder.concat()).unwrap_or_default(), left.parse().unwrap_or(0))
-            }
-            ["busy"] => Answer::Busy,
-            ["lapsed"] => Answer::Lapsed,
-            _ => Answer::Free,
-        })
+        Answer::parse(&output.text())
     }
 }
 
 impl Held {
+    /// A renewal ends only when it finds that another installer has had the lock.
+    pub fn was_lost(&mut self) -> bool {
+        self.renewals.try_join_next().is_some()
+    }
+
     pub async fn release(self) {
-        drop(self._renewals);
+        drop(self.renewals);
         self.lock.release().await;
     }
 }
@@ -209,4 +236,29 @@ fn refusal(host: &dyn Remote, holder: &Holder, seconds_left: u64) -> Finding {
     )
     .on([host.host()])
     .fix(format!("Wait for it to finish. If it has died, its lock lapses in {seconds_left} s."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_reply_is_not_a_free_lock() {
+        assert!(Answer::parse("").is_err() && Answer::parse("Welcome!\nheld 60 {}").is_err());
+    }
+
+    #[test]
+    fn a_holder_learns_that_another_has_had_its_lock() {
+        let dir = tempfile::tempdir().unwrap();
+        let call = |token: &str, lease: u32, function: &str| {
+            let script = include_str!("lock.sh").replace("/run/installer", &quote(dir.path().to_string_lossy()));
+            let script = format!("TOKEN={token} DEAD_TOKEN= HOLDER={{}} LEASE={lease}\n{script}{function}");
+            let output = std::process::Command::new("bash").args(["-c", &script]).output().unwrap();
+            Answer::parse(&String::from_utf8(output.stdout).unwrap()).unwrap()
+        };
+        assert!(matches!([call("a", 0, "peek"), call("a", 0, "acquire")], [Answer::Free, Answer::Free]));
+        assert!(matches!([call("a", 0, "renew"), call("b", 600, "acquire")], [Answer::Free, Answer::Free]));
+        assert!(matches!([call("a", 0, "renew"), call("a", 0, "peek")], [Answer::Lost, Answer::Taken(..)]));
+        assert!(matches!([call("b", 0, "release"), call("a", 0, "renew")], [Answer::Free, Answer::Lost]));
+    }
 }

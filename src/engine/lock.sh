@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # The operator's lock: a token, the uptime at which it lapses, and its holder, a line each.
+# Each function that is called from outside prints exactly one reply.
 set -euo pipefail
 dir=/run/installer
 
@@ -33,11 +34,11 @@ is_free() {
 peek() {
   read_lock
   is_free || return 0
-  [[ $token == released ]] || echo lapsed
+  if [[ $token == released ]]; then echo free; else echo lapsed; fi
 }
 
 look_for_steps() {
-  if [[ -e $dir/steps ]] && ! flock -n "$dir/steps" true; then echo busy; fi
+  if [[ -e $dir/steps ]] && ! flock -n "$dir/steps" true; then echo busy; else echo free; fi
 }
 
 acquire() {
@@ -47,16 +48,22 @@ acquire() {
   look_for_steps
 }
 
-await_steps() { flock "$dir/steps" true; }
+await_steps() { flock "$dir/steps" true && echo free; }
 
 # A lock that is gone was lost in a reboot.
 renew() {
   exclusively
-  if [[ $token == "$TOKEN" || ! -f $dir/lock ]]; then write_lock "$TOKEN"; fi
+  if [[ $token == "$TOKEN" || ! -f $dir/lock ]]; then
+    write_lock "$TOKEN"
+    echo free
+  else
+    echo lost
+  fi
 }
 
 # The file stays, so that an installer which lost the lock and wakes up later is still kept out.
 release() {
   exclusively
   if [[ $token == "$TOKEN" ]]; then write_lock released; fi
+  echo free
 }

@@ -95,7 +95,7 @@ impl Run {
         let prepared = self.prepare(&survey, artifacts, &mut findings, consent).await;
         let outcome = if matches!(prepared, Err(Ending::Refused)) { Outcome::Failed } else { Outcome::Ok };
         self.recorder.emit(Event::StepFinished { step: checks.clone(), outcome, changes: Vec::new(), reason: None });
-        let Prepared { goal, mut known, held } = match prepared {
+        let Prepared { goal, mut known, mut held } = match prepared {
             Ok(prepared) => prepared,
             Err(ending) => {
                 let later = self.acting_steps();
@@ -117,6 +117,7 @@ impl Run {
         );
         let outcomes = scheduler::run(&self.plan, &known, &mut steps, &self.stop).await;
         goal.take_remarks().into_iter().for_each(|finding| self.recorder.emit(Event::Finding(finding)));
+        let lost_lock = held.as_mut().is_some_and(|held| held.was_lost());
         if let Some(held) = held {
             held.release().await;
         }
@@ -124,6 +125,7 @@ impl Run {
         let changed = ran().filter(|outcome| matches!(outcome, Outcome::Changed | Outcome::WouldChange)).count();
         let (ending, gathered) = match ran().all(scheduler::went_well) {
             true => (Ending::Done, None),
+            false if lost_lock => (Ending::Failed, None),
             false if self.stop.is_cancelled() => (Ending::Interrupted, None),
             false => (Ending::Failed, self.investigate(&survey, &findings).await),
         };

@@ -1,5 +1,6 @@
 //! One step's life: observe, take a turn if it interrupts something, journal, change, settle.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -63,8 +64,12 @@ impl Steps {
 
     async fn run(&self, step: &Step) -> Outcome {
         let mut changes = Vec::new();
+        let work = async {
+            if self.dry_run { self.foresee(step, &mut changes).await } else { self.persist(step, &mut changes).await }
+        };
+        let result = AssertUnwindSafe(work).catch_unwind().await;
         let result =
-            if self.dry_run { self.foresee(step, &mut changes).await } else { self.persist(step, &mut changes).await };
+            result.unwrap_or_else(|_| Err(anyhow::anyhow!("the installer panicked in this step, which is a bug")));
         let (outcome, reason) = match result {
             Ok(outcome) => (outcome, None),
             Err(error) if error.is::<Interrupted>() => (Outcome::NotRun, Some(error.to_string())),

@@ -1,6 +1,6 @@
 //! etcd's membership, through the JSON gateway of the member on a host.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -42,6 +42,10 @@ impl Etcd<'_> {
     /// etcd's `StatusResponse`, in which every 64-bit number is a string.
     pub(crate) async fn status(&self) -> Result<Value> {
         self.post("/v3/maintenance/status", json!({})).await
+    }
+
+    pub async fn cluster_id(&self) -> Result<u64> {
+        super::text_at(&self.status().await?, "/header/cluster_id").parse().context("etcd's status has no cluster id")
     }
 
     pub async fn add_learner(&self, peer_url: &str) -> Result<()> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
@@ -15,6 +15,7 @@ use crate::artifacts::Artifacts;
 use crate::cluster::{AddOn, Cluster, Host, VXLAN_OVERHEAD};
 use crate::event::Operation;
 use crate::finding::Finding;
+use crate::installed::Installed;
 use crate::kube::Api;
 use crate::kube::http::Tls;
 use crate::pki::{Ca, Credential, LEAF_LIFETIME, Leaf, Pki};
@@ -28,6 +29,8 @@ pub struct Goal {
     pub survey: Arc<Survey>,
     pub artifacts: Arc<Artifacts>,
     pub pki: Pki,
+    /// The cluster as the run found it.
+    pub installed: Installed,
     pub layout: Layout,
     pub api: Api,
     pub etcd_tls: Tls,
@@ -76,10 +79,7 @@ impl Goal {
         let addressed = |hosts: Vec<&Host>| -> Result<Vec<_>> {
             hosts.into_iter().map(|host| Ok((host.name.clone(), layout.member(&host.name)?.address))).collect()
         };
-        let endpoint = match &cluster.api.name {
-            Some(name) => name.clone(),
-            None => layout.member(&cluster.endpoint_host().context("there is no master")?.name)?.address.to_string(),
-        };
+        let endpoint = layout.endpoint(cluster)?.name;
         let ring: Vec<String> = cluster.nodes().into_iter().map(|node| node.name.clone()).collect();
         let smallest_mtu =
             ring.iter().filter_map(|node| Some(survey.get(node)?.as_ref().ok()?.mtu)).filter(|mtu| *mtu > 0).min();
@@ -87,6 +87,7 @@ impl Goal {
         Ok(Self {
             api: Api::new(cluster, &fleet, &pki.kubernetes)?,
             etcd_tls: Tls::new(&pki.etcd.cert, Some(&etcd_client))?,
+            installed: inputs.installed(&survey),
             masters: addressed(cluster.masters())?,
             etcd: addressed(cluster.etcd())?,
             has_workers: cluster.hosts.iter().any(Host::is_worker),
@@ -134,6 +135,14 @@ impl Goal {
             ensure!(held.issued_at() >= Some(began), "its renewal was asked for");
         }
         Ok(())
+    }
+
+    /// When the restore that etcd's data comes from began, or 0.
+    pub(super) fn restored(&self) -> i64 {
+        match self.inputs.operation {
+            Operation::Restore { began, .. } => began,
+            _ => self.installed.etcd.restored,
+        }
     }
 
     /// Keeps something that is no failure for the end of the run.

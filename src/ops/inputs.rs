@@ -9,8 +9,10 @@ use serde_json::Value;
 use crate::cluster::{Cluster, Host, Role};
 use crate::event::Operation;
 use crate::finding::{BadInput, Finding, Location};
+use crate::installed::{self, Installed};
 use crate::kube::manifest;
 use crate::pki::Ca;
+use crate::probe::Survey;
 use crate::secret::Secret;
 use crate::store::{Backup, read_text};
 use crate::template::Templates;
@@ -82,6 +84,16 @@ impl Inputs {
             _ => {}
         }
         Ok(Self { cluster, templates, manifests, own_ca, operation, departing, backup, passphrase })
+    }
+
+    /// What the hosts hold of the cluster that the operation is for.
+    pub fn installed(&self, survey: &Survey) -> Installed {
+        let meant = match self.operation {
+            // A reset that was cut short may have cleaned the masters first.
+            Operation::Reset => installed::commonest_id(survey.values().flatten()),
+            _ => self.backup.as_ref().map(|backup| backup.record.cluster_id.clone()),
+        };
+        Installed::read(&self.cluster, survey, meant.as_deref())
     }
 
     /// Every host that the run may connect to.

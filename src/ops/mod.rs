@@ -76,6 +76,7 @@ pub fn make(spec: &OpSpec, service: Option<&str>, target: Target) -> Result<Box<
         OpSpec::CatalogService {} => catalog::service(target, service.unwrap_or_default())?,
         OpSpec::Part(part) => platform::make(part, target),
         OpSpec::EtcdMember(spec) => Box::new(lifecycle::etcd::EtcdMember::new(target, spec)),
+        OpSpec::EtcdRecord {} => Box::new(lifecycle::etcd_record::RecordEtcd::new(target)),
         OpSpec::Snapshot {} => Box::new(lifecycle::backup::Snapshot(target)),
         OpSpec::Drain {} => Box::new(lifecycle::drain::Drain::new(target)),
         OpSpec::Uncordon {} => Box::new(lifecycle::drain::Uncordon(target)),

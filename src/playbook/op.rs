@@ -24,6 +24,8 @@ pub enum OpSpec {
     Service(ServiceSpec),
     /// A service that is also a member of the etcd cluster.
     EtcdMember(ServiceSpec),
+    /// The host's record of etcd's cluster id and members.
+    EtcdRecord {},
     /// A template of Kubernetes objects.
     Objects(String),
     /// The step's catalog service.
@@ -119,6 +121,7 @@ impl OpSpec {
             Self::Files(_) => "write files".to_owned(),
             Self::Script(template) => format!("run {template}"),
             Self::Service(service) | Self::EtcdMember(service) => format!("run {}.service", service.unit),
+            Self::EtcdRecord {} => "record etcd's cluster id and members".to_owned(),
             Self::Objects(template) => format!("apply {template}"),
             Self::CatalogService {} => "install it and wait for it".to_owned(),
             Self::Part(Part::Access) => "bind users to roles".to_owned(),

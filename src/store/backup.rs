@@ -15,7 +15,8 @@ use super::sealed;
 use crate::cluster::record::Record;
 use crate::secret::Secret;
 
-const VERSION: u32 = 1;
+/// Version 1 differs only in the version of its record.
+const VERSION: u32 = 2;
 const MOST_MANIFEST_BYTES: u64 = 16 << 20;
 /// Twice etcd's largest advised database.
 const MOST_SNAPSHOT_BYTES: u64 = 16 << 30;
@@ -90,8 +91,8 @@ impl Backup {
             Ok(entry)
         };
         let manifest: serde_json::Value = serde_json::from_reader(next("manifest.json", MOST_MANIFEST_BYTES)?)?;
-        if manifest["version"] != VERSION {
-            bail!("it has format {}, and this installer reads format {VERSION}", manifest["version"]);
+        if !(1..=VERSION).any(|version| manifest["version"] == version) {
+            bail!("it has format {}, and this installer reads up to {VERSION}", manifest["version"]);
         }
         let Manifest { time, record, pki, .. } = serde_json::from_value(manifest)?;
         let mut snapshot = NamedTempFile::new()?;

@@ -15,6 +15,7 @@ const LAYERS: &[&[&str]] = &[
     &["plan", "checks"],
     &["diagnose"],
     &["inventory", "ops"],
+    &["installed"],
     &["probe"],
     &["artifacts"],
     &["playbook", "kube"],

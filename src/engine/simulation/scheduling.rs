@@ -8,7 +8,7 @@ use async_trait::async_trait;
 
 use crate::cluster::{Host, Role};
 use crate::engine::step::Hosts;
-use crate::event::{Change, Outcome, host_of};
+use crate::event::{Change, Event, Outcome, host_of};
 use crate::ops::{Op, Progress};
 use crate::plan::tests::{lab_ha, plan_of};
 use crate::plan::{Plan, Step};
@@ -25,6 +25,7 @@ struct World {
     broken: HashSet<String>,
     /// Steps whose connection drops once, after the change was made.
     dropping: HashSet<String>,
+    panicking: Option<String>,
     applied: Vec<String>,
 }
 
@@ -44,6 +45,8 @@ impl Op for Remembered {
     }
 
     async fn apply(&mut self) -> Result<()> {
+        let panics = self.0.lock().unwrap().panicking.as_ref() == Some(&self.1);
+        assert!(!panics, "as the test asks");
         let mut world = self.0.lock().unwrap();
         world.done.insert(self.1.clone());
         world.applied.push(self.1.clone());
@@ -122,6 +125,17 @@ async fn after_a_dropped_connection_a_step_is_observed_and_not_repeated() {
     world.lock().unwrap().dropping = api_servers();
     assert_eq!(unfinished(&plan, &world).await, [""; 0]);
     assert_eq!(world.lock().unwrap().applied.iter().filter(|step| api_servers().contains(*step)).count(), 3);
+}
+
+#[tokio::test]
+async fn a_step_that_panics_is_reported_as_failed() {
+    let (plan, world, step) = (Arc::new(plan_of(&lab_ha())), Shared::default(), "masters-additional/dns");
+    world.lock().unwrap().panicking = Some(step.into());
+    let (sender, events) = std::sync::mpsc::channel();
+    super::run(&plan, Arc::new(world), Box::new(move |stamped| sender.send(stamped.event.clone()).unwrap())).await;
+    let is_its_end =
+        |event| matches!(event, Event::StepFinished { step: name, outcome: Outcome::Failed, .. } if name == step);
+    assert!(events.try_iter().any(is_its_end));
 }
 
 #[tokio::test]

@@ -19,7 +19,7 @@ pub use credentials::credential;
 
 use super::Target;
 use crate::cluster::paths::{PKI_DIR, RECORD};
-use crate::cluster::record::{self, Record};
+use crate::event::Operation;
 use crate::playbook::Content;
 
 /// The first line of a file in which `#` starts a comment.
@@ -91,28 +91,14 @@ fn shared_ca(target: &Target, name: &str, cert: &str) -> Result<Vec<File>> {
 }
 
 fn record(target: &Target) -> Result<File> {
-    let (goal, network, host) = (&target.goal, &target.goal.cluster().network, &target.host()?.name);
-    let keeps_all = goal.masters.iter().chain(&goal.etcd).any(|(name, _)| name == host);
-    let record = Record {
-        version: record::VERSION,
-        cluster_id: goal.pki.cluster_id(),
-        pods: network.pods,
-        services: network.services,
-        node_prefix: network.node_prefix,
-        domain: network.domain.clone(),
-        kubernetes: kubernetes_version(target)?,
-        host: host.clone(),
-        members: if keeps_all {
-            goal.layout.members.clone()
-        } else {
-            [(host.clone(), goal.layout.member(host)?)].into()
-        },
-    };
+    let (goal, operation) = (&target.goal, &target.goal.inputs.operation);
+    let mut record = goal.layout.record(goal.cluster(), goal.pki.cluster_id(), target.host()?)?;
+    // An operation that pushes no binaries leaves the recorded version as it is.
+    if let Some(held) = target.facts()?.record.as_ref().filter(|_| !operation.installs()) {
+        record.kubernetes.clone_from(&held.kubernetes);
+    }
+    if *operation != Operation::Apply {
+        record.name = goal.installed.name.clone().or(record.name);
+    }
     Ok(File::json(RECORD, &serde_json::to_value(record)?))
-}
-
-/// An operation that pushes no binaries leaves the recorded version as it is.
-fn kubernetes_version(target: &Target) -> Result<String> {
-    let kept = target.facts()?.record.as_ref().filter(|_| !target.goal.inputs.operation.installs());
-    Ok(kept.map_or(&target.goal.cluster().kubernetes.version, |record| &record.kubernetes).clone())
 }

@@ -1,6 +1,7 @@
-//! An etcd member: its service, and its place in the cluster. A blank host either founds the cluster
-//! with the others, or joins it as a learner that votes only once it has caught up.
+//! An etcd member: its service, and its place in the cluster. A blank host creates the cluster with the
+//! others if there has never been one. Otherwise it joins as a learner that votes only once it has caught up.
 
+use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,9 +11,9 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::{join_all, select_ok};
 
-use super::standing::{Disk, FIRST_START, Standing, disk, standing_among};
+use super::standing::{Disk, FIRST_START, Standing, disk, seal, standing_among};
 use crate::cluster::ETCD_PEER_PORT;
-use crate::cluster::paths::{ETCD_DATA_DIR, STATE_DIR};
+use crate::cluster::paths::STATE_DIR;
 use crate::event::Change;
 use crate::kube::etcd::{Etcd, Member};
 use crate::ops::service::Service;
@@ -28,9 +29,10 @@ pub fn peer_url(address: Ipv4Addr) -> String {
     format!("https://{address}:{ETCD_PEER_PORT}")
 }
 
-/// The member list, from the first of the inventory's members other than `except` that has a quorum.
+/// The member list, from the first host other than `except` that is or will be a member, and has a quorum.
 pub async fn roster(goal: &Goal, except: &str) -> Result<(Arc<dyn Remote>, Vec<Member>)> {
-    let asked = goal.etcd.iter().filter(|(name, _)| name != except).map(|(name, _)| {
+    let hosts: BTreeSet<&String> = goal.etcd.iter().map(|(name, _)| name).chain(&goal.installed.etcd.holders).collect();
+    let asked = hosts.into_iter().filter(|name| *name != except).map(|name| {
         async move {
             let host = goal.fleet.get(name)?;
             let members = Etcd { host: &*host, tls: &goal.etcd_tls }.members().await?;
@@ -48,12 +50,13 @@ pub struct EtcdMember {
     target: Arc<Target>,
     service: Service,
     standing: Standing,
-    has_served: bool,
+    /// It has data, has served, and cannot start empty.
+    is_sealed: bool,
 }
 
 impl EtcdMember {
     pub fn new(target: Arc<Target>, spec: ServiceSpec) -> Self {
-        Self { service: Service::new(target.clone(), spec), target, standing: Standing::Voter, has_served: false }
+        Self { service: Service::new(target.clone(), spec), target, standing: Standing::Voter, is_sealed: false }
     }
 
     fn own(&self, members: &[Member]) -> Result<Option<Member>> {
@@ -74,10 +77,13 @@ impl EtcdMember {
                 Standing::Voter
             });
         }
+        if goal.installed.etcd.created {
+            return Ok(Standing::Newcomer);
+        }
         let others = goal.etcd.iter().filter(|(other, _)| other != name).map(|(other, _)| async move {
             // A host that cannot be read may hold the cluster.
             let unread = Disk { has_data: true, has_served: true, ..Disk::default() };
-            async { disk(&*goal.fleet.get(other)?).await }.await.unwrap_or(unread)
+            async { disk(goal.cluster(), &*goal.fleet.get(other)?).await }.await.unwrap_or(unread)
         });
         let entry = |(name, address): &(String, Ipv4Addr)| format!("{name}={}", peer_url(*address));
         let all = goal.etcd.iter().map(entry).collect::<Vec<_>>().join(",");
@@ -112,9 +118,15 @@ impl EtcdMember {
         let settings = format!(
             "ETCD_INITIAL_CLUSTER={members}\nETCD_INITIAL_CLUSTER_STATE={state}\nETCD_INITIAL_CLUSTER_TOKEN={token}"
         );
+        // A database that has lost its log must not be mixed with a new member's.
         let script = format!(
-            "systemctl stop etcd 2>/dev/null || true\nrm -f {STATE_DIR}/etcd-served\nmkdir -p {ETCD_DATA_DIR}\nchmod 700 {ETCD_DATA_DIR}\n\
-             replace_file {FIRST_START} 644 <<<{}",
+            r#"systemctl stop etcd 2>/dev/null || true
+data={}
+rm -f {STATE_DIR}/etcd-served
+mkdir -p -- "$data"; chmod 700 -- "$data"
+[[ ! -e $data/member ]] || mv -T --backup=numbered -- "$data/member" "$data/without-log"
+replace_file {FIRST_START} 644 <<<{}"#,
+            quote(self.target.goal.cluster().etcd_data_dir()),
             quote(settings)
         );
         self.target.change(&script).await.map(drop)
@@ -134,16 +146,20 @@ impl EtcdMember {
 #[async_trait]
 impl Op for EtcdMember {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let own = disk(&*self.target.remote()?).await?;
-        (self.standing, self.has_served) = (self.standing(&own).await?, own.has_served && own.has_data);
+        let own = disk(self.target.goal.cluster(), &*self.target.remote()?).await?;
+        self.standing = self.standing(&own).await?;
+        self.is_sealed = own.has_data && own.has_served && own.is_sealed;
         let joining = match self.standing {
-            Standing::Voter if self.has_served => None,
+            Standing::Voter if own.has_served => None,
             Standing::Voter => Some("wait for etcd's first quorum"),
-            Standing::Founder(_) => Some("found the etcd cluster"),
+            Standing::Founder(_) => Some("create a new etcd cluster"),
             Standing::Newcomer => Some("join etcd as a learner, and vote once caught up"),
             Standing::Learner => Some("promote the etcd learner"),
         };
         let mut changes: Vec<Change> = joining.map(Change::missing).into_iter().collect();
+        if joining.is_none() && !self.is_sealed {
+            changes.push(Change::new("keep etcd from starting without its data"));
+        }
         changes.extend(self.service.observe().await?);
         // A member that does not vote yet needs no turn.
         changes.iter_mut().for_each(|change| change.disruptive &= self.standing == Standing::Voter);
@@ -172,8 +188,8 @@ impl Op for EtcdMember {
 
     async fn settle(&self) -> Result<()> {
         self.service.settle().await?;
-        if !self.has_served {
-            self.target.change(&format!(": >{STATE_DIR}/etcd-served; sync {STATE_DIR}")).await?;
+        if !self.is_sealed {
+            self.target.change(&seal()).await?;
         }
         Ok(())
     }

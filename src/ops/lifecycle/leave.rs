@@ -18,7 +18,8 @@ use crate::playbook::Departure;
 
 /// The departing host's entry in etcd's member list. One that never started has only its address.
 pub fn departing_member<'a>(goal: &Goal, members: &'a [Member]) -> Option<&'a Member> {
-    let (name, url) = (goal.inputs.operation.departing()?, goal.layout.departed.map(|member| peer_url(member.address)));
+    let (name, url) =
+        (goal.inputs.operation.departing()?, goal.layout.departed.as_ref().map(|member| peer_url(member.address)));
     members.iter().find(|member| member.name == name || url.as_ref().is_some_and(|url| member.peer_urls.contains(url)))
 }
 

@@ -3,6 +3,7 @@
 pub mod backup;
 pub mod drain;
 pub mod etcd;
+pub mod etcd_record;
 pub mod leave;
 mod obstacles;
 pub mod restore;

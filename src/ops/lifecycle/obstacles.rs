@@ -7,10 +7,12 @@ use futures::future::join_all;
 use super::drain::is_cordoned_by_us;
 use super::etcd::roster;
 use super::leave::departing_member;
+use crate::cluster::paths::BIN_DIR;
 use crate::event::Operation;
 use crate::finding::Finding;
 use crate::kube::{health, items, text_at};
 use crate::ops::Goal;
+use crate::remote::Script;
 use crate::text::list;
 
 /// `1.34.3` from `v1.34.3+build`.
@@ -28,7 +30,10 @@ pub async fn obstacles(goal: &Goal) -> Vec<Finding> {
             vec![Finding::error("usage.host", format!("The cluster has no record of a host {host}.")).fix(fix)]
         }
         Operation::Remove { .. } => quorum(goal).await.into_iter().collect(),
-        _ => missing_hosts(goal).into_iter().chain(versions(goal).await).collect(),
+        _ => {
+            let (versions, too_few) = tokio::join!(versions(goal), too_few_to_join(goal));
+            [missing_hosts(goal), versions, too_few].into_iter().flatten().collect()
+        }
     }
 }
 
@@ -50,10 +55,8 @@ async fn versions(goal: &Goal) -> Option<Finding> {
         facts.record.iter().for_each(|record| running.entry(record.kubernetes.clone()).or_default().push(host.clone()));
     }
     if !running.is_empty() {
-        let nodes = goal.api.get("/api/v1/nodes").await.unwrap_or_default();
-        for node in items(&nodes, "/items").iter().filter(|node| goal.host(text_at(node, "/metadata/name")).is_some()) {
-            let version = plain_version(text_at(node, "/status/nodeInfo/kubeletVersion"));
-            running.entry(version.to_owned()).or_default().push(text_at(node, "/metadata/name").to_owned());
+        for (host, version) in kubelet_versions(goal).await {
+            running.entry(version).or_default().push(host);
         }
     }
     let wanted = &goal.cluster().kubernetes.version;
@@ -68,6 +71,43 @@ async fn versions(goal: &Goal) -> Option<Finding> {
             .at(goal.cluster().origins.of("kubernetes.version"))
             .fix(fix),
     )
+}
+
+/// Each node's kubelet version, from the API, or from the hosts while the API does not answer.
+async fn kubelet_versions(goal: &Goal) -> Vec<(String, String)> {
+    if let Ok(nodes) = goal.api.get("/api/v1/nodes").await {
+        let version = |node| plain_version(text_at(node, "/status/nodeInfo/kubeletVersion")).to_owned();
+        let nodes =
+            items(&nodes, "/items").iter().map(|node| (text_at(node, "/metadata/name").to_owned(), version(node)));
+        return nodes.filter(|(name, _)| goal.host(name).is_some()).collect();
+    }
+    let started = |name: &&String| goal.facts(name).is_some_and(|facts| facts.state.started.contains("kubelet"));
+    // A host without a working kubelet has no version to keep.
+    let asked = goal.survey.keys().filter(started).map(|name| async move {
+        let output = goal.fleet.get(name).ok()?.run(Script::new(format!("{BIN_DIR}/kubelet --version"))).await.ok()?;
+        Some((name.clone(), plain_version(output.text().trim().strip_prefix("Kubernetes ")?).to_owned()))
+    });
+    join_all(asked).await.into_iter().flatten().collect()
+}
+
+/// A member without data can join only an etcd that has a quorum.
+async fn too_few_to_join(goal: &Goal) -> Option<Finding> {
+    let installed = &goal.installed;
+    let members = installed.etcd_members();
+    let is_empty = |name: &&&String| goal.facts(name).is_some_and(|facts| !facts.state.has_etcd_data);
+    let empty: Vec<&String> = members.iter().filter(is_empty).copied().collect();
+    let is_current =
+        installed.etcd.record.is_some() && installed.etcd.holders.iter().all(|host| members.contains(host));
+    if !is_current || empty.len() * 2 < members.len() || roster(goal, "").await.is_ok() {
+        return None;
+    }
+    let message = format!(
+        "{} of etcd's {} members have no data, so the rest can never have a quorum.",
+        empty.len(),
+        members.len()
+    );
+    let fix = "If their disks are not mounted, mount them. Otherwise run `installer restore FILE`.";
+    Some(Finding::error("etcd.data-lost", message).on(empty).fix(fix))
 }
 
 /// The fix, if a host cannot go from `running` to `wanted`.

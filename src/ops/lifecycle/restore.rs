@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 
 use super::etcd::peer_url;
+use super::standing::seal;
 use crate::cluster::paths::{ETCD_DATA_DIR, STATE_DIR};
 use crate::event::{Change, Operation};
 use crate::ops::{Op, Target};
@@ -68,11 +69,12 @@ sync -f "$work"
 if [[ -e {ETCD_DATA_DIR}/member ]]; then mv -T --backup=numbered {ETCD_DATA_DIR}/member {ETCD_DATA_DIR}/before-restore-{began}; fi
 mv -T "$work/data/member" {ETCD_DATA_DIR}/member
 rm -rf "$work"
-replace_file /etc/etcd/first-start.env 644 </dev/null
+{}
 : >{stamp}"#,
             quote(&target.host()?.name),
             quote(members.join(",")),
             peer_url(target.address()?),
+            seal(),
         );
         target.receive(&script, Input::File(backup.snapshot.path().to_owned())).await.map(drop)
     }

@@ -1,12 +1,23 @@
-//! Whether a host founds etcd, joins it or belongs to it already, as the members' disks tell.
+//! Whether a host creates etcd, joins it or belongs to it already, as the members' disks tell.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use crate::cluster::paths::{ETCD_DATA_DIR, STATE_DIR};
+use crate::cluster::Cluster;
+use crate::cluster::paths::STATE_DIR;
 use crate::remote::{Remote, Script};
+use crate::text::quote;
 
 /// etcd reads these settings only while it has no data, so they are kept out of the unit.
 pub(super) const FIRST_START: &str = "/etc/etcd/first-start.env";
+
+/// Bash that marks a member as one that has served. Without its data it is then told to join a cluster and given
+/// no peer, so it exits, where etcd's default is to create an empty cluster.
+pub(super) fn seal() -> String {
+    format!(
+        ": >{STATE_DIR}/etcd-served\nreplace_file {FIRST_START} 644 <<<ETCD_INITIAL_CLUSTER_STATE=existing\n\
+         sync {STATE_DIR} /etc/etcd"
+    )
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Standing {
@@ -24,24 +35,37 @@ pub(super) struct Disk {
     pub has_data: bool,
     /// It has been part of a quorum.
     pub has_served: bool,
+    /// It cannot start without its data.
+    pub is_sealed: bool,
     pub founders: Option<String>,
     pub joined_later: bool,
 }
 
-pub(super) async fn disk(host: &dyn Remote) -> Result<Disk> {
+pub(super) async fn disk(cluster: &Cluster, host: &dyn Remote) -> Result<Disk> {
     let script = format!(
-        "[[ ! -d {ETCD_DATA_DIR}/member/wal ]] || echo data\n[[ ! -e {STATE_DIR}/etcd-served ]] || echo served\n\
-         [[ ! -f {FIRST_START} ]] || echo \"$(<{FIRST_START})\""
+        "set -e; for log in {}/*.wal; do [[ ! -e $log ]] || echo data; done\n\
+         [[ ! -e {STATE_DIR}/etcd-served ]] || echo served\n[[ ! -f {FIRST_START} ]] || cat {FIRST_START}\n\
+         printf '\\nend\\n'",
+        quote(cluster.etcd_wal_dir())
     );
-    let text = host.run(Script::new(script)).await?.text();
-    let has = |wanted: &str| text.lines().any(|line| line == wanted);
-    let founders = text.lines().find_map(|line| line.strip_prefix("ETCD_INITIAL_CLUSTER=")).map(str::to_owned);
-    Ok(Disk {
-        has_data: has("data"),
-        has_served: has("served"),
-        founders,
-        joined_later: has("ETCD_INITIAL_CLUSTER_STATE=existing"),
-    })
+    let output = host.run(Script::new(script)).await?;
+    Disk::parse(&output.text()).with_context(|| format!("cannot read etcd's files: {}", output.stderr.trim()))
+}
+
+impl Disk {
+    /// `None` for a reply that ends early, which must not pass for a blank disk.
+    fn parse(text: &str) -> Option<Self> {
+        let has = |wanted: &str| text.lines().any(|line| line == wanted);
+        let founders = text.lines().find_map(|line| line.strip_prefix("ETCD_INITIAL_CLUSTER=")).map(str::to_owned);
+        let joined_later = has("ETCD_INITIAL_CLUSTER_STATE=existing");
+        has("end").then(|| Self {
+            has_data: has("data"),
+            has_served: has("served"),
+            is_sealed: joined_later && founders.is_none(),
+            founders,
+            joined_later,
+        })
+    }
 }
 
 /// For a host without data. Founding anew beside a member that has served could outvote its data.
@@ -69,5 +93,11 @@ mod tests {
         assert_eq!(standing(started("a=A,b=B")), Standing::Founder("a=A,b=B".into()));
         assert_eq!(standing(started("b=B")), Standing::Newcomer);
         assert_eq!(standing(Disk { has_served: true, ..started("a=A,b=B,c=C") }), Standing::Newcomer);
+    }
+
+    #[test]
+    fn a_reply_that_ends_early_is_no_blank_disk() {
+        assert!(Disk::parse("").is_none() && Disk::parse("served\n").is_none());
+        assert!(!Disk::parse("\nend\n").unwrap().has_data);
     }
 }

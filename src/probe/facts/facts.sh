@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154
-# Given: record, pki, resolve (a name, or nothing), mounts_nfs, and the arrays resolv_confs, folders, traces and features.
+# Given: record, etcd_record, state, wal, pki, resolve (a name, or nothing), mounts_nfs,
+# and the arrays resolv_confs, folders, traces and features.
 shopt -s nullglob
 
 section os; show /etc/os-release || show /usr/lib/os-release
@@ -21,6 +22,16 @@ fi
 section ufw; show /etc/ufw/ufw.conf
 [[ -e /sys/fs/selinux/enforce ]] && section selinux
 [[ -e $record ]] && { section record; show "$record"; }
+[[ -e $etcd_record ]] && { section etcd-record; show "$etcd_record"; }
+section machine; show /etc/machine-id; show /sys/class/dmi/id/product_uuid
+section state
+for path in "$state"/services/* "$state"/restored-* "$state"/etcd-served; do [[ -e $path ]] && echo "${path#"$state"/}"; done
+for path in "$wal"/*.wal; do section etcd-data; break; done
+for name in admin scheduler; do
+    [[ -r /etc/kubernetes/$name.conf ]] && while read -r key value; do
+        [[ $key == '"server":' && $value =~ //([^\"]+) ]] && { section "server $name"; echo "${BASH_REMATCH[1]}"; }
+    done <"/etc/kubernetes/$name.conf"
+done
 for file in "${resolv_confs[@]}"; do [[ -r $file ]] && { section "resolv $file"; show "$file"; }; done
 for file in "$pki"/*.crt "$pki"/etcd/*.crt; do section "certificate ${file#"$pki"/}"; show "$file"; done
 

@@ -4,6 +4,7 @@ mod certificate;
 mod machine;
 mod network;
 mod resolv;
+mod state;
 mod sysctl;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,6 +17,7 @@ pub use certificate::Certificate;
 pub use machine::{Disk, Machine, ProxySetting};
 pub use network::{Address, Network, Protocol, Route, Socket};
 pub use resolv::ResolvConf;
+pub use state::State;
 
 use super::script::{Sections, array, run, setting, variable};
 use crate::cluster::record::Record;
@@ -73,6 +75,8 @@ pub struct Facts {
     pub record: Option<Record>,
     /// Why the host's record, which exists, could not be read.
     pub unreadable_record: Option<String>,
+    #[serde(default)]
+    pub state: State,
     pub machine: Machine,
     pub network: Network,
     /// What the host itself resolves with.
@@ -125,6 +129,9 @@ pub async fn facts(cluster: &Cluster, fleet: &Fleet, host: &Host) -> Result<Fact
 fn script(cluster: &Cluster, host: &Host) -> String {
     [
         variable("record", paths::RECORD),
+        variable("etcd_record", paths::ETCD_RECORD),
+        variable("state", paths::STATE_DIR),
+        variable("wal", cluster.etcd_wal_dir()),
         variable("pki", paths::PKI_DIR),
         variable("resolve", if host.address.is_none() { &host.name } else { "" }),
         array("resolv_confs", resolv::CANDIDATES.iter().copied().chain(resolv::configured(cluster, host))),
@@ -156,8 +163,8 @@ impl Facts {
         const CAP_SYS_RESOURCE: u64 = 1 << 24;
         let sections = Sections::parse(output);
         let os = |key| setting(sections.get("os"), key).unwrap_or_default();
-        let record = sections.find("record").map(serde_json::from_str::<Record>);
-        let unreadable_record = record.as_ref().and_then(|read| read.as_ref().err()).map(ToString::to_string);
+        let record = sections.find("record").map(state::read_record);
+        let unreadable_record = record.as_ref().and_then(|read| read.as_ref().err()).cloned();
         let record = record.and_then(Result::ok);
         let (machine, network) = (Machine::parse(&sections), Network::parse(&sections));
         let recorded = record.as_ref().and_then(|record| record.members.get(&record.host));
@@ -168,7 +175,7 @@ impl Facts {
         let capabilities = sections.rows("status").find(|row| row.first() == Some(&"CapEff:"));
         let capabilities = capabilities.and_then(|row| u64::from_str_radix(row.get(1)?, 16).ok()).unwrap_or(0);
         let (pod_resolv_conf, pod_resolver) = resolv::for_pods(cluster, host, &sections);
-        Self {
+        let mut facts = Self {
             os_id: os("ID").to_owned(),
             os_family: OsFamily::of(os("ID"), os("ID_LIKE")),
             arch: Arch::from_machine(&machine.processor),
@@ -186,6 +193,7 @@ impl Facts {
             network_manager: active_units.contains("NetworkManager"),
             record,
             unreadable_record,
+            state: State::parse(&sections),
             machine,
             network,
             resolver: ResolvConf::parse(sections.get("resolv /etc/resolv.conf")),
@@ -196,7 +204,9 @@ impl Facts {
                 .collect(),
             active_units,
             traces: sections.get("traces").lines().map(str::to_owned).collect(),
-        }
+        };
+        facts.migrate_record(host, &sections);
+        facts
     }
 
     /// Whether the installer has begun its work on this host.

@@ -1,10 +1,12 @@
 //! A cluster's later life: scaling, certificates, backup and restore, upgrade and reset.
 
+mod identity;
 mod rescue;
 mod scale;
+mod take_over;
 mod upgrade;
 
-use crate::support::{Lab, Run};
+use crate::support::{Lab, Run, eventually};
 
 /// `installer WORDS -i INVENTORY --output json` in the seat.
 fn run(lab: &Lab, inventory: &str, words: &[&str]) -> Run {
@@ -18,6 +20,19 @@ fn run(lab: &Lab, inventory: &str, words: &[&str]) -> Run {
         println!("  {event}");
     }
     run
+}
+
+/// A host's `/etc/installer/NAME.json`.
+fn record(lab: &Lab, host: &str, name: &str) -> serde_json::Value {
+    serde_json::from_str(&lab.host(host, &format!("cat /etc/installer/{name}.json")).text()).unwrap()
+}
+
+/// Deletes a member's data, and sees etcd try to start without it and give up.
+fn lose_etcd_data(lab: &Lab, host: &str) {
+    lab.host(host, "systemctl stop etcd; rm -r /var/lib/etcd/member; systemctl start etcd").ok();
+    let exited = "(($(systemctl show --value -p NRestarts etcd) > 0))";
+    eventually("etcd to exit", || lab.host(host, exited).succeeded().then_some(()));
+    lab.host(host, "! test -e /var/lib/etcd/member/wal").ok();
 }
 
 fn ready_nodes(lab: &Lab, master: &str) -> Vec<String> {
