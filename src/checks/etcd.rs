@@ -12,8 +12,8 @@ const STALE: Entry = Entry {
     id: "etcd.stale-data",
     title: "An etcd data folder is from another cluster",
     explanation: "etcd starts from the data that it finds and ignores the members that it is given. The host has \
-        data but was never installed by us, or its member has another cluster id than the rest. Data is never \
-        wiped automatically.",
+        data but was never installed by us, or its member has another cluster id than those of the latest restore. \
+        Such data is never deleted automatically.",
     fix: "Make sure that nobody needs it, then stop etcd and move /var/lib/etcd away.",
 };
 
@@ -21,9 +21,9 @@ const UNHEALTHY: Entry = Entry {
     id: "etcd.unhealthy",
     title: "The existing etcd has an alarm, a dead or half-joined member, or no quorum",
     explanation: "Each running member is asked for its status, and its member list is compared with the inventory. \
-        An alarm is an error, as etcd then refuses writes. The rest are warnings, so that they never stop the \
+        A CORRUPT alarm is an error. The rest are warnings, so that they never stop the \
         `apply` or `resume` that repairs them.",
-    fix: "Run `installer apply` to start members. For NOSPACE, compact and defragment, then run `etcdctl alarm disarm`.",
+    fix: "Run `installer apply`, which starts members and clears NOSPACE.",
 };
 
 const TOPOLOGY: Entry = Entry {
@@ -92,7 +92,12 @@ fn health(cluster: &Cluster, evidence: &Evidence, hosts: &[(&Host, &Facts)]) -> 
     let asked = |host: &Host| evidence.hosts.get(&host.name)?.etcd.as_ref();
     let running: Vec<(&Host, &Status)> =
         hosts.iter().filter_map(|(host, _)| Some((*host, asked(host)?.as_ref().ok()?))).collect();
-    let id = commonest(&running.iter().map(|(_, status)| status.cluster_id).collect::<Vec<_>>());
+    // The members of the latest restore are the cluster, however few they are.
+    let generation = |host: &Host| evidence.facts(&host.name).map_or(0, |facts| facts.state.generation());
+    let latest = hosts.iter().map(|(host, _)| generation(host)).max().unwrap_or(0);
+    let current = running.iter().filter(|(host, _)| generation(host) == latest);
+    let id = commonest(&current.map(|(_, status)| status.cluster_id).collect::<Vec<_>>());
+    let set_aside = crate::installed::Installed::read(cluster, &evidence.survey, None).etcd.stale;
     let repairable = |message: &str| {
         Finding::warning(UNHEALTHY.id, message)
             .fix("`installer apply` starts it. If that fails, `installer gather` says why.")
@@ -100,17 +105,21 @@ fn health(cluster: &Cluster, evidence: &Evidence, hosts: &[(&Host, &Facts)]) -> 
     let mut findings = Vec::new();
     for (host, facts) in hosts {
         let finding = match asked(host) {
+            _ if set_aside.contains(&host.name) => continue,
             None if facts.has_own_unit("etcd") && data(facts).is_some() => repairable("An etcd member is down").seen(&host.name, "etcd is not listening"),
             Some(Err(reason)) => repairable("An etcd member is down").seen(&host.name, reason),
-            Some(Ok(status)) if Some(status.cluster_id) != id => Finding::error(STALE.id, "An etcd member runs on the data of another cluster")
+            Some(Ok(status)) if id.is_some_and(|id| id != status.cluster_id) => Finding::error(STALE.id, "An etcd member runs on the data of another cluster, or from before a restore")
                 .seen(&host.name, format!("its cluster id is {:x}, not {:x}", status.cluster_id, id.unwrap_or_default()))
                 .fix(STALE.fix),
-            Some(Ok(status)) if !status.alarms.is_empty() => Finding::error(UNHEALTHY.id, "etcd has raised an alarm, and refuses writes")
+            Some(Ok(status)) if status.alarms.iter().any(|alarm| alarm != "NOSPACE") => Finding::error(UNHEALTHY.id, "etcd has raised an alarm, and refuses writes")
                 .seen(&host.name, listed(&status.alarms))
-                .fix("For NOSPACE, run `etcdctl compact` and `etcdctl defrag`, then `etcdctl alarm disarm`. For CORRUPT, replace the member."),
+                .fix("Replace the member: `installer remove` it, and add it again."),
+            Some(Ok(status)) if !status.alarms.is_empty() => Finding::warning(UNHEALTHY.id, "etcd is out of space, and refuses writes")
+                .seen(&host.name, listed(&status.alarms))
+                .fix("`installer apply` compacts it and clears the alarm. If that frees too little, raise `kubernetes.etcd_flags.quota-backend-bytes`."),
             Some(Ok(status)) if !status.has_leader => Finding::warning(UNHEALTHY.id, "etcd has no quorum")
                 .seen(&host.name, "it has no leader")
-                .fix("More than half of the members must run and reach each other. `installer apply` starts them."),
+                .fix("More than half of the members must run and reach each other. `installer apply` starts them. If they are lost, take them out of the inventory and run `installer restore --from-member HOST`."),
             _ => continue,
         };
         findings.push(finding);
@@ -128,7 +137,7 @@ fn membership(cluster: &Cluster, evidence: &Evidence, status: &Status) -> Vec<Fi
                 .is_some_and(|at| member.peer_urls.iter().any(|url| url.contains(&format!("//{at}:"))))
         };
         let line = format!("member {:x} {} at {}", member.id, member.name, listed(&member.peer_urls));
-        let Some(host) = cluster.etcd().into_iter().find(|host| host.name == member.name || at(host)) else {
+        let Some(host) = cluster.hosts.iter().find(|host| host.name == member.name || at(host)) else {
             let finding = Finding::warning(
                 UNHEALTHY.id,
                 "etcd has a member that the inventory does not, and it counts towards the quorum",

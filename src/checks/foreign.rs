@@ -1,7 +1,7 @@
 //! Hosts that belong to another cluster, or still hold pieces of one.
 
 use super::{Entry, Family, Seen, listed};
-use crate::cluster::{Cluster, Host, Role, paths};
+use crate::cluster::{Cluster, Host, NfsDaemon, Role, paths};
 use crate::finding::Finding;
 use crate::probe::facts::Protocol;
 use crate::probe::{Evidence, Facts};
@@ -22,7 +22,8 @@ const LEFTOVERS: Entry = Entry {
     id: "host.leftovers",
     title: "A host holds another runtime, or files of an earlier cluster",
     explanation: "The install replaces containerd and its settings, which would break Docker, and an old pod \
-        network's file or kubelet drop-in would override ours. Those are errors. Files that are merely overwritten \
+        network's file or kubelet drop-in would override ours. So would it replace the configuration of a site's own \
+        HAProxy, keepalived or NFS-Ganesha. Those are errors. Files that are merely overwritten \
         are warnings.",
     fix: "Stop and remove the other runtime, and move the named files away.",
 };
@@ -46,8 +47,8 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let ours = cluster_id(cluster, evidence);
     let judge = |(host, facts): (&Host, &Facts)| match foreign(host, facts, ours.as_deref()) {
         Some(finding) => vec![finding.fix(FOREIGN.fix)],
-        None if facts.is_managed() => Vec::new(),
-        None => leftovers(host, facts),
+        None if facts.is_managed() => servers_of_the_site(cluster, host, facts),
+        None => [leftovers(host, facts), servers_of_the_site(cluster, host, facts)].concat(),
     };
     evidence.read(&cluster.hosts).into_iter().flat_map(judge).collect()
 }
@@ -131,24 +132,31 @@ fn leftovers(host: &Host, facts: &Facts) -> Vec<Finding> {
             "Remove that software, or copy the files elsewhere if you need them.",
         );
     }
-    if host.has(Role::LoadBalancer) {
-        // The package's own configuration listens on nothing.
-        let serves = facts
-            .network
-            .sockets
-            .iter()
-            .flatten()
-            .any(|socket| socket.protocol == Protocol::Tcp && socket.unit.as_deref() == Some("haproxy"));
-        add(
-            match serves {
-                true => {
-                    Finding::warning(LEFTOVERS.id, "HAProxy is already serving, and its configuration will be replaced")
-                }
-                false => Finding::info(LEFTOVERS.id, "HAProxy's configuration will be replaced"),
-            },
-            files(&[paths::HAPROXY_CONFIG]),
-            "To keep your own balancer, take the `load-balancer` host out of the inventory and set `api.name`.",
-        );
-    }
     findings
+}
+
+/// The install would replace their configuration. As their packages come, they serve nothing.
+fn servers_of_the_site(cluster: &Cluster, host: &Host, facts: &Facts) -> Vec<Finding> {
+    let mut sockets = facts.network.sockets.iter().flatten();
+    let has_haproxy =
+        sockets.any(|socket| socket.protocol == Protocol::Tcp && socket.unit.as_deref() == Some("haproxy"));
+    let is_balancer = host.has(Role::LoadBalancer);
+    let has_address = is_balancer && cluster.api.virtual_address.is_some();
+    // Ganesha's package starts it, so on a host of ours it may just have been installed.
+    let has_ganesha = cluster.serves_nfs(host) && cluster.nfs.daemon == NfsDaemon::Ganesha && !facts.is_managed();
+    let servers = [
+        ("haproxy", is_balancer && has_haproxy, "take the role `load-balancer` away and set `api.name`"),
+        ("keepalived", has_address, "take `api.virtual_address` out and set `api.name`"),
+        ("nfs-ganesha", has_ganesha, "give each of `nfs.volumes` a `server`"),
+    ];
+    let judge = |(unit, is_wanted, instead): (&str, bool, &str)| {
+        let finding = Finding::error(
+            LEFTOVERS.id,
+            format!("The site's own {unit} runs, and its configuration would be replaced"),
+        );
+        let finding = finding.seen(&host.name, format!("{unit}.service is active"));
+        (is_wanted && facts.active_units.contains(unit) && !facts.has_own_unit(unit))
+            .then(|| finding.fix(format!("Stop it if it is no longer needed. To keep it, {instead}.")))
+    };
+    servers.into_iter().filter_map(judge).collect()
 }

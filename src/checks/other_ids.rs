@@ -178,9 +178,37 @@ pub(super) const COMMANDS: &[Entry] = entries! {
     "The address ranges, the node prefix, the DNS domain and the like are fixed once the cluster has run."
     "Put the installed value back.";
 
+    "cluster.edit" "An edit of the inventory is carried out"
+    "A host, a role or the API's endpoint differs from the running cluster's. The message says what will happen."
+    "Nothing, if that is what you meant. `--dry-run` shows each step.";
+
+    "cluster.edit-refused" "An edit cannot be carried out in one step"
+    "It would take down the control plane or strand data. Nothing was changed."
+    "Take the way that the finding describes, or undo the edit.";
+
     "usage.host" "The host cannot be removed"
     "It is unknown, or it is the last of its kind or the API endpoint."
     "Do as the finding says first.";
+
+    "host.alive" "The host to remove is running, but SSH does not reach it"
+    "Its kubelet still reports to the API. It could be neither drained nor cleaned, and its pods would go on running."
+    "Repair SSH. If it cannot be repaired, switch the host off and run `installer remove` again.";
+
+    "host.holds-data" "A host that would leave holds data that no other has"
+    "It exports the NFS volumes, stores the registry's images, or has local PersistentVolumes under its name."
+    "Move the data as the finding says, or take what uses it out of the inventory.";
+
+    "host.left-out" "A dead worker was left out"
+    "Everything else was done."
+    "Bring it back and run `installer resume`, or take it out with `installer remove`.";
+
+    "restore.unfinished" "A restore was cut short"
+    "Some etcd members have the backup's data and others their own, so no other operation can run."
+    "Run `installer resume`, or `installer restore` again.";
+
+    "restore.superseded" "A later restore has been made"
+    "Restores are ordered by the operator's clock, and an earlier one is never carried on."
+    "Run `installer restore` anew, on a machine whose clock is right.";
 
     "cluster.version" "The inventory's Kubernetes version is not the cluster's"
     "Only `upgrade` changes the version, by at most one minor version. `restore` needs the backup's."
@@ -207,11 +235,12 @@ pub(super) const COMMANDS: &[Entry] = entries! {
     "Correct `ca.certificate` and `ca.key`.";
 
     "backup.unusable" "A backup or its passphrase cannot be used"
-    "It is damaged, encrypted with another passphrase, or would replace a file."
+    "It is damaged, encrypted with another passphrase, of another cluster, or would replace a file."
     "Name another file.";
 
     "operation.destroys" "The operation destroys data"
-    "`remove`, `restore` and `reset` say what will be lost before they ask."
+    "`remove`, `restore` and `reset` say what will be lost before they ask. So do an upgrade that deletes `emptyDir` \
+        data, and an `apply` that renames the cluster or leaves etcd with fewer members."
     "Take a backup first if you may want it back.";
 
     "operation.needs-consent" "A destructive operation was not confirmed"

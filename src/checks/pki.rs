@@ -3,7 +3,6 @@
 use super::{Entry, Family, Seen, commonest, foreign};
 use crate::cluster::{Cluster, Host, paths};
 use crate::finding::Finding;
-use crate::pki::RENEW_WITHIN;
 use crate::probe::facts::Certificate;
 use crate::probe::{Evidence, Facts};
 
@@ -20,7 +19,7 @@ const MISMATCH: Entry = Entry {
 const EXPIRY: Entry = Entry {
     id: "pki.expiry",
     title: "Certificates have expired or soon will",
-    explanation: "`apply` renews any certificate with less than 90 days left, so those are warnings and never stop \
+    explanation: "Less than 90 days are left. `apply` renews such certificates, so they are warnings and never stop \
         it. A CA cannot be renewed: one with less than 90 days left is a warning, and an expired one an error.",
     fix: "Run `installer apply`. For a CA, plan a new cluster before the date.",
 };
@@ -75,7 +74,7 @@ fn mismatch(
 fn expiry(evidence: &Evidence, host: &Host, path: &str, certificate: &Certificate) -> Option<Finding> {
     let left = certificate.not_after - evidence.now;
     let finding = match AUTHORITIES.contains(&path) {
-        _ if left > RENEW_WITHIN.as_secs() as i64 => return None,
+        _ if left > 90 * DAY => return None,
         true if left <= 0 => Finding::error(EXPIRY.id, "A CA has expired, and with it everything that it signed")
             .fix("Install a new cluster."),
         true => Finding::warning(EXPIRY.id, "A CA expires soon, and cannot be renewed")

@@ -3,6 +3,7 @@
 use super::{Entry, Family, Seen};
 use crate::cluster::Cluster;
 use crate::finding::Finding;
+use crate::installed::Installed;
 use crate::probe::Evidence;
 use crate::remote::{ErrorKind, RemoteError};
 
@@ -12,7 +13,7 @@ const CONNECT: Entry = Entry {
     id: "ssh.connect",
     title: "A host cannot be reached over SSH",
     explanation: "The connection was refused, timed out or broke, or the host did not finish a probe. Nothing else \
-        is checked on that host. The other hosts are checked as usual.",
+        is checked on that host. The other hosts are checked as usual. For a worker that has joined it is a warning.",
     fix: "Check that the host is up and that `ssh HOST` works from this machine, with the inventory's address and port.",
 };
 
@@ -38,8 +39,16 @@ const SUDO: Entry = Entry {
     fix: "Log in as root, let the user run any command with sudo, or set `ssh.sudo_password`.",
 };
 
-fn check(_: &Cluster, evidence: &Evidence) -> Vec<Finding> {
-    evidence.survey.values().filter_map(|facts| facts.as_ref().err()).map(finding).collect()
+fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+    let survey = &evidence.survey;
+    let dead = Installed::read(cluster, survey, None).dead_workers(cluster, survey, evidence.backup.as_ref());
+    let judge = |error: &RemoteError| match dead.contains(&error.host) {
+        true => Finding::warning(CONNECT.id, "A worker cannot be reached over SSH, and is left out")
+            .seen(&error.host, &error.message)
+            .fix("Bring it back and run `installer apply`, or take it out with `installer remove`."),
+        false => finding(error),
+    };
+    survey.values().filter_map(|facts| facts.as_ref().err()).map(judge).collect()
 }
 
 fn finding(error: &RemoteError) -> Finding {

@@ -2,60 +2,66 @@
 //! supplies the operator's choices and explains what was skipped.
 
 use anyhow::Result;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 
-use super::session::{Flags, Session};
+use super::session::{OperationFlags, Session};
 use super::{Exit, Globals};
+use crate::cluster::Cluster;
 use crate::engine::settings;
-use crate::event::{Choices, Event, PhaseState};
-use crate::inventory;
+use crate::event::PhaseState;
+use crate::ops::Inputs;
+use crate::remote::Fleet;
 use crate::store::{Runs, Summary};
 use crate::text::{count, list};
+use crate::{inventory, probe};
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  installer resume -i site.toml")]
+#[command(after_help = "Examples:\n  installer resume -i site.toml\n  installer resume -i site.toml --dry-run")]
 pub struct Args {
     #[command(flatten)]
-    flags: Flags,
+    flags: OperationFlags,
 }
 
 pub async fn run(Args { flags }: Args, globals: &Globals) -> Result<Exit> {
-    let loaded = inventory::load(&flags.site.source)?;
-    let events = Runs::of(&globals.state_dir(), &loaded.cluster.name).last()?.map(|run| run.events).unwrap_or_default();
-    let last = Summary::of(&events);
-    let (digests, choices) = match events.first().map(|first| &first.event) {
-        Some(Event::Started { settings, choices, .. }) => {
-            (Some(settings), Some(choices).filter(|_| last.ok != Some(true)))
-        }
-        _ => (None, None),
-    };
-    let session = Session::begin("resume", loaded, &flags, choices.cloned().unwrap_or_default(), false, globals)?;
+    let loaded = inventory::load(&flags.flags.site.source)?;
+    let now = settings::digests(&Inputs::read(loaded.cluster.clone())?);
+    let fleet = flags.flags.site.fleet(&loaded.cluster);
+    let id = cluster_id(&loaded.cluster, &fleet).await;
+    let run = Runs::of(&globals.state_dir(), &loaded.cluster.name).last(id.as_deref(), &now)?;
+    let (last, start) = (run.as_ref().map(|run| Summary::of(&run.events)), run.as_ref().and_then(|run| run.start()));
+    let is_finished = last.as_ref().is_some_and(|last| last.ok == Some(true));
+    let choices = start.filter(|_| !is_finished).map(|(choices, _)| choices.clone()).unwrap_or_default();
+    let command = choices.command_line();
+    let mut session = Session::begin("resume", loaded, &flags.flags, choices, flags.dry_run, globals)?;
+    session.run.fleet = session.run.fleet.clone().reusing(&fleet);
     let recorder = &session.run.recorder;
-    recorder.note(match last.stopped_in() {
-        Some(phase) => {
-            let operation = session.run.choices.operation.command();
-            format!("Resuming the run of {} (`{operation}`), which stopped in {}.", last.time, phase.title)
+    recorder.note(match &last {
+        None => "No earlier run of this cluster is on record here. Going on from what the hosts hold.".to_owned(),
+        Some(last) if is_finished => format!("The run of {} finished. Confirming it against the hosts.", last.time),
+        Some(last) => {
+            let place = last.stopped_in().map(|phase| format!(", which stopped in {}", phase.title));
+            format!("Resuming the run of {} (`{command}`){}.", last.time, place.unwrap_or_default())
         }
-        None if events.is_empty() => "No earlier run is on record here. Going on from what the hosts hold.".to_owned(),
-        None => format!("The run of {} finished. Confirming it against the hosts.", last.time),
     });
-    if let Some(kept) = choices.map(as_flags).filter(|kept| !kept.is_empty()) {
-        recorder.note(format!("Keeping its {}.", kept.join(" ")));
-    }
     let now = settings::digests(&session.run.inputs);
-    if let Some(edited) = digests.map(|before| settings::edited(before, &now)).filter(|edited| !edited.is_empty()) {
+    if let Some(edited) = start.map(|(_, then)| settings::edited(then, &now)).filter(|edited| !edited.is_empty()) {
         recorder.note(format!("Edited since then: {}. What that affects is redone.", list(edited, 8)));
     }
     let report = session.execute().await?;
-    comparison(&last, &Summary::of(&recorder.events())).into_iter().for_each(|line| recorder.note(line));
-    Ok(session.finish(report))
+    if !flags.dry_run {
+        let lines = comparison(&last.unwrap_or_default(), &Summary::of(&recorder.events()));
+        lines.into_iter().for_each(|line| recorder.note(line));
+    }
+    Ok(flags.finish(session, report))
 }
 
-fn as_flags(Choices { selection, skip_checks, prune, .. }: &Choices) -> Vec<String> {
-    let limit = (!selection.limit.is_empty()).then(|| selection.limit.join(","));
-    let selected = [("--from", &selection.from), ("--phase", &selection.phase), ("--limit", &limit)];
-    let selected = selected.into_iter().filter_map(|(flag, value)| Some(format!("{flag} {}", value.as_ref()?)));
-    let selected = selected.chain(prune.then(|| "--prune".to_owned()));
-    selected.chain(skip_checks.iter().map(|id| format!("--skip-check {id}"))).collect()
+/// From the first master that has one.
+async fn cluster_id(cluster: &Cluster, fleet: &Fleet) -> Option<String> {
+    let reads: FuturesUnordered<_> =
+        cluster.masters().into_iter().map(|host| probe::facts(cluster, fleet, host)).collect();
+    let ids = reads.filter_map(async |facts| Some(facts.ok()?.record?.cluster_id));
+    std::pin::pin!(ids).next().await
 }
 
 /// What was skipped and what was redone, and why.

@@ -16,7 +16,6 @@ use crate::gather::Redactor;
 use crate::inventory::{self, Loaded};
 use crate::ops::Inputs;
 use crate::store::Runs;
-use crate::text::sha256_hex;
 use crate::ui::{Printer, RunView, report};
 use crate::{checks, plan, playbook};
 
@@ -55,17 +54,21 @@ impl OperationFlags {
         let loaded = inventory::load(&self.flags.site.source)?;
         let session = Session::begin(choices.operation.command(), loaded, &self.flags, choices, self.dry_run, globals)?;
         let report = session.execute().await?;
+        Ok(self.finish(session, report))
+    }
+
+    pub fn finish(&self, session: Session, report: Report) -> Exit {
         let has_drift = self.check && report.changed > 0;
         let exit = session.finish(report);
-        Ok(if has_drift && exit == Exit::DONE { Exit::FAILED } else { exit })
+        if has_drift && exit == Exit::DONE { Exit::FAILED } else { exit }
     }
 }
 
 pub struct Session {
     pub run: Run,
     remarks: Vec<Finding>,
-    /// Ignored settings that the operator has yet to accept.
-    unaccepted: Vec<Finding>,
+    /// Consent to destruction holds for one run: a resumed one asks again.
+    has_consent: bool,
     losses: Losses,
     resume_command: String,
     kubeconfig_command: String,
@@ -97,14 +100,7 @@ impl Session {
         if !choices.operation.installs() {
             remarks.clear();
         }
-        let mut unaccepted = Vec::from_iter(consent::destruction(&inputs));
-        remarks.extend(unaccepted.iter().cloned());
-        let digest = sha256_hex(unaccepted.iter().map(|finding| finding.message.as_str()).collect::<String>());
-        let accepted = flags.yes || choices.consent.as_ref() == Some(&digest);
-        choices.consent = (accepted && !unaccepted.is_empty()).then_some(digest);
-        if accepted || dry_run {
-            unaccepted.clear();
-        }
+        remarks.extend(consent::destruction(&inputs));
 
         let journal = Runs::of(&globals.state_dir(), &cluster.name).begin();
         let journal =
@@ -116,13 +112,24 @@ impl Session {
         run.announce();
         let [resume_command, kubeconfig_command] =
             ["resume", "kubeconfig"].map(|it| flags.site.command_line(it, globals));
-        Ok(Self { run, remarks, unaccepted, losses, resume_command, kubeconfig_command, printer: globals.printer() })
+        Ok(Self {
+            run,
+            remarks,
+            has_consent: flags.yes || dry_run,
+            losses,
+            resume_command,
+            kubeconfig_command,
+            printer: globals.printer(),
+        })
     }
 
     pub async fn execute(&self) -> Result<Report> {
         self.watch_signals()?;
         self.remarks.iter().for_each(|finding| self.run.recorder.emit(Event::Finding(finding.clone())));
-        let report = self.run.execute(async || self.consent().await && self.losses.ask(&self.run).await).await;
+        let consent = async |cluster: &str, destroys: bool| {
+            (!destroys || self.consent(cluster).await) && self.losses.ask(&self.run).await
+        };
+        let report = self.run.execute(consent).await;
         self.losses.remember(&self.run, report.ending).await;
         self.run.fleet.close().await;
         Ok(report)
@@ -173,8 +180,8 @@ impl Session {
         }
     }
 
-    async fn consent(&self) -> bool {
-        let refusal = consent::ask(&self.unaccepted, &self.run.inputs.cluster.name).await.err();
+    async fn consent(&self, cluster: &str) -> bool {
+        let refusal = if self.has_consent { None } else { consent::ask(cluster).await.err() };
         refusal.map(|refusal| self.run.recorder.emit(Event::Finding(refusal))).is_none()
     }
 

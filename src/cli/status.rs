@@ -26,9 +26,14 @@ pub async fn run(Args { site, check }: Args, globals: &Globals) -> Result<Exit> 
     let printer = globals.printer();
     let (cluster, fleet) = site.open()?;
     let install = Install::read(&cluster)?;
-    let last = Runs::of(&globals.state_dir(), &cluster.name).last()?.map(|run| Summary::of(&run.events));
+    let found = health::examine(&cluster, Some(&install), &fleet, Depth::Status).await;
+    fleet.close().await;
+    let run = Runs::of(&globals.state_dir(), &cluster.name).last(found.cluster_id.as_deref(), &install.settings())?;
+    let last = run.as_ref().map(|run| Summary::of(&run.events));
+    let unfinished = run.as_ref().filter(|_| last.as_ref().is_some_and(|last| last.ok != Some(true)));
+    let resumed = unfinished.and_then(|run| run.start()).map(|(choices, _)| choices);
     match &last {
-        None => printer.text("No run is on record in this state folder.\n"),
+        None => printer.text("No run of this cluster is on record in this state folder.\n"),
         Some(last) => {
             let verdict = match last.ok {
                 Some(true) => "finished",
@@ -42,14 +47,14 @@ pub async fn run(Args { site, check }: Args, globals: &Globals) -> Result<Exit> 
                 duration(last.duration_ms)
             ));
             printer.phases(last);
-            if last.ok != Some(true) {
+            if let Some(choices) = resumed {
+                let asks = if choices.operation.destroys() { ", which destroys data and asks again" } else { "" };
                 printer.text(&format!("\nCarry on: {}", site.command_line("resume", globals)));
+                printer.text(&format!("That goes on with `installer {}`{asks}.", choices.command_line()));
             }
             printer.text("");
         }
     }
-    let found = health::examine(&cluster, Some(&install), &fleet, Depth::Status).await;
-    fleet.close().await;
     printer.health(&found.parts);
     printer.text("");
     let findings = [found.gathered.findings(), &found.remarks].concat();
@@ -68,6 +73,7 @@ pub async fn run(Args { site, check }: Args, globals: &Globals) -> Result<Exit> 
     };
     let result = json!({
         "event": "status", "healthy": healthy, "last_run": last, "health": found.parts, "drift": drift, "findings": findings,
+        "resumes": resumed.map(|choices| choices.command_line()),
     });
     printer.result(verdict, result);
     Ok(if check && !(healthy && drift.is_empty()) { Exit::FAILED } else { Exit::DONE })

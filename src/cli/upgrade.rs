@@ -22,6 +22,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
-    let operation = Operation::Upgrade { batch: args.batch.get(), drain_seconds: args.drain_timeout };
+    let began = time::OffsetDateTime::now_utc().unix_timestamp();
+    let operation = Operation::Upgrade { batch: args.batch.get(), drain_seconds: args.drain_timeout, began };
     args.flags.run(operation, globals).await
 }

@@ -49,6 +49,13 @@ pub enum Role {
     Nfs,
 }
 
+impl Role {
+    /// As an inventory writes it.
+    pub fn name(self) -> String {
+        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+    }
+}
+
 impl Host {
     pub fn has(&self, role: Role) -> bool {
         self.roles.contains(&role)

@@ -13,6 +13,11 @@ impl Origins {
         self.0.insert(path.into(), location);
     }
 
+    /// Whether the inventory has the setting, which otherwise has its default.
+    pub fn has(&self, path: &str) -> bool {
+        self.0.contains_key(path)
+    }
+
     /// Where the setting stands, or else the nearest table around it.
     pub fn of(&self, path: &str) -> Option<Location> {
         let mut path = path;

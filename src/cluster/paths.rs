@@ -6,6 +6,9 @@ pub const RECORD: &str = "/etc/installer/cluster.json";
 pub const ETCD_RECORD: &str = "/etc/installer/etcd.json";
 /// Digests of pushed files and of each service's inputs.
 pub const STATE_DIR: &str = "/var/lib/installer";
+/// On a node: when the latest restore began. Its services restart when this changes.
+pub const RESTORED: &str = "/var/lib/installer/restored";
+pub const SNAPSHOT_DIR: &str = "/var/lib/etcd-snapshots";
 /// The operator's lock and the lock of running steps.
 pub const RUN_DIR: &str = "/run/installer";
 pub const BIN_DIR: &str = "/usr/local/bin";
@@ -19,6 +22,7 @@ pub const HAPROXY_CONFIG: &str = "/etc/haproxy/haproxy.cfg";
 pub const UNITS: &[&str] = &[
     "containerd",
     "etcd",
+    "etcd-guard",
     "haproxy",
     "keepalived",
     "kube-apiserver",

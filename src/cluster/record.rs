@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Role;
 
-/// Version 1 has no `name`, `endpoint` or `fixed`, and no member's `id` or `roles`.
+/// Version 1 has no `name`, `endpoint`, `former_names` or `fixed`, and no member's `id` or `roles`.
 pub const VERSION: u32 = 2;
 
 /// The first file written on a host, so that everything after it is known to be ours.
@@ -29,6 +29,9 @@ pub struct Record {
     pub fixed: BTreeMap<String, String>,
     #[serde(default)]
     pub endpoint: Option<Endpoint>,
+    /// Earlier names of the endpoint. They stay in the API's certificate, for the kubeconfigs that still have them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub former_names: BTreeSet<String>,
     /// The version that was last asked for.
     #[serde(default)]
     pub kubernetes: String,

@@ -13,6 +13,7 @@ use crate::checks;
 use crate::cluster::Cluster;
 use crate::event::{Event, Operation, Outcome};
 use crate::finding::{Finding, Severity};
+use crate::installed::{self, DESTROYS, Installed};
 use crate::ops::{self, Goal};
 use crate::probe::{self, Survey};
 use crate::remote::Fleet;
@@ -55,12 +56,10 @@ pub async fn settle(cluster: &Cluster, fleet: &Fleet, survey: &mut Survey, note:
     survey.extend(again);
 }
 
-/// Another operator's lock, whose run the checks' listeners would take ports from, and edits that a
-/// live cluster cannot follow.
+/// Another operator's lock, whose run the checks' listeners would take ports from, and what becomes of the edits.
 pub async fn obstacles(cluster: &Cluster, fleet: &Fleet, survey: &Survey) -> Vec<Finding> {
-    let (holder, edits) =
-        tokio::join!(lock_holder(cluster, fleet, survey), identity::forbidden_edits(cluster, fleet, survey));
-    holder.into_iter().chain(edits).collect()
+    let edits = Installed::read(cluster, survey, None).judge(cluster, &Operation::Apply);
+    lock_holder(cluster, fleet, survey).await.into_iter().chain(edits).collect()
 }
 
 async fn lock_holder(cluster: &Cluster, fleet: &Fleet, survey: &Survey) -> Option<Finding> {
@@ -74,30 +73,27 @@ impl Run {
         survey: &Arc<Survey>,
         artifacts: Arc<Artifacts>,
         seen: &mut Vec<Finding>,
-        consent: impl AsyncFnOnce() -> bool,
+        consent: impl AsyncFnOnce(&str, bool) -> bool,
     ) -> Result<Prepared, Ending> {
         let (cluster, fleet) = (self.cluster(), &self.fleet);
-        let first = match self.inputs.operation {
-            Operation::Reset | Operation::Backup { .. } => {
-                lock_holder(cluster, fleet, survey).await.into_iter().collect()
-            }
-            _ => obstacles(cluster, fleet, survey).await,
-        };
-        let needs_data = matches!(
-            self.inputs.operation,
-            Operation::Apply | Operation::Upgrade { .. } | Operation::RenewCerts { .. }
-        );
-        let lost = self.inputs.installed(survey).lost_etcd_data(cluster).filter(|_| needs_data);
-        self.judge([first, Vec::from_iter(lost), self.misfits_of_backup()].concat(), seen)?;
+        let installed = self.inputs.installed(survey);
+        let first = Vec::from_iter(lock_holder(cluster, fleet, survey).await);
+        self.judge([first, installed.judge(cluster, &self.inputs.operation), self.misfits_of_backup()].concat(), seen)?;
         self.judge(self.check(survey, &artifacts).await, seen)?;
-        if !consent().await {
-            return Err(Ending::Declined);
-        }
         let mut held = None;
-        let judged = match self.take_hold(survey, artifacts, &mut held).await {
+        let mut judged = match self.take_hold(survey, artifacts, &mut held).await {
             Ok((goal, known, findings)) => self.judge(findings, seen).map(|()| (goal, known)),
             Err(finding) => self.judge(vec![finding], seen).and(Err(Ending::Refused)),
         };
+        let destroys = self.inputs.operation.destroys() || seen.iter().any(|finding| finding.id == DESTROYS);
+        if judged.is_ok() && !consent(installed.name.as_ref().unwrap_or(&cluster.name), destroys).await {
+            judged = Err(Ending::Declined);
+        }
+        if let Ok((goal, _)) = &judged {
+            let is_reset = self.inputs.operation == Operation::Reset;
+            let id = if is_reset { installed.id } else { Some(goal.pki.cluster_id()) };
+            id.into_iter().for_each(|cluster_id| self.recorder.emit(Event::Identified { cluster_id }));
+        }
         if let Some(held) = held.take_if(|_| judged.is_err()) {
             held.release().await;
         }
@@ -121,7 +117,8 @@ impl Run {
             let recorder = self.recorder.clone();
             let options = probe::Options { progress: Some(Arc::new(move |line| recorder.note(line))) };
             let mut evidence = probe::collect(cluster, &self.fleet, survey, artifacts, options).await;
-            evidence.meant_cluster = self.inputs.backup.as_ref().map(|backup| backup.record.cluster_id.clone());
+            evidence.backup = self.inputs.backup.as_ref().map(|backup| backup.record.clone());
+            evidence.meant_cluster = evidence.backup.as_ref().map(|record| record.cluster_id.clone());
             checks::run(cluster, &evidence)
         } else {
             checks::access(cluster, survey)
@@ -135,9 +132,8 @@ impl Run {
 
     fn misfits_of_backup(&self) -> Vec<Finding> {
         let (Some(backup), cluster) = (&self.inputs.backup, self.cluster()) else { return Vec::new() };
-        // A restored member may have any address.
-        let record = crate::cluster::record::Record { host: "the backup".to_owned(), ..backup.record.clone() };
-        let mut misfits = identity::edits_since(&record, cluster);
+        let record = &backup.record;
+        let mut misfits = installed::fixed_settings_of_backup(record, cluster);
         if record.kubernetes != cluster.kubernetes.version {
             let message = format!(
                 "The backup is of Kubernetes {}, and the inventory asks for {}.",
@@ -162,9 +158,9 @@ impl Run {
         if let Some(host) = departing {
             let facts = probe::facts(self.cluster(), &self.fleet, host).await;
             if let Err(error) = &facts {
+                let (name, why) = (&host.name, &error.message);
                 self.recorder.note(format!(
-                    "{} cannot be reached, so it is removed without being cleaned: {}",
-                    host.name, error.message
+                    "{name} cannot be reached ({why}). Once the API sees it as dead too, it is removed without being cleaned."
                 ));
             }
             Arc::make_mut(&mut survey).insert(host.name.clone(), facts);
@@ -183,8 +179,9 @@ impl Run {
         goal.skips.clone_from(&self.skips);
         goal.lock_token = lock.token().to_owned();
         let goal = Arc::new(goal);
+        let obstacles = self.stop.run_until_cancelled(ops::obstacles(&goal));
         let ((known, missing), obstacles) =
-            tokio::join!(prerequisites::confirm(&self.plan, &self.chosen, &goal), ops::obstacles(&goal));
-        Ok((goal, known, [obstacles, missing].concat()))
+            tokio::join!(prerequisites::confirm(&self.plan, &self.chosen, &goal), obstacles);
+        Ok((goal, known, [obstacles.unwrap_or_default(), missing].concat()))
     }
 }

@@ -1,20 +1,18 @@
-//! The cluster's identity as its masters and etcd members hold it: the PKI, and the settings that
-//! cannot change once it runs.
+//! The PKI, as the cluster's masters and etcd members hold it.
 
 use std::collections::BTreeMap;
 
 use futures::future::join_all;
 
-use crate::cluster::paths::{PKI_DIR, STATE_DIR};
-use crate::cluster::record::Record;
-use crate::cluster::{Cluster, Host, Role};
+use crate::cluster::paths::PKI_DIR;
+use crate::cluster::{Host, Role};
 use crate::event::Operation;
 use crate::finding::Finding;
 use crate::kube::files;
 use crate::ops::Inputs;
 use crate::pki::{Pki, SHARED_FILES};
 use crate::probe::Survey;
-use crate::remote::{Fleet, Script};
+use crate::remote::Fleet;
 use crate::secret::Secret;
 
 type Holdings = BTreeMap<String, Result<BTreeMap<String, Secret>, String>>;
@@ -98,76 +96,6 @@ fn agree(holdings: &Holdings, in_use: bool) -> Result<Pki, Finding> {
             .on(holdings.keys())
             .fix("Restore /etc/kubernetes/pki on one master from a backup.")
     })
-}
-
-/// Refuses edits that a cluster which has run cannot follow.
-pub(super) async fn forbidden_edits(cluster: &Cluster, fleet: &Fleet, survey: &Survey) -> Vec<Finding> {
-    let records = survey.values().flatten().filter_map(|facts| facts.record.as_ref());
-    let mut edits: Vec<Finding> = Vec::new();
-    for edit in records.flat_map(|record| edits_since(record, cluster)) {
-        match edits.iter_mut().find(|known| known.message == edit.message) {
-            Some(known) => known.hosts.extend(edit.hosts),
-            None => edits.push(edit),
-        }
-    }
-    if edits.is_empty() {
-        return edits;
-    }
-    // Until etcd has started nothing depends on them, and a first attempt may well need the edit.
-    let has_run = cluster.etcd().into_iter().map(|host| async move {
-        let script = Script::new(format!("test -e {STATE_DIR}/services/etcd -o -e /var/lib/etcd/member"));
-        async { fleet.get(&host.name)?.run(script).await }.await.map_or(true, |output| output.status == 0)
-    });
-    if join_all(has_run).await.contains(&true) { edits } else { Vec::new() }
-}
-
-pub(super) fn edits_since(record: &Record, cluster: &Cluster) -> Vec<Finding> {
-    let network = &cluster.network;
-    let mut settings = vec![
-        (
-            "network.pods".to_owned(),
-            record.pods.to_string(),
-            network.pods.to_string(),
-            "every pod has an address in it",
-        ),
-        (
-            "network.services".to_owned(),
-            record.services.to_string(),
-            network.services.to_string(),
-            "every Service has an address in it",
-        ),
-        (
-            "network.node_prefix".to_owned(),
-            record.node_prefix.to_string(),
-            network.node_prefix.to_string(),
-            "each node's pod range is fixed",
-        ),
-        (
-            "network.domain".to_owned(),
-            record.domain.clone(),
-            network.domain.clone(),
-            "running pods and issued tokens use it",
-        ),
-    ];
-    if cluster.etcd().iter().any(|member| member.name == record.host) {
-        let addresses = cluster.hosts.iter().enumerate().filter(|(_, host)| host.name == record.host);
-        settings.extend(addresses.filter_map(|(index, host)| {
-            let (was, is) = (record.members.get(&host.name)?.address.to_string(), host.address?.to_string());
-            Some((format!("hosts.{index}.address"), was, is, "etcd's members know each other by address"))
-        }));
-    }
-    let edited = settings.into_iter().filter(|(_, was, is, _)| was != is);
-    edited
-        .map(|(key, was, is, why)| {
-            Finding::error(
-                "cluster.immutable",
-                format!("`{key}` cannot change from {was} to {is} on a live cluster: {why}."),
-            )
-            .on([&record.host])
-            .at(cluster.origins.of(&key))
-            .fix(format!("Set it back to {was}, or install a new cluster."))
-        })
-        .collect()
 }
 
 #[cfg(test)]

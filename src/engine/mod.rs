@@ -15,6 +15,7 @@ mod run;
 mod scheduler;
 pub mod settings;
 mod step;
+mod turns;
 
 #[cfg(test)]
 mod simulation;

@@ -73,6 +73,9 @@ fn walk(plan: &Plan, chosen: &[bool], follow: impl Fn(Need) -> bool) -> Vec<usiz
 
 /// Fails with what the step lacks, and otherwise gives the way in which it is out of date.
 async fn look(step: &Step, hosts: &dyn Hosts) -> Result<Option<String>, String> {
+    if hosts.leaves_out(step) {
+        return Ok(None);
+    }
     let look = async {
         let mut op = hosts.op(step, Arc::new(drop))?;
         if matches!(step.spec.op, OpSpec::Prove(_)) {

@@ -16,7 +16,7 @@ use crate::event::{self, Choices, Event, Operation, Outcome};
 use crate::finding::Finding;
 use crate::gather::{self, Gathered};
 use crate::ops::{self, Goal, Inputs, Op, Progress, Target};
-use crate::plan::{Plan, Step};
+use crate::plan::{self, Plan, Step};
 use crate::playbook::{OpSpec, Preamble};
 use crate::probe::{self, Survey};
 use crate::remote::Fleet;
@@ -80,8 +80,9 @@ impl Run {
         });
     }
 
-    /// `consent` is asked once the checks have passed and before anything is changed.
-    pub async fn execute(&self, consent: impl AsyncFnOnce() -> bool) -> Report {
+    /// `consent` is asked once the checks have passed and before anything is changed. It is given the name that
+    /// the hosts know the cluster by, and whether the run destroys something.
+    pub async fn execute(&self, consent: impl AsyncFnOnce(&str, bool) -> bool) -> Report {
         let progress = self.recorder.clone();
         let artifacts = Arc::new(Artifacts::new(self.cluster(), Arc::new(move |line| progress.note(line))));
         let (mut survey, last_read) = self.read_hosts().await;
@@ -108,6 +109,9 @@ impl Run {
                 *known = Some(Outcome::Ok);
             }
         }
+        if !self.dry_run {
+            goal.rollout.begin(plan::rolling_readers(&self.plan));
+        }
         let mut steps = Steps::new(
             self.plan.clone(),
             Arc::new(goal.clone()),
@@ -124,7 +128,7 @@ impl Run {
         let ran = || outcomes.iter().zip(&known).filter(|(_, known)| known.is_none()).map(|(outcome, _)| *outcome);
         let changed = ran().filter(|outcome| matches!(outcome, Outcome::Changed | Outcome::WouldChange)).count();
         let (ending, gathered) = match ran().all(scheduler::went_well) {
-            true => (Ending::Done, None),
+            true => (self.ending_without(&goal), None),
             false if lost_lock => (Ending::Failed, None),
             false if self.stop.is_cancelled() => (Ending::Interrupted, None),
             false => (Ending::Failed, self.investigate(&survey, &findings).await),
@@ -136,6 +140,22 @@ impl Run {
         let urls =
             if ending == Ending::Done && is_whole_install && !self.dry_run { urls(&goal).await } else { Vec::new() };
         Report { ending, changed, gathered, urls }
+    }
+
+    /// Of a run in which every step went well, but those of dead workers were passed over.
+    fn ending_without(&self, goal: &Arc<Goal>) -> Ending {
+        let hosts = self.acting_steps().filter(|step| goal.leaves_out(step));
+        let hosts: Vec<&String> = hosts.filter_map(|step| step.host.as_ref()).collect();
+        // These two have done what they are for, and the next `apply` brings the worker up to date.
+        let is_served = matches!(self.inputs.operation, Operation::Remove { .. } | Operation::Restore { .. });
+        if hosts.is_empty() || is_served || self.dry_run {
+            return Ending::Done;
+        }
+        let finding =
+            Finding::error("host.left-out", "Everything is done, but for these workers, which do not answer.");
+        let fix = "Bring them back and resume, or take each out with `installer remove`.";
+        self.recorder.emit(Event::Finding(finding.on(hosts).fix(fix)));
+        Ending::Failed
     }
 
     fn chosen_steps(&self) -> impl Iterator<Item = &Step> {
@@ -213,6 +233,10 @@ fn target(goal: &Arc<Goal>, step: &Step, progress: Progress) -> Target {
 impl Hosts for Arc<Goal> {
     fn op(&self, step: &Step, progress: Progress) -> Result<Box<dyn Op>> {
         ops::make(&step.spec.op, step.service.as_deref(), target(self, step, progress))
+    }
+
+    fn leaves_out(&self, step: &Step) -> bool {
+        step.host.as_ref().is_some_and(|host| self.left_out.contains(host))
     }
 
     async fn await_earlier_attempt(&self, step: &Step) -> Result<()> {

@@ -13,7 +13,7 @@ pub type Digests = BTreeMap<String, String>;
 pub fn digests(inputs: &Inputs) -> Digests {
     let mut digests = Digests::new();
     let mut add = |key: String, value: &Value| digests.insert(key, sha256_hex(value.to_string())[..12].to_owned());
-    let cluster = serde_json::to_value(&inputs.cluster).unwrap_or_default();
+    let cluster = serde_json::to_value(inputs.cluster_with_departing()).unwrap_or_default();
     for (section, value) in cluster.as_object().into_iter().flatten().filter(|(section, _)| *section != "proxy") {
         match value {
             Value::Object(settings) => {

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::Recorder;
 use super::foresight::Foreseen;
 use super::scheduler::Driver;
+use super::turns::{HeldBack, Turn, Turns};
 use crate::event::{Change, Event, Outcome};
 use crate::ops::{Op, Progress};
 use crate::plan::{Plan, Step};
@@ -31,6 +32,8 @@ const LOOKS_TO_BE_DOWN: usize = 4;
 #[async_trait]
 pub(super) trait Hosts: Send + Sync {
     fn op(&self, step: &Step, progress: Progress) -> Result<Box<dyn Op>>;
+    /// Whether the step's host is a dead worker.
+    fn leaves_out(&self, step: &Step) -> bool;
     /// Waits for the step's earlier commands, which outlive a dropped connection.
     async fn await_earlier_attempt(&self, step: &Step) -> Result<()>;
 }
@@ -45,8 +48,8 @@ pub(super) struct Steps {
     recorder: Arc<Recorder>,
     stop: CancellationToken,
     dry_run: bool,
-    /// For each rolling group, whose turn it is, and the step whose turn went badly.
-    turns: Vec<tokio::sync::Mutex<Option<String>>>,
+    /// By group.
+    turns: Vec<Turns>,
     foreseen: Mutex<Foreseen>,
 }
 
@@ -58,11 +61,18 @@ impl Steps {
         stop: CancellationToken,
         dry_run: bool,
     ) -> Arc<Self> {
-        let turns = plan.groups.iter().map(|_| Default::default()).collect();
+        let batch =
+            |steps: &[Step]| if steps.iter().any(|step| step.spec.widens) { steps.len().div_ceil(4) } else { 1 };
+        let turns = plan.groups.iter().map(|group| Turns::new(batch(&plan.steps[group.steps.clone()]))).collect();
         Arc::new(Self { plan, hosts, recorder, stop, dry_run, turns, foreseen: Mutex::default() })
     }
 
     async fn run(&self, step: &Step) -> Outcome {
+        if self.hosts.leaves_out(step) {
+            self.recorder.not_run(&step.name, "its host does not answer");
+            // To the scheduler it has gone well, so that it holds up nothing.
+            return Outcome::Unknown;
+        }
         let mut changes = Vec::new();
         let work = async {
             if self.dry_run { self.foresee(step, &mut changes).await } else { self.persist(step, &mut changes).await }
@@ -72,7 +82,9 @@ impl Steps {
             result.unwrap_or_else(|_| Err(anyhow::anyhow!("the installer panicked in this step, which is a bug")));
         let (outcome, reason) = match result {
             Ok(outcome) => (outcome, None),
-            Err(error) if error.is::<Interrupted>() => (Outcome::NotRun, Some(error.to_string())),
+            Err(error) if error.is::<Interrupted>() || error.is::<HeldBack>() => {
+                (Outcome::NotRun, Some(error.to_string()))
+            }
             Err(error) => (Outcome::Failed, Some(format!("{error:#}"))),
         };
         self.recorder.emit(Event::StepFinished { step: step.name.clone(), outcome, changes, reason });
@@ -90,8 +102,7 @@ impl Steps {
         let lost_at = Instant::now();
         let mut told = false;
         while let Err(error) = &result {
-            let passing = error.chain().any(|cause| cause.downcast_ref().is_some_and(RemoteError::is_passing));
-            if !passing || lost_at.elapsed() > RECONNECT_TIMEOUT {
+            if !RemoteError::is_passing_in(error) || lost_at.elapsed() > RECONNECT_TIMEOUT {
                 break;
             }
             if !std::mem::replace(&mut told, true) {
@@ -113,7 +124,9 @@ impl Steps {
             return self.unless_stopped(op.settle()).await?;
         }
         let mut turn = None;
-        if step.spec.roll && changes.iter().any(|change| change.disruptive) {
+        // Only a service can tell whether its change interrupts anything.
+        let is_service = matches!(step.spec.op, OpSpec::Service(_) | OpSpec::EtcdMember(_));
+        if step.spec.roll && (!is_service || changes.iter().any(|change| change.disruptive)) {
             turn = self.unless_stopped(self.take_turn(step, &*op)).await??;
         }
         // Only a dry run shows diffs; the journal has no use for them.
@@ -121,26 +134,28 @@ impl Steps {
         self.recorder.emit(Event::StepChanging { step: step.name.clone(), changes: changes.clone() });
         self.recorder.sync().await?;
         *made = changes;
-        op.apply().await?;
-        let settled = self.unless_stopped(op.settle()).await?;
-        if let Some(turn) = turn.as_mut().filter(|_| settled.is_err()) {
-            **turn = Some(step.name.clone());
+        let done = async {
+            op.apply().await?;
+            self.unless_stopped(op.settle()).await?
+        };
+        let done = done.await;
+        // After a lost connection the step is tried again, and only that tells how it went.
+        if let Some(turn) = turn.filter(|_| !done.as_ref().is_err_and(RemoteError::is_passing_in)) {
+            turn.end(&step.name, done.is_ok());
         }
-        settled
+        done
     }
 
-    /// Waits until no other host of the group is being interrupted and all of them are healthy. A
+    /// Waits for the host's turn and, unless the step widens, until all other hosts of the group are healthy. A
     /// service that is down takes no turn: without it, the others may never be healthy.
-    async fn take_turn(&self, step: &Step, op: &dyn Op) -> Result<Option<tokio::sync::MutexGuard<'_, Option<String>>>> {
+    async fn take_turn(&self, step: &Step, op: &dyn Op) -> Result<Option<Turn<'_>>> {
         if is_down(op).await {
             return Ok(None);
         }
-        let turn = self.turns[step.group].lock().await;
-        if let Some(failed) = &*turn {
-            bail!("left running as it is, because {failed} did not come back");
-        }
+        let turn = self.turns[step.group].take().await?;
+        let others = self.plan.steps[self.plan.groups[step.group].steps.clone()].iter();
         let others =
-            self.plan.steps[self.plan.groups[step.group].steps.clone()].iter().filter(|other| other.name != step.name);
+            others.filter(|other| !step.spec.widens && other.name != step.name && !self.hosts.leaves_out(other));
         let others: Vec<_> =
             others.map(|other| Ok((other, self.hosts.op(other, self.progress(step))?))).collect::<Result<_>>()?;
         let (began, mut told) = (Instant::now(), false);

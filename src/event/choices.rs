@@ -18,8 +18,6 @@ pub struct Choices {
     /// The keys of the losses of an Ansible inventory that `--yes` accepted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub accepted_losses: Vec<String>,
-    /// A digest of the ignored settings that `--yes` accepted.
-    pub consent: Option<String>,
 }
 
 /// What a run is for. `began` is in Unix seconds, and lets a resumed run tell its own work from older.
@@ -31,6 +29,8 @@ pub enum Operation {
     Upgrade {
         batch: usize,
         drain_seconds: u64,
+        #[serde(default)]
+        began: i64,
     },
     Remove {
         host: String,
@@ -44,14 +44,46 @@ pub enum Operation {
         passphrase_file: Option<PathBuf>,
     },
     Restore {
+        /// Empty for the data of the member on `host`.
         file: PathBuf,
+        /// Where the file is, if not on this machine.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        host: Option<String>,
         passphrase_file: Option<PathBuf>,
         began: i64,
     },
     Reset,
 }
 
+impl Choices {
+    /// The command that made these choices, without its inventory.
+    pub fn command_line(&self) -> String {
+        let Selection { from, phase, limit } = &self.selection;
+        let subject = match &self.operation {
+            Operation::Remove { host, .. } => Some(host.clone()),
+            Operation::Backup { file, .. } | Operation::Restore { file, host: None, .. } => {
+                Some(file.display().to_string())
+            }
+            Operation::Restore { file, host: Some(host), .. } if file.as_os_str().is_empty() => {
+                Some(format!("--from-member {host}"))
+            }
+            Operation::Restore { file, host: Some(host), .. } => Some(format!("{} --on {host}", file.display())),
+            Operation::Apply | Operation::Upgrade { .. } | Operation::RenewCerts { .. } | Operation::Reset => None,
+        };
+        let limit = (!limit.is_empty()).then(|| limit.join(","));
+        let selected = [("--from", from), ("--phase", phase), ("--limit", &limit)];
+        let flags = selected.into_iter().filter_map(|(flag, value)| Some(format!("{flag} {}", value.as_ref()?)));
+        let flags = flags.chain(self.prune.then(|| "--prune".to_owned()));
+        let flags = flags.chain(self.skip_checks.iter().map(|id| format!("--skip-check {id}")));
+        let words: Vec<String> =
+            [self.operation.command().to_owned()].into_iter().chain(subject).chain(flags).collect();
+        words.join(" ")
+    }
+}
+
 impl Operation {
+    pub const COMMANDS: [&str; 7] = ["apply", "upgrade", "remove", "certs renew", "backup", "restore", "reset"];
+
     /// Its command, which is also its name in a playbook's `only`.
     pub fn command(&self) -> &'static str {
         match self {
@@ -78,6 +110,10 @@ impl Operation {
     /// Whether it installs anything, and so needs every check and the artifacts.
     pub fn installs(&self) -> bool {
         !matches!(self, Self::Remove { .. } | Self::Backup { .. } | Self::Reset)
+    }
+
+    pub fn destroys(&self) -> bool {
+        matches!(self, Self::Remove { .. } | Self::Restore { .. } | Self::Reset)
     }
 
     pub fn departing(&self) -> Option<&str> {

@@ -40,6 +40,10 @@ pub enum Event {
         #[serde(default)]
         choices: Choices,
     },
+    /// The cluster that the run acts on, told before its first change.
+    Identified {
+        cluster_id: String,
+    },
     StepStarted {
         /// `phase/name@host`, or `phase/name` for a step of the whole cluster.
         step: String,

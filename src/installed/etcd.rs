@@ -7,7 +7,7 @@ use crate::cluster::record::EtcdRecord;
 use crate::cluster::{Cluster, Role};
 use crate::finding::Finding;
 use crate::probe::facts::State;
-use crate::text::list;
+use crate::text::{commonest, list};
 
 #[derive(Debug, Default)]
 pub struct Etcd {
@@ -20,6 +20,10 @@ pub struct Etcd {
     pub restored: i64,
     /// The hosts that were read and have its data.
     pub holders: BTreeSet<String>,
+    /// Those whose data is from before the latest restore instead.
+    pub stale: BTreeSet<String>,
+    /// Those that the latest restore has stopped, and has yet to give its data.
+    pub unrestored: BTreeSet<String>,
 }
 
 impl Etcd {
@@ -30,13 +34,22 @@ impl Etcd {
         let follows_etcd =
             |state: &State| ["kube-apiserver", "kubelet"].iter().any(|unit| state.started.contains(*unit));
         let created = states().any(|state| state.knows_etcd || follows_etcd(state));
-        let restores = states().map(|state| state.restored).chain(records().map(|record| record.restored));
+        let restored = states().map(State::generation).max().unwrap_or(0);
+        let with_data = |wanted: &dyn Fn(&State) -> bool| -> BTreeSet<String> {
+            let found = hosts.clone().filter(|(_, state)| state.has_etcd_data && wanted(state));
+            found.map(|(name, _)| name.clone()).collect()
+        };
+        // A member that an earlier release added after a restore has neither a stamp nor a record.
+        let is_stale = |state: &State| state.etcd.is_some() && state.generation() < restored;
+        let latest = records().map(|record| record.restored).max();
         Self {
             started: created || states().any(|state| state.has_etcd_data || state.started.contains("etcd")),
             created,
-            record: records().max_by_key(|record| record.restored).cloned(),
-            restored: restores.max().unwrap_or(0),
-            holders: hosts.filter(|(_, state)| state.has_etcd_data).map(|(name, _)| name.clone()).collect(),
+            record: commonest(&Vec::from_iter(records().filter(|it| Some(it.restored) == latest))).cloned(),
+            restored,
+            holders: with_data(&|state| !is_stale(state)),
+            stale: with_data(&is_stale),
+            unrestored: with_data(&|state| state.stopped == restored && state.generation() < restored),
         }
     }
 }
@@ -51,6 +64,13 @@ impl Installed {
         }
     }
 
+    /// Some members would start with the backup's data, and the others with their own.
+    pub(super) fn unfinished_restore(&self) -> Option<Finding> {
+        let finding = Finding::error("restore.unfinished", "A restore was cut short before it reached every member.");
+        let fix = "Run `installer resume`, or `installer restore` again.";
+        (!self.etcd.unrestored.is_empty()).then(|| finding.on(&self.etcd.unrestored).fix(fix))
+    }
+
     /// Refuses to go on where the only way would be a new, empty etcd.
     pub fn lost_etcd_data(&self, cluster: &Cluster) -> Option<Finding> {
         let members = self.etcd_members();
@@ -62,7 +82,8 @@ impl Installed {
         let fix = match left_out.is_empty() {
             true => "If its disk is not mounted, mount it. Otherwise run `installer restore FILE`".to_owned(),
             false => format!(
-                "Put its members back in the inventory: {}. If they are lost, run `installer restore FILE`",
+                "Put its members back in the inventory: {}. To move etcd, give the new hosts the role `etcd` as well, \
+                 apply, and then run `installer remove` for each old one. If they are lost, run `installer restore FILE`",
                 list(left_out, 5)
             ),
         };

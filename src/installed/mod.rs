@@ -1,17 +1,25 @@
 //! The cluster as its hosts hold it, and what an inventory would change about it. Nothing here touches a host.
 
+mod edits;
 mod etcd;
+mod retirement;
 pub mod settings;
 #[cfg(test)]
 pub(crate) mod tests;
+mod verdicts;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
 
+pub use edits::Edit;
 pub use etcd::Etcd;
+pub use retirement::Retirement;
+pub use verdicts::{DESTROYS, fixed_settings_of_backup};
 
 use crate::cluster::record::{Endpoint, Member, Record};
 use crate::cluster::{Cluster, Host, Role};
 use crate::probe::{Facts, Survey};
+use crate::remote::ErrorKind;
 use crate::text::commonest;
 
 /// Empty where nothing is installed.
@@ -20,10 +28,11 @@ pub struct Installed {
     pub id: Option<String>,
     pub name: Option<String>,
     pub endpoint: Option<Endpoint>,
+    pub former_names: BTreeSet<String>,
     /// The hosts that were read and belong to the cluster, by their names in the inventory.
     pub hosts: BTreeMap<String, InstalledHost>,
-    /// The hosts that were read and have no record.
-    pub blank: BTreeSet<String>,
+    /// The address that each host that was read would use.
+    pub addresses: BTreeMap<String, Ipv4Addr>,
     /// The hosts that could not be read. They are neither blank nor gone.
     pub unread: BTreeSet<String>,
     /// Every host that the masters and the etcd members list, whether or not the inventory does.
@@ -36,6 +45,8 @@ pub struct InstalledHost {
     pub record: Record,
     /// Those in its record, and those whose services or keys it holds.
     pub roles: BTreeSet<Role>,
+    /// Only the latter. Any kubelet counts as `Node`.
+    pub present: BTreeSet<Role>,
 }
 
 impl InstalledHost {
@@ -55,23 +66,41 @@ impl Installed {
             .filter(|(.., record)| Some(&record.cluster_id) == id.as_ref())
             .collect();
         let host = |(name, facts, record): &(&String, &Facts, &Record)| {
-            let mut roles = facts.roles_present();
-            roles.extend(record.members.get(&record.host).into_iter().flat_map(|member| &member.roles));
-            ((*name).clone(), InstalledHost { record: (*record).clone(), roles })
+            let present = facts.roles_present();
+            let recorded = record.members.get(&record.host).into_iter().flat_map(|member| &member.roles);
+            let roles = present.iter().filter(|role| **role != Role::Node).chain(recorded).copied().collect();
+            ((*name).clone(), InstalledHost { record: (*record).clone(), roles, present })
         };
         let hosts: BTreeMap<String, InstalledHost> = ours.iter().map(host).collect();
-        let with = |role: Role| hosts.values().filter(move |host| host.roles.contains(&role)).map(|host| &host.record);
+        let etcd = Etcd::read(ours.iter().map(|(name, facts, _)| (*name, &facts.state)));
+        let current = || hosts.iter().filter(|(name, _)| !etcd.stale.contains(*name)).map(|(_, host)| host);
+        let with = |role: Role| current().filter(move |host| host.roles.contains(&role)).map(|host| &host.record);
         let names = |records: Vec<&Record>| commonest(&Vec::from_iter(records.iter().filter_map(|it| it.name.clone())));
         Self {
             name: names(with(Role::Master).collect()).or_else(|| names(ours.iter().map(|ours| ours.2).collect())),
             endpoint: commonest(&Vec::from_iter(with(Role::Master).filter_map(|record| record.endpoint.clone()))),
-            blank: read().filter(|(_, facts)| !facts.is_managed()).map(|(name, _)| name.clone()).collect(),
+            former_names: with(Role::Master).flat_map(|record| record.former_names.clone()).collect(),
+            addresses: read().filter_map(|(name, facts)| Some((name.clone(), facts.address?))).collect(),
             unread: survey.iter().filter(|(_, facts)| facts.is_err()).map(|(name, _)| name.clone()).collect(),
             listed: with(Role::Etcd).chain(with(Role::Master)).flat_map(|record| record.members.clone()).collect(),
-            etcd: Etcd::read(ours.iter().map(|(name, facts, _)| (*name, &facts.state))),
             id: id.filter(|_| !hosts.is_empty()),
+            etcd,
             hosts,
         }
+    }
+
+    /// The workers that have joined and do not answer. A run leaves them out, and does the rest.
+    pub fn dead_workers(&self, cluster: &Cluster, survey: &Survey, backup: Option<&Record>) -> BTreeSet<String> {
+        let only_works = |role: &Role| matches!(role, Role::Node | Role::Infra);
+        let is_dead = |host: &&Host| {
+            let is_silent = survey.get(&host.name).and_then(|facts| facts.as_ref().err()).is_some_and(|error| {
+                matches!(error.kind, ErrorKind::Connect | ErrorKind::Dropped | ErrorKind::Timeout)
+            });
+            let member = self.listed.get(&host.name).or_else(|| backup?.members.get(&host.name));
+            is_silent && member.is_some_and(|member| member.roles.iter().chain(&host.roles).all(only_works))
+        };
+        let has_run = self.etcd.created || backup.is_some();
+        cluster.hosts.iter().filter(|host| has_run && is_dead(host)).map(|host| host.name.clone()).collect()
     }
 
     /// The roles that a host of the inventory has now. The masters speak for one that could not be read.

@@ -43,7 +43,8 @@ pub struct Api(Arc<Inner>);
 
 struct Inner {
     masters: Vec<Server>,
-    port: u16,
+    /// The inventory's, and then those that some API server has yet to leave.
+    ports: Vec<u16>,
     tls: Tls,
     /// The master that answered last.
     preferred: AtomicUsize,
@@ -52,7 +53,7 @@ struct Inner {
 }
 
 impl Api {
-    pub fn new(cluster: &Cluster, fleet: &Fleet, ca: &Ca) -> Result<Self> {
+    pub fn new(cluster: &Cluster, fleet: &Fleet, ca: &Ca, ports: Vec<u16>) -> Result<Self> {
         let credential = ca.issue(&Leaf::client("installer", Some("system:masters")), OWN_LIFETIME)?;
         Ok(Self(Arc::new(Inner {
             masters: cluster
@@ -60,7 +61,7 @@ impl Api {
                 .iter()
                 .map(|host| fleet.get(&host.name).map(Server::new))
                 .collect::<Result<_, _>>()?,
-            port: cluster.master_port(),
+            ports,
             tls: Tls::new(&ca.cert, Some(&credential))?,
             preferred: AtomicUsize::new(0),
             resources: Mutex::default(),
@@ -70,7 +71,7 @@ impl Api {
     /// Reads the CA from a master, and speaks to that one first.
     pub async fn connect(cluster: &Cluster, fleet: &Fleet) -> Result<Self> {
         let (master, ca) = Self::read_ca(cluster, fleet, "ca").await?;
-        let api = Self::new(cluster, fleet, &ca)?;
+        let api = Self::new(cluster, fleet, &ca, vec![cluster.master_port()])?;
         api.prefer(&master);
         Ok(api)
     }
@@ -143,10 +144,19 @@ impl Api {
     }
 
     async fn send(&self, method: &str, path: &str, body: Option<(&str, Bytes)>) -> Result<Response> {
-        let Inner { masters, port, tls, preferred, .. } = &*self.0;
+        let Inner { masters, ports, tls, preferred, .. } = &*self.0;
         let timeout = Duration::from_secs(30);
-        let request = Request { method, body, timeout, ..Request::get("127.0.0.1", *port, path, Some(tls)) };
-        let send = |index: usize| masters[index].send(request.clone());
+        let request = &Request { method, body, timeout, ..Request::get("127.0.0.1", 0, path, Some(tls)) };
+        let send = |index: usize| async move {
+            let mut answer = Err(anyhow::anyhow!("the API has no port"));
+            for port in ports {
+                answer = masters[index].send(Request { port: *port, ..request.clone() }).await;
+                if answer.is_ok() {
+                    break;
+                }
+            }
+            answer
+        };
         accepted(failover::ask(masters.len(), preferred, PATIENCE, send).await?)
     }
 }

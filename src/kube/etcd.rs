@@ -1,6 +1,7 @@
 //! etcd's membership, through the JSON gateway of the member on a host.
 
 use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -46,6 +47,17 @@ impl Etcd<'_> {
 
     pub async fn cluster_id(&self) -> Result<u64> {
         super::text_at(&self.status().await?, "/header/cluster_id").parse().context("etcd's status has no cluster id")
+    }
+
+    pub async fn put(&self, key: &str, value: &str) -> Result<()> {
+        let [key, value] = [key, value].map(|text| BASE64_STANDARD.encode(text));
+        self.post("/v3/kv/put", json!({"key": key, "value": value})).await.map(drop)
+    }
+
+    pub async fn get(&self, key: &str) -> Result<Option<String>> {
+        let found = self.post("/v3/kv/range", json!({"key": BASE64_STANDARD.encode(key)})).await?;
+        let value = found["kvs"][0]["value"].as_str().map(|value| BASE64_STANDARD.decode(value)).transpose()?;
+        Ok(value.map(String::from_utf8).transpose()?)
     }
 
     pub async fn add_learner(&self, peer_url: &str) -> Result<()> {

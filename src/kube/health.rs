@@ -24,6 +24,11 @@ pub async fn etcd_member(host: &dyn Remote, tls: &Tls) -> Result<()> {
     answers(host, Request::get("127.0.0.1", ETCD_CLIENT_PORT, "/health", Some(tls))).await
 }
 
+/// As [`etcd_member`], but full storage is no fault: members must restart in turn to get a larger quota.
+pub async fn etcd_member_reads(host: &dyn Remote, tls: &Tls) -> Result<()> {
+    answers(host, Request::get("127.0.0.1", ETCD_CLIENT_PORT, "/health?exclude=NOSPACE", Some(tls))).await
+}
+
 /// `/healthz` on the host's loopback address.
 pub async fn local(host: &dyn Remote, port: u16, tls: Option<&Tls>) -> Result<()> {
     answers(host, Request::get("127.0.0.1", port, "/healthz", tls)).await

@@ -119,10 +119,38 @@ impl Api {
         }
         let namespace = escape(text_at(workload, "/metadata/namespace"));
         let path = format!("/api/v1/namespaces/{namespace}/pods?labelSelector={}", escape(&terms.join(",")));
-        Ok(items(&self.get(&path).await?, "/items").to_vec())
+        Ok(items(&self.get(&path).await?, "/items").iter().filter(|pod| owns(workload, pod)).cloned().collect())
     }
+}
+
+/// Anyone's pod can have a workload's labels.
+fn owns(workload: &Value, pod: &Value) -> bool {
+    let (kind, name) = match (text_at(workload, "/kind"), text_at(workload, "/metadata/name")) {
+        ("", _) => return true,
+        ("Deployment", name) => {
+            ("ReplicaSet", format!("{name}-{}", text_at(pod, "/metadata/labels/pod-template-hash")))
+        }
+        (kind, name) => (kind, name.to_owned()),
+    };
+    items(pod, "/metadata/ownerReferences").iter().any(|owner| owner["kind"] == kind && owner["name"] == name)
 }
 
 pub(crate) fn node_path(name: &str) -> String {
     format!("/api/v1/nodes/{name}")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_pod_with_a_workloads_labels_need_not_be_its_own() {
+        let web = json!({"kind": "Deployment", "metadata": {"name": "web"}});
+        let pod = |owners| json!({"metadata": {"labels": {"pod-template-hash": "1a"}, "ownerReferences": owners}});
+        assert!(owns(&web, &pod(json!([{"kind": "ReplicaSet", "name": "web-1a"}]))));
+        assert!(!owns(&web, &pod(json!([{"kind": "ReplicaSet", "name": "web-canary-1a"}]))));
+        assert!(!owns(&web, &pod(Value::Null)));
+    }
 }

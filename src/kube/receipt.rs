@@ -13,6 +13,10 @@ const VERSION: u32 = 1;
 const COLLECTION: &str = "/api/v1/namespaces/kube-system/configmaps";
 const LABEL: &str = "installer/receipt";
 const SERVICE: &str = "service.";
+/// Marks an object that is created where it is missing and never updated, because others may share it.
+pub const CREATED: &str = "installer/created";
+/// Marks an object that existed before the inventory's manifests named it.
+pub const ADOPTED: &str = "installer/adopted";
 /// The kind of an [`Entry`] that is no object.
 pub const RELEASE: &str = "Helm release";
 
@@ -26,6 +30,9 @@ pub struct Receipt {
     pub entries: Vec<Entry>,
     /// What it once had, and has not been deleted yet.
     pub dropped: Vec<Entry>,
+    /// When it was first written, which is before any of its objects was. In RFC 3339.
+    #[serde(skip)]
+    created: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,7 +92,14 @@ impl fmt::Display for Entry {
 impl Receipt {
     pub fn new(part: &str, needs: impl IntoIterator<Item = String>) -> Self {
         let needs = needs.into_iter().collect();
-        Self { version: VERSION, part: part.to_owned(), needs, entries: Vec::new(), dropped: Vec::new() }
+        Self {
+            version: VERSION,
+            part: part.to_owned(),
+            needs,
+            entries: Vec::new(),
+            dropped: Vec::new(),
+            created: String::new(),
+        }
     }
 
     /// This receipt with other entries. Those that it loses count as dropped.
@@ -113,7 +127,21 @@ impl Receipt {
         let receipt: Self = serde_json::from_str(text_at(map, "/data/receipt"))
             .with_context(|| format!("ConfigMap kube-system/{name} is damaged; delete it"))?;
         ensure!(receipt.version == VERSION, "a newer installer wrote ConfigMap kube-system/{name}");
-        Ok(receipt)
+        Ok(Self { created: text_at(map, "/metadata/creationTimestamp").to_owned(), ..receipt })
+    }
+
+    pub fn lists(&self, entry: &Entry) -> bool {
+        self.entries.iter().chain(&self.dropped).any(|listed| listed.is(entry))
+    }
+
+    /// Whether an object that it lists was someone else's first, and so is never deleted. Earlier releases did not
+    /// mark those, so what holds data must also be younger than the receipt.
+    pub fn has_adopted(&self, object: &Value) -> bool {
+        let holders = ["Namespace", "CustomResourceDefinition", "PersistentVolumeClaim", "PersistentVolume"];
+        let is_older = text_at(object, "/metadata/creationTimestamp") < self.created.as_str();
+        let annotations = &object["metadata"]["annotations"];
+        annotations[ADOPTED].is_string()
+            || (holders.contains(&text_at(object, "/kind")) && is_older && !annotations[CREATED].is_string())
     }
 
     /// A receipt that lists nothing is deleted.

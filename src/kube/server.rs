@@ -23,7 +23,7 @@ impl Server {
         Self { master, idle: Mutex::default() }
     }
 
-    /// Every request must have the same target, port and TLS settings, and be safe to repeat.
+    /// Every request must be for the same server with the same TLS settings, and be safe to repeat.
     pub async fn send(&self, request: Request<'_>) -> Result<Response> {
         if let Some(kept) = self.take_idle() {
             match self.exchange(kept, request.clone()).await {

@@ -47,26 +47,31 @@ impl Op for Files {
             wanted.extend(credential.files(&held)?);
         }
         let differing = wanted.into_iter().filter_map(|file| Some((difference(&file, held.get(&file.path))?, file)));
-        let (changes, pending) = differing.unzip();
+        let (changes, pending) =
+            differing.filter_map(|(change, file)| target.goal.rollout.withhold(target, change, file)).unzip();
         self.pending = pending;
         Ok(changes)
     }
 
     async fn apply(&mut self) -> Result<()> {
-        let mut script = String::new();
-        for File { path, text, mode, .. } in &self.pending {
-            script += &format!("stage {}\nprintf %s {} >\"$staged\"\n", quote(path), quote(text));
-            if *mode != 0o600 {
-                script += &format!("chmod {mode:o} -- \"$staged\"\n");
-            }
-        }
-        script += "sync -- \"${staged_files[@]}\"\n";
-        for (index, file) in self.pending.iter().enumerate() {
-            script += &format!("mv -fT -- \"${{staged_files[{index}]}}\" {}\n", quote(&file.path));
-        }
-        script += "sync -- \"${staged_files[@]%/*}\"";
-        self.target.change(&script).await.map(drop)
+        self.target.change(&writing(&self.pending)).await.map(drop)
     }
+}
+
+/// The script that writes files.
+pub(super) fn writing(files: &[File]) -> String {
+    let mut script = String::new();
+    for File { path, text, mode, .. } in files {
+        script += &format!("stage {}\nprintf %s {} >\"$staged\"\n", quote(path), quote(text));
+        if *mode != 0o600 {
+            script += &format!("chmod {mode:o} -- \"$staged\"\n");
+        }
+    }
+    script += "sync -- \"${staged_files[@]}\"\n";
+    for (index, file) in files.iter().enumerate() {
+        script += &format!("mv -fT -- \"${{staged_files[{index}]}}\" {}\n", quote(&file.path));
+    }
+    script + "sync -- \"${staged_files[@]%/*}\"\n"
 }
 
 fn difference(wanted: &File, held: Option<&HostFile>) -> Option<Change> {

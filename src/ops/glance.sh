@@ -32,7 +32,7 @@ if $whole; then
   for stamp in /var/lib/installer/services/*; do
     [[ -f $stamp ]] || continue
     units+=("${stamp##*/}")
-    digested+=("$stamp")
+    digested+=("$stamp" "/var/lib/installer/last-working/${stamp##*/}.list")
     while read -r _ path; do digested+=(${path:+"$path"}); done <"$stamp"
   done
 fi

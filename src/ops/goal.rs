@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::glance::SharedGlance;
 use super::proof::ProbePods;
-use super::{Inputs, Layout};
+use super::{Inputs, Layout, Rollout};
 use crate::artifacts::Artifacts;
 use crate::cluster::{AddOn, Cluster, Host, VXLAN_OVERHEAD};
 use crate::event::Operation;
@@ -31,7 +31,14 @@ pub struct Goal {
     pub pki: Pki,
     /// The cluster as the run found it.
     pub installed: Installed,
+    /// The dead workers, whose steps are passed over.
+    pub left_out: BTreeSet<String>,
     pub layout: Layout,
+    /// The ports that API servers may be listening on, the inventory's first.
+    pub(super) master_ports: Vec<u16>,
+    pub rollout: Rollout,
+    /// The snapshot to restore, once it has been fetched from a host.
+    pub(super) fetched_snapshot: OnceCell<tempfile::NamedTempFile>,
     pub api: Api,
     pub etcd_tls: Tls,
     /// Changing scripts refuse to run once the host's lock has another token.
@@ -70,12 +77,13 @@ impl Goal {
         pki: Pki,
     ) -> Result<Self> {
         let cluster = &inputs.cluster;
-        let layout = Layout::decide(
-            cluster,
-            &survey,
-            inputs.backup.as_ref().map(|backup| &backup.record),
-            inputs.operation.departing(),
-        )?;
+        let (backup, installed) = (inputs.backup.as_ref().map(|backup| &backup.record), inputs.installed(&survey));
+        let layout = Layout::decide(cluster, &survey, backup, inputs.operation.departing())?;
+        let left_out = installed.dead_workers(cluster, &survey, backup);
+        let fleet = fleet.without(left_out.iter().filter_map(|host| survey.get(host)?.as_ref().err()));
+        let former_ports: BTreeSet<u16> = survey.values().flatten().filter_map(Facts::api_server_port).collect();
+        let mut master_ports = vec![cluster.master_port()];
+        master_ports.extend(former_ports.into_iter().filter(|port| *port != cluster.master_port()));
         let addressed = |hosts: Vec<&Host>| -> Result<Vec<_>> {
             hosts.into_iter().map(|host| Ok((host.name.clone(), layout.member(&host.name)?.address))).collect()
         };
@@ -85,9 +93,8 @@ impl Goal {
             ring.iter().filter_map(|node| Some(survey.get(node)?.as_ref().ok()?.mtu)).filter(|mtu| *mtu > 0).min();
         let etcd_client = pki.etcd.issue(&Leaf::client("installer", None), LEAF_LIFETIME)?;
         Ok(Self {
-            api: Api::new(cluster, &fleet, &pki.kubernetes)?,
+            api: Api::new(cluster, &fleet, &pki.kubernetes, master_ports.clone())?,
             etcd_tls: Tls::new(&pki.etcd.cert, Some(&etcd_client))?,
-            installed: inputs.installed(&survey),
             masters: addressed(cluster.masters())?,
             etcd: addressed(cluster.etcd())?,
             has_workers: cluster.hosts.iter().any(Host::is_worker),
@@ -103,6 +110,11 @@ impl Goal {
             glances: survey.keys().map(|host| (host.clone(), SharedGlance::default())).collect(),
             probe_pods: ProbePods::default(),
             remarks: Mutex::default(),
+            rollout: Rollout::default(),
+            fetched_snapshot: OnceCell::new(),
+            master_ports,
+            installed,
+            left_out,
             endpoint,
             ring,
             layout,
@@ -131,7 +143,7 @@ impl Goal {
     /// Whether a certificate can stay. The error says why not.
     pub(super) fn keeps(&self, held: &Credential, leaf: &Leaf, ca: &Ca) -> Result<()> {
         leaf.accepts(held, ca)?;
-        if let Operation::RenewCerts { began } = self.inputs.operation {
+        if let Operation::RenewCerts { began } | Operation::Upgrade { began, .. } = self.inputs.operation {
             ensure!(held.issued_at() >= Some(began), "its renewal was asked for");
         }
         Ok(())
@@ -143,6 +155,11 @@ impl Goal {
             Operation::Restore { began, .. } => began,
             _ => self.installed.etcd.restored,
         }
+    }
+
+    /// Whether a host's etcd holds data from before a restore, and so must not be believed.
+    pub(super) fn is_stale(&self, host: &str) -> bool {
+        self.installed.etcd.stale.contains(host) && !matches!(self.inputs.operation, Operation::Restore { .. })
     }
 
     /// Keeps something that is no failure for the end of the run.

@@ -14,8 +14,9 @@ use crate::kube::manifest;
 use crate::pki::Ca;
 use crate::probe::Survey;
 use crate::secret::Secret;
-use crate::store::{Backup, read_text};
+use crate::store::{Backup, is_snapshot, read_text};
 use crate::template::Templates;
+use crate::text::suggest;
 
 pub struct Inputs {
     /// Without the host that is being removed.
@@ -73,6 +74,8 @@ impl Inputs {
                     .into());
                 }
             }
+            Operation::Restore { host: Some(host), .. } => *host = find(&cluster, host)?.name.clone(),
+            Operation::Restore { file, .. } if is_snapshot(file) => {}
             Operation::Restore { file, passphrase_file, .. } => {
                 let passphrase = passphrase_file.as_deref().map(read_passphrase).transpose()?;
                 let fix = "Give an intact file from `installer backup`, with --passphrase-file if it is encrypted.";
@@ -133,12 +136,24 @@ fn read_passphrase(path: &Path) -> Result<Secret, Finding> {
     line.map(Secret::new).map_err(|error| unusable(path, format!("{error:#}"), "Put the passphrase on its first line."))
 }
 
+/// By its name, or by a short name that no other has.
+fn position(cluster: &Cluster, name: &str) -> Option<usize> {
+    let by_short_name: Vec<usize> =
+        (0..cluster.hosts.len()).filter(|at| cluster.hosts[*at].name.split('.').next() == Some(name)).collect();
+    let exact = cluster.hosts.iter().position(|host| host.name == name);
+    exact.or(by_short_name.first().copied().filter(|_| by_short_name.len() == 1))
+}
+
+fn find<'a>(cluster: &'a Cluster, name: &str) -> Result<&'a Host, Finding> {
+    position(cluster, &name.trim().to_lowercase()).map(|index| &cluster.hosts[index]).ok_or_else(|| {
+        let fix = suggest(name, cluster.hosts.iter().map(|host| host.name.as_str()));
+        Finding::error("usage.host", format!("The inventory has no host {name}.")).fix(fix)
+    })
+}
+
 /// A host that has left the inventory already is reached by its name, with the shared login.
 fn take_out(cluster: &mut Cluster, name: &str) -> Result<Host, Finding> {
     let name = name.trim().to_lowercase();
-    let by_short_name: Vec<usize> =
-        (0..cluster.hosts.len()).filter(|at| cluster.hosts[*at].name.split('.').next() == Some(&name)).collect();
-    let exact = cluster.hosts.iter().position(|host| host.name == name);
     let refusal =
         |why: &str, fix: &str| Finding::error("usage.host", format!("{name} cannot be removed: {why}.")).fix(fix);
     if !name.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -146,7 +161,7 @@ fn take_out(cluster: &mut Cluster, name: &str) -> Result<Host, Finding> {
     {
         return Err(refusal("it is no host name", "Give the host's name as the inventory has or had it."));
     }
-    let Some(index) = exact.or(by_short_name.first().copied().filter(|_| by_short_name.len() == 1)) else {
+    let Some(index) = position(cluster, &name) else {
         return Ok(Host { name, ..Host::default() });
     };
     let (port, endpoint) = (cluster.master_port(), cluster.endpoint_host().map(|host| host.name.clone()));
@@ -158,6 +173,11 @@ fn take_out(cluster: &mut Cluster, name: &str) -> Result<Host, Finding> {
             "it is the last master, etcd member or balancer",
             "Add another first, or end the cluster with `installer reset`.",
         ));
+    }
+    if host.has(Role::Nfs) && cluster.exports().next().is_some() {
+        let finding =
+            Finding::error("host.holds-data", format!("{name} cannot be removed: it exports the NFS volumes."));
+        return Err(finding.fix("Copy their data and set each volume's `server`, or take them out of the inventory."));
     }
     if cluster.api.name.is_none() && endpoint.as_ref() == Some(&host.name) {
         return Err(refusal("its address is the API endpoint", "Set `api.name` and apply that first."));

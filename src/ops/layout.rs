@@ -1,12 +1,12 @@
 //! What is chosen once for each host and then kept: its id, its address and its share of the pod range.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::{Context, Result};
 
 use crate::cluster::record::{self, Endpoint, Member, Record};
 use crate::cluster::{Cluster, Host, Role};
-use crate::installed::{desired_roles, settings};
+use crate::installed::{Installed, desired_roles, settings};
 use crate::probe::Survey;
 use crate::text::sha256_hex;
 
@@ -16,6 +16,8 @@ pub struct Layout {
     pub members: BTreeMap<String, Member>,
     /// What the host that is being removed had.
     pub departed: Option<Member>,
+    /// The names that the endpoint has had.
+    pub former_names: BTreeSet<String>,
 }
 
 impl Layout {
@@ -26,12 +28,19 @@ impl Layout {
         departing: Option<&str>,
     ) -> Result<Self> {
         let network = &cluster.network;
-        let records = || survey.values().flatten().filter_map(|facts| facts.record.as_ref());
-        let mut members: BTreeMap<String, Member> =
-            backup.into_iter().chain(records()).flat_map(|record| record.members.clone()).collect();
-        // A host knows best about itself.
-        let own = |record: &Record| Some((record.host.clone(), record.members.get(&record.host)?.clone()));
-        members.extend(records().filter_map(own));
+        let installed = Installed::read(cluster, survey, backup.map(|record| record.cluster_id.as_str()));
+        let records = || survey.iter().filter_map(|(host, facts)| Some((host, facts.as_ref().ok()?.record.as_ref()?)));
+        // Hosts may have left since the backup, so it counts only where no master or member remembers better.
+        let backup = backup.filter(|_| installed.listed.is_empty());
+        let mut members = backup.map_or(&installed.listed, |record| &record.members).clone();
+        // A host knows best about itself, and takes what it has to its new name.
+        let own: BTreeMap<&String, (&String, &Member)> = records()
+            .filter_map(|(host, record)| Some((host, (&record.host, record.members.get(&record.host)?))))
+            .collect();
+        let former: HashSet<&String> =
+            own.values().flat_map(|(name, member)| member.id.iter().chain([*name])).collect();
+        members.retain(|name, member| !member.id.iter().chain([name]).any(|known| former.contains(known)));
+        members.extend(own.iter().map(|(host, (_, member))| ((*host).clone(), (*member).clone())));
         let departed = departing.and_then(|name| members.remove(name));
         for host in &cluster.hosts {
             let facts = survey.get(&host.name).and_then(|facts| facts.as_ref().ok());
@@ -46,9 +55,13 @@ impl Layout {
                 member.id = member.id.take().filter(|_| facts.record.is_some()).or_else(|| Some(new_id()));
             }
             member.roles.extend(desired_roles(cluster, host));
+            member.pod_subnet = member.pod_subnet.filter(|_| host.is_node());
         }
         let mut taken = HashSet::new();
-        for member in members.values_mut() {
+        // A range may have gone to another host while one was out of the cluster, or since the backup.
+        let mut claims: Vec<_> = members.iter_mut().collect();
+        claims.sort_by_key(|(name, _)| (!installed.listed.contains_key(*name), !own.contains_key(name)));
+        for (_, member) in claims {
             member.pod_subnet = member.pod_subnet.filter(|subnet| {
                 network.pods.contains(subnet) && subnet.prefix_len() == network.node_prefix && taken.insert(*subnet)
             });
@@ -61,7 +74,12 @@ impl Layout {
                 member.pod_subnet = Some(subnet);
             }
         }
-        Ok(Self { members, departed })
+        let mut layout = Self { members, departed, former_names: BTreeSet::new() };
+        let now = layout.endpoint(cluster).ok().map(|endpoint| endpoint.name);
+        let last = installed.endpoint.filter(|_| installed.etcd.created).map(|endpoint| endpoint.name);
+        let names = installed.former_names.into_iter().chain(last);
+        layout.former_names = names.filter(|name| Some(name) != now.as_ref()).collect();
+        Ok(layout)
     }
 
     pub fn member(&self, host: &str) -> Result<Member> {
@@ -91,6 +109,7 @@ impl Layout {
             domain: network.domain.clone(),
             fixed: settings::to_record(cluster),
             endpoint: Some(self.endpoint(cluster)?),
+            former_names: self.former_names.clone(),
             kubernetes: cluster.kubernetes.version.clone(),
             host: host.name.clone(),
             members: match host.has(Role::Master) || host.has(Role::Etcd) {
@@ -105,39 +124,25 @@ impl Layout {
 mod tests {
     use super::*;
     use crate::installed::tests::{Hosts, inventory};
-    use crate::probe::Facts;
 
-    fn cluster(names: &[&str]) -> Cluster {
-        let host = |name: &&str| Host {
-            name: name.to_string(),
-            address: Some([192, 0, 2, name.as_bytes()[0]].into()),
-            roles: vec![Role::Node],
-            ..Host::default()
-        };
-        Cluster { hosts: names.iter().map(host).collect(), ..Cluster::default() }
+    fn subnets(cluster: &Cluster, hosts: &Hosts) -> Vec<String> {
+        let members = Layout::decide(cluster, &hosts.survey(cluster), None, None).unwrap().members;
+        members.iter().map(|(name, member)| format!("{name} {}", member.pod_subnet.unwrap())).collect()
     }
 
     #[test]
     fn a_new_node_never_takes_the_range_of_another_even_of_one_that_left() {
-        let first = cluster(&["c", "b"]);
-        let members = Layout::decide(&first, &Survey::new(), None, None).unwrap().members;
-        let network = first.network;
-        let record = Record {
-            version: 1,
-            cluster_id: String::new(),
-            pods: network.pods,
-            services: network.services,
-            node_prefix: network.node_prefix,
-            domain: network.domain,
-            kubernetes: String::new(),
-            host: "c".into(),
-            members,
-            ..Record::default()
-        };
-        let survey = Survey::from([("c".into(), Ok(Facts { record: Some(record), ..Facts::default() }))]);
-        let layout = Layout::decide(&cluster(&["a", "c"]), &survey, None, None).unwrap();
-        let subnets = ["a", "b", "c"].map(|host| layout.member(host).unwrap().pod_subnet.unwrap().to_string());
-        assert_eq!(subnets, ["10.128.4.0/23", "10.128.0.0/23", "10.128.2.0/23"]);
+        let hosts = Hosts::installed(&inventory("", "m1:master n1:node"));
+        let taken = subnets(&inventory("", "a1:node m1:master"), &hosts);
+        assert_eq!(taken, ["a1 10.128.4.0/23", "m1 10.128.0.0/23", "n1 10.128.2.0/23"]);
+    }
+
+    #[test]
+    fn a_renamed_node_keeps_its_range_and_leaves_no_entry_behind() {
+        let mut hosts = Hosts::installed(&inventory("", "m1:master n1:node"));
+        let facts = hosts.0.remove("n1").unwrap();
+        hosts.0.insert("w1".into(), facts);
+        assert_eq!(subnets(&inventory("", "m1:master w1:node"), &hosts), ["m1 10.128.0.0/23", "w1 10.128.2.0/23"]);
     }
 
     #[test]

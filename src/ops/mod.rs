@@ -1,5 +1,6 @@
 //! Kinds of desired state, one to a file.
 
+mod api_service;
 mod binaries;
 mod catalog;
 mod content;
@@ -18,6 +19,7 @@ mod pod_network;
 mod proof;
 mod proxy;
 mod put;
+mod rollout;
 mod script;
 mod service;
 mod target;
@@ -32,9 +34,12 @@ use async_trait::async_trait;
 pub use goal::Goal;
 pub use inputs::Inputs;
 pub use layout::Layout;
+#[cfg(test)]
+pub(crate) use lifecycle::standing;
 pub use lifecycle::{leftovers, obstacles};
 pub use platform::TlsSecret;
 pub use platform::hosted::is_in_use;
+pub use rollout::Rollout;
 pub use target::{NotChecked, Target};
 
 pub use crate::artifacts::Progress;
@@ -77,6 +82,9 @@ pub fn make(spec: &OpSpec, service: Option<&str>, target: Target) -> Result<Box<
         OpSpec::Part(part) => platform::make(part, target),
         OpSpec::EtcdMember(spec) => Box::new(lifecycle::etcd::EtcdMember::new(target, spec)),
         OpSpec::EtcdRecord {} => Box::new(lifecycle::etcd_record::RecordEtcd::new(target)),
+        OpSpec::EtcdSpace {} => Box::new(lifecycle::etcd_space::EtcdSpace(target)),
+        OpSpec::ApiService {} => Box::new(api_service::ApiService(target)),
+        OpSpec::Retire(when) => Box::new(lifecycle::retire::Retire(target, when)),
         OpSpec::Snapshot {} => Box::new(lifecycle::backup::Snapshot(target)),
         OpSpec::Drain {} => Box::new(lifecycle::drain::Drain::new(target)),
         OpSpec::Uncordon {} => Box::new(lifecycle::drain::Uncordon(target)),

@@ -7,13 +7,15 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 
+use super::lifecycle::drain::{is_cordoned_by_us, set_cordon};
+use super::lifecycle::removed;
 use super::{Op, Target};
 use crate::cluster::NetworkProvider;
-use crate::event::Change;
+use crate::event::{Change, Operation};
 use crate::kube::{items, node_path, text_at};
 
 /// Lists what the installer set, so that what leaves the inventory is taken off again.
-const MANAGED: &str = "installer/managed";
+pub(super) const MANAGED: &str = "installer/managed";
 
 pub struct Node {
     target: Arc<Target>,
@@ -26,6 +28,11 @@ impl Node {
 
     fn path(&self) -> Result<String> {
         Ok(node_path(&self.target.host()?.name))
+    }
+
+    /// An upgrade or a removal was given up while it was draining the node.
+    fn has_abandoned_cordon(&self, node: &Value) -> bool {
+        is_cordoned_by_us(node) && !matches!(self.target.goal.inputs.operation, Operation::Upgrade { .. })
     }
 
     /// The merge patch that brings the Node in line, if it is not.
@@ -75,16 +82,27 @@ impl Op for Node {
         let summary = "set the Node's labels and taints";
         Ok(match self.target.goal.api.find(&self.path()?).await? {
             None => vec![Change::missing(summary)],
-            Some(node) => self.patch(&node)?.map(|_| Change::new(summary)).into_iter().collect(),
+            Some(node) => {
+                let uncordon =
+                    self.has_abandoned_cordon(&node).then_some("uncordon the node, whose drain was cut short");
+                self.patch(&node)?.map(|_| summary).into_iter().chain(uncordon).map(Change::new).collect()
+            }
         })
     }
 
     async fn apply(&mut self) -> Result<()> {
         let (this, api, path) = (&*self, &self.target.goal.api, &self.path()?);
+        let name = &self.target.host()?.name;
+        if self.target.goal.installed.etcd.created || self.target.goal.restored() > 0 {
+            removed::readmit(api, name).await?;
+        }
         let attempt = |_| async move {
             let node = api.find(path).await?.context("the kubelet has not registered it")?;
             if let Some(patch) = this.patch(&node)? {
                 api.merge(path, &patch).await?;
+            }
+            if this.has_abandoned_cordon(&node) {
+                set_cordon(api, name, false).await?;
             }
             Ok(())
         };

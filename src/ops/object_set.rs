@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::put::{is_shared, put};
 use super::{Target, workloads};
 use crate::event::Change;
-use crate::kube::receipt::{Entry, Receipt};
-use crate::kube::{describe, manifest, readiness, text_at};
+use crate::kube::receipt::{ADOPTED, Entry, Receipt};
+use crate::kube::{describe, items, manifest, readiness, text_at};
 use crate::text::sha256_hex;
 
 const AT_ONCE: usize = 8;
@@ -44,7 +44,8 @@ impl ObjectSet {
 
     pub async fn observe(&mut self, mut wanted: Vec<Value>) -> Result<Vec<Change>> {
         wanted.sort_by_key(rank);
-        let looks: Vec<_> = wanted.into_iter().map(|object| self.difference(object)).collect();
+        let held = self.held_receipt().await?;
+        let looks: Vec<_> = wanted.into_iter().map(|object| self.difference(object, held.as_ref())).collect();
         let found: Vec<_> = futures::stream::iter(looks).buffered(AT_ONCE).try_collect().await?;
         let found: Vec<_> = found.into_iter().flatten().collect();
         self.pending = found.iter().filter(|(_, change)| change.is_some()).map(|(object, _)| object.clone()).collect();
@@ -52,7 +53,7 @@ impl ObjectSet {
         let mut changes: Vec<Change> = changes.into_iter().flatten().collect();
         self.objects = objects;
         self.to_delete.clear();
-        if let Some((held, next)) = self.receipts().await? {
+        if let Some((held, next)) = self.receipts(held).await? {
             for entry in &next.dropped {
                 if (self.is_disposable)(entry) {
                     changes.push(Change::new(format!("delete {entry}")));
@@ -94,28 +95,38 @@ impl ObjectSet {
         workloads::wait(&self.target, subject, &self.objects, &self.namespace, timeout).await
     }
 
+    async fn held_receipt(&self) -> Result<Option<Receipt>> {
+        let Some(blank) = &self.receipt else { return Ok(None) };
+        Ok(Some(
+            Receipt::read(&self.target.goal.api, &blank.part).await?.unwrap_or_else(|| Receipt::new(&blank.part, [])),
+        ))
+    }
+
     /// The receipt as it is and as it should be.
-    async fn receipts(&self) -> Result<Option<(Receipt, Receipt)>> {
-        let (Some(blank), api) = (&self.receipt, &self.target.goal.api) else { return Ok(None) };
+    async fn receipts(&self, held: Option<Receipt>) -> Result<Option<(Receipt, Receipt)>> {
+        let (Some(blank), Some(held), api) = (&self.receipt, held, &self.target.goal.api) else { return Ok(None) };
         let mut entries = self.extra.clone();
         for object in &self.objects {
             let path = api.place(&mut manifest::stub(object), &self.namespace).await?;
             entries.extend(path.map(|path| Entry::new(text_at(object, "/kind"), path)));
         }
-        let held = Receipt::read(api, &blank.part).await?.unwrap_or_else(|| Receipt::new(&blank.part, []));
         let mut next = held.listing(entries);
         next.needs.clone_from(&blank.needs);
         Ok(Some((held, next)))
     }
 
     async fn record(&self, deleted: &[String]) -> Result<()> {
-        let Some((held, mut next)) = self.receipts().await? else { return Ok(()) };
+        let Some((held, mut next)) = self.receipts(self.held_receipt().await?).await? else { return Ok(()) };
         next.dropped.retain(|entry| !deleted.contains(&entry.path));
         if held == next { Ok(()) } else { next.write(&self.target.goal.api).await }
     }
 
     /// `None` for a shared object that someone else made.
-    async fn difference(&self, mut object: Value) -> Result<Option<(Value, Option<Change>)>> {
+    async fn difference(
+        &self,
+        mut object: Value,
+        receipt: Option<&Receipt>,
+    ) -> Result<Option<(Value, Option<Change>)>> {
         let api = &self.target.goal.api;
         if object["kind"] == "ClusterServiceVersion" {
             object["metadata"]["annotations"][DIGEST] = sha256_hex(object.to_string()).into();
@@ -130,6 +141,13 @@ impl ObjectSet {
         };
         if is_shared(&object) {
             return Ok(is_shared(&held).then_some((object, None)));
+        }
+        let is_ours = |receipt: &Receipt| {
+            let has_applied = items(&held, "/metadata/managedFields").iter().any(|it| it["manager"] == "installer");
+            has_applied || is_shared(&held) || receipt.lists(&Entry::new("", &path))
+        };
+        if held["metadata"]["annotations"][ADOPTED].is_string() || !receipt.is_none_or(is_ours) {
+            object["metadata"]["annotations"][ADOPTED] = "true".into();
         }
         let differs = match &object["metadata"]["annotations"][DIGEST] {
             Value::Null => {

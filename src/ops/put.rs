@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::Target;
 use super::target::Hopeless;
 use crate::kube::http::escape;
+use crate::kube::receipt::CREATED;
 use crate::kube::{Api, ApiError, describe, text_at};
 
 /// How long the API may refuse an object for a passing reason, such as a webhook that is still starting.
@@ -16,9 +17,6 @@ const ACCEPT_TIMEOUT: Duration = Duration::from_secs(90);
 const MOMENT: Duration = Duration::from_secs(15);
 /// What the API says of a Service's address or node port that is taken.
 const TAKEN: &str = "is already allocated";
-
-/// Marks an object that is created where it is missing and never updated, because others may share it.
-const CREATED: &str = "installer/created";
 
 /// An object that need only exist.
 pub(super) fn shared(kind: &str, name: &str) -> Value {

@@ -6,22 +6,28 @@ use std::slice::from_ref;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use async_trait::async_trait;
 
+use super::content::File;
 use super::glance::{Question, Unit};
 use super::target::Hopeless;
-use super::{Op, Target, proof};
+use super::{Op, Target, files, proof, rollout};
 use crate::cluster::paths::STATE_DIR;
 use crate::event::Change;
-use crate::playbook::ServiceSpec;
-use crate::text::quote;
+use crate::playbook::{Proof, ServiceSpec};
+use crate::remote::RemoteError;
+use crate::text::{quote, sha256_hex};
 
 const READY_TIMEOUT: Duration = Duration::from_secs(600);
 /// How long a service may give no answer that it has not given before.
 const STANDSTILL: Duration = Duration::from_secs(120);
 /// How often a unit may exit while it is waited for.
 const MOST_EXITS: u32 = 3;
+/// How long a service must stay up with new settings. The first host waits for a kubelet's report of its conditions.
+const TRIAL: Duration = Duration::from_secs(3);
+const FIRST_TRIAL: Duration = Duration::from_secs(12);
+const GATE_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Service {
     target: Arc<Target>,
@@ -30,11 +36,17 @@ pub struct Service {
     verb: Option<&'static str>,
     /// A line for each input: its digest, or `absent`, and its path.
     inputs: String,
+    /// Inputs that are written with the restart.
+    files: Vec<File>,
+    /// Whether the host has last working files to go back to.
+    is_on_trial: bool,
+    /// The spec's gate, if it held before the change.
+    gate: Option<Proof>,
 }
 
 impl Service {
     pub fn new(target: Arc<Target>, spec: ServiceSpec) -> Self {
-        Self { target, spec, verb: None, inputs: String::new() }
+        Self { target, spec, verb: None, inputs: String::new(), files: Vec::new(), is_on_trial: false, gate: None }
     }
 
     /// The file that holds `inputs` as they were at the last start.
@@ -45,6 +57,59 @@ impl Service {
     async fn property(&self, name: &str) -> Result<String> {
         let script = format!("systemctl show --value -p {name} -- {}.service", quote(&self.spec.unit));
         Ok(self.target.read(&script).await?.trim().to_owned())
+    }
+
+    async fn await_ready(&self) -> Result<()> {
+        let Some(ready) = self.spec.ready else { return Ok(()) };
+        let watch = &tokio::sync::Mutex::new(Watch::default());
+        let look = |waited: Duration| async move {
+            let Err(error) = self.healthy().await else { return Ok(()) };
+            let mut watch = watch.lock().await;
+            if watch.stands_still(format!("{error:#}"), waited) {
+                bail!(Hopeless(format!("no progress in {} s: {error:#}", STANDSTILL.as_secs())));
+            }
+            if waited > watch.restarts_read_at + Duration::from_secs(1) {
+                let restarts: u32 = self.property("NRestarts").await?.parse().unwrap_or(0);
+                watch.restarts_read_at = waited;
+                if restarts >= *watch.first_restarts.get_or_insert(restarts) + MOST_EXITS {
+                    bail!(Hopeless(format!("{}.service keeps exiting", self.spec.unit)));
+                }
+            }
+            Err(error)
+        };
+        self.target.wait(ready.subject(), READY_TIMEOUT, look).await
+    }
+
+    /// A kubelet can answer its health check, and exit over a setting a moment later.
+    async fn pass_trial(&self) -> Result<()> {
+        let (target, unit, rollout) = (&*self.target, &self.spec.unit, &self.target.goal.rollout);
+        self.await_ready().await?;
+        let process = self.property("MainPID").await?;
+        tokio::time::sleep(if self.gate.is_some() && !rollout.has_tried(unit) { FIRST_TRIAL } else { TRIAL }).await;
+        ensure!(self.property("MainPID").await? == process, "{unit}.service does not stay up");
+        let gate =
+            |gate: Proof| target.wait(gate.subject(), GATE_TIMEOUT, move |waited| proof::look(gate, target, waited));
+        target.wait(&format!("{unit}.service to stay healthy"), GATE_TIMEOUT, |_| self.healthy()).await?;
+        futures::future::OptionFuture::from(self.gate.map(gate)).await.transpose()?;
+        rollout.note_tried(unit);
+        target.change(&rollout::script("forget_working", unit, [""; 0])).await.map(drop)
+    }
+
+    /// The failure, with what has become of the host. A lost connection says nothing against the new files.
+    async fn roll_back(&self, failure: anyhow::Error) -> anyhow::Error {
+        if !self.is_on_trial || RemoteError::is_passing_in(&failure) {
+            return failure;
+        }
+        let back = async {
+            let said = self.target.change(&rollout::script("put_back", &self.spec.unit, [""; 0])).await?;
+            self.await_ready().await.map(|()| said.trim().chars().take(400).collect::<String>())
+        };
+        let outcome = "It runs with its last working configuration again";
+        match back.await {
+            Ok(said) if said.is_empty() => anyhow!("{failure:#}. {outcome}"),
+            Ok(said) => anyhow!("{failure:#}: {said}. {outcome}"),
+            Err(error) => anyhow!("{failure:#}. Going back to its last working configuration failed too: {error:#}"),
+        }
     }
 }
 
@@ -69,16 +134,29 @@ impl Watch {
 #[async_trait]
 impl Op for Service {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let (unit, stamp) = (&self.spec.unit, self.stamp());
-        let question = Question { texts: from_ref(&stamp), digested: &self.spec.inputs, units: from_ref(unit) };
+        let (unit, texts) = (&self.spec.unit, [self.stamp(), rollout::list_of(&self.spec.unit)]);
+        let question = Question { texts: &texts, digested: &self.spec.inputs, units: from_ref(unit) };
         let seen = self.target.glance(question).await?;
-        let line = |path: &String| format!("{} {path}\n", seen.file(path).map_or("absent", |file| &file.sha256));
-        let started_with = seen.text(&stamp).unwrap_or_default();
-        let edited: Vec<&String> = self.spec.inputs.iter().filter(|path| !started_with.contains(&line(path))).collect();
+        let held = |path: &str| seen.file(path).map(|file| file.sha256.clone());
+        let mut withheld = self.target.goal.rollout.withheld(&self.target, unit);
+        withheld.retain(|(_, file)| held(&file.path) != Some(sha256_hex(&file.text)));
+        let mut changes;
+        (changes, self.files) = withheld.into_iter().unzip::<_, _, Vec<_>, _>();
+        let digest = |path: &String| {
+            let written = self.files.iter().find(|file| file.path == *path);
+            written.map(|file| sha256_hex(&file.text)).or_else(|| held(path))
+        };
+        let line = |path: &String| format!("{} {path}\n", digest(path).as_deref().unwrap_or("absent"));
+        let started_with = seen.text(&texts[0]).unwrap_or_default();
+        // An input that a later release has added is no edit while it does not exist.
+        let counts = |path: &&String| digest(path).is_some() || started_with.contains(&format!(" {path}\n"));
+        let edited: Vec<&String> =
+            self.spec.inputs.iter().filter(counts).filter(|path| !started_with.contains(&line(path))).collect();
         self.inputs = self.spec.inputs.iter().map(line).collect();
+        self.is_on_trial = seen.file(&texts[1]).is_some();
 
         let Unit { enabled, active } = seen.unit(unit);
-        let mut changes: Vec<Change> = (!enabled).then(|| Change::new(format!("enable {unit}"))).into_iter().collect();
+        changes.extend((!enabled).then(|| Change::new(format!("enable {unit}"))));
         self.verb = None;
         if !active {
             // A restart also cuts short the pause of a unit that is between two failed starts.
@@ -92,48 +170,31 @@ impl Op for Service {
     }
 
     async fn apply(&mut self) -> Result<()> {
-        // `systemctl enable` would reload all units each time, which costs more than the start.
-        let mut script = format!("unit={}.service\n", quote(&self.spec.unit))
-            + r#"link=/etc/systemd/system/multi-user.target.wants/$unit
-look() { state=$(systemctl show -p LoadState -p NeedDaemonReload -p FragmentPath -- "$unit"); }
-look
-[[ $state == *LoadState=loaded* && $state == *NeedDaemonReload=no* ]] || { systemctl daemon-reload; look; }
-if [[ ! -L $link ]]; then
-  [[ $state =~ FragmentPath=(/[[:graph:]]+) ]] || { echo "there is no unit $unit" >&2; exit 1; }
-  [[ -d ${link%/*} ]] || mkdir -p "${link%/*}"
-  ln -s -- "${BASH_REMATCH[1]}" "$link"
-fi
-"#;
-        if let Some(verb) = self.verb {
-            script += &format!(
-                r#"systemctl {verb} -- "$unit" 2>/dev/null || {{ echo "$unit did not {verb}:"; journalctl -q -o cat -n 5 -u "$unit"; exit 1; }} >&2
-replace_file {} 644 <<<{}"#,
-                quote(self.stamp()),
-                quote(self.inputs.trim_end())
-            );
+        let (target, unit, mut script) = (self.target.clone(), &self.spec.unit, String::new());
+        if !self.files.is_empty() {
+            if self.is_on_trial || self.healthy().await.is_ok() {
+                script += &rollout::script("keep_working", unit, self.files.iter().map(|file| &file.path));
+                self.is_on_trial = true;
+            }
+            if let Some(gate) = self.spec.gate {
+                self.gate = proof::look(gate, &target, Duration::ZERO).await.is_ok().then_some(gate);
+            }
+            script += &files::writing(&self.files);
         }
-        self.target.change(&script).await.map(drop)
+        let (verb, inputs) = (self.verb.unwrap_or_default(), quote(self.inputs.trim_end()));
+        script += &format!("unit={} verb={verb} inputs={inputs}\n{}", quote(unit), include_str!("service.sh"));
+        match target.change(&script).await {
+            Ok(_) => Ok(()),
+            Err(failure) => Err(self.roll_back(failure).await),
+        }
     }
 
     async fn settle(&self) -> Result<()> {
-        let Some(ready) = self.spec.ready else { return Ok(()) };
-        let watch = &tokio::sync::Mutex::new(Watch::default());
-        let look = |waited: Duration| async move {
-            let Err(error) = self.healthy().await else { return Ok(()) };
-            let mut watch = watch.lock().await;
-            if watch.stands_still(format!("{error:#}"), waited) {
-                bail!(Hopeless(format!("no progress in {} s: {error:#}", STANDSTILL.as_secs())));
-            }
-            if waited > watch.restarts_read_at + Duration::from_secs(1) {
-                let restarts: u32 = self.property("NRestarts").await?.parse().unwrap_or(0);
-                watch.restarts_read_at = waited;
-                if restarts >= *watch.first_restarts.get_or_insert(restarts) + MOST_EXITS {
-                    bail!(Hopeless(format!("{}.service keeps exiting", self.spec.unit)));
-                }
-            }
-            Err(error)
-        };
-        self.target.wait(ready.subject(), READY_TIMEOUT, look).await
+        let result = if self.is_on_trial { self.pass_trial().await } else { self.await_ready().await };
+        match result {
+            Ok(()) => Ok(()),
+            Err(failure) => Err(self.roll_back(failure).await),
+        }
     }
 
     async fn healthy(&self) -> Result<()> {

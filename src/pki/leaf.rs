@@ -10,8 +10,14 @@ use x509_parser::extensions::GeneralName;
 
 use super::authority::{Ca, Credential, first_pem, key_fits};
 
+/// Of a user's certificate.
 pub const LEAF_LIFETIME: Duration = Duration::from_secs(365 * 24 * 3600);
-pub const RENEW_WITHIN: Duration = Duration::from_secs(90 * 24 * 3600);
+/// As long as a CA's: no agent runs on the hosts that could renew it.
+pub const COMPONENT_LIFETIME: Duration = Duration::from_secs(3650 * 24 * 3600);
+/// Apple's systems accept no server certificate of more than 825 days, whoever has signed it.
+pub const ROUTER_LIFETIME: Duration = Duration::from_secs(820 * 24 * 3600);
+/// After any run, every certificate has more than a year left.
+const RENEW_WITHIN: Duration = Duration::from_secs(450 * 24 * 3600);
 
 #[derive(Clone, Debug, Default)]
 pub struct Leaf {
@@ -81,7 +87,7 @@ mod tests {
     fn a_certificate_is_kept_until_something_about_it_is_wrong() {
         let (ca, other) = (Ca::generate("one").unwrap(), Ca::generate("one").unwrap());
         let leaf = server(&["api.test", "192.0.2.1"]);
-        let good = ca.issue(&leaf, LEAF_LIFETIME).unwrap();
+        let good = ca.issue(&leaf, ROUTER_LIFETIME).unwrap();
         let reason = |leaf: &Leaf, held: &Credential, ca: &Ca| leaf.accepts(held, ca).unwrap_err().to_string();
 
         leaf.accepts(&good, &ca).unwrap();

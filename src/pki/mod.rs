@@ -14,7 +14,7 @@ use serde_json::json;
 pub use authority::{Ca, Credential, expiry};
 pub use kubeconfig::{KubeconfigAuth, kubeconfig};
 pub(crate) use leaf::served_names;
-pub use leaf::{LEAF_LIFETIME, Leaf, RENEW_WITHIN};
+pub use leaf::{COMPONENT_LIFETIME, LEAF_LIFETIME, Leaf, ROUTER_LIFETIME};
 pub use supplied::read_certificates;
 
 use crate::secret::Secret;

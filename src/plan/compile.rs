@@ -40,19 +40,19 @@ pub fn compile_for(
         .map(|(playbook, spec)| Entry { name: format!("{}/{}", playbook.id, spec.name.get_ref()), playbook, spec })
         .collect();
     let mut mistakes = misnamed_phases(playbooks);
+    mistakes.extend(playbooks.iter().filter_map(unknown_command));
     mistakes.extend(entries.iter().enumerate().flat_map(|(index, entry)| check(entry, &entries[..index], templates)));
     let links: Vec<Vec<Link>> = entries.iter().map(|entry| resolve(entry, &entries, &mut mistakes)).collect();
     mistakes.extend(cycle(&entries, &links));
     if !mistakes.is_empty() {
         return Err(BadInput(mistakes));
     }
-    let own = playbooks.iter().find(|playbook| playbook.only.as_deref() == Some(operation.command()));
-    let takes_part = |entry: &Entry<'_>| match (&entry.playbook.only, own.and_then(|own| own.with.as_ref())) {
-        (Some(only), _) => only == operation.command(),
-        (None, Some(with)) if !matches!(entry.spec.op, OpSpec::Preamble(_)) => {
-            with.contains(&entry.name) || with.contains(&entry.playbook.id)
-        }
-        (None, _) => true,
+    let own = || playbooks.iter().filter(|playbook| playbook.only.as_deref() == Some(operation.command()));
+    let takes_all = !own().any(|playbook| playbook.is_built_in && playbook.with.is_some());
+    let takes_part = |entry: &Entry<'_>| match &entry.playbook.only {
+        Some(only) => only == operation.command(),
+        None if takes_all || matches!(entry.spec.op, OpSpec::Preamble(_)) => true,
+        None => own().flat_map(|it| it.with.iter().flatten()).any(|it| *it == entry.name || *it == entry.playbook.id),
     };
     let mut plan = expand(cluster, &entries, takes_part);
     connect(cluster, &mut plan, &links);
@@ -77,6 +77,12 @@ fn misnamed_phases(playbooks: &[Playbook]) -> Vec<Finding> {
             invalid(format!("A phase cannot have the id `{}`.", playbook.id)).at(playbook.location()).fix(NAMING)
         })
         .collect()
+}
+
+fn unknown_command(playbook: &Playbook) -> Option<Finding> {
+    let only = playbook.only.as_deref().filter(|only| !Operation::COMMANDS.contains(only))?;
+    let mistake = invalid(format!("`only` names `{only}`, which is no command that runs playbooks."));
+    Some(mistake.at(playbook.location()).fix(suggest(only, Operation::COMMANDS)))
 }
 
 fn check(entry: &Entry<'_>, earlier: &[Entry<'_>], templates: &Templates) -> Vec<Finding> {

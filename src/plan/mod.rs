@@ -3,12 +3,14 @@
 mod batches;
 mod compile;
 mod render;
+mod rolled_files;
 mod select;
 
 use std::sync::Arc;
 
 pub use compile::{compile, compile_for};
 pub use render::{Format, render};
+pub use rolled_files::rolling_readers;
 pub use select::select;
 
 use crate::event::PhaseInfo;

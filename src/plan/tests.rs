@@ -78,7 +78,7 @@ fn a_selection_takes_phases_and_short_host_names() {
 
 #[test]
 fn an_upgrade_drains_masters_singly_and_then_workers_in_batches() {
-    let upgrade = crate::event::Operation::Upgrade { batch: 2, drain_seconds: 1 };
+    let upgrade = crate::event::Operation::Upgrade { batch: 2, drain_seconds: 1, began: 0 };
     let plan =
         compile_for(&upgrade, &lab_ha(), &playbook::load(None).unwrap(), &Templates::load(None).unwrap()).unwrap();
     let waits_for = |host: &str| {
@@ -87,4 +87,15 @@ fn an_upgrade_drains_masters_singly_and_then_workers_in_batches() {
     };
     let order = ["master2", "master3", "infra1", "infra2", "node1", "node2"].map(waits_for);
     assert_eq!(order, ["master1", "master2", "master3", "master3", "infra1", "infra2"]);
+}
+
+#[test]
+fn a_sites_playbook_adds_to_a_command_and_does_not_make_it_an_install() {
+    let text = "id = 'site'\ntitle = 'Site'\norder = 1\nonly = 'backup'\n\
+        step = [{ name = 'copy', on = 'masters', op.script = 'scripts/kernel.sh' }]";
+    let mut playbooks = crate::playbook::load(None).unwrap();
+    playbooks.insert(0, crate::playbook::Playbook::parse("site.toml", text).unwrap());
+    let backup = crate::event::Operation::Backup { file: "a".into(), passphrase_file: None };
+    let plan = compile_for(&backup, &lab_ha(), &playbooks, &crate::template::Templates::load(None).unwrap()).unwrap();
+    assert_eq!(Vec::from_iter(plan.phases.iter().map(|phase| &phase.id)), ["site", "init", "preflight", "backup"]);
 }

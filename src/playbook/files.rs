@@ -47,6 +47,11 @@ pub enum Content {
     NfsExports,
     /// How a node's runtime reaches the hosted registry.
     RegistryTrust,
+    /// HAProxy's configuration, with every port that a node still connects to, and then with the inventory's alone.
+    Haproxy,
+    FinalHaproxy,
+    /// When the latest restore began.
+    Restored,
 }
 
 /// A certificate and key, with the kubeconfig that uses them where there is one.

@@ -28,10 +28,13 @@ pub struct Playbook {
     pub order: u32,
     /// The command that it belongs to. Without one it is part of the install.
     pub only: Option<String>,
-    /// With `only`: the install's steps or phases that go with it. The default is all of them.
+    /// With `only`: the install's steps or phases that go with it. A built-in playbook without it takes all of them.
+    /// A site's can only add to that.
     pub with: Option<Vec<String>>,
     #[serde(rename = "step")]
     pub steps: Vec<StepSpec>,
+    #[serde(skip)]
+    pub is_built_in: bool,
     #[serde(skip)]
     file: String,
     #[serde(skip)]
@@ -60,6 +63,9 @@ pub struct StepSpec {
     /// Hosts take turns at interrupting what this step runs, and only while the others are healthy.
     #[serde(default)]
     pub roll: bool,
+    /// With `roll`: once the first host is through, a quarter of them go at a time, and a sick one holds up no other.
+    #[serde(default)]
+    pub widens: bool,
     /// Hosts go in batches, masters singly and first. Each waits for the named step on a host of the batch before.
     pub batched_with: Option<Spanned<String>>,
     pub op: OpSpec,
@@ -144,9 +150,9 @@ pub fn load(site: Option<&Path>) -> Result<Vec<Playbook>, BadInput> {
         sources.extend(playbooks.map(|(name, text)| (folder.join(name).display().to_string(), text)));
     }
     let (mut playbooks, mut mistakes) = (Vec::new(), Vec::new());
-    for (file, text) in &sources {
+    for (index, (file, text)) in sources.iter().enumerate() {
         match Playbook::parse(file, text) {
-            Ok(playbook) => playbooks.push(playbook),
+            Ok(playbook) => playbooks.push(Playbook { is_built_in: index < BUILT_IN.files().count(), ..playbook }),
             Err(mistake) => mistakes.push(mistake),
         }
     }

@@ -26,6 +26,12 @@ pub enum OpSpec {
     EtcdMember(ServiceSpec),
     /// The host's record of etcd's cluster id and members.
     EtcdRecord {},
+    /// Clears etcd's NOSPACE alarm, once there is room.
+    EtcdSpace {},
+    /// The port that the Service `default/kubernetes` leads to.
+    ApiService {},
+    /// Takes from a host what the inventory no longer gives it.
+    Retire(Retiring),
     /// A template of Kubernetes objects.
     Objects(String),
     /// The step's catalog service.
@@ -62,6 +68,20 @@ pub enum Departure {
 pub enum Restoring {
     Stop,
     Data,
+    /// Tells members that were left out that their data is stale.
+    Mark,
+    /// Deletes the Nodes that were removed after the backup.
+    Nodes,
+}
+
+/// When a host gives something up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Retiring {
+    /// Before anything else: stale etcd data, and a Node that ends or gets another name.
+    First,
+    /// Once its successors serve: every other role.
+    Last,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -95,6 +115,8 @@ pub struct ServiceSpec {
     pub reload: bool,
     /// What shows that it is up. Without one, the unit need only be active.
     pub ready: Option<Proof>,
+    /// With `roll`: what must still hold after a restart with new settings, if it held before.
+    pub gate: Option<Proof>,
 }
 
 impl ServiceSpec {
@@ -122,6 +144,12 @@ impl OpSpec {
             Self::Script(template) => format!("run {template}"),
             Self::Service(service) | Self::EtcdMember(service) => format!("run {}.service", service.unit),
             Self::EtcdRecord {} => "record etcd's cluster id and members".to_owned(),
+            Self::EtcdSpace {} => "clear a NOSPACE alarm".to_owned(),
+            Self::ApiService {} => "point default/kubernetes at the API servers' port".to_owned(),
+            Self::Retire(Retiring::First) => "give up stale etcd data, or a Node that ends or is renamed".to_owned(),
+            Self::Retire(Retiring::Last) => "give up former roles".to_owned(),
+            Self::Restore(Restoring::Mark) => "mark older data as stale".to_owned(),
+            Self::Restore(Restoring::Nodes) => "delete the Nodes that have left".to_owned(),
             Self::Objects(template) => format!("apply {template}"),
             Self::CatalogService {} => "install it and wait for it".to_owned(),
             Self::Part(Part::Access) => "bind users to roles".to_owned(),
@@ -162,7 +190,8 @@ impl OpSpec {
         match self {
             Self::Prove(proof) => proof.needs_host(),
             Self::Preamble(_) | Self::Objects(_) | Self::CatalogService {} | Self::Part(_) => false,
-            Self::Snapshot {} | Self::Leave(_) => false,
+            Self::Snapshot {} | Self::Leave(_) | Self::EtcdSpace {} | Self::ApiService {} => false,
+            Self::Restore(Restoring::Mark | Restoring::Nodes) => false,
             _ => true,
         }
     }
@@ -171,7 +200,7 @@ impl OpSpec {
     pub fn needs_api(&self) -> bool {
         match self {
             Self::Prove(proof) => proof.needs_api(),
-            other => matches!(other, Self::Node {}) || !other.needs_host(),
+            other => matches!(other, Self::Node {} | Self::EtcdRecord {}) || !other.needs_host(),
         }
     }
 }

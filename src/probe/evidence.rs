@@ -38,6 +38,9 @@ pub struct Evidence {
     /// The cluster that is meant where the masters cannot say, such as a backup's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub meant_cluster: Option<String>,
+    /// The record in the backup that is being restored.
+    #[serde(default)]
+    pub backup: Option<crate::cluster::record::Record>,
 }
 
 /// What one host answered beyond its facts.

@@ -147,6 +147,11 @@ impl RemoteError {
     pub fn is_passing(&self) -> bool {
         matches!(self.kind, ErrorKind::Connect | ErrorKind::Dropped)
     }
+
+    /// Whether such an error is the cause of another.
+    pub fn is_passing_in(error: &anyhow::Error) -> bool {
+        error.chain().any(|cause| cause.downcast_ref().is_some_and(Self::is_passing))
+    }
 }
 
 /// What the command line says about connecting.
@@ -187,6 +192,12 @@ impl Fleet {
 
     pub fn of(remotes: impl IntoIterator<Item = Arc<dyn Remote>>) -> Self {
         Self { hosts: remotes.into_iter().map(|remote| (remote.host().to_owned(), remote)).collect(), shared: None }
+    }
+
+    /// Takes over the connections that `earlier` has made, so that the operator is asked for no password twice.
+    pub fn reusing(mut self, earlier: &Self) -> Self {
+        self.hosts.extend(earlier.hosts.clone());
+        self
     }
 
     /// The same hosts, of which those with an error give it at once and are not tried again.

@@ -109,8 +109,15 @@ impl Backup {
     }
 }
 
+/// Whether a file is an etcd database, as a snapshot is, and not a backup.
+pub fn is_snapshot(path: &Path) -> bool {
+    const BOLT_MAGIC: [u8; 4] = 0xED0C_DAED_u32.to_le_bytes();
+    let mut start = [0; 20];
+    std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start[16..] == BOLT_MAGIC
+}
+
 /// etcd ends a snapshot with the SHA-256 of what comes before.
-fn verify_snapshot(file: std::fs::File) -> Result<()> {
+pub fn verify_snapshot(file: std::fs::File) -> Result<()> {
     let size = file.metadata()?.len().checked_sub(32).context("its etcd snapshot is empty")?;
     let (mut body, mut hash) = (BufReader::new(file).take(size), digest::Context::new(&digest::SHA256));
     while let bytes @ [_, ..] = body.fill_buf()? {

@@ -1,23 +1,48 @@
 //! Each run's folder and its append-only journal: one [`Stamped`] event a line.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::event::{self, Event, Operation, Stamped};
+use crate::event::{self, Choices, Event, Operation, Stamped};
 use crate::finding::{BadInput, Finding, Location};
 
 const JOURNAL: &str = "journal.jsonl";
 
-/// The runs of one cluster: `STATE/CLUSTER/runs/ID/`.
+/// The runs of the clusters of one name: `STATE/CLUSTER/runs/ID/`.
 pub struct Runs(PathBuf);
 
 /// A run as its journal tells it.
 pub struct Run {
     pub folder: PathBuf,
     pub events: Vec<Stamped>,
+}
+
+impl Run {
+    /// What the operator chose, and a digest of each setting.
+    pub fn start(&self) -> Option<(&Choices, &BTreeMap<String, String>)> {
+        match &self.events.first()?.event {
+            Event::Started { choices, settings, .. } => Some((choices, settings)),
+            _ => None,
+        }
+    }
+
+    /// Two clusters can have one name, and then share a folder. Where the run or the hosts have no cluster id, a host
+    /// must be written in the inventory exactly as it was then.
+    fn is_of(&self, cluster_id: Option<&str>, settings: &BTreeMap<String, String>) -> bool {
+        let own = self.events.iter().find_map(|stamped| match &stamped.event {
+            Event::Identified { cluster_id } => Some(cluster_id.as_str()),
+            _ => None,
+        });
+        let is_same_host = |(key, digest): (&String, _)| key.starts_with("host ") && settings.get(key) == Some(digest);
+        match own.zip(cluster_id) {
+            Some((own, meant)) => own == meant,
+            None => self.start().is_some_and(|(_, then)| then.iter().any(is_same_host)),
+        }
+    }
 }
 
 pub struct Journal {
@@ -42,21 +67,29 @@ impl Runs {
         Ok(Journal { id, folder, file })
     }
 
-    /// The latest run that there may be something to resume of: no dry run or finished backup, and no other
-    /// operation than `apply` that was refused or declined.
-    pub fn last(&self) -> Result<Option<Run>> {
+    /// A cluster's latest run that there may be something to resume of: no dry run or finished backup, and no other
+    /// operation than `apply` that was refused or declined. A refused `apply` hides no other operation.
+    pub fn last(&self, cluster_id: Option<&str>, settings: &BTreeMap<String, String>) -> Result<Option<Run>> {
         let Ok(entries) = fs_err::read_dir(&self.0) else { return Ok(None) };
         let mut folders: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
         folders.sort();
+        let mut refused = None;
         for folder in folders.into_iter().rev() {
             let path = folder.join(JOURNAL);
             let Ok(bytes) = fs_err::read(&path) else { continue };
-            let events = parse(&String::from_utf8_lossy(&bytes), &path)?;
-            if is_resumable(&events) {
-                return Ok(Some(Run { folder, events }));
+            let run = Run { events: parse(&String::from_utf8_lossy(&bytes), &path)?, folder };
+            if !is_resumable(&run.events) || !run.is_of(cluster_id, settings) {
+                continue;
             }
+            let summary = super::Summary::of(&run.events);
+            if !summary.began() {
+                refused.get_or_insert(run);
+                continue;
+            }
+            let is_apply = run.start().is_some_and(|(choices, _)| choices.operation == Operation::Apply);
+            return Ok(refused.filter(|_| is_apply || summary.ok == Some(true)).or(Some(run)));
         }
-        Ok(None)
+        Ok(refused)
     }
 }
 
@@ -116,6 +149,17 @@ mod tests {
             let lines = VERSION_1[..=cut].matches('\n').count();
             assert_eq!(parse(&VERSION_1[..cut], Path::new("j")).unwrap(), whole[..lines]);
         }
+    }
+
+    #[test]
+    fn a_run_belongs_to_its_cluster_id_or_else_to_its_hosts() {
+        let settings = |digest: &str| BTreeMap::from([("host m1".to_owned(), digest.to_owned())]);
+        let text = VERSION_1.replacen("\"api.port\":\"6c3c3b8f1d2a\"", "\"host m1\":\"staging\"", 1);
+        let mut run = Run { folder: PathBuf::new(), events: parse(&text, Path::new("j")).unwrap() };
+        assert!(run.is_of(Some("a"), &settings("staging")) && !run.is_of(Some("b"), &settings("prod")));
+        run.events.push(Stamped { event: Event::Identified { cluster_id: "a".into() }, at_ms: 0 });
+        assert!(run.is_of(Some("a"), &settings("edited")) && !run.is_of(Some("b"), &settings("staging")));
+        assert!(run.is_of(None, &settings("staging")) && !run.is_of(None, &settings("prod")));
     }
 
     #[test]

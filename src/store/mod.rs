@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-pub use backup::Backup;
+pub use backup::{Backup, is_snapshot, verify_snapshot};
 pub use history::{PhaseSummary, Summary};
 pub use journal::{Journal, Run, Runs};
 

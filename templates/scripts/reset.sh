@@ -4,14 +4,26 @@
 
 STATE=/var/lib/installer
 RECORD=/etc/installer/cluster.json
+KUBELET_FOLDERS=(/var/lib/kubelet /var/log/pods /var/log/containers /var/lib/cni /run/cni)
+CONTAINERD_FOLDERS=(/run/containerd /var/lib/containerd /opt/containerd)
 
 ran() { [[ -e $STATE/services/$1 || -e $STATE/files/%etc%systemd%system%$1.service ]]; }
+
+# Whether the unit $1 came with a package that the site had installed. It gets its configuration back, and keeps running.
+is_the_sites() {
+  case $1 in
+    haproxy | keepalived | nfs-ganesha) ! grep -qsx -- "$1" $STATE/packages ;;
+    nfs-server) ! grep -qsxE 'nfs-kernel-server|nfs-utils' $STATE/packages ;;
+    *) [[ $1 != *.timer && ! -e $STATE/files/%etc%systemd%system%$1.service ]] ;;
+  esac
+}
 
 observe() {
   [[ -e $RECORD ]] || return 0
   local unit
   for unit in "$STATE"/services/*; do
-    [[ ! -e $unit ]] || echo "stop and remove ${unit##*/}"
+    [[ -e $unit ]] || continue
+    if is_the_sites "${unit##*/}"; then echo "give ${unit##*/} back to the site"; else echo "stop and remove ${unit##*/}"; fi
   done
   if ran etcd; then echo "delete etcd's data and snapshots"; fi
   if ran kubelet; then echo "delete the containers, their images and their local volumes"; fi
@@ -29,7 +41,8 @@ end_units() {
 stop_units() {
   local stamp units=()
   for stamp in "$STATE"/services/*; do
-    [[ ! -e $stamp ]] || units+=("${stamp##*/}")
+    [[ -e $stamp ]] || continue
+    if is_the_sites "${stamp##*/}"; then sites_units+=("${stamp##*/}"); else units+=("${stamp##*/}"); fi
   done
   for stamp in "$STATE"/files/%etc%systemd%system%*.service; do
     [[ ! -e $stamp ]] || units+=("${stamp##*%}")
@@ -48,16 +61,17 @@ stop_containers() {
   systemctl kill -s KILL containerd 2>/dev/null || true
 }
 
-# A folder that is a mount point itself, such as a disk of its own, stays.
+# A folder that is a mount point itself, such as a disk of its own, stays. So does a link, and what it leads to.
 empty_folder() {
-  local target
+  local target folder
   [[ -d $1 ]] || return 0
+  folder=$(realpath -- "$1")
   while read -r target; do
     printf -v target %b "$target"
-    [[ $target != "$1"/* ]] || umount -l -- "$target"
+    [[ $target != "$folder"/* ]] || umount -l -- "$target"
   done < <(findmnt -rn -o TARGET | sort -r)
-  find "$1" -xdev -mindepth 1 ! -name lost+found -delete
-  mountpoint -q -- "$1" || rmdir --ignore-fail-on-non-empty -- "$1"
+  find "$folder" -xdev -mindepth 1 ! -name lost+found -delete
+  [[ -L $1 ]] || mountpoint -q -- "$1" || rmdir --ignore-fail-on-non-empty -- "$1"
 }
 
 remove_network() {
@@ -78,52 +92,74 @@ remove_network() {
   done
 }
 
+# The ledger has what was asked for, which another package may provide. One that fails must not keep the others.
+remove_rpms() {
+  local wanted name names=()
+  for wanted; do
+    if name=$(rpm -q --whatprovides "$wanted" --qf '%{NAME} '); then names+=("${name%% *}"); fi
+  done
+  ((${#names[@]})) || return 0
+  rpm -e "${names[@]}" || for name in "${names[@]}"; do rpm -e "$name" || true; done
+}
+
 remove_packages() {
   local packages
   [[ -s $STATE/packages ]] || return 0
   mapfile -t packages < <(sort -u $STATE/packages)
   # Without their dependents: a package that something else has come to need stays.
-  if command -v dpkg >/dev/null; then dpkg --purge "${packages[@]}" || true; else rpm -e "${packages[@]}" || true; fi
+  if command -v dpkg >/dev/null; then
+    dpkg --purge "${packages[@]}" || true
+  else
+    remove_rpms "${packages[@]}"
+  fi
   # The purge leaves HAProxy's chroot.
   if [[ " ${packages[*]} " == *" haproxy "* ]] && ! command -v haproxy >/dev/null; then empty_folder /var/lib/haproxy; fi
 }
 
+# $1 is the file's entry in the ledger.
+restore_file() {
+  local path original=$STATE/originals/${1##*/}
+  path=$(<"$1")
+  if [[ -e $original ]]; then cp -a -- "$original" "$path"; else rm -f -- "$path"; fi
+  rm -f -- "${path%/*}/.${path##*/}.installer-new"
+}
+
 restore_files() {
-  local entry path
+  local entry
   for entry in "$STATE"/files/*; do
-    [[ -s $entry ]] || continue
-    path=$(<"$entry")
-    [[ $path != "$RECORD" ]] || continue
-    if [[ -e $STATE/originals/${entry##*/} ]]; then cp -a -- "$STATE/originals/${entry##*/}" "$path"; else rm -f -- "$path"; fi
-    rm -f -- "${path%/*}/.${path##*/}.installer-new"
+    [[ ! -s $entry || $(<"$entry") == "$RECORD" ]] || restore_file "$entry"
   done
 }
 
+unlink_kubeconfig() {
+  [[ $(readlink ~root/.kube/config) == /etc/kubernetes/admin.conf ]] || return 0
+  rm -rf ~root/.kube/config ~root/.kube/cache
+  rmdir --ignore-fail-on-non-empty ~root/.kube
+}
+
 apply() {
-  local folder line folders=()
+  local folder line folders=() sites_units=()
   stop_units
   if ran kubelet; then
     remove_network
-    for folder in /var/lib/kubelet /var/log/pods /var/log/containers /var/lib/cni /run/cni; do empty_folder $folder; done
+    for folder in "${KUBELET_FOLDERS[@]}"; do empty_folder "$folder"; done
   fi
   if ran containerd; then
-    for folder in /run/containerd /var/lib/containerd /opt/containerd; do empty_folder $folder; done
+    for folder in "${CONTAINERD_FOLDERS[@]}"; do empty_folder "$folder"; done
   fi
   if ran etcd; then
     for folder in /var/lib/etcd /var/lib/etcd-snapshots; do empty_folder $folder; done
   fi
   if ran kube-apiserver; then empty_folder /var/log/kubernetes; fi
-  if [[ $(readlink ~root/.kube/config) == /etc/kubernetes/admin.conf ]]; then
-    rm -rf ~root/.kube/config ~root/.kube/cache
-    rmdir --ignore-fail-on-non-empty ~root/.kube
-  fi
+  unlink_kubeconfig
   if [[ -f $STATE/undo ]]; then
     while read -r line; do (eval "$line") </dev/null || true; done < <(tac $STATE/undo)
   fi
   restore_files
   remove_packages
   systemctl daemon-reload
-  systemctl reset-failed 'kube*' etcd containerd 'pod-network*' 2>/dev/null || true
+  if ((${#sites_units[@]})); then systemctl try-reload-or-restart -- "${sites_units[@]}" || true; fi
+  systemctl reset-failed 'kube*' 'etcd*' containerd 'pod-network*' 2>/dev/null || true
   [[ ! -f $STATE/folders ]] || mapfile -t folders < <(sort -ru $STATE/folders)
   # The daemons make these at their start, unseen by the ledger.
   if ran containerd; then folders+=(/etc/cni{/net.d,}); fi

@@ -59,6 +59,7 @@ impl Health {
 }
 
 pub struct Examination {
+    pub cluster_id: Option<String>,
     pub parts: Vec<Health>,
     pub drift: Vec<Drift>,
     /// What preflight would say of the hosts' facts, and what the steps remarked.
@@ -93,6 +94,10 @@ impl Install {
         let (skips, inputs) = (checks::skips(cluster, &[])?, Inputs::read(cluster.clone())?);
         let plan = plan::compile(cluster, &playbook::load(cluster.site.playbooks.as_deref())?, &inputs.templates)?;
         Ok(Self { inputs: Arc::new(inputs), plan, skips })
+    }
+
+    pub fn settings(&self) -> super::settings::Digests {
+        super::settings::digests(&self.inputs)
     }
 }
 
@@ -136,7 +141,8 @@ pub async fn examine(cluster: &Cluster, install: Option<&Install>, fleet: &Fleet
     let parts = hosts.chain(parts).map(|part| Health { detail: redactor.text(&part.detail), ..part }).collect();
     let gathered = collected.diagnose(&gather::Request { failures: &failures, ..request }, drift);
     let remarks = remarks.into_iter().map(|finding| redactor.finding(finding)).collect();
-    Examination { parts, drift: gathered.drift().to_vec(), remarks, gathered }
+    let cluster_id = crate::installed::id_of_masters(cluster, &survey);
+    Examination { cluster_id, parts, drift: gathered.drift().to_vec(), remarks, gathered }
 }
 
 /// A host that is frozen accepts the connection, and would be waited for as long as a slow login is.

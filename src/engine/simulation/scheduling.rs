@@ -26,6 +26,7 @@ struct World {
     /// Steps whose connection drops once, after the change was made.
     dropping: HashSet<String>,
     panicking: Option<String>,
+    dead: Option<String>,
     applied: Vec<String>,
 }
 
@@ -75,6 +76,10 @@ impl Hosts for Shared {
         Ok(Box::new(Remembered(self.clone(), step.name.clone())))
     }
 
+    fn leaves_out(&self, step: &Step) -> bool {
+        step.host.is_some() && step.host == self.lock().unwrap().dead
+    }
+
     async fn await_earlier_attempt(&self, _: &Step) -> Result<()> {
         Ok(())
     }
@@ -117,6 +122,30 @@ async fn restarts_take_turns_and_stop_at_the_first_that_fails() {
     world.lock().unwrap().broken = api_servers();
     unfinished(&plan, &world).await;
     assert_eq!(world.lock().unwrap().applied.len(), 1);
+}
+
+#[tokio::test]
+async fn kubelets_restart_on_one_node_and_then_in_batches() {
+    let (plan, world) = (Arc::new(plan_of(&lab_ha())), Shared::default());
+    unfinished(&plan, &world).await;
+    let names = plan.steps.iter().map(|step| step.name.clone());
+    let kubelets: HashSet<String> = names.filter(|name| name.starts_with("node-join/kubelet@")).collect();
+    world.lock().unwrap().outdated = kubelets.clone();
+    assert_eq!(unfinished(&plan, &world).await, [""; 0]);
+    assert_eq!(world.lock().unwrap().most_restarting, 2);
+
+    world.lock().unwrap().outdated = kubelets.clone();
+    world.lock().unwrap().broken = kubelets;
+    unfinished(&plan, &world).await;
+    assert_eq!(world.lock().unwrap().applied.len(), 1);
+}
+
+#[tokio::test]
+async fn a_dead_worker_is_passed_over_and_holds_up_nothing() {
+    let (plan, world, dead) = (Arc::new(plan_of(&lab_ha())), Shared::default(), "node1.lab.test");
+    world.lock().unwrap().dead = Some(dead.into());
+    assert_eq!(unfinished(&plan, &world).await, [""; 0]);
+    assert!(world.lock().unwrap().applied.iter().all(|step| host_of(step) != Some(dead)));
 }
 
 #[tokio::test]

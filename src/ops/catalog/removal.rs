@@ -66,7 +66,7 @@ impl Op for Removal {
         let goal = &self.target.goal;
         self.receipts = unwanted(goal.cluster(), Receipt::read_all(&goal.api).await?);
         for receipt in &mut self.receipts {
-            receipt.dropped = teardown::existing(&goal.api, &receipt.dropped).await?;
+            receipt.dropped = teardown::existing(&goal.api, receipt).await?;
         }
         if goal.prune {
             let doomed: Vec<&Entry> = self.receipts.iter().flat_map(|receipt| &receipt.dropped).collect();

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::{helm, olm::api_services};
-use crate::kube::receipt::{Entry, RELEASE};
+use crate::kube::receipt::{Entry, RELEASE, Receipt};
 use crate::kube::{Api, ApiError, items, olm, text_at};
 use crate::ops::Target;
 use crate::text::list;
@@ -45,9 +45,15 @@ async fn find(api: &Api, path: &str) -> Result<Option<Value>> {
     }
 }
 
-/// The entries that exist, with what OLM has made for them, in the order of deletion.
-pub async fn existing(api: &Api, entries: &[Entry]) -> Result<Vec<Entry>> {
-    let (mut open, mut found) = (entries.to_vec(), Vec::<Entry>::new());
+/// What the receipt has dropped, as far as it exists and the installer made it, with what OLM has made for that, in
+/// the order of deletion.
+pub async fn existing(api: &Api, receipt: &Receipt) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for entry in &receipt.dropped {
+        let object = if entry.kind == RELEASE { None } else { find(api, &entry.path).await? };
+        entries.extend((!object.is_some_and(|object| receipt.has_adopted(&object))).then(|| entry.clone()));
+    }
+    let (mut open, mut found) = (entries.clone(), Vec::<Entry>::new());
     while let Some(entry) = open.pop() {
         if found.iter().any(|seen| seen.is(&entry)) {
             continue;

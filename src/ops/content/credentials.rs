@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{File, pki_path};
 use crate::kube::files::HostFile;
 use crate::ops::Target;
-use crate::pki::{ADMIN_GROUP, Ca, Credential, KubeconfigAuth, LEAF_LIFETIME, Leaf, kubeconfig};
+use crate::pki::{ADMIN_GROUP, COMPONENT_LIFETIME, Ca, Credential, KubeconfigAuth, Leaf, kubeconfig};
 use crate::playbook::CredentialName;
 use crate::secret::Secret;
 
@@ -85,6 +85,7 @@ fn api_names(target: &Target) -> Vec<String> {
         format!("kubernetes.default.svc.{}", cluster.network.domain),
     ];
     names.extend(in_cluster.into_iter().chain(cluster.api.public_name.clone()).chain(cluster.api.extra_names.clone()));
+    names.extend(target.goal.layout.former_names.clone());
     names.extend(cluster.api.virtual_address.map(|address| address.to_string()));
     names
 }
@@ -105,7 +106,7 @@ impl Wanted<'_> {
             .map(|why| why.to_string());
         let credential = match held {
             Some(held) if reason.is_none() => held,
-            _ => self.ca.issue(&self.leaf, LEAF_LIFETIME)?,
+            _ => self.ca.issue(&self.leaf, COMPONENT_LIFETIME)?,
         };
         let mut files = vec![
             File::secret(self.path("key"), credential.key.expose()),

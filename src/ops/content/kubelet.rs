@@ -1,15 +1,15 @@
 //! The configuration of the kubelet and of kube-proxy.
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{File, pki_path};
-use crate::cluster::overlay;
+use crate::cluster::{Cluster, Host, Role, overlay};
 use crate::ops::Target;
 
 pub fn config(target: &Target) -> Result<File> {
     let cluster = target.goal.cluster();
-    let ours = json!({
+    let mut ours = json!({
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
         "address": target.address()?,
@@ -32,7 +32,24 @@ pub fn config(target: &Target) -> Result<File> {
         // Given here too, so that no pod lands on the node before its taints do.
         "registerWithTaints": target.host()?.node_taints(target.goal.has_workers),
     });
-    Ok(File::json("/etc/kubernetes/kubelet-config.json", &overlay(ours, &cluster.kubelet_for(target.host()?))))
+    let theirs = cluster.kubelet_for(target.host()?);
+    if !["systemReserved", "kubeReserved", "reservedMemory"].iter().any(|field| theirs.contains_key(*field)) {
+        ours["systemReserved"] = reserved(cluster, target.host()?, target.facts()?.machine.memory);
+    }
+    Ok(File::json("/etc/kubernetes/kubelet-config.json", &overlay(ours, &theirs)))
+}
+
+/// What pods must leave to the system, and to the control plane, which runs outside them.
+fn reserved(cluster: &Cluster, host: &Host, memory: u64) -> Value {
+    // In steps, because the total differs a little from boot to boot, and a change restarts the kubelet.
+    let share = match memory >> 30 {
+        ..3 => 128,
+        3..7 => 256,
+        7..14 => 512,
+        _ => 1024,
+    };
+    let (master, member) = (u32::from(host.has(Role::Master)), u32::from(cluster.is_etcd_member(host)));
+    json!({"cpu": format!("{}m", 100 + 200 * master + 100 * member), "memory": format!("{}Mi", share * (1 + 2 * master + member))})
 }
 
 pub fn proxy_config(target: &Target) -> Result<File> {
@@ -47,4 +64,17 @@ pub fn proxy_config(target: &Target) -> Result<File> {
         "clientConnection": {"kubeconfig": "/etc/kubernetes/kube-proxy.conf"},
     });
     Ok(File::json("/etc/kubernetes/kube-proxy-config.json", &overlay(ours, &cluster.kubernetes.kube_proxy)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_master_reserves_room_for_its_control_plane() {
+        let cluster = crate::installed::tests::inventory("", "m1:master n1:node");
+        let of = |host: usize, mebibytes: u64| reserved(&cluster, &cluster.hosts[host], mebibytes << 20);
+        assert_eq!(of(0, 7900), json!({"cpu": "400m", "memory": "2048Mi"}));
+        assert_eq!(of(1, 1950), json!({"cpu": "100m", "memory": "128Mi"}));
+    }
 }

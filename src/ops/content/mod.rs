@@ -4,6 +4,7 @@ mod authentication;
 mod containerd;
 mod control_plane;
 mod credentials;
+mod haproxy;
 mod keepalived;
 mod kubelet;
 mod nfs;
@@ -18,13 +19,14 @@ use serde_json::Value;
 pub use credentials::credential;
 
 use super::Target;
-use crate::cluster::paths::{PKI_DIR, RECORD};
+use crate::cluster::paths::{PKI_DIR, RECORD, RESTORED};
 use crate::event::Operation;
 use crate::playbook::Content;
 
 /// The first line of a file in which `#` starts a comment.
 pub const HEADER: &str = "# Written by installer. Changes are overwritten.\n";
 
+#[derive(Clone)]
 pub struct File {
     pub path: String,
     pub text: String,
@@ -71,6 +73,12 @@ pub async fn files(content: Content, target: &Target) -> Result<Vec<File>> {
         Content::SchedulerUnit => vec![control_plane::scheduler(target)?],
         Content::Containerd => containerd::files(target).await?,
         Content::Authentication => authentication::files(target.goal.cluster())?,
+        Content::Haproxy => vec![haproxy::config(target, false).await?],
+        Content::FinalHaproxy => vec![haproxy::config(target, true).await?],
+        Content::Restored => {
+            let began = target.goal.restored();
+            Vec::from_iter((began > 0).then(|| File::public(RESTORED, format!("{began}\n"))))
+        }
         Content::Keepalived => vec![keepalived::config(target)?],
         Content::NfsExports => vec![nfs::exports(&target.goal)?],
         Content::RegistryTrust => vec![super::platform::registry::trust(&target.goal)?],
@@ -97,7 +105,8 @@ fn record(target: &Target) -> Result<File> {
     if let Some(held) = target.facts()?.record.as_ref().filter(|_| !operation.installs()) {
         record.kubernetes.clone_from(&held.kubernetes);
     }
-    if *operation != Operation::Apply {
+    // A name that only comes from the inventory's file name changes with that, and means nothing.
+    if *operation != Operation::Apply || !goal.cluster().origins.has("name") {
         record.name = goal.installed.name.clone().or(record.name);
     }
     Ok(File::json(RECORD, &serde_json::to_value(record)?))

@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+use crate::cluster::AddOn;
 use crate::cluster::paths::VERIFY_NAMESPACE;
 use crate::event::Change;
 use crate::kube::readiness::{condition, holds};
@@ -23,7 +24,7 @@ pub fn is_cordoned_by_us(node: &Value) -> bool {
     node["metadata"]["annotations"][CORDONED].is_string()
 }
 
-async fn set_cordon(api: &Api, name: &str, cordoned: bool) -> Result<()> {
+pub async fn set_cordon(api: &Api, name: &str, cordoned: bool) -> Result<()> {
     let patch = json!({"metadata": {"annotations": {CORDONED: cordoned.then_some("true")}}, "spec": {"unschedulable": cordoned}});
     api.merge(&node_path(name), &patch).await
 }
@@ -45,6 +46,16 @@ async fn movable_pods(api: &Api, node: &str) -> Result<Vec<Value>> {
         !stays && !matches!(text_at(pod, "/status/phase"), "Succeeded" | "Failed")
     };
     Ok(items(&pods, "/items").iter().filter(moves).cloned().collect())
+}
+
+/// The users' pods that a drain of the node would move, and whose `emptyDir` volumes it would delete.
+pub(super) async fn pods_with_local_data(api: &Api, node: &str) -> Result<Vec<String>> {
+    let has_data = |pod: &&Value| {
+        let namespace = text_at(pod, "/metadata/namespace");
+        let is_add_on = AddOn::ALL.iter().any(|add_on| namespace.strip_prefix("installer-") == Some(add_on.name()));
+        !is_add_on && items(pod, "/spec/volumes").iter().any(|volume| volume["emptyDir"].is_object())
+    };
+    Ok(movable_pods(api, node).await?.iter().filter(has_data).map(pod_name).collect())
 }
 
 /// Whether another pod of the same controller is on its way up, so that this one is still needed.

@@ -11,14 +11,15 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::{join_all, select_ok};
 
-use super::standing::{Disk, FIRST_START, Standing, disk, seal, standing_among};
-use crate::cluster::ETCD_PEER_PORT;
+use super::standing::{Disk, FIRST_START, Standing, disk, seal, standing_among, standing_with_data};
 use crate::cluster::paths::STATE_DIR;
-use crate::event::Change;
+use crate::cluster::{ETCD_CLIENT_PORT, ETCD_PEER_PORT};
+use crate::event::{Change, Operation};
 use crate::kube::etcd::{Etcd, Member};
 use crate::ops::service::Service;
 use crate::ops::{Goal, Op, Target};
 use crate::playbook::ServiceSpec;
+use crate::probe::facts::Protocol;
 use crate::remote::Remote;
 use crate::text::quote;
 
@@ -32,7 +33,7 @@ pub fn peer_url(address: Ipv4Addr) -> String {
 /// The member list, from the first host other than `except` that is or will be a member, and has a quorum.
 pub async fn roster(goal: &Goal, except: &str) -> Result<(Arc<dyn Remote>, Vec<Member>)> {
     let hosts: BTreeSet<&String> = goal.etcd.iter().map(|(name, _)| name).chain(&goal.installed.etcd.holders).collect();
-    let asked = hosts.into_iter().filter(|name| *name != except).map(|name| {
+    let asked = hosts.into_iter().filter(|name| *name != except && !goal.is_stale(name)).map(|name| {
         async move {
             let host = goal.fleet.get(name)?;
             let members = Etcd { host: &*host, tls: &goal.etcd_tls }.members().await?;
@@ -67,15 +68,14 @@ impl EtcdMember {
     async fn standing(&self, own: &Disk) -> Result<Standing> {
         let (goal, name) = (&self.target.goal, &self.target.host()?.name);
         if own.has_data {
-            if own.has_served || !own.joined_later {
+            // A member that serves is not asked about, which keeps a run without changes short.
+            let serves = self.target.facts()?.network.listening(Protocol::Tcp, ETCD_CLIENT_PORT).next().is_some();
+            let is_restored = matches!(goal.inputs.operation, Operation::Restore { .. });
+            if is_restored || if own.has_served { serves } else { !own.joined_later } {
                 return Ok(Standing::Voter);
             }
-            let listed = roster(goal, name).await.ok().map(|(_, members)| self.own(&members)).transpose()?.flatten();
-            return Ok(if listed.is_some_and(|member| member.is_learner) {
-                Standing::Learner
-            } else {
-                Standing::Voter
-            });
+            let listed = roster(goal, name).await.ok().map(|(_, members)| self.own(&members)).transpose()?;
+            return Ok(standing_with_data(own, listed.as_ref().map(Option::as_ref)));
         }
         if goal.installed.etcd.created {
             return Ok(Standing::Newcomer);
@@ -118,16 +118,18 @@ impl EtcdMember {
         let settings = format!(
             "ETCD_INITIAL_CLUSTER={members}\nETCD_INITIAL_CLUSTER_STATE={state}\nETCD_INITIAL_CLUSTER_TOKEN={token}"
         );
-        // A database that has lost its log must not be mixed with a new member's.
+        // A database that has lost its log, or its place in the cluster, must not be mixed with a new member's.
         let script = format!(
             r#"systemctl stop etcd 2>/dev/null || true
 data={}
 rm -f {STATE_DIR}/etcd-served
 mkdir -p -- "$data"; chmod 700 -- "$data"
-[[ ! -e $data/member ]] || mv -T --backup=numbered -- "$data/member" "$data/without-log"
+[[ ! -e $data/member ]] || mv -T --backup=numbered -- "$data/member" "$data/former-member"
+if (({restored})); then : >{STATE_DIR}/restored-{restored}; fi
 replace_file {FIRST_START} 644 <<<{}"#,
             quote(self.target.goal.cluster().etcd_data_dir()),
-            quote(settings)
+            quote(settings),
+            restored = self.target.goal.restored(),
         );
         self.target.change(&script).await.map(drop)
     }

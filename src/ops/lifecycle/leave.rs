@@ -92,7 +92,12 @@ impl Op for Leave {
                 let script = target.goal.inputs.templates.source("scripts/reset.sh")?;
                 alive.context("the host is gone")?.change(&format!("{script}\napply")).await.map(drop)
             }
-            Departure::Node => target.goal.api.call("DELETE", &node_path(self.name()?), None).await.map(drop),
+            Departure::Node => {
+                if alive.is_none() {
+                    super::removed::bar(&target.goal.api, self.name()?).await?;
+                }
+                target.goal.api.delete(&node_path(self.name()?)).await
+            }
         }
     }
 }

@@ -4,9 +4,14 @@ pub mod backup;
 pub mod drain;
 pub mod etcd;
 pub mod etcd_record;
+pub mod etcd_space;
 pub mod leave;
+mod leaving;
 mod obstacles;
+pub mod removed;
 pub mod restore;
-mod standing;
+pub mod retire;
+mod snapshot_source;
+pub mod standing;
 
 pub use obstacles::{leftovers, obstacles};

@@ -1,12 +1,14 @@
 //! What only a running cluster can say against an operation, and what a failed one has left behind.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures::future::join_all;
 
 use super::drain::is_cordoned_by_us;
 use super::etcd::roster;
 use super::leave::departing_member;
+use super::{leaving, snapshot_source};
 use crate::cluster::paths::BIN_DIR;
 use crate::event::Operation;
 use crate::finding::Finding;
@@ -21,30 +23,25 @@ pub(super) fn plain_version(version: &str) -> &str {
 }
 
 /// Changes nothing.
-pub async fn obstacles(goal: &Goal) -> Vec<Finding> {
+pub async fn obstacles(goal: &Arc<Goal>) -> Vec<Finding> {
     match &goal.inputs.operation {
-        Operation::Backup { .. } | Operation::Reset | Operation::Restore { .. } => Vec::new(),
+        Operation::Backup { .. } | Operation::Reset => Vec::new(),
+        Operation::Restore { .. } => Vec::from_iter(snapshot_source::check(goal).await.err()),
         Operation::Remove { host, .. } if goal.layout.departed.is_none() => {
             let fix =
                 "Give its full name. If its removal was cut short at the very end, `installer apply` finishes it.";
             vec![Finding::error("usage.host", format!("The cluster has no record of a host {host}.")).fix(fix)]
         }
-        Operation::Remove { .. } => quorum(goal).await.into_iter().collect(),
+        Operation::Remove { .. } => match quorum(goal).await {
+            Some(refusal) => vec![refusal],
+            None => leaving::obstacles(goal).await,
+        },
         _ => {
-            let (versions, too_few) = tokio::join!(versions(goal), too_few_to_join(goal));
-            [missing_hosts(goal), versions, too_few].into_iter().flatten().collect()
+            let (versions, too_few, leaving) =
+                tokio::join!(versions(goal), too_few_to_join(goal), leaving::obstacles(goal));
+            [versions, too_few].into_iter().flatten().chain(leaving).collect()
         }
     }
-}
-
-fn missing_hosts(goal: &Goal) -> Option<Finding> {
-    let missing: Vec<&String> = goal.layout.members.keys().filter(|name| goal.host(name).is_none()).collect();
-    let fix = format!(
-        "Put them back, or take each out with `installer remove`, such as `installer remove {}`.",
-        missing.first()?
-    );
-    let message = "Hosts of this cluster are missing from the inventory. They are left as they are.";
-    Some(Finding::warning("cluster.host-missing", message).on(missing).fix(fix))
 }
 
 /// The hosts' records say what was last asked for, and the Nodes what really runs.
@@ -79,7 +76,7 @@ async fn kubelet_versions(goal: &Goal) -> Vec<(String, String)> {
         let version = |node| plain_version(text_at(node, "/status/nodeInfo/kubeletVersion")).to_owned();
         let nodes =
             items(&nodes, "/items").iter().map(|node| (text_at(node, "/metadata/name").to_owned(), version(node)));
-        return nodes.filter(|(name, _)| goal.host(name).is_some()).collect();
+        return nodes.filter(|(name, _)| goal.host(name).is_some() && !goal.left_out.contains(name)).collect();
     }
     let started = |name: &&String| goal.facts(name).is_some_and(|facts| facts.state.started.contains("kubelet"));
     // A host without a working kubelet has no version to keep.
@@ -94,7 +91,8 @@ async fn kubelet_versions(goal: &Goal) -> Vec<(String, String)> {
 async fn too_few_to_join(goal: &Goal) -> Option<Finding> {
     let installed = &goal.installed;
     let members = installed.etcd_members();
-    let is_empty = |name: &&&String| goal.facts(name).is_some_and(|facts| !facts.state.has_etcd_data);
+    let is_empty =
+        |name: &&&String| goal.facts(name).is_some_and(|facts| !facts.state.has_etcd_data || goal.is_stale(name));
     let empty: Vec<&String> = members.iter().filter(is_empty).copied().collect();
     let is_current =
         installed.etcd.record.is_some() && installed.etcd.holders.iter().all(|host| members.contains(host));
@@ -106,7 +104,7 @@ async fn too_few_to_join(goal: &Goal) -> Option<Finding> {
         empty.len(),
         members.len()
     );
-    let fix = "If their disks are not mounted, mount them. Otherwise run `installer restore FILE`.";
+    let fix = "If their disks are not mounted, mount them. Otherwise run `installer restore --from-member HOST` with one that has.";
     Some(Finding::error("etcd.data-lost", message).on(empty).fix(fix))
 }
 
@@ -124,7 +122,10 @@ fn skew(running: &str, wanted: &str, upgrading: bool) -> Option<String> {
 
 async fn quorum(goal: &Goal) -> Option<Finding> {
     let refusal = |message: String| {
-        Finding::error("etcd.quorum", message).fix("Bring the unhealthy members back first, or restore from a backup.")
+        Finding::error("etcd.quorum", message).fix(
+            "Bring the unhealthy members back first. If they are lost, take them out of the inventory and run \
+             `installer restore --from-member HOST`.",
+        )
     };
     let members = match roster(goal, "").await {
         Ok((_, members)) => members,
@@ -134,7 +135,7 @@ async fn quorum(goal: &Goal) -> Option<Finding> {
     let staying = members.iter().filter(|member| member.id != departing.id && !member.is_learner);
     let looks = staying.map(|member| async move {
         let healthy =
-            async { health::etcd_member(&*goal.fleet.get(&member.name)?, &goal.etcd_tls).await }.await.is_ok();
+            async { health::etcd_member_reads(&*goal.fleet.get(&member.name)?, &goal.etcd_tls).await }.await.is_ok();
         (&member.name, healthy)
     });
     let looks = join_all(looks).await;

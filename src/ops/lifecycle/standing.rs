@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 
 use crate::cluster::Cluster;
 use crate::cluster::paths::STATE_DIR;
+use crate::kube::etcd::Member;
 use crate::remote::{Remote, Script};
 use crate::text::quote;
 
@@ -20,7 +21,7 @@ pub(super) fn seal() -> String {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Standing {
+pub enum Standing {
     Voter,
     /// It starts a new cluster with these members.
     Founder(String),
@@ -31,7 +32,7 @@ pub(super) enum Standing {
 
 /// What a host's disk says of its member.
 #[derive(Debug, Default)]
-pub(super) struct Disk {
+pub struct Disk {
     pub has_data: bool,
     /// It has been part of a quorum.
     pub has_served: bool,
@@ -68,8 +69,19 @@ impl Disk {
     }
 }
 
+/// For a host with data whose member is down or has yet to vote. `listed` is its entry in the list of the other
+/// members, if they have a quorum. One that they have let go can never start again, and joins anew.
+pub fn standing_with_data(own: &Disk, listed: Option<Option<&Member>>) -> Standing {
+    match listed {
+        Some(None) => Standing::Newcomer,
+        Some(Some(member)) if own.has_served && member.name.is_empty() => Standing::Newcomer,
+        Some(Some(member)) if member.is_learner => Standing::Learner,
+        _ => Standing::Voter,
+    }
+}
+
 /// For a host without data. Founding anew beside a member that has served could outvote its data.
-pub(super) fn standing_among(others: &[Disk], own_entry: &str, all_entries: String) -> Standing {
+pub fn standing_among(others: &[Disk], own_entry: &str, all_entries: String) -> Standing {
     let mut started = others.iter().filter(|disk| disk.has_data);
     if started.clone().any(|disk| disk.has_served || disk.joined_later) {
         return Standing::Newcomer;

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use super::{TlsSecret, namespace, secrets};
 use crate::cluster::paths::PKI_DIR;
 use crate::cluster::{AddOn, Role};
-use crate::kube::text_at;
 use crate::ops::Goal;
 use crate::ops::content::{File, HEADER};
 use crate::pki::Leaf;
@@ -62,11 +61,16 @@ pub async fn values(goal: &Goal) -> Result<Value> {
     Ok(values)
 }
 
-/// The images stay where they are, whichever infra nodes are added.
-async fn storage_node(goal: &Goal) -> Result<String> {
+/// The node whose disk the installed registry uses.
+pub async fn present_node(goal: &Goal) -> Result<Option<String>> {
     let path = format!("/apis/apps/v1/namespaces/{}/deployments/registry", namespace(AddOn::Registry));
     let held = goal.api.find(&path).await?.unwrap_or_default();
-    let present = text_at(&held, "/spec/template/spec/nodeSelector/kubernetes.io~1hostname");
+    Ok(held["spec"]["template"]["spec"]["nodeSelector"]["kubernetes.io/hostname"].as_str().map(str::to_owned))
+}
+
+/// The images stay where they are, whichever infra nodes are added.
+async fn storage_node(goal: &Goal) -> Result<String> {
+    let present = present_node(goal).await?.unwrap_or_default();
     let infra = goal.cluster().with_role(Role::Infra);
     let host = infra.iter().find(|host| host.name == present).or(infra.first());
     Ok(host.context("there is no infra node")?.name.clone())

@@ -8,7 +8,7 @@ use super::{namespace, secrets};
 use crate::cluster::{AddOn, Cluster, Service};
 use crate::kube::Api;
 use crate::ops::Goal;
-use crate::pki::{Ca, Credential, LEAF_LIFETIME, Leaf};
+use crate::pki::{COMPONENT_LIFETIME, Ca, Credential, Leaf, ROUTER_LIFETIME};
 use crate::secret::Secret;
 
 pub struct TlsSecret {
@@ -43,7 +43,8 @@ impl TlsSecret {
     pub(in crate::ops) async fn issued(&self, goal: &Goal, leaf: &Leaf, ca: &Ca) -> Result<Value> {
         let Credential { cert, key } = match self.read(&goal.api).await? {
             Some(held) if goal.keeps(&held, leaf, ca).is_ok() => held,
-            _ => ca.issue(leaf, LEAF_LIFETIME)?,
+            _ if self.namespace == namespace(AddOn::Router) => ca.issue(leaf, ROUTER_LIFETIME)?,
+            _ => ca.issue(leaf, COMPONENT_LIFETIME)?,
         };
         Ok(secrets::object(&self.name, &[("ca.crt", &ca.cert), ("tls.crt", &cert), ("tls.key", key.expose())]))
     }

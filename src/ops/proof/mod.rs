@@ -124,11 +124,14 @@ pub(super) async fn look(proof: Proof, target: &Target, waited: Duration) -> Res
     let (goal, cluster) = (&target.goal, target.goal.cluster());
     let (api, tls) = (&goal.api, goal.api.tls());
     match proof {
-        Proof::EtcdMember => health::etcd_member(&*target.remote()?, &goal.etcd_tls).await,
+        Proof::EtcdMember => health::etcd_member_reads(&*target.remote()?, &goal.etcd_tls).await,
         Proof::EtcdMembership => etcd_membership(target).await,
         Proof::Api => api.get("/version").await.map(drop),
         Proof::ApiServer => {
-            health::api_server(&*target.remote()?, &target.address()?.to_string(), cluster.master_port(), tls).await?;
+            // While the port changes, a peer that has yet to move is healthy on its old one.
+            let (remote, address) = (target.remote()?, target.address()?.to_string());
+            let looks = goal.master_ports.iter().map(|port| health::api_server(&*remote, &address, *port, tls));
+            futures::future::join_all(looks).await.into_iter().reduce(|first, other| other.or(first)).transpose()?;
             api.prefer(&target.host()?.name);
             Ok(())
         }

@@ -25,9 +25,9 @@ section ufw; show /etc/ufw/ufw.conf
 [[ -e $etcd_record ]] && { section etcd-record; show "$etcd_record"; }
 section machine; show /etc/machine-id; show /sys/class/dmi/id/product_uuid
 section state
-for path in "$state"/services/* "$state"/restored-* "$state"/etcd-served; do [[ -e $path ]] && echo "${path#"$state"/}"; done
+for path in "$state"/services/* "$state"/{restored,stopped}-* "$state"/etcd-served; do [[ -e $path ]] && echo "${path#"$state"/}"; done
 for path in "$wal"/*.wal; do section etcd-data; break; done
-for name in admin scheduler; do
+for name in admin scheduler kubelet kube-proxy; do
     [[ -r /etc/kubernetes/$name.conf ]] && while read -r key value; do
         [[ $key == '"server":' && $value =~ //([^\"]+) ]] && { section "server $name"; echo "${BASH_REMATCH[1]}"; }
     done <"/etc/kubernetes/$name.conf"

@@ -44,6 +44,7 @@ const TRACES: &[&str] = &[
     "/etc/cni/net.d/*.conflist",
     "/etc/systemd/system/etcd.service",
     "/etc/systemd/system/haproxy.service.d/installer.conf",
+    "/etc/systemd/system/keepalived.service.d/installer.conf",
     "/etc/systemd/system/pod-network.service",
     "/etc/systemd/system/kube*.service",
     "/etc/systemd/system/kubelet.service.d/*.conf",

@@ -23,21 +23,41 @@ pub struct State {
     pub etcd: Option<EtcdRecord>,
     /// When the latest restore that its etcd data comes from began, or 0.
     pub restored: i64,
+    /// When the latest restore that stopped its control plane began, or 0.
+    #[serde(default)]
+    pub stopped: i64,
+    /// The endpoint's ports that its kubelet and kube-proxy connect to.
+    #[serde(default)]
+    pub endpoint_ports: BTreeSet<u16>,
 }
 
 impl State {
     pub(super) fn parse(sections: &Sections) -> Self {
         let files = || sections.get("state").lines();
         let etcd = sections.find("etcd-record");
+        let latest = |stamp| files().filter_map(|file| file.strip_prefix(stamp)?.parse().ok()).max().unwrap_or(0);
         Self {
             machine: sha256_hex(sections.get("machine")),
             started: files().filter_map(|file| file.strip_prefix("services/")).map(str::to_owned).collect(),
             has_etcd_data: sections.find("etcd-data").is_some(),
             knows_etcd: etcd.is_some() || files().any(|file| file == "etcd-served"),
             etcd: etcd.and_then(|text| serde_json::from_str(text).ok()),
-            restored: files().filter_map(|file| file.strip_prefix("restored-")?.parse().ok()).max().unwrap_or(0),
+            restored: latest("restored-"),
+            stopped: latest("stopped-"),
+            endpoint_ports: ["kubelet", "kube-proxy"].iter().filter_map(|it| Some(server(sections, it)?.1)).collect(),
         }
     }
+
+    /// When the latest restore that the host has taken part in, or joined after, began.
+    pub fn generation(&self) -> i64 {
+        self.restored.max(self.etcd.as_ref().map_or(0, |record| record.restored))
+    }
+}
+
+/// The name and port in one of the host's kubeconfigs.
+fn server(sections: &Sections, kubeconfig: &str) -> Option<(String, u16)> {
+    let (name, port) = sections.get(&format!("server {kubeconfig}")).rsplit_once(':')?;
+    Some((name.to_owned(), port.parse().ok()?))
 }
 
 pub(super) fn read_record(text: &str) -> Result<Record, String> {
@@ -57,8 +77,15 @@ impl Facts {
             (Role::Etcd, self.has_own_unit("etcd")),
             (Role::LoadBalancer, self.has_own_unit("haproxy")),
             (Role::Node, self.has_own_unit("kubelet")),
+            (Role::Nfs, ["nfs-server", "nfs-ganesha"].iter().any(|unit| self.state.started.contains(*unit))),
         ];
         signs.into_iter().filter_map(|(role, present)| present.then_some(role)).collect()
+    }
+
+    /// The port on which its API server listens now, which may not be the inventory's yet.
+    pub fn api_server_port(&self) -> Option<u16> {
+        let mut sockets = self.network.sockets.iter().flatten();
+        sockets.find(|socket| socket.unit.as_deref() == Some("kube-apiserver")).map(|socket| socket.port)
     }
 
     /// Completes a record of version 1 from the host's files. What they do not tell stays unknown.
@@ -75,11 +102,7 @@ impl Facts {
         if has_vxlan || self.state.started.contains("kubelet") {
             record.fixed.insert("network.provider".to_owned(), if has_vxlan { "vxlan" } else { "none" }.to_owned());
         }
-        let server = |kubeconfig: &str| {
-            let (name, port) = sections.get(&format!("server {kubeconfig}")).rsplit_once(':')?;
-            Some((name.to_owned(), port.parse::<u16>().ok()?))
-        };
-        let servers = server("admin").zip(server("scheduler"));
+        let servers = server(sections, "admin").zip(server(sections, "scheduler"));
         record.endpoint = servers.map(|((name, port), (_, master_port))| Endpoint { name, port, master_port });
     }
 }

@@ -111,7 +111,7 @@ fn status_tells_versions_and_upkeep(site: &Site) {
     for component in ["etcd", "api-server", "containerd", "haproxy", "coredns", "router", "registry"] {
         assert!(row(component)["version"].is_string(), "{}", row(component));
     }
-    assert!(row("certificates")["detail"].as_str().unwrap().starts_with("the first expires in 36"));
+    assert!(row("certificates")["detail"].as_str().unwrap().starts_with("the first expires in "));
     assert_eq!(row("snapshots")["healthy"], true);
     assert_eq!(row("registry-pull")["checked"], true);
     site.json("apply", &["--dry-run", "--check"]).ok();

@@ -130,6 +130,10 @@ impl Writer {
         Self { process, stop }
     }
 
+    pub fn count(&self) -> usize {
+        self.process.output().lines().filter(|line| line.starts_with("write-")).count()
+    }
+
     /// Asserts that no acknowledged write was lost, and prints the longest stall for the benchmark.
     pub fn finish(self, lab: &Lab) {
         std::fs::remove_file(&self.stop).unwrap();

@@ -1,8 +1,14 @@
 //! A cluster's later life: scaling, certificates, backup and restore, upgrade and reset.
 
+mod edits;
 mod identity;
+mod life;
+mod ownership;
+mod quorum;
+mod random;
 mod rescue;
 mod scale;
+mod site;
 mod take_over;
 mod upgrade;
 

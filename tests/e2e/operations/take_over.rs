@@ -1,12 +1,12 @@
-//! What release 0.1.0 left behind: a cluster, a journal and a backup.
+//! What the released installer left behind: a cluster, a journal and a backup.
 
 use super::{lose_etcd_data, record, run};
-use crate::install::{inventory, invocations};
+use crate::install::inventory;
 use crate::support::{Lab, Run, Scratch};
 
 #[test]
 #[ignore = "needs the installer of commit a241f18, named by INSTALLER_RELEASED"]
-fn a_released_cluster_is_taken_over_without_a_restart_and_its_backup_restores() {
+fn a_released_cluster_is_taken_over_and_its_journal_resumes_and_its_backup_restores() {
     let binary = std::env::var("INSTALLER_RELEASED").expect("INSTALLER_RELEASED names the released installer");
     let scratch = Scratch::new();
     let hosts = [("m1", "master load-balancer"), ("n1", "node")];
@@ -18,10 +18,15 @@ fn a_released_cluster_is_taken_over_without_a_restart_and_its_backup_restores() 
     released(&["backup", &backup]).ok();
     assert_eq!(record(&lab, "m1", "cluster")["version"], 1);
 
-    let before = invocations(&lab, &["m1", "n1"]);
-    let taken = run(&lab, &site, &["resume"]).ok().says("finished. Confirming it against the hosts");
+    let pods = || lab.host("m1", "kubectl -n kube-system get pods -l k8s-app=kube-dns -o name").text();
+    let before = pods();
+    lab.host("n1", "rm /usr/local/bin/ctr; mount --bind -o ro /usr/local/bin{,}").ok();
+    released(&["apply", "--skip-check", "host.memory"]).exits(1);
+    lab.host("n1", "umount /usr/local/bin").ok();
+    let taken = run(&lab, &site, &["resume"]).ok().says("(`apply --skip-check host.memory`)");
     assert!(taken.findings().iter().all(|finding| !finding.id.starts_with("cluster.")), "{taken}");
-    assert_eq!(invocations(&lab, &["m1", "n1"]), before);
+    assert_eq!(pods(), before);
+    run(&lab, &site, &["certs", "check", "--within", "400"]).ok();
     assert_eq!(["m1", "n1"].map(|host| record(&lab, host, "cluster")["version"].clone()), [2, 2]);
     assert_eq!(run(&lab, &site, &["apply"]).ok().finished()["changed"], 0);
 

@@ -42,14 +42,17 @@ fn from_1_33_to_1_34_under_load_and_killed_half_way() {
     );
     let reader = Running::start(&mut lab.control_command(&["exec", "--host", "m1", "--", "bash", "-c", &asks]));
 
-    let mut first = lab.spawn(&["upgrade", "-i", &new, "--bundle", &bundle, "--drain-timeout", "25"]);
+    let mut first = lab.spawn(&["upgrade", "-i", &new, "--bundle", &bundle, "--drain-timeout", "25", "--yes"]);
     first.wait_for("changed  masters/api-server@");
     first.signal(Signal::SIGKILL);
     first.wait().exits(137);
-    run(&lab, &new, &["resume", "--bundle", &bundle]).exits(1).says("pod hello/hello-").says("disruption budget");
+    run(&lab, &new, &["resume", "--bundle", &bundle, "--yes"])
+        .exits(1)
+        .says("pod hello/hello-")
+        .says("disruption budget");
     assert!(!lab.host("m1", "kubectl get nodes").text().contains("SchedulingDisabled"));
     lab.host("m1", &format!("{BUDGET} --min-available 1")).ok();
-    run(&lab, &new, &["resume", "--bundle", &bundle]).ok();
+    run(&lab, &new, &["resume", "--bundle", &bundle, "--yes"]).ok();
 
     writer.finish(&lab);
     lab.host("m1", &format!("rm {asking}")).ok();

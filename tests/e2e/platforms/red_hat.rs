@@ -67,3 +67,9 @@ fn selinux_gets_its_policy_before_the_labels_and_haproxy_its_ports() {
         assert_eq!(run("selinux.sh", &format!("{untouched}; observe")).text(), "");
     }
 }
+
+#[test]
+fn reset_removes_the_package_that_provides_what_was_asked_for() {
+    let rpm = r#"rpm() { case $1:${3:-} in -q:iptables) echo iptables-nft ;; -q:haproxy) echo haproxy ;; -q:*) return 1 ;; *) echo "$*" ;; esac; }"#;
+    assert_eq!(run("reset.sh", &format!("{rpm}; remove_rpms haproxy gone iptables")).text(), "-e haproxy iptables-nft");
+}

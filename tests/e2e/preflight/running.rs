@@ -28,7 +28,7 @@ fn one_installed_host_is_no_conflict_and_a_stopped_etcd_does_not_block_its_repai
     lab.host("all-in-one", restart).ok();
     let alarm = format!("{ETCDCTL} put a b || true; {ETCDCTL} alarm list | grep NOSPACE");
     eventually("the alarm", || lab.host("all-in-one", &alarm).succeeded().then_some(()));
-    expect(&preflight(&lab).says("NOSPACE"), &["error etcd.unhealthy all-in-one"]);
+    expect(&preflight(&lab).says("NOSPACE"), &["warning etcd.unhealthy all-in-one"]);
 }
 
 #[test]

@@ -1,0 +1,92 @@
+//! Where a restore's data comes from: a backup, a bare etcd snapshot here or on a host, or a surviving member.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+
+use super::backup::download;
+use crate::cluster::paths::SNAPSHOT_DIR;
+use crate::event::Operation;
+use crate::finding::Finding;
+use crate::ops::{Goal, Target};
+use crate::store::verify_snapshot;
+use crate::text::quote;
+
+/// The member whose own data is restored. Its database has no checksum.
+pub(super) fn surviving_member(goal: &Goal) -> Option<&str> {
+    match &goal.inputs.operation {
+        Operation::Restore { file, host, .. } if file.as_os_str().is_empty() => host.as_deref(),
+        _ => None,
+    }
+}
+
+/// A file on this machine. A member's data is asked for only once etcd has stopped.
+pub(super) async fn file(target: &Target) -> Result<PathBuf> {
+    let goal = &target.goal;
+    let Operation::Restore { file, host, began, .. } = &goal.inputs.operation else { bail!("this is no restore") };
+    let Some(host) = host else {
+        return Ok(goal.inputs.backup.as_ref().map_or(file.clone(), |backup| backup.snapshot.path().to_owned()));
+    };
+    let fetch = async {
+        let (source, mut path) = (target.on(host), file.display().to_string());
+        if surviving_member(goal).is_some() {
+            // A copy, so that a resumed restore finds it after the member's own data has been replaced.
+            path = format!("{SNAPSHOT_DIR}/recovered-{began}.db");
+            let database = quote(format!("{}/member/snap/db", goal.cluster().etcd_data_dir()));
+            let copy = format!("install -D -m 600 {database} {path}.part; sync {path}.part; mv {path}.part {path}");
+            source.change(&format!("[[ -e {path} ]] || {{ {copy}; }}")).await?;
+        }
+        download(&source, &path).await
+    };
+    Ok(goal.fetched_snapshot.get_or_try_init(|| fetch).await?.path().to_owned())
+}
+
+/// A backup brings the keys that its data needs. Any other data must be that of the keys on the masters.
+pub(super) async fn check(goal: &Arc<Goal>) -> Result<(), Finding> {
+    let refusal =
+        |why: String, fix: &str| Finding::error("backup.unusable", format!("It cannot be restored: {why}.")).fix(fix);
+    if goal.inputs.backup.is_some() {
+        return Ok(());
+    }
+    if goal.installed.id != Some(goal.pki.cluster_id()) {
+        return Err(refusal(
+            "the masters have no keys, and a snapshot brings none".into(),
+            "Give a file from `installer backup`.",
+        ));
+    }
+    if let Some(host) = surviving_member(goal) {
+        let etcd = &goal.installed.etcd;
+        let is_resumed = etcd.restored == goal.restored();
+        if is_resumed || (etcd.holders.contains(host) && goal.etcd.iter().any(|(member, _)| member == host)) {
+            return Ok(());
+        }
+        let why = format!("{host} is no etcd member of the inventory that has the cluster's present data");
+        return Err(
+            refusal(why, "Name one that has.").evidence(etcd.holders.iter().map(|host| format!("{host} has it")))
+        );
+    }
+    let target = Target { goal: goal.clone(), step: "restore/source".into(), host: None, progress: Arc::new(drop) };
+    let checked = async {
+        let path = file(&target).await?;
+        verify_snapshot(fs_err::File::open(&path)?.into())?;
+        // Every namespace has the CA's certificate in a ConfigMap. Its last whole line is part of the signature.
+        let line = goal.pki.kubernetes.cert.lines().rfind(|line| line.len() == 64).unwrap_or("no certificate");
+        ensure!(contains(&path, line.as_bytes())?, "it is a snapshot of another cluster");
+        Ok(())
+    };
+    checked.await.map_err(|error| refusal(format!("{error:#}"), "Give an intact snapshot of this cluster."))
+}
+
+fn contains(path: &Path, wanted: &[u8]) -> Result<bool> {
+    let (mut file, mut window) = (fs_err::File::open(path)?, Vec::new());
+    let finder = regex::bytes::Regex::new(&regex::escape(str::from_utf8(wanted)?))?;
+    while file.by_ref().take(8 << 20).read_to_end(&mut window)? > 0 {
+        if finder.is_match(&window) {
+            return Ok(true);
+        }
+        window.drain(..window.len().saturating_sub(wanted.len()));
+    }
+    Ok(false)
+}
