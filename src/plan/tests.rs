@@ -69,8 +69,9 @@ fn a_selection_takes_phases_and_short_host_names() {
     let chosen = select(&plan, &cluster, &selection).unwrap();
     let names =
         plan.steps.iter().zip(chosen).filter(|(step, chosen)| *chosen && step.phase > 1).map(|(step, _)| &step.name);
-    let expected = ["binaries", "config", "service", "snapshots"].map(|step| format!("etcd/{step}@master2.lab.test"));
-    assert_eq!(names.cloned().collect::<Vec<_>>(), expected);
+    let own =
+        ["binaries", "config", "service", "snapshots", "guard"].map(|step| format!("etcd/{step}@master2.lab.test"));
+    assert_eq!(names.cloned().collect::<Vec<_>>(), [&own[..], &["etcd/space".to_owned()]].concat());
 
     let wrong = Selection { from: Some("master".into()), limit: vec!["node3x".into()], phase: None };
     assert_eq!(select(&plan, &cluster, &wrong).unwrap_err().0.len(), 2);

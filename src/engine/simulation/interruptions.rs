@@ -43,9 +43,9 @@ const SYSTEMCTL: &str = r#"
 sync() { :; }
 systemctl() {
   case $* in
+    *LoadState*) echo LoadState=loaded NeedDaemonReload=no FragmentPath=/unit ;;
     *ActiveState*) if [[ -e /run/running ]]; then echo active; else echo inactive; fi ;;
     list-units*) [[ ! -e /run/running ]] || echo kube-scheduler.service loaded active ;;
-    *LoadState*) echo LoadState=loaded NeedDaemonReload=no FragmentPath=/unit ;;
     restart*) cp /etc/systemd/system/kube-scheduler.service /run/running; echo >>/run/starts ;;
   esac
 }

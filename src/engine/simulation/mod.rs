@@ -1,6 +1,7 @@
 //! The real scheduler and steps against simulated hosts.
 
 mod interruptions;
+mod model;
 mod scheduling;
 
 use std::sync::Arc;
