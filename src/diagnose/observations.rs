@@ -49,6 +49,8 @@ pub struct Host {
     pub address: Option<Ipv4Addr>,
     pub is_balancer: bool,
     pub is_etcd: bool,
+    /// When the restore that its etcd data comes from began, or 0.
+    pub restored: i64,
     /// Why it could not be read.
     pub unreachable: Option<Finding>,
     /// Seconds since 1970, by its own clock.

@@ -29,6 +29,7 @@ pub(super) async fn collect(
         address: address_of(request, host),
         is_balancer: host.has(Role::LoadBalancer),
         is_etcd: request.cluster.is_etcd_member(host),
+        restored: request.survey.get(&host.name).and_then(|it| it.as_ref().ok()).map_or(0, |it| it.state.generation()),
         ..observations::Host::default()
     };
     let remote = match (request.survey.get(&host.name), request.fleet.get(&host.name)) {

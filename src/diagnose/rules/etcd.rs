@@ -30,8 +30,13 @@ fn mismatch(evidence: &Evidence, members: &[Member]) -> Option<Lead> {
     let ids = by_id.iter().map(|(id, names)| format!("cluster id {id}: {}", list(names, 5)));
     let all_agree = by_id.len() == 1 && by_id.values().all(|names| names.len() == members.len());
     let finding = if by_id.len() > 1 {
-        let most = by_id.values().map(Vec::len).max().unwrap_or(0);
-        let odd: Vec<&String> = by_id.values().filter(|names| names.len() < most).flatten().copied().collect();
+        // The members of the latest restore are the cluster, however few they are.
+        let weight = |names: &[&String]| {
+            let own = members.iter().filter(|(name, ..)| names.contains(name));
+            (own.map(|(_, host, _)| host.restored).max(), names.len())
+        };
+        let most = by_id.values().map(|names| weight(names)).max().unwrap_or_default();
+        let odd: Vec<&String> = by_id.values().filter(|names| weight(names) < most).flatten().copied().collect();
         match &odd[..] {
             [] => usual(Severity::Error, ID, "the etcd members belong to different clusters, and neither has a majority"),
             _ => Finding::error(ID, format!("etcd on {} runs on another cluster's data", list(&odd, 3)))
@@ -62,7 +67,7 @@ fn alarm(members: &[Member]) -> Option<Lead> {
     let finding = Finding::error("etcd.unhealthy", "etcd has raised an alarm and takes no writes")
         .on([*name])
         .evidence(&etcd.alarms)
-        .fix("For NOSPACE, compact and defragment every member, then run `etcdctl alarm disarm`. For CORRUPT, replace the member.");
+        .fix("For NOSPACE, run `installer apply`, with a larger `kubernetes.etcd_flags.quota-backend-bytes` if need be. For CORRUPT, replace the member.");
     Some(Lead::new(Depth::Etcd, finding).about([Subject::Etcd]))
 }
 

@@ -78,10 +78,15 @@ retire_member() {
 }
 
 retire_balancer() {
-  if ran keepalived; then halt keepalived; fi
-  halt haproxy
-  forget keepalived haproxy
-  take_back /etc/{haproxy,keepalived}'/*' $units/{keepalived,haproxy}.service.d/installer.conf
+  local unit
+  for unit in keepalived haproxy; do
+    [[ -e $units/$unit.service.d/installer.conf ]] || continue
+    is_the_sites $unit || halt $unit
+    take_back "/etc/$unit/*"
+    systemctl try-reload-or-restart $unit
+    forget $unit
+    take_back $units/$unit.service.d/installer.conf
+  done
   systemctl daemon-reload
 }
 

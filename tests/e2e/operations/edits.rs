@@ -12,7 +12,7 @@ const MASTERS: [&str; 3] = ["m1", "m2", "m3"];
 fn etcd_moves_and_roles_come_and_go_under_a_writing_client() {
     let hosts =
         [("lb", "load-balancer"), ("m1", "master"), ("m2", "master"), ("m3", "master"), ("n1", "node"), ("e1", "etcd")];
-    let mut site = Site::new("", &hosts, Scratch::new());
+    let mut site = Site::new("api.name = 'api.lab.test'", &hosts, Scratch::new());
     site.set("e1", "");
     site.install();
     let writer = Writer::start(&site.lab, &site.files);

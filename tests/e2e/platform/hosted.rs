@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::Cluster;
+use super::{Cluster, PLATFORM};
 
 /// What the test pushes: a web server on Headlamp's port.
 pub const PUSHED: &str = "registry.apps.lab.test/team/web:1";
@@ -61,4 +61,12 @@ pub fn the_export_is_read_by_a_node_and_by_no_other_host(cluster: &Cluster) {
     };
     assert_eq!(read("infra1").text(), "exported");
     assert!(!read("lb1").succeeded());
+}
+
+pub fn the_hosts_with_the_images_and_the_volumes_cannot_leave(cluster: &Cluster) {
+    cluster.lab.json("remove", &["infra1", "--yes"]).exits(3).finding("host.holds-data");
+    cluster.lab.json("remove", &["lb2", "--yes"]).exits(2).finding("host.holds-data");
+    let without_registry = cluster.files.edited(PLATFORM, |text| text + "[hosted.registry]\nenabled = false");
+    let foreseen = cluster.lab.installer(&["remove", "-i", &without_registry, "infra1", "--dry-run"]);
+    foreseen.ok().says("-  CLIENT { Clients = 198.18.0.21;");
 }

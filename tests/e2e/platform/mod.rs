@@ -73,10 +73,11 @@ fn the_platform_without_olm_is_installed_changed_and_removed() {
 
 fn go_through_stages(wanted: fn(&str) -> bool) {
     let cluster = Cluster { lab: Lab::fresh(PLATFORM), files: Scratch::new() };
-    let stages: [Stage; 11] = [
+    let stages: [Stage; 12] = [
         ("install", install),
         ("router", hosted::an_application_is_reached_over_tls),
         ("registry", hosted::a_pushed_image_runs_on_another_node),
+        ("data", hosted::the_hosts_with_the_images_and_the_volumes_cannot_leave),
         ("users", users::a_user_can_do_what_the_role_allows_and_no_more),
         ("nfs", hosted::the_export_is_read_by_a_node_and_by_no_other_host),
         ("settings", site::the_sites_own_settings_take_effect),

@@ -81,7 +81,10 @@ fn watch(world: &mut World, acknowledged: &mut Writes, history: &[String]) {
 impl Trial {
     async fn run(&mut self, operation: &Operation, steps_left: usize) -> Ending {
         let ending = self.attempt(operation, steps_left).await;
-        self.history.push(format!("{operation:?} of {:?}, killed after {steps_left}: {ending:?}", self.inventory));
+        let hosts: String = self.inventory.iter().map(|(host, roles)| format!(" {host}:{roles}")).collect();
+        let subject = operation.departing().unwrap_or_default();
+        let kill = if steps_left == NEVER { String::new() } else { format!(", killed after {steps_left} steps") };
+        self.history.push(format!("{} {subject} with{hosts}{kill}: {ending:?}", operation.command()));
         ending
     }
 
@@ -102,14 +105,18 @@ impl Trial {
         if installed.id.is_none() && survey.values().flatten().any(|facts| facts.record.is_some()) {
             return Ending::Refused("pki.mismatch".into());
         }
-        if matches!(operation, Operation::Restore { .. }) {
-            // This loss is consented to.
-            self.acknowledged.retain(|write| self.snapshot.contains(write));
-        }
         let layout = &Layout::decide(&cluster, &survey, None, operation.departing()).unwrap();
         let plan = &plan::compile_for(operation, &cluster, &PLAYBOOKS.0, &PLAYBOOKS.1).unwrap();
         let Self { world, acknowledged, history, snapshot, .. } = self;
-        let watch = &mut |world: &mut World| watch(world, acknowledged, history);
+        let watch = &mut |world: &mut World| {
+            // Consent covers whatever the snapshot lacks, until the restored cluster serves.
+            if let Operation::Restore { began, .. } = operation
+                && world.clusters.iter().any(|cluster| cluster.restored == *began && !cluster.has_served)
+            {
+                acknowledged.retain(|write| snapshot.contains(write));
+            }
+            watch(world, acknowledged, history);
+        };
         let (cluster, installed) = (&cluster, &installed);
         let mut steps = Steps { world, plan, cluster, operation, installed, layout, snapshot, steps_left, watch };
         let outcomes = scheduler::run(plan, &vec![None; plan.steps.len()], &mut steps, &CancellationToken::new()).await;
