@@ -2,7 +2,7 @@
 
 use super::lead::{Depth, Lead, Subject, usual};
 use super::observations::Observations;
-use crate::event::{check_of, host_of, phase_of};
+use crate::event::{ROLLED_BACK, check_of, host_of, phase_of};
 use crate::finding::{Finding, Severity};
 use crate::text::list;
 
@@ -113,7 +113,8 @@ fn failed_steps<'a>(failures: impl Iterator<Item = &'a (String, String)>, prior:
         let mut lines = error.lines();
         let message = format!("{} failed: {}", list(&steps, 2), lines.next().unwrap_or_default());
         let proof = super::PROOFS.iter().find(|proof| proof.id == check_of(steps[0]));
-        let failed = usual(Severity::Error, proof.map_or("step.failed", |proof| proof.id), message).evidence(lines);
+        let id = if error.ends_with(ROLLED_BACK) { "step.rolled-back" } else { "step.failed" };
+        let failed = usual(Severity::Error, proof.map_or(id, |proof| proof.id), message).evidence(lines);
         let failed = failed.on(steps.iter().filter_map(|step| host_of(step)));
         let breaks =
             |id: &str| FORESEEN.iter().any(|(own, phases, _)| *own == id && phases.contains(&phase_of(steps[0])));
@@ -144,7 +145,9 @@ fn bears_on(lead: &Lead, (step, error): &(String, String)) -> bool {
     let names = |name: &str| !name.is_empty() && words.contains(&name);
     let is_here = |host: &str| host_of(step) == Some(host) || names(host);
     let needs_api = error.contains("API server") || error.contains("readyz") || error.contains("etcd");
+    // What is seen after a rollback is its wake, and the step's own error has the cause.
     lead.finding.severity != Severity::Info
+        && !error.ends_with(ROLLED_BACK)
         && lead.about.iter().any(|subject| match subject {
             Subject::Host(host) | Subject::Endpoint(host) => is_here(host),
             Subject::Node(node) => is_here(node) && (phase_of(step) != "bootstrap" || lead.depth == Depth::Site),

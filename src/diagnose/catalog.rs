@@ -195,6 +195,12 @@ const ENTRIES: &[Entry] = &[
         fix: "Run `installer apply --dry-run` to see the changes, and `installer apply` to make them.",
     },
     Entry {
+        id: "step.rolled-back",
+        title: "A service did not work with its new settings",
+        explanation: "Its host has the last working files again. The hosts that had yet to take their turn are unchanged.",
+        fix: "Correct or undo the setting that the service complains of, and resume.",
+    },
+    Entry {
         id: "step.failed",
         title: "A step failed, and no rule knows why",
         explanation: "Nothing in the gathered evidence explains the step's error, so the error stands as it is.",

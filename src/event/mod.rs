@@ -13,6 +13,9 @@ pub use choices::{Choices, Operation, Selection};
 /// The version of the stream's format, carried by [`Event::Started`].
 pub const VERSION: u32 = 1;
 
+/// Ends the error of a step whose new settings were taken back.
+pub const ROLLED_BACK: &str = "It runs with its last working configuration again";
+
 /// An event and when it happened.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stamped {

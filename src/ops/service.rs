@@ -14,7 +14,7 @@ use super::glance::{Question, Unit};
 use super::target::Hopeless;
 use super::{Op, Target, files, proof, rollout};
 use crate::cluster::paths::STATE_DIR;
-use crate::event::Change;
+use crate::event::{Change, ROLLED_BACK};
 use crate::playbook::{Proof, ServiceSpec};
 use crate::remote::RemoteError;
 use crate::text::{quote, sha256_hex};
@@ -104,10 +104,9 @@ impl Service {
             let said = self.target.change(&rollout::script("put_back", &self.spec.unit, [""; 0])).await?;
             self.await_ready().await.map(|()| said.trim().chars().take(400).collect::<String>())
         };
-        let outcome = "It runs with its last working configuration again";
         match back.await {
-            Ok(said) if said.is_empty() => anyhow!("{failure:#}. {outcome}"),
-            Ok(said) => anyhow!("{failure:#}: {said}. {outcome}"),
+            Ok(said) if said.is_empty() => anyhow!("{failure:#}. {ROLLED_BACK}"),
+            Ok(said) => anyhow!("{failure:#}: {said}. {ROLLED_BACK}"),
             Err(error) => anyhow!("{failure:#}. Going back to its last working configuration failed too: {error:#}"),
         }
     }

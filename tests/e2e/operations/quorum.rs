@@ -14,13 +14,18 @@ fn bad_flags_stop_at_one_host_and_a_full_database_is_cured() {
     let mut site = Site::new("kubernetes.etcd_flags.quota-backend-bytes = '16000000'", &HOSTS, Scratch::new());
     site.install();
     let unit = |name: &str| format!("/etc/systemd/system/{name}.service");
-    site.stops_at_the_first_host("kubernetes.etcd_flags.heartbeat-interval = '5000'", "etcd", &unit("etcd"), &MASTERS)
-        .says("--election-timeout");
+    let elsewhere = "kubernetes.etcd_flags.listen-metrics-urls = 'http://198.18.0.250:2381'";
+    site.stops_at_the_first_host(elsewhere, "etcd", &unit("etcd"), &MASTERS).says("cannot assign requested address");
     let absent = "kubernetes.api_server_flags.token-auth-file = '/no-such-file'";
     site.stops_at_the_first_host(absent, "kube-apiserver", &unit("kube-apiserver"), &MASTERS).says("/no-such-file");
-    let (taken, config) =
-        ("kubernetes.kube_proxy.nodePortAddresses = ['nonsense']", "/etc/kubernetes/kube-proxy-config.json");
-    site.stops_at_the_first_host(taken, "kube-proxy", config, &["m1", "m2", "m3", "n1"]);
+    site.files
+        .write("templates/units/kube-proxy.service", "[Service]\nExecStart=/bin/false\nRestart=always\nRestartSec=1");
+    site.stops_at_the_first_host(
+        "site.templates = 'templates'",
+        "kube-proxy",
+        &unit("kube-proxy"),
+        &["m1", "m2", "m3", "n1"],
+    );
     site.converges(&["apply"]);
 
     let fill = "head -c 700000 /dev/urandom >/tmp/large; for n in {1..60}; do kubectl create configmap large-$n --from-file /tmp/large; done";

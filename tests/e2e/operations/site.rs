@@ -76,6 +76,7 @@ impl Site {
         let (contents, starts) = (each(&content), each(&start));
         let failed = self.run_with(setting, &["apply"]).exits(1).says("runs with its last working configuration again");
         assert_eq!(steps(&failed, "failed").len(), 1, "{failed}");
+        assert_eq!(failed.findings().iter().find(|finding| finding.is_error()).unwrap().id, "step.rolled-back");
         assert_eq!(each(&content), contents);
         assert_eq!(each(&start).iter().zip(&starts).filter(|(now, then)| now != then).count(), 1);
         each(&format!("systemctl is-active {unit}"));

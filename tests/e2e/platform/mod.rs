@@ -62,13 +62,19 @@ impl Cluster {
 #[test]
 #[cfg_attr(not(shared_inputs), ignore = "needs ../shared")]
 fn the_platform_is_installed_changed_and_removed() {
-    go_through_stages(|_| true);
+    go_through_stages(|name| name != "proofs");
+}
+
+#[test]
+#[ignore = "slow: waits for verification to give up twice"]
+fn each_proof_of_the_platform_names_what_is_broken() {
+    go_through_stages(|name| ["install", "registry", "users", "settings", "proofs"].contains(&name));
 }
 
 #[test]
 #[cfg(not(shared_inputs))]
 fn the_platform_without_olm_is_installed_changed_and_removed() {
-    go_through_stages(|name| name != "olm");
+    go_through_stages(|name| name != "olm" && name != "proofs");
 }
 
 fn go_through_stages(wanted: fn(&str) -> bool) {
