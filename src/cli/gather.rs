@@ -35,8 +35,7 @@ pub async fn run(Args { site, to }: Args, globals: &Globals) -> Result<Exit> {
     let install = Install::read(cluster)
         .inspect_err(|mistakes| printer.progress(&format!("Left out: the proofs and the drift: {mistakes}")))
         .ok();
-    let Examination { gathered, cluster_id, .. } =
-        health::examine(cluster, install.as_ref(), fleet, Depth::Evidence).await;
+    let Examination { gathered, master, .. } = health::examine(cluster, install.as_ref(), fleet, Depth::Evidence).await;
     fleet.close().await;
 
     let now = time::OffsetDateTime::now_utc();
@@ -46,7 +45,7 @@ pub async fn run(Args { site, to }: Args, globals: &Globals) -> Result<Exit> {
     let bundle = to.unwrap_or_else(|| folder.join("evidence.tar.gz"));
     let html = report::render(&[], Some(&gathered));
     let settings = install.as_ref().map(Install::settings).unwrap_or_default();
-    let last_run = Runs::of(&globals.state_dir(), &cluster.name).last(cluster_id.as_deref(), &settings).ok().flatten();
+    let last_run = Runs::of(&globals.state_dir(), &cluster.name).last(master.as_ref(), &settings).ok().flatten();
     let journal = last_run.and_then(|run| std::fs::read_to_string(run.folder.join("journal.jsonl")).ok());
     let extra: Vec<_> =
         journal.as_deref().map(|text| ("journal.jsonl", text)).into_iter().chain([("report.html", &*html)]).collect();

@@ -8,6 +8,7 @@ use futures::stream::FuturesUnordered;
 use super::session::{OperationFlags, Session};
 use super::{Exit, Globals};
 use crate::cluster::Cluster;
+use crate::cluster::record::Record;
 use crate::engine::settings;
 use crate::event::PhaseState;
 use crate::ops::Inputs;
@@ -27,8 +28,8 @@ pub async fn run(Args { flags }: Args, globals: &Globals) -> Result<Exit> {
     let loaded = inventory::load(&flags.flags.site.source)?;
     let now = settings::digests(&Inputs::read(loaded.cluster.clone())?);
     let fleet = flags.flags.site.fleet(&loaded.cluster);
-    let id = cluster_id(&loaded.cluster, &fleet).await;
-    let run = Runs::of(&globals.state_dir(), &loaded.cluster.name).last(id.as_deref(), &now)?;
+    let master = first_record(&loaded.cluster, &fleet).await;
+    let run = Runs::of(&globals.state_dir(), &loaded.cluster.name).last(master.as_ref(), &now)?;
     let (last, start) = (run.as_ref().map(|run| Summary::of(&run.events)), run.as_ref().and_then(|run| run.start()));
     let is_finished = last.as_ref().is_some_and(|last| last.ok == Some(true));
     let choices = start.filter(|_| !is_finished).map(|(choices, _)| choices.clone()).unwrap_or_default();
@@ -56,12 +57,12 @@ pub async fn run(Args { flags }: Args, globals: &Globals) -> Result<Exit> {
     Ok(flags.finish(session, report))
 }
 
-/// From the first master that has one.
-async fn cluster_id(cluster: &Cluster, fleet: &Fleet) -> Option<String> {
+/// Of the first master that answers with one.
+async fn first_record(cluster: &Cluster, fleet: &Fleet) -> Option<Record> {
     let reads: FuturesUnordered<_> =
         cluster.masters().into_iter().map(|host| probe::facts(cluster, fleet, host)).collect();
-    let ids = reads.filter_map(async |facts| Some(facts.ok()?.record?.cluster_id));
-    std::pin::pin!(ids).next().await
+    let records = reads.filter_map(async |facts| facts.ok()?.record);
+    std::pin::pin!(records).next().await
 }
 
 /// What was skipped and what was redone, and why.

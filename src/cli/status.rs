@@ -28,7 +28,7 @@ pub async fn run(Args { site, check }: Args, globals: &Globals) -> Result<Exit> 
     let install = Install::read(&cluster)?;
     let found = health::examine(&cluster, Some(&install), &fleet, Depth::Status).await;
     fleet.close().await;
-    let run = Runs::of(&globals.state_dir(), &cluster.name).last(found.cluster_id.as_deref(), &install.settings())?;
+    let run = Runs::of(&globals.state_dir(), &cluster.name).last(found.master.as_ref(), &install.settings())?;
     let last = run.as_ref().map(|run| Summary::of(&run.events));
     let unfinished = run.as_ref().filter(|_| last.as_ref().is_some_and(|last| last.ok != Some(true)));
     let resumed = unfinished.and_then(|run| run.start()).map(|(choices, _)| choices);

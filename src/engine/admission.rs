@@ -92,7 +92,12 @@ impl Run {
         if let Ok((goal, _)) = &judged {
             let is_reset = self.inputs.operation == Operation::Reset;
             let id = if is_reset { installed.id } else { Some(goal.pki.cluster_id()) };
-            id.into_iter().for_each(|cluster_id| self.recorder.emit(Event::Identified { cluster_id }));
+            // A master that is being removed still answers for the inventory that has it.
+            let masters = goal.masters.iter().filter_map(|(name, _)| goal.layout.members.get(name));
+            let master_ids = masters.chain(&goal.layout.departed).filter_map(|member| member.id.clone()).collect();
+            if let Some(cluster_id) = id {
+                self.recorder.emit(Event::Identified { cluster_id, master_ids });
+            }
         }
         if let Some(held) = held.take_if(|_| judged.is_err()) {
             held.release().await;

@@ -46,6 +46,8 @@ pub enum Event {
     /// The cluster that the run acts on, told before its first change.
     Identified {
         cluster_id: String,
+        /// The ids of its masters. A cluster that was restored elsewhere from its backup has only the cluster id in common.
+        master_ids: Vec<String>,
     },
     StepStarted {
         /// `phase/name@host`, or `phase/name` for a step of the whole cluster.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::cluster::record::Record;
 use crate::event::{self, Choices, Event, Operation, Stamped};
 use crate::finding::{BadInput, Finding, Location};
 
@@ -30,16 +31,19 @@ impl Run {
         }
     }
 
-    /// Two clusters can have one name, and then share a folder. Where the run or the hosts have no cluster id, a host
-    /// must be written in the inventory exactly as it was then.
-    fn is_of(&self, cluster_id: Option<&str>, settings: &BTreeMap<String, String>) -> bool {
+    /// Two clusters can have one name, and then share a folder. `master` is the record of one of the meant cluster's.
+    /// Without ids on both sides, a host must be written in the inventory exactly as it was then.
+    fn is_of(&self, master: Option<&Record>, settings: &BTreeMap<String, String>) -> bool {
         let own = self.events.iter().find_map(|stamped| match &stamped.event {
-            Event::Identified { cluster_id } => Some(cluster_id.as_str()),
+            Event::Identified { cluster_id, master_ids } => Some((cluster_id, master_ids)),
             _ => None,
         });
         let is_same_host = |(key, digest): (&String, _)| key.starts_with("host ") && settings.get(key) == Some(digest);
-        match own.zip(cluster_id) {
-            Some((own, meant)) => own == meant,
+        match own.zip(master) {
+            Some(((cluster_id, master_ids), master)) => {
+                let id = master.members.get(&master.host).and_then(|member| member.id.as_ref());
+                *cluster_id == master.cluster_id && id.is_none_or(|id| master_ids.contains(id))
+            }
             None => self.start().is_some_and(|(_, then)| then.iter().any(is_same_host)),
         }
     }
@@ -69,7 +73,7 @@ impl Runs {
 
     /// A cluster's latest run that there may be something to resume of: no dry run or finished backup, and no other
     /// operation than `apply` that was refused or declined. A refused `apply` hides no other operation.
-    pub fn last(&self, cluster_id: Option<&str>, settings: &BTreeMap<String, String>) -> Result<Option<Run>> {
+    pub fn last(&self, master: Option<&Record>, settings: &BTreeMap<String, String>) -> Result<Option<Run>> {
         let Ok(entries) = fs_err::read_dir(&self.0) else { return Ok(None) };
         let mut folders: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
         folders.sort();
@@ -78,7 +82,7 @@ impl Runs {
             let path = folder.join(JOURNAL);
             let Ok(bytes) = fs_err::read(&path) else { continue };
             let run = Run { events: parse(&String::from_utf8_lossy(&bytes), &path)?, folder };
-            if !is_resumable(&run.events) || !run.is_of(cluster_id, settings) {
+            if !is_resumable(&run.events) || !run.is_of(master, settings) {
                 continue;
             }
             let summary = super::Summary::of(&run.events);
@@ -138,6 +142,7 @@ fn parse(text: &str, path: &Path) -> Result<Vec<Stamped>, BadInput> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cluster::record::Member;
 
     const VERSION_1: &str = include_str!("../../tests/fixtures/journal-v1.jsonl");
 
@@ -156,9 +161,16 @@ mod tests {
         let settings = |digest: &str| BTreeMap::from([("host m1".to_owned(), digest.to_owned())]);
         let text = VERSION_1.replacen("\"api.port\":\"6c3c3b8f1d2a\"", "\"host m1\":\"staging\"", 1);
         let mut run = Run { folder: PathBuf::new(), events: parse(&text, Path::new("j")).unwrap() };
-        assert!(run.is_of(Some("a"), &settings("staging")) && !run.is_of(Some("b"), &settings("prod")));
-        run.events.push(Stamped { event: Event::Identified { cluster_id: "a".into() }, at_ms: 0 });
-        assert!(run.is_of(Some("a"), &settings("edited")) && !run.is_of(Some("b"), &settings("staging")));
+        let master = |cluster_id: &str, id: &str| {
+            let member = Member { id: Some(id.into()), ..Member::at([192, 0, 2, 1].into()) };
+            Record { cluster_id: cluster_id.into(), members: [(String::new(), member)].into(), ..Record::default() }
+        };
+        let (own, copy, other) = (master("a", "1"), master("a", "2"), master("b", "1"));
+        assert!(run.is_of(Some(&own), &settings("staging")) && !run.is_of(Some(&other), &settings("prod")));
+        let event = Event::Identified { cluster_id: "a".into(), master_ids: vec!["1".into()] };
+        run.events.push(Stamped { event, at_ms: 0 });
+        assert!(run.is_of(Some(&own), &settings("edited")));
+        assert!([copy, other].iter().all(|master| !run.is_of(Some(master), &settings("staging"))));
         assert!(run.is_of(None, &settings("staging")) && !run.is_of(None, &settings("prod")));
     }
 

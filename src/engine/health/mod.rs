@@ -21,6 +21,7 @@ use self::steps::{Look, Verdict};
 use super::identity;
 use crate::artifacts::Artifacts;
 use crate::cluster::Cluster;
+use crate::cluster::record::Record;
 use crate::diagnose::observations::Drift;
 use crate::finding::{BadInput, Finding};
 use crate::gather::{self, Gathered, Redactor};
@@ -59,7 +60,8 @@ impl Health {
 }
 
 pub struct Examination {
-    pub cluster_id: Option<String>,
+    /// The record of a master that was read.
+    pub master: Option<Record>,
     pub parts: Vec<Health>,
     pub drift: Vec<Drift>,
     /// What preflight would say of the hosts' facts, and what the steps remarked.
@@ -141,8 +143,8 @@ pub async fn examine(cluster: &Cluster, install: Option<&Install>, fleet: &Fleet
     let parts = hosts.chain(parts).map(|part| Health { detail: redactor.text(&part.detail), ..part }).collect();
     let gathered = collected.diagnose(&gather::Request { failures: &failures, ..request }, drift);
     let remarks = remarks.into_iter().map(|finding| redactor.finding(finding)).collect();
-    let cluster_id = crate::installed::id_of_masters(cluster, &survey);
-    Examination { cluster_id, parts, drift: gathered.drift().to_vec(), remarks, gathered }
+    let master = cluster.masters().iter().find_map(|host| survey.get(&host.name)?.as_ref().ok()?.record.clone());
+    Examination { master, parts, drift: gathered.drift().to_vec(), remarks, gathered }
 }
 
 /// A host that is frozen accepts the connection, and would be waited for as long as a slow login is.

@@ -3,7 +3,7 @@
 use super::site::Site;
 use super::{ready_nodes, run};
 use crate::install::{Writer, steps};
-use crate::support::Scratch;
+use crate::support::{Lab, Scratch};
 
 const MASTERS: [&str; 3] = ["m1", "m2", "m3"];
 
@@ -85,4 +85,33 @@ fn a_worker_is_renamed_and_readdressed_and_the_api_moves() {
     site.lab.host("m1", "kubectl -s https://api.lab.test:9443 get endpoints kubernetes").ok().says(":9443");
     site.settings = "api.name = 'api.lab.test'".into();
     site.converges(&apply);
+}
+
+#[test]
+#[ignore = "slow: an install, two edits and a restore"]
+fn an_ansible_inventory_is_edited_and_recovered_in_the_same_way() {
+    let files = Scratch::new();
+    let write = |masters: &str, etcd: &str, reserved: &str| {
+        let group = |names: &str| -> String {
+            let line = |name: &str| format!("{name}.lab.test ip=198.18.0.1{}\n", &name[1..]);
+            names.split(' ').map(line).collect()
+        };
+        let variables = format!(
+            "ansible_user=root\nkube_network_plugin=flannel\nsystem_cpu_reserved=100m\nsystem_memory_reserved={reserved}"
+        );
+        let [masters, etcd, nodes] = [masters, etcd, "h2 h3"].map(group);
+        files.write(
+            "site.ini",
+            format!("[kube_control_plane]\n{masters}[etcd]\n{etcd}[kube_node]\n{nodes}[all:vars]\n{variables}\n"),
+        )
+    };
+    let site = write("h1", "h1", "128Mi");
+    let lab = Lab::fresh(&site);
+    run(&lab, &site, &["apply", "--yes"]).ok();
+    lab.host("h1", "kubectl create configmap kept").ok();
+    run(&lab, &write("h1", "h1", "9000Gi"), &["apply"]).exits(1).finding("step.rolled-back");
+    run(&lab, &write("h1", "h3", "128Mi"), &["apply"]).ok().says("h1.lab.test loses the role etcd");
+    run(&lab, &site, &["restore", "--from-member", "h3", "--yes"]).ok();
+    lab.host("h1", "kubectl get configmap kept && ! systemctl is-active etcd").ok();
+    run(&lab, &site, &["status", "--check"]).ok();
 }
