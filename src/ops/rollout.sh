@@ -22,7 +22,12 @@ put_back() {
     grep -E '^[EF][0-9]{4} .*(command failed|Failed to start|run\.go)|^Error|fatal|panic|invalid value|flag provided' | tail -n 1 || true
   while read -r path; do
     copy=$kept/$1/${path//\//%}
-    if [[ -e $copy ]]; then replace_file "$path" "$(stat -c %a -- "$copy")" <"$copy"; else rm -f -- "$path"; fi
+    if [[ -e $copy ]]; then
+      mode=$(stat -c %a -- "$copy")
+      replace_file "$path" "$mode" <"$copy"
+    else
+      rm -f -- "$path"
+    fi
   done <"$kept/$1.list"
   systemctl daemon-reload
   systemctl restart -- "$1.service"

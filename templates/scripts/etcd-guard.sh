@@ -22,7 +22,7 @@ is_stale() {
   for stamp in "$state"/restored-*; do ((${stamp##*-} <= own)) || own=${stamp##*-}; done
   # What was once learnt is kept, so that it holds while the restored members are down.
   for theirs in $(cat $state/superseded 2>/dev/null) $(ask_peers); do
-    [[ $theirs =~ ^[0-9]+$ ]] && ((theirs > own)) || continue
+    if [[ ! $theirs =~ ^[0-9]+$ ]] || ((theirs <= own)); then continue; fi
     echo "$theirs" >$state/superseded
     printf "fatal: this member's data is from before the restore of %(%F %T)T: installer apply lets it rejoin\n" "$theirs"
     return 0

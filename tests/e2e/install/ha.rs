@@ -76,7 +76,7 @@ fn t4_drift_is_shown_by_a_dry_run_and_then_repaired() {
     let forecast = lab.installer(&["apply", "-i", HA, "--dry-run"]).ok().says("-# drift").says("start kube-proxy");
     assert!(!forecast.says("update Deployment hello/hello").stdout.contains("PRIVATE KEY"));
     lab.host("node1", "grep -q drift /etc/containerd/config.toml").ok();
-    let on_node = ["bootstrap/cni-plugins", "bootstrap/runtime-config", "node-join/config", "node-join/kube-proxy"];
+    let on_node = ["bootstrap/cni-plugins", "bootstrap/runtime", "node-join/config", "node-join/kube-proxy"];
     let mut expected = on_node.map(|step| format!("{step}@node1.lab.test")).to_vec();
     expected.push("service-catalog/install:hello".into());
     expected.extend(
