@@ -19,13 +19,14 @@ fn installs(sample: &str, nodes: usize, routers: Option<(&str, usize)>) {
 #[test]
 #[ignore = "slow: installs a cluster"]
 fn sample_with_one_host_behind_an_alias_and_group_vars() {
-    installs("osa-09.d/hosts.ini", 1, None);
+    installs("osa-09.d/hosts.ini", 1, Some(("app.192.168.99.2.nip.example.com", 1)));
 }
 
 #[test]
 #[ignore = "slow: installs a cluster"]
 fn sample_with_a_cloud_balancer_on_port_443_and_a_sudo_user() {
-    installs("osa-06.ini", 3, Some(("apps.test.example.com", 2)));
+    // Each host is listed again as a compute node, and the last group counts.
+    installs("osa-06.ini", 3, None);
 }
 
 #[test]
@@ -44,4 +45,22 @@ fn sample_with_hosts_named_by_address() {
 #[ignore = "slow: installs a cluster"]
 fn sample_from_kubespray_with_a_key_and_a_user_for_each_host() {
     installs("kubespray-05.ini", 3, None);
+}
+
+#[test]
+#[ignore = "slow: installs a cluster"]
+fn sample_in_yaml() {
+    installs("osa-18.yml", 1, Some(("app.ocp.example.com", 1)));
+}
+
+#[test]
+#[ignore = "slow: installs a cluster"]
+fn sample_without_an_apps_domain() {
+    installs("osa-08.ini", 7, Some(("router.default.svc.cluster.local", 3)));
+}
+
+#[test]
+#[ignore = "slow: installs a cluster"]
+fn sample_with_two_infra_nodes() {
+    installs("osa-27.ini", 4, Some(("cloudapps.example.org", 2)));
 }
