@@ -2,6 +2,7 @@
 //!
 //! The diagnosis is made from the redacted files, so a bundle gives the same one anywhere.
 
+mod answered;
 mod archive;
 mod bundle;
 mod certificates;
@@ -21,6 +22,7 @@ use futures::future::join_all;
 use serde_json::Value;
 use tokio::time::Instant;
 
+pub use answered::Answered;
 pub use bundle::Gathered;
 pub use offline::{load_rules, read_evidence};
 pub use redact::Redactor;
@@ -64,6 +66,15 @@ pub struct Collected {
 }
 
 impl Collected {
+    pub fn overruled_by(mut self, answers: Vec<(String, Answered)>) -> Self {
+        for (name, answered) in answers {
+            if let Some(host) = self.seen.hosts.get_mut(&name) {
+                answered.overrule(host);
+            }
+        }
+        self
+    }
+
     pub fn diagnose(self, request: &Request<'_>, drift: Vec<Drift>) -> Gathered {
         let seen =
             Observations { failures: request.failures.to_vec(), prior: request.prior.to_vec(), drift, ..self.seen };

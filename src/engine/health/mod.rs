@@ -24,7 +24,7 @@ use crate::cluster::Cluster;
 use crate::cluster::record::Record;
 use crate::diagnose::observations::Drift;
 use crate::finding::{BadInput, Finding};
-use crate::gather::{self, Gathered, Redactor};
+use crate::gather::{self, Answered, Gathered, Redactor};
 use crate::ops::{Goal, Inputs};
 use crate::plan::{self, Plan};
 use crate::probe::{self, Survey};
@@ -138,10 +138,11 @@ pub async fn examine(cluster: &Cluster, install: Option<&Install>, fleet: &Fleet
             ..Compared::default()
         })
     };
-    let (collected, Compared { parts, drift, failures, remarks }) = tokio::join!(gather::collect(&request), compared);
+    let (collected, compared) = tokio::join!(gather::collect(&request), compared);
+    let Compared { parts, drift, answers, failures, remarks } = compared;
     let hosts = lost().map(|error| Health::of("host", &error.host, Err(anyhow::anyhow!("{}", error.message))));
     let parts = hosts.chain(parts).map(|part| Health { detail: redactor.text(&part.detail), ..part }).collect();
-    let gathered = collected.diagnose(&gather::Request { failures: &failures, ..request }, drift);
+    let gathered = collected.overruled_by(answers).diagnose(&gather::Request { failures: &failures, ..request }, drift);
     let remarks = remarks.into_iter().map(|finding| redactor.finding(finding)).collect();
     let master = cluster.masters().iter().find_map(|host| survey.get(&host.name)?.as_ref().ok()?.record.clone());
     Examination { master, parts, drift: gathered.drift().to_vec(), remarks, gathered }
@@ -166,6 +167,7 @@ async fn prompt_survey(cluster: &Cluster, fleet: &Fleet, patience: &Patience<'_>
 struct Compared {
     parts: Vec<Health>,
     drift: Vec<Drift>,
+    answers: Vec<(String, Answered)>,
     failures: Vec<(String, String)>,
     remarks: Vec<Finding>,
 }
@@ -198,6 +200,7 @@ async fn compare(install: &Install, fleet: &Fleet, survey: &Arc<Survey>, watch: 
         Ok(Compared {
             parts: parts.collect(),
             drift: drift.collect(),
+            answers: steps::answers(&install.plan, &looks),
             failures: steps::first_failures(&install.plan, &looks).await,
             remarks: [of_hosts, goal.take_remarks()].concat(),
         })

@@ -12,6 +12,7 @@ use crate::artifacts::NotCached;
 use crate::engine::scheduler::{self, Driver};
 use crate::engine::step::Hosts;
 use crate::event::{Change, Outcome, group_of, phase_of};
+use crate::gather::Answered;
 use crate::ops::{Goal, NotChecked};
 use crate::plan::{Plan, Step};
 use crate::playbook::{OpSpec, Part, Proof};
@@ -110,6 +111,20 @@ async fn look(step: &Step, goal: &Arc<Goal>, watch: &Watch<'_>) -> Look {
         }
     };
     Look { drift, verdict }
+}
+
+/// Each host's passed proofs of things that the evidence asks too.
+pub(super) fn answers(plan: &Plan, looks: &[Option<Look>]) -> Vec<(String, Answered)> {
+    let answer = |(step, look): (&Step, &Option<Look>)| {
+        let answered = match step.spec.op {
+            OpSpec::Prove(Proof::EtcdMembership) => Answered::EtcdMember,
+            OpSpec::Prove(Proof::ApiServer) => Answered::ApiServer,
+            OpSpec::Prove(Proof::Endpoint) => Answered::Endpoint,
+            _ => return None,
+        };
+        matches!(look.as_ref()?.verdict, Verdict::Works).then_some((step.host.clone()?, answered))
+    };
+    plan.steps.iter().zip(looks).filter_map(answer).collect()
 }
 
 /// The failures that no earlier step accounts for, each with its error. A run would have met just these.
