@@ -1,6 +1,7 @@
 //! Every step of the install, observed and proven at once and without a change.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use futures::FutureExt;
@@ -96,9 +97,16 @@ async fn look(step: &Step, goal: &Arc<Goal>, watch: &Watch<'_>) -> Look {
         let mut op = goal.op(step, Arc::new(move |reason| *lock(&told) = Some(reason)))?;
         drift = op.observe().await?;
         match &step.spec.op {
-            OpSpec::Service(service) | OpSpec::EtcdMember(service) => {
-                op.healthy().await.with_context(|| format!("{}.service", service.unit))
-            }
+            OpSpec::Service(service) | OpSpec::EtcdMember(service) => loop {
+                match op.healthy().await.with_context(|| format!("{}.service", service.unit)) {
+                    // A busy host may miss one probe. A unit that has none would pass between two crashes.
+                    Err(error) if service.ready.is_some() && !goal.stop_waiting.is_cancelled() => {
+                        *lock(&waiting_for) = Some(format!("{error:#}"));
+                        tokio::time::sleep(Duration::from_millis(500)).await;
+                    }
+                    result => break result,
+                }
+            },
             _ => op.settle().await,
         }
     };
