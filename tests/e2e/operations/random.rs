@@ -10,7 +10,7 @@ use crate::install::Writer;
 use crate::support::{Scratch, eventually};
 
 #[test]
-#[ignore = "slow: about twenty minutes"]
+#[ignore = "slow: about twelve minutes"]
 fn thirty_random_steps_lose_no_write() {
     let seed: u8 = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
@@ -36,7 +36,13 @@ fn thirty_random_steps_lose_no_write() {
                 }
             }
             3 => drop(site.lab.control(&["reboot", other]).ok()),
-            4 if members > 2 && roles.contains("etcd") => lose_etcd_data(&site.lab, other),
+            4 => {
+                // Only three members keep their quorum when one loses its disk.
+                site.set("m2", "master etcd");
+                site.set("m3", "master etcd");
+                site.run(&["apply", "--yes"]).ok();
+                lose_etcd_data(&site.lab, if roles.contains("etcd") { other } else { "m3" });
+            }
             5 => drop(site.run_with("kubernetes.api_server_flags.token-auth-file = '/absent'", &["apply"]).exits(1)),
             6 if !roles.contains("etcd") || members > 2 => drop(site.run(&["remove", other, "--yes"]).ok()),
             7 => {
