@@ -12,8 +12,8 @@ fn the_plan_comes_in_four_forms() {
     let json: Value = serde_json::from_str(&plan("json")).unwrap();
     let phases: Vec<&str> =
         json["phases"].as_array().unwrap().iter().map(|phase| phase["id"].as_str().unwrap()).collect();
-    let order =
-        "init preflight bootstrap etcd load-balancer masters masters-additional node-join service-catalog verify";
+    let order = "init preflight bootstrap etcd load-balancer masters masters-additional node-join role-cleanup \
+                 service-catalog verify";
     assert_eq!(phases.join(" "), order);
 }
 

@@ -106,7 +106,7 @@ impl Steps<'_> {
                 self.world.served().first()?;
                 self.start_unit(host, "kubelet");
             }
-            "cleanup/etcd-record" => {
+            "role-cleanup/etcd-record" => {
                 self.world.machine(host).state.etcd = Some(self.world.etcd_record(self.roster("")?, restored));
             }
             "remove/etcd" => {
