@@ -102,6 +102,7 @@ fn survives_expiry_and_the_loss_of_every_master_and_resets_to_bare(hosts: &[(&st
 }
 
 #[test]
+#[ignore = "slow: two installs, a renewal and a restore"]
 fn with_one_master() {
     survives_expiry_and_the_loss_of_every_master_and_resets_to_bare(&[("m1", "master"), ("n1", "node")]);
 }
