@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use futures::future::join_all;
 
-use super::step::Hosts;
+use super::step::{Hosts, healthy_once};
 use crate::event::Outcome;
 use crate::finding::Finding;
-use crate::ops::Op;
 use crate::plan::{Need, Plan, Step};
 use crate::playbook::OpSpec;
 use crate::text::count;
@@ -81,7 +80,8 @@ async fn look(step: &Step, hosts: &dyn Hosts) -> Result<Option<String>, String> 
     let look = async {
         let mut op = hosts.op(step, Arc::new(drop))?;
         if matches!(step.spec.op, OpSpec::Prove(_)) {
-            holds(&*op).await?;
+            // A request may be cut while the balancer takes a failing master out.
+            healthy_once(&*op, 3, Duration::from_millis(500)).await?;
         }
         op.observe().await
     };
@@ -90,15 +90,4 @@ async fn look(step: &Step, hosts: &dyn Hosts) -> Result<Option<String>, String> 
         Some(lack) => Err(format!("has yet to {}", lack.summary)),
         None => Ok(changes.first().map(|change| format!("would {}", change.summary))),
     }
-}
-
-/// A request may be cut while the balancer takes a failing master out.
-async fn holds(proof: &dyn Op) -> anyhow::Result<()> {
-    for _ in 0..2 {
-        if proof.healthy().await.is_ok() {
-            return Ok(());
-        }
-        tokio::time::sleep(Duration::from_millis(500)).await;
-    }
-    proof.healthy().await
 }

@@ -149,7 +149,7 @@ impl Steps {
     /// Waits for the host's turn and, unless the step widens, until all other hosts of the group are healthy. A
     /// service that is down takes no turn: without it, the others may never be healthy.
     async fn take_turn(&self, step: &Step, op: &dyn Op) -> Result<Option<Turn<'_>>> {
-        if is_down(op).await {
+        if healthy_once(op, LOOKS_TO_BE_DOWN, Duration::from_secs(1)).await.is_err() {
             return Ok(None);
         }
         let turn = self.turns[step.group].take().await?;
@@ -196,14 +196,15 @@ impl Steps {
     }
 }
 
-async fn is_down(op: &dyn Op) -> bool {
-    for _ in 0..LOOKS_TO_BE_DOWN {
+/// Fails, with the last error, only if every one of `looks` does.
+pub(super) async fn healthy_once(op: &dyn Op, looks: usize, pause: Duration) -> Result<()> {
+    for _ in 1..looks {
         if op.healthy().await.is_ok() {
-            return false;
+            return Ok(());
         }
-        sleep(Duration::from_secs(1)).await;
+        sleep(pause).await;
     }
-    true
+    op.healthy().await
 }
 
 impl Driver for Arc<Steps> {
