@@ -234,17 +234,30 @@ pub(super) const COMMANDS: &[Entry] = entries! {
     "It must be one valid CA certificate and its unencrypted key, each in a PEM file."
     "Correct `ca.certificate` and `ca.key`.";
 
-    "backup.unusable" "A backup or its passphrase cannot be used"
-    "It is damaged, encrypted with another passphrase, of another cluster, or would replace a file."
+    "backup.needs-key" "Nothing was given to encrypt a backup with"
+    "A backup holds the CAs' keys and every Secret, so it is encrypted unless you say otherwise."
+    "Give --recipient, --recipients-file or --passphrase-file, or type a passphrase at a terminal.";
+
+    "backup.unusable" "A backup, its key or its passphrase cannot be used"
+    "It is damaged, encrypted with another passphrase or key, of another cluster, or would replace a file."
     "Name another file.";
+
+    "usage.name" "The administrator has no name"
+    "An administrator's certificate names the person, and this account has no login name."
+    "Give --admin NAME.";
+
+    "kubeconfig.bypasses-rbac" "A certificate would have a component's rights"
+    "Kubernetes itself gives rights to names such as `system:masters` and `system:node:NAME`. They last until the \
+        certificate expires."
+    "Use an administrator's kubeconfig, or a user with a role binding. To go on, give --yes and a short --ttl.";
 
     "operation.destroys" "The operation destroys data"
     "`remove`, `restore` and `reset` say what will be lost before they ask. So do an upgrade that deletes `emptyDir` \
         data, and an `apply` that renames the cluster or leaves etcd with fewer members."
     "Take a backup first if you may want it back.";
 
-    "operation.needs-consent" "A destructive operation was not confirmed"
-    "Nothing was changed."
+    "operation.needs-consent" "An operation was not confirmed"
+    "It destroys data, or issues a certificate that no role binding can limit. Nothing was changed."
     "Type the cluster's name when asked, or give --yes.";
 
     "plan.missing-dependency" "The chosen steps need others that have not been done"

@@ -6,25 +6,44 @@ use anyhow::Result;
 
 use super::session::OperationFlags;
 use super::{Exit, Globals};
-use crate::event::Operation;
+use crate::event::{Operation, Protection};
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  installer backup -i site.toml site.backup --passphrase-file ~/backup.pass")]
+#[command(after_help = "\
+Examples:
+  installer backup -i site.toml site.backup
+  installer backup -i site.toml site.backup --recipients-file ~/.ssh/id_ed25519.pub
+  installer backup -i site.toml site.backup --passphrase-file ~/backup.pass
+
+Without a key or a passphrase file, it asks for a passphrase.")]
 pub struct Args {
     #[command(flatten)]
     flags: OperationFlags,
-    /// The file to write. It holds the CAs' keys and every Secret [default: ./backup-TIME.tar.gz]
+    /// The file to write. It holds the CAs' keys and every Secret [default: ./backup-TIME.tar.gz.age]
     file: Option<PathBuf>,
-    /// Encrypt it with the passphrase on this file's first line
+    /// Encrypt it to this age or SSH public key. It can be repeated
+    #[arg(long, value_name = "KEY")]
+    recipient: Vec<String>,
+    /// Encrypt it to each public key in this file
     #[arg(long, value_name = "FILE")]
+    recipients_file: Option<PathBuf>,
+    /// Encrypt it with the passphrase on this file's first line
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["recipient", "recipients_file"])]
     passphrase_file: Option<PathBuf>,
+    /// Write it in the clear. Whoever reads it then controls the cluster
+    #[arg(long, conflicts_with_all = ["recipient", "recipients_file", "passphrase_file"])]
+    no_encryption: bool,
 }
 
 pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
-    let passphrase_file = args.passphrase_file.map(absolute).transpose()?;
-    let ending = if passphrase_file.is_some() { "sealed" } else { "tar.gz" };
+    let protection = Protection {
+        passphrase_file: args.passphrase_file.map(absolute).transpose()?,
+        recipients: args.recipient,
+        recipients_file: args.recipients_file.map(absolute).transpose()?,
+        unencrypted: args.no_encryption,
+    };
+    let ending = if protection.unencrypted { "tar.gz" } else { "tar.gz.age" };
     let file =
         args.file.unwrap_or_else(|| format!("backup-{}.{ending}", crate::event::now().replace([':', '-'], "")).into());
-    let operation = Operation::Backup { file: absolute(file)?, passphrase_file };
-    args.flags.run(operation, globals).await
+    args.flags.run(Operation::Backup { file: absolute(file)?, protection }, globals).await
 }

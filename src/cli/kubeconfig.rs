@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
+use nix::unistd::{User, getuid};
 
 use super::connect::Site;
-use super::{Exit, Globals};
+use super::{Exit, Globals, consent};
+use crate::cluster::is_component_name;
 use crate::engine::endpoint;
+use crate::finding::{BadInput, Finding};
 use crate::kube::Api;
 use crate::pki::{ADMIN_GROUP, KubeconfigAuth, LEAF_LIFETIME, Leaf, kubeconfig, read_certificates};
-
-const USER_LIFETIME: Duration = Duration::from_secs(8 * 3600);
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -21,15 +22,21 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     site: Site,
+    /// The administrator's name in the audit log [default: your login name]
+    #[arg(long, value_name = "NAME", conflicts_with = "user", value_parser = NonEmptyStringValueParser::new())]
+    admin: Option<String>,
     /// Issue it to this user, who can do only what RBAC grants [default: an administrator]
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     user: Option<String>,
     /// The user's group
     #[arg(long, requires = "user", value_parser = NonEmptyStringValueParser::new())]
     group: Option<String>,
-    /// How long it is valid, such as 30m, 8h or 7d [default: 8h for a user, 365d for the administrator]
-    #[arg(long, value_parser = lifetime)]
-    ttl: Option<Duration>,
+    /// How long it is valid, such as 30m, 8h or 7d. It cannot be revoked
+    #[arg(long, value_parser = lifetime, default_value = "8h")]
+    ttl: Duration,
+    /// Issue it even if it has the name of a component, such as the group system:masters
+    #[arg(short, long)]
+    yes: bool,
 }
 
 fn lifetime(text: &str) -> Result<Duration, String> {
@@ -41,19 +48,43 @@ fn lifetime(text: &str) -> Result<Duration, String> {
     lifetime.ok_or_else(|| "give a whole number with s, m, h or d, up to 365d".to_owned())
 }
 
+/// Whoever runs this, also through sudo.
+fn login_name() -> Result<String, BadInput> {
+    let account = || User::from_uid(getuid()).ok().flatten().map(|user| user.name);
+    std::env::var("SUDO_USER").ok().filter(|name| !name.is_empty()).or_else(account).ok_or_else(|| {
+        Finding::error("usage.name", "This account has no name for the certificate.").fix("Give --admin NAME.").into()
+    })
+}
+
+/// Kubernetes gives such names their rights by itself, so that taking a role binding away does not end them.
+fn bypasses_rbac(leaf: &Leaf) -> Option<Finding> {
+    let name = leaf.group.iter().chain([&leaf.user]).find(|name| is_component_name(name))?;
+    let message = format!(
+        "`{name}` is a name of Kubernetes' own. No role binding limits this certificate, and it cannot be revoked."
+    );
+    let fix = "For an administrator, leave out --user and --group.";
+    Some(Finding::warning("kubeconfig.bypasses-rbac", message).fix(fix))
+}
+
 pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
+    let leaf = match &args.user {
+        Some(user) => Leaf::client(user, args.group.as_deref()),
+        None => Leaf::client(args.admin.map_or_else(login_name, Ok)?, Some(ADMIN_GROUP)),
+    };
     let (cluster, fleet) = args.site.open()?;
+    if let Some(warning) = bypasses_rbac(&leaf) {
+        globals.printer().remarks(&[warning]);
+        if !args.yes {
+            consent::ask(&cluster.name).await.map_err(BadInput::from)?;
+        }
+    }
     let (_, ca) = Api::read_ca(&cluster, &fleet, "ca").await?;
     let name = match &cluster.api.public_name {
         Some(name) => name.clone(),
         None => endpoint::of(&cluster, &fleet).await?,
     };
     fleet.close().await;
-    let (leaf, default_lifetime) = match &args.user {
-        Some(user) => (Leaf::client(user, args.group.as_deref()), USER_LIFETIME),
-        None => (Leaf::client("admin", Some(ADMIN_GROUP)), LEAF_LIFETIME),
-    };
-    let credential = ca.issue(&leaf, args.ttl.unwrap_or(default_lifetime))?;
+    let credential = ca.issue(&leaf, args.ttl)?;
     let server = format!("https://{name}:{}", cluster.api.port);
     let trusted = match &cluster.api.certificate {
         Some(own) => own.ca.as_deref().map(read_certificates).transpose()?.unwrap_or_default(),
@@ -71,6 +102,14 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_names_of_components_bypass_rbac() {
+        let asks = |user: &str, group| bypasses_rbac(&Leaf::client(user, group)).is_some();
+        assert!(asks("eve", Some("system:masters")) && asks("system:node:n1", Some("system:nodes")));
+        assert!(asks("system:kube-controller-manager", None) && asks("kube-apiserver-kubelet-client", None));
+        assert!(!asks("eve", Some(ADMIN_GROUP)) && !asks("eve", Some("developers")));
+    }
 
     #[test]
     fn a_lifetime_needs_a_unit_and_has_a_limit() {

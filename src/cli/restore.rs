@@ -12,6 +12,7 @@ use crate::event::Operation;
 #[command(after_help = "\
 Examples:
   installer restore -i site.toml site.backup --passphrase-file ~/backup.pass
+  installer restore -i site.toml site.backup --identity ~/.ssh/id_ed25519
   installer restore -i site.toml /var/lib/etcd-snapshots/scheduled-TIME.db --on master1
   installer restore -i site.toml --from-member master3")]
 pub struct Args {
@@ -26,15 +27,19 @@ pub struct Args {
     /// Recover a lost quorum: start etcd anew with the data of this member
     #[arg(long, value_name = "HOST", conflicts_with_all = ["file", "on", "passphrase_file"])]
     from_member: Option<String>,
-    /// Decrypt it with the passphrase on this file's first line
+    /// Decrypt it with this age or SSH private key
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["on", "from_member"])]
+    identity: Option<PathBuf>,
+    /// The passphrase of the backup, or of the SSH key, is on this file's first line [default: ask for it]
     #[arg(long, value_name = "FILE")]
     passphrase_file: Option<PathBuf>,
 }
 
 pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
     let passphrase_file = args.passphrase_file.map(absolute).transpose()?;
+    let identity = args.identity.map(absolute).transpose()?;
     let began = time::OffsetDateTime::now_utc().unix_timestamp();
     let (file, host) = (args.file.unwrap_or_default(), args.on.or(args.from_member));
     let file = if host.is_none() { absolute(file)? } else { file };
-    args.flags.run(Operation::Restore { file, host, passphrase_file, began }, globals).await
+    args.flags.run(Operation::Restore { file, host, passphrase_file, identity, began }, globals).await
 }

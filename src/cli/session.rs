@@ -16,7 +16,7 @@ use crate::gather::Redactor;
 use crate::inventory::{self, Loaded};
 use crate::ops::Inputs;
 use crate::store::Runs;
-use crate::ui::{Printer, RunView, report};
+use crate::ui::{Printer, RunView, prompt, report};
 use crate::{checks, plan, playbook};
 
 /// The flags of every command that runs a plan.
@@ -92,7 +92,8 @@ impl Session {
         choices.skip_checks.dedup();
         let skips = checks::skips(&cluster, &choices.skip_checks)?;
         let playbooks = playbook::load(cluster.site.playbooks.as_deref())?;
-        let inputs = Arc::new(Inputs::for_operation(cluster, choices.operation.clone())?);
+        let ask_secret = |question: &str| prompt::ask(question, true);
+        let inputs = Arc::new(Inputs::for_operation(cluster, choices.operation.clone(), ask_secret)?);
         let cluster = &inputs.cluster;
         let plan = Arc::new(plan::compile_for(&choices.operation, cluster, &playbooks, &inputs.templates)?);
         let chosen = plan::select(&plan, cluster, &choices.selection)?;

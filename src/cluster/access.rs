@@ -45,7 +45,22 @@ pub struct OpenId {
     /// The claim that lists the user's groups.
     #[serde(default)]
     pub groups_claim: Option<String>,
-    /// What is put before its users' and groups' names. The default is `oidc:`.
+    /// What is put before its users' and groups' names. The default is `oidc:`. No two providers may have the same.
     #[serde(default)]
     pub prefix: Option<String>,
+}
+
+impl OpenId {
+    pub fn prefix(&self) -> &str {
+        self.prefix.as_deref().unwrap_or("oidc:")
+    }
+}
+
+/// The user as whom the API servers connect to the kubelets.
+pub const KUBELET_CLIENT: &str = "kube-apiserver-kubelet-client";
+/// How the names of Kubernetes' and the installer's own users and groups start.
+pub const RESERVED_PREFIXES: [&str; 3] = ["system:", "installer:", KUBELET_CLIENT];
+
+pub fn is_component_name(name: &str) -> bool {
+    name.starts_with("system:") || name == KUBELET_CLIENT
 }

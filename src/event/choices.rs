@@ -41,7 +41,8 @@ pub enum Operation {
     },
     Backup {
         file: PathBuf,
-        passphrase_file: Option<PathBuf>,
+        #[serde(flatten)]
+        protection: Protection,
     },
     Restore {
         /// Empty for the data of the member on `host`.
@@ -50,9 +51,23 @@ pub enum Operation {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         host: Option<String>,
         passphrase_file: Option<PathBuf>,
+        /// The file with the private key.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        identity: Option<PathBuf>,
         began: i64,
     },
     Reset,
+}
+
+/// What a backup is encrypted to. With nothing chosen, a passphrase is asked for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Protection {
+    pub passphrase_file: Option<PathBuf>,
+    /// Public keys.
+    pub recipients: Vec<String>,
+    pub recipients_file: Option<PathBuf>,
+    pub unencrypted: bool,
 }
 
 impl Choices {

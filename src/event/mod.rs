@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::finding::Finding;
 
-pub use choices::{Choices, Operation, Selection};
+pub use choices::{Choices, Operation, Protection, Selection};
 
 /// The version of the stream's format, carried by [`Event::Started`].
 pub const VERSION: u32 = 1;

@@ -39,7 +39,8 @@ impl Session {
             self.printer.progress(&format!("The lab is still up. Enter it with `{exec}`, or remove it with `{down}`."));
             return Ok(status.code().and_then(|code| code.try_into().ok()).unwrap_or(130));
         }
-        let kubeconfig = self.capture("installer", &["kubeconfig", "-i", &inventory.to_string_lossy()])?;
+        let kubeconfig =
+            self.capture("installer", &["kubeconfig", "--ttl", "365d", "-i", &inventory.to_string_lossy()])?;
         fs::write(seat::kubeconfig(&self.lab), kubeconfig)?;
         if !self.printer.is_json() {
             self.tour(&cluster, &inventory)?;

@@ -6,15 +6,16 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use super::backup_keys::{self, AskSecret, unusable};
 use crate::cluster::{Cluster, Host, Role};
 use crate::event::Operation;
-use crate::finding::{BadInput, Finding, Location};
+use crate::finding::{BadInput, Finding};
 use crate::installed::{self, Installed};
 use crate::kube::manifest;
 use crate::pki::Ca;
 use crate::probe::Survey;
 use crate::secret::Secret;
-use crate::store::{Backup, is_snapshot, read_text};
+use crate::store::{Backup, Encryption, is_snapshot, read_text};
 use crate::template::Templates;
 use crate::text::suggest;
 
@@ -29,16 +30,17 @@ pub struct Inputs {
     pub departing: Option<Host>,
     /// The backup to restore.
     pub backup: Option<Backup>,
-    pub passphrase: Option<Secret>,
+    /// Of the backup to write.
+    pub encryption: Option<Encryption>,
 }
 
 impl Inputs {
     /// For an install.
     pub fn read(cluster: Cluster) -> Result<Self, BadInput> {
-        Self::for_operation(cluster, Operation::Apply)
+        Self::for_operation(cluster, Operation::Apply, |_| None)
     }
 
-    pub fn for_operation(mut cluster: Cluster, mut operation: Operation) -> Result<Self, BadInput> {
+    pub fn for_operation(mut cluster: Cluster, mut operation: Operation, ask: AskSecret) -> Result<Self, BadInput> {
         let templates = Templates::load(cluster.site.templates.as_deref())?;
         let (mut manifests, mut mistakes) = (BTreeMap::new(), Vec::new());
         for service in &cluster.catalog.services {
@@ -58,35 +60,26 @@ impl Inputs {
         if !mistakes.is_empty() {
             return Err(BadInput(mistakes));
         }
-        let (mut departing, mut backup, mut passphrase) = (None, None, None);
+        let (mut departing, mut backup, mut encryption) = (None, None, None);
         match &mut operation {
             Operation::Remove { host, .. } => {
                 *host = departing.insert(take_out(&mut cluster, host)?).name.clone();
             }
-            Operation::Backup { file, passphrase_file } => {
-                passphrase = passphrase_file.as_deref().map(read_passphrase).transpose()?;
+            Operation::Backup { file, protection } => {
                 if file.exists() || !file.parent().is_some_and(Path::is_dir) {
-                    return Err(unusable(
-                        file,
-                        "it exists already, or its folder does not".into(),
-                        "Name a new file in an existing folder.",
-                    )
-                    .into());
+                    let why = "it exists already, or its directory does not".into();
+                    return Err(unusable(file, why, "Name a new file in an existing directory.").into());
                 }
+                encryption = backup_keys::encryption(protection, ask)?;
             }
             Operation::Restore { host: Some(host), .. } => *host = find(&cluster, host)?.name.clone(),
             Operation::Restore { file, .. } if is_snapshot(file) => {}
-            Operation::Restore { file, passphrase_file, .. } => {
-                let passphrase = passphrase_file.as_deref().map(read_passphrase).transpose()?;
-                let fix = "Give an intact file from `installer backup`, with --passphrase-file if it is encrypted.";
-                backup = Some(
-                    Backup::read(file, passphrase.as_ref())
-                        .map_err(|error| unusable(file, format!("{error:#}"), fix))?,
-                );
+            Operation::Restore { file, passphrase_file, identity, .. } => {
+                backup = Some(backup_keys::read_backup(file, passphrase_file.as_deref(), identity.as_deref(), ask)?);
             }
             _ => {}
         }
-        Ok(Self { cluster, templates, manifests, own_ca, operation, departing, backup, passphrase })
+        Ok(Self { cluster, templates, manifests, own_ca, operation, departing, backup, encryption })
     }
 
     /// What the hosts hold of the cluster that the operation is for.
@@ -122,18 +115,6 @@ fn own_ca(cluster: &Cluster) -> Result<Option<Ca>> {
     );
     ensure!(crate::pki::expiry(&cert)?.1 > time::OffsetDateTime::now_utc(), "it has expired");
     Ca::import(&cert, &Secret::new(read_text(key)?)).map(Some)
-}
-
-fn unusable(file: &Path, why: String, fix: &str) -> Finding {
-    let location = Location { file: file.display().to_string(), line: 0 };
-    Finding::error("backup.unusable", format!("The file cannot be used: {why}.")).at(location).fix(fix)
-}
-
-fn read_passphrase(path: &Path) -> Result<Secret, Finding> {
-    let line = read_text(path)
-        .map_err(anyhow::Error::from)
-        .and_then(|text| Ok(text.lines().next().filter(|line| !line.is_empty()).context("it is empty")?.to_owned()));
-    line.map(Secret::new).map_err(|error| unusable(path, format!("{error:#}"), "Put the passphrase on its first line."))
 }
 
 /// By its name, or by a short name that no other has.

@@ -1,6 +1,7 @@
 //! Kinds of desired state, one to a file.
 
 mod api_service;
+mod backup_keys;
 mod binaries;
 mod catalog;
 mod content;

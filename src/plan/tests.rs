@@ -96,7 +96,7 @@ fn a_sites_playbook_adds_to_a_command_and_does_not_make_it_an_install() {
         step = [{ name = 'copy', on = 'masters', op.script = 'scripts/kernel.sh' }]";
     let mut playbooks = crate::playbook::load(None).unwrap();
     playbooks.insert(0, crate::playbook::Playbook::parse("site.toml", text).unwrap());
-    let backup = crate::event::Operation::Backup { file: "a".into(), passphrase_file: None };
+    let backup = crate::event::Operation::Backup { file: "a".into(), protection: Default::default() };
     let plan = compile_for(&backup, &lab_ha(), &playbooks, &crate::template::Templates::load(None).unwrap()).unwrap();
     assert_eq!(Vec::from_iter(plan.phases.iter().map(|phase| &phase.id)), ["site", "init", "preflight", "backup"]);
 }

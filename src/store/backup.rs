@@ -1,9 +1,9 @@
 //! The backup file: an etcd snapshot, the PKI and the cluster's record.
 //!
-//! It is a gzipped tar of `manifest.json` and `etcd.db`, optionally inside [`super::sealed`] encryption.
+//! It is a gzipped tar of `manifest.json` and `etcd.db`, usually inside age encryption.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Read, Seek};
+use std::io::{BufRead, BufReader, Read, Seek, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -11,6 +11,7 @@ use aws_lc_rs::digest;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
+use super::encryption::{self, Decryption, Encryption};
 use super::sealed;
 use crate::cluster::record::Record;
 use crate::secret::Secret;
@@ -40,18 +41,27 @@ pub struct Backup {
 
 impl Backup {
     /// The file appears only once it has been read back and verified.
-    pub fn write(&self, path: &Path, passphrase: Option<&Secret>) -> Result<()> {
-        let folder = super::folder_of(path);
+    pub fn write(&self, path: &Path, encryption: Option<&Encryption>) -> Result<()> {
+        let file = NamedTempFile::new_in(super::folder_of(path))?;
+        let decryption = match encryption {
+            Some(encryption) => {
+                let (encrypted, decryption) = encryption.wrap(file.as_file())?;
+                self.pack(encrypted)?.finish()?;
+                Some(decryption)
+            }
+            None => self.pack(file.as_file()).map(|_| None)?,
+        };
+        file.as_file().sync_all()?;
+        Self::read(file.path(), decryption.as_ref()).context("what was written does not read back")?;
+        file.persist_noclobber(path).map_err(|error| error.error)?;
+        Ok(())
+    }
+
+    fn pack<W: Write>(&self, output: W) -> Result<W> {
         let pki = self.pki.iter().map(|(name, text)| (name.clone(), text.expose().to_owned())).collect();
-        let manifest = serde_json::to_vec_pretty(&Manifest {
-            version: VERSION,
-            time: self.time.clone(),
-            record: self.record.clone(),
-            pki,
-        })?;
-        let mut plain = NamedTempFile::new_in(if passphrase.is_some() { std::env::temp_dir() } else { folder.into() })?;
-        let mut archive =
-            tar::Builder::new(flate2::write::GzEncoder::new(plain.as_file(), flate2::Compression::fast()));
+        let manifest = Manifest { version: VERSION, time: self.time.clone(), record: self.record.clone(), pki };
+        let manifest = serde_json::to_vec_pretty(&manifest)?;
+        let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(output, flate2::Compression::fast()));
         let mut add = |name: &str, size: u64, bytes: &mut dyn Read| {
             let mut header = tar::Header::new_gnu();
             header.set_size(size);
@@ -60,27 +70,32 @@ impl Backup {
         };
         add("manifest.json", manifest.len() as u64, &mut &manifest[..])?;
         add("etcd.db", self.snapshot.as_file().metadata()?.len(), &mut self.snapshot.reopen()?)?;
-        archive.into_inner()?.finish()?;
-        if let Some(passphrase) = passphrase {
-            let mut encrypted = NamedTempFile::new_in(folder)?;
-            sealed::seal(&mut plain.reopen()?, &mut encrypted, passphrase)?;
-            plain = encrypted;
-        }
-        plain.as_file().sync_all()?;
-        Self::read(plain.path(), passphrase).context("what was written does not read back")?;
-        plain.persist_noclobber(path).map_err(|error| error.error)?;
-        Ok(())
+        Ok(archive.into_inner()?.finish()?)
     }
 
-    pub fn read(path: &Path, passphrase: Option<&Secret>) -> Result<Self> {
+    pub fn has_passphrase(path: &Path) -> bool {
+        std::fs::File::open(path).map(BufReader::new).is_ok_and(|mut file| {
+            file.fill_buf().is_ok_and(|start| start.starts_with(sealed::MAGIC)) || encryption::has_passphrase(file)
+        })
+    }
+
+    pub fn read(path: &Path, decryption: Option<&Decryption>) -> Result<Self> {
         let mut file = BufReader::new(std::fs::File::open(path)?);
-        if file.fill_buf()?.starts_with(sealed::MAGIC) {
-            let mut plain = tempfile::tempfile()?;
-            sealed::open(&mut file, &mut plain, passphrase.context("it is encrypted, and no passphrase was given")?)?;
-            plain.rewind()?;
-            file = BufReader::new(plain);
+        let decryption = || decryption.context("it is encrypted, and neither its passphrase nor its key was given");
+        match file.fill_buf()? {
+            start if start.starts_with(encryption::MAGIC) => Self::unpack(decryption()?.open(file)?),
+            start if start.starts_with(sealed::MAGIC) => {
+                let mut plain = tempfile::tempfile()?;
+                sealed::open(&mut file, &mut plain, decryption()?.passphrase()?)?;
+                plain.rewind()?;
+                Self::unpack(plain)
+            }
+            _ => Self::unpack(file),
         }
-        let mut archive = tar::Archive::new(flate2::bufread::GzDecoder::new(file));
+    }
+
+    fn unpack(input: impl Read) -> Result<Self> {
+        let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(input));
         let mut entries = archive.entries()?;
         let mut next = |name: &str, most: u64| {
             let entry = entries.next().context("it ends early")?.context("it is damaged, or no backup")?;
@@ -133,9 +148,10 @@ pub fn verify_snapshot(file: std::fs::File) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use std::io::Write;
+    use age::secrecy::ExposeSecret;
 
     use super::*;
+    use crate::store::PublicKey;
 
     fn backup(intact: bool) -> Backup {
         let (mut snapshot, database) = (NamedTempFile::new().unwrap(), b"database".repeat(200));
@@ -147,16 +163,47 @@ mod tests {
         Backup { time: "then".into(), record: serde_json::from_str(record).unwrap(), pki, snapshot }
     }
 
+    fn passphrase(text: &str) -> Decryption {
+        Decryption::Passphrase(Secret::new(text))
+    }
+
+    /// The CA's key, or why the file was refused.
+    fn opened(path: &Path, decryption: Option<&Decryption>) -> String {
+        Backup::read(path, decryption).map_or_else(|error| error.to_string(), |it| it.pki["ca.key"].expose().into())
+    }
+
     #[test]
     fn reads_back_only_with_its_passphrase() {
         let folder = tempfile::tempdir().unwrap();
-        let (path, passphrase) = (folder.path().join("b"), Secret::new("open sesame"));
-        backup(true).write(&path, Some(&passphrase)).unwrap();
-        assert_eq!(Backup::read(&path, Some(&passphrase)).unwrap().pki["ca.key"].expose(), "the key");
-        assert!(Backup::read(&path, None).err().unwrap().to_string().contains("encrypted"));
-        assert!(
-            Backup::read(&path, Some(&Secret::new("no"))).err().unwrap().to_string().contains("passphrase is wrong")
-        );
+        let path = folder.path().join("b");
+        backup(true).write(&path, Some(&Encryption::Passphrase(Secret::new("open sesame")))).unwrap();
+        assert!(Backup::has_passphrase(&path));
+        assert_eq!(opened(&path, Some(&passphrase("open sesame"))), "the key");
+        assert!(opened(&path, None).contains("encrypted"));
+        assert_eq!(opened(&path, Some(&passphrase("no"))), "the passphrase is wrong");
+    }
+
+    #[test]
+    fn reads_back_with_any_of_its_keys_and_no_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, keys) = (folder.path().join("b"), [(); 3].map(|()| age::pq::Identity::generate()));
+        let public = keys[..2].iter().map(|key| PublicKey::parse(&key.to_public().to_string()).unwrap());
+        backup(true).write(&path, Some(&Encryption::PublicKeys(public.collect()))).unwrap();
+        let with = |key: age::pq::Identity| {
+            let file = format!("# created\r\n{} \r\n", key.to_string().expose_secret());
+            opened(&path, Some(&Decryption::of_key_file(&file, || None).unwrap()))
+        };
+        assert_eq!(keys.map(with), ["the key", "the key", "it is not encrypted to this key"]);
+        assert!(!Backup::has_passphrase(&path));
+        assert!(opened(&path, Some(&passphrase("any"))).contains("public keys"));
+    }
+
+    #[test]
+    fn an_encrypted_backup_of_version_1_opens() {
+        let path = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/backup-v1.sealed"));
+        assert!(Backup::has_passphrase(path));
+        assert_eq!(opened(path, Some(&passphrase("open sesame"))), "the key");
+        assert!(opened(path, Some(&passphrase("no"))).contains("passphrase is wrong"));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The operator's state folder. It holds history only: losing it loses nothing that a cluster needs.
 
 mod backup;
+mod encryption;
 mod history;
 mod journal;
 mod sealed;
@@ -10,6 +11,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 pub use backup::{Backup, is_snapshot, verify_snapshot};
+pub use encryption::{Decryption, Encryption, PublicKey};
 pub use history::{PhaseSummary, Summary};
 pub use journal::{Journal, Run, Runs};
 

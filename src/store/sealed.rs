@@ -1,4 +1,4 @@
-//! Passphrase encryption of a stream: PBKDF2-HMAC-SHA256, then AES-256-GCM in chunks.
+//! Decrypts a backup of format 1: PBKDF2-HMAC-SHA256 of a passphrase, then AES-256-GCM in chunks.
 //!
 //! After the magic line and a 16-byte salt come chunks of 1 MiB, each with its tag. The nonce counts
 //! the chunks. The last one is shorter than the others and marked in its nonce, so a cut is noticed.
@@ -23,54 +23,22 @@ fn key(passphrase: &Secret, salt: &[u8]) -> Result<LessSafeKey> {
     Ok(LessSafeKey::new(UnboundKey::new(&AES_256_GCM, &key)?))
 }
 
-/// Calls `each` with every chunk and its nonce.
-fn chunks(input: &mut impl Read, size: usize, mut each: impl FnMut(Vec<u8>, Nonce) -> Result<()>) -> Result<()> {
+pub(super) fn open(input: &mut impl Read, output: &mut impl Write, passphrase: &Secret) -> Result<()> {
+    let mut header = [0; MAGIC.len() + VERSION.len() + 16];
+    input.read_exact(&mut header).context("it ends early")?;
+    let (version, salt) = header[MAGIC.len()..].split_at(VERSION.len());
+    ensure!(version == VERSION, "it is damaged");
+    let (key, size) = (key(passphrase, salt)?, CHUNK + AES_256_GCM.tag_len());
     for index in 0u64.. {
         let mut chunk = Vec::new();
         let last = input.by_ref().take(size as u64).read_to_end(&mut chunk)? < size;
         let mut nonce = [u8::from(last); 12];
         nonce[4..].copy_from_slice(&index.to_be_bytes());
-        each(chunk, Nonce::assume_unique_for_key(nonce))?;
+        let plain = key.open_in_place(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut chunk).ok();
+        output.write_all(plain.context("the passphrase is wrong, or the file is damaged")?)?;
         if last {
             break;
         }
     }
     Ok(())
-}
-
-pub(super) fn seal(input: &mut impl Read, output: &mut impl Write, passphrase: &Secret) -> Result<()> {
-    let salt = crate::secret::random::<16>();
-    output.write_all(&[MAGIC, VERSION, &salt].concat())?;
-    let key = key(passphrase, &salt)?;
-    chunks(input, CHUNK, |mut chunk, nonce| {
-        key.seal_in_place_append_tag(nonce, Aad::empty(), &mut chunk)?;
-        Ok(output.write_all(&chunk)?)
-    })
-}
-
-pub(super) fn open(input: &mut impl Read, output: &mut impl Write, passphrase: &Secret) -> Result<()> {
-    let mut header = [0; MAGIC.len() + VERSION.len() + 16];
-    input.read_exact(&mut header).context("it ends early")?;
-    let (version, salt) = header[MAGIC.len()..].split_at(VERSION.len());
-    ensure!(version == VERSION, "a newer installer encrypted it");
-    let key = key(passphrase, salt)?;
-    chunks(input, CHUNK + AES_256_GCM.tag_len(), |mut chunk, nonce| {
-        let plain = key.open_in_place(nonce, Aad::empty(), &mut chunk).ok();
-        Ok(output.write_all(plain.context("the passphrase is wrong, or the file is damaged")?)?)
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_cut_between_two_chunks_is_noticed() {
-        let (plain, passphrase) = (vec![7; 2 * CHUNK], Secret::new("p"));
-        let (mut sealed, mut opened) = (Vec::new(), Vec::new());
-        seal(&mut &plain[..], &mut sealed, &passphrase).unwrap();
-        open(&mut &sealed[..], &mut opened, &passphrase).unwrap();
-        assert!(opened == plain);
-        assert!(open(&mut &sealed[..sealed.len() - 16], &mut Vec::new(), &passphrase).is_err());
-    }
 }

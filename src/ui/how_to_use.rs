@@ -8,7 +8,7 @@ impl Printer {
         if urls.is_empty() {
             return;
         }
-        self.text("\nTo use the cluster:");
+        self.text("\nTo use the cluster for the next eight hours:");
         self.text(&format!("  (umask 077; {kubeconfig_command} > admin.kubeconfig)"));
         self.text("  kubectl --kubeconfig admin.kubeconfig get nodes\n");
         for (title, url) in urls {

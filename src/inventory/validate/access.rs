@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::certificates::authority;
 use super::names;
 use super::names::must_be_label;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, RESERVED_PREFIXES};
 use crate::finding::Finding;
 use crate::inventory::draft::{Problems, excerpt};
 use crate::text::closest;
@@ -27,13 +27,21 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
         }
         binding.namespace.iter().for_each(|name| must_be_label(name, &format!("{path}.namespace"), problems));
     }
-    let mut issuers = BTreeSet::new();
+    let (mut issuers, mut prefixes) = (BTreeSet::new(), BTreeSet::new());
     for (index, provider) in cluster.access.openid.iter().enumerate() {
         let (path, issuer) = (format!("access.openid.{index}"), &provider.issuer);
         let plain = issuer.starts_with("https://") && names::is_http_url(issuer) && !issuer.contains(['?', '#', '@']);
         if !plain || !issuers.insert(issuer) {
             let fix = "Write each provider's own HTTPS URL, without a login, query or fragment.";
             problems.bad_value(&format!("{path}.issuer"), "cannot be an issuer, or is there twice", fix);
+        }
+        let (prefix, at) = (provider.prefix(), format!("{path}.prefix"));
+        if RESERVED_PREFIXES.iter().any(|reserved| prefix.starts_with(reserved)) {
+            problems.bad_value(&at, "is reserved for the cluster's own users", "Choose another, such as \"corp:\".");
+        } else if !prefixes.insert(prefix) {
+            let message =
+                format!("is `{}` for two providers, so each could log in as the other's users", excerpt(prefix));
+            problems.bad_value(&at, message, "Give this one its own `prefix`, and use that in its role bindings.");
         }
         let claims = [("username_claim", &provider.username_claim), ("groups_claim", &provider.groups_claim)];
         let texts = claims

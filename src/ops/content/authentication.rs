@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{File, pki_path};
-use crate::cluster::{Cluster, OpenId};
+use crate::cluster::{Cluster, OpenId, RESERVED_PREFIXES};
 use crate::pki::{Credential, read_certificates};
 
 const CONFIG: &str = "/etc/kubernetes/authentication.json";
@@ -24,7 +24,8 @@ pub fn flags(cluster: &Cluster) -> Value {
 pub fn files(cluster: &Cluster) -> Result<Vec<File>> {
     let mut files = Vec::new();
     if !cluster.access.openid.is_empty() {
-        let providers = cluster.access.openid.iter().map(provider).collect::<Result<Vec<_>>>()?;
+        let all = &cluster.access.openid;
+        let providers = all.iter().map(|openid| provider(openid, all)).collect::<Result<Vec<_>>>()?;
         let (version, kind) = ("apiserver.config.k8s.io/v1beta1", "AuthenticationConfiguration");
         files.push(File::json(CONFIG, &json!({"apiVersion": version, "kind": kind, "jwt": providers})));
     }
@@ -35,15 +36,20 @@ pub fn files(cluster: &Cluster) -> Result<Vec<File>> {
     Ok(files)
 }
 
-fn provider(openid: &OpenId) -> Result<Value> {
-    let prefix = openid.prefix.as_deref().unwrap_or("oidc:");
+fn provider(openid: &OpenId, all: &[OpenId]) -> Result<Value> {
+    let prefix = openid.prefix();
+    // With a prefix that is empty, or the start of another, a token could name `system:masters` or another's user.
+    let longer = all.iter().map(OpenId::prefix).filter(|other| other.starts_with(prefix) && *other != prefix);
+    let reserved: Vec<&str> = RESERVED_PREFIXES.into_iter().chain(longer).collect();
     let mut provider = json!({
         "issuer": {"url": openid.issuer, "audiences": [openid.client_id]},
         "claimMappings": {"username": {"claim": openid.username_claim.as_deref().unwrap_or("sub"), "prefix": prefix}},
-        // Without a prefix, the provider could otherwise name someone `system:masters`.
         "userValidationRules": [{
-            "expression": "!user.username.startsWith('system:') && user.groups.all(g, !g.startsWith('system:'))",
-            "message": "names that start with system: are reserved",
+            "expression": format!(
+                "{}.all(p, !user.username.startsWith(p) && user.groups.all(g, !g.startsWith(p)))",
+                json!(reserved)
+            ),
+            "message": format!("names that start with {} are reserved", reserved.join(" or ")),
         }],
     });
     if let Some(claim) = &openid.groups_claim {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::{File, pki_path};
+use crate::cluster::KUBELET_CLIENT;
 use crate::kube::files::HostFile;
 use crate::ops::Target;
 use crate::pki::{ADMIN_GROUP, COMPONENT_LIFETIME, Ca, Credential, KubeconfigAuth, Leaf, kubeconfig};
@@ -45,9 +46,7 @@ pub fn credential(name: CredentialName, target: &Target) -> Result<Wanted<'_>> {
             ("apiserver", kubernetes, Leaf::server("kube-apiserver", names))
         }
         Name::ApiServerEtcdClient => ("apiserver-etcd-client", etcd, Leaf::client("kube-apiserver-etcd-client", None)),
-        Name::ApiServerKubeletClient => {
-            ("apiserver-kubelet-client", kubernetes, Leaf::client("kube-apiserver-kubelet-client", None))
-        }
+        Name::ApiServerKubeletClient => ("apiserver-kubelet-client", kubernetes, Leaf::client(KUBELET_CLIENT, None)),
         Name::FrontProxyClient => {
             ("front-proxy-client", &goal.pki.front_proxy, Leaf::client("front-proxy-client", None))
         }

@@ -82,9 +82,9 @@ impl Op for Snapshot {
         record.members = goal.layout.members.clone();
         let pki = goal.pki.files().map(|(name, text, _)| (name.to_owned(), Secret::new(text))).collect();
         let backup = Backup { time: crate::event::now(), record, pki, snapshot: snapshot? };
-        let (file, passphrase) = (file.clone(), goal.inputs.passphrase.clone());
+        let (file, encryption) = (file.clone(), goal.inputs.encryption.clone());
         let written = tokio::task::spawn_blocking(move || {
-            backup.write(&file, passphrase.as_ref()).with_context(|| format!("cannot write {}", file.display()))
+            backup.write(&file, encryption.as_ref()).with_context(|| format!("cannot write {}", file.display()))
         });
         written.await?
     }

@@ -20,7 +20,7 @@ fn lost_keys_and_lost_data_are_refused_until_a_restore() {
 
     lab.host("m1", "kubectl create secret generic kept --from-literal=word=remembered").ok();
     let backup = scratch.path("site.backup");
-    run(&lab, &site, &["backup", &backup]).ok();
+    run(&lab, &site, &["backup", &backup, "--no-encryption"]).ok();
     lab.host("m1", "rm /etc/kubernetes/pki/encryption.json").ok();
     run(&lab, &site, &["apply"]).exits(3).finding("pki.lost");
     lose_etcd_data(&lab, "m1");

@@ -42,7 +42,7 @@ fn data_from_before_a_restore_never_serves_again() {
     site.set("n1", "");
     site.install();
     let backup = site.files.path("site.backup");
-    site.run(&["backup", &backup]).ok();
+    site.run(&["backup", &backup, "--no-encryption"]).ok();
     site.set("n1", "node");
     site.run(&["apply"]).ok();
     for _ in 0..2 {

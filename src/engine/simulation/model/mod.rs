@@ -129,7 +129,13 @@ impl Trial {
         let latest = all.max_by_key(|data| (self.world.clusters[data.cluster].restored, data.writes.len()));
         self.snapshot = latest.map_or(self.acknowledged.clone(), |data| data.writes.clone());
         self.clock += 1;
-        Operation::Restore { file: "snapshot".into(), host: None, passphrase_file: None, began: self.clock }
+        Operation::Restore {
+            file: "snapshot".into(),
+            host: None,
+            passphrase_file: None,
+            identity: None,
+            began: self.clock,
+        }
     }
 
     async fn act(&mut self, pick: &mut impl FnMut(usize) -> usize) {

@@ -37,8 +37,12 @@ fn providers(reader: &Reader, out: &mut Output) -> bool {
         return false;
     };
     let (mut carried, mut dropped) = (false, false);
+    let are_several = providers.iter().filter(|(kind, _)| kind == "OpenIDIdentityProvider").count() > 1;
     for (kind, provider) in providers.iter().filter(|(kind, _)| kind != "DenyAllPasswordIdentityProvider") {
-        if let Some(openid) = openid(provider, reader, out) {
+        if let Some(mut openid) = openid(provider, reader, out) {
+            if let Some(name) = provider.get("name").and_then(|name| name.as_text()).filter(|_| are_several) {
+                openid["prefix"] = format!("{name}:").into();
+            }
             out.push("access.openid", openid, &found);
             options(provider).for_each(|part| out.lose_part(&found, &excerpt(&part), OPENID_OPTIONS, Concern::Feature));
             carried = true;
