@@ -1,5 +1,5 @@
 # Written by installer. Changes are overwritten.
-# Who changed what, and who read a Secret. Bodies are never logged.
+# Who changed what, and who read a Secret or reached into a pod or a node. Bodies are never logged.
 apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [RequestReceived]
@@ -11,7 +11,8 @@ rules:
       - {group: events.k8s.io, resources: [events]}
   - level: Metadata
     resources:
-      - {group: "", resources: [secrets, pods/exec, pods/attach, pods/portforward]}
+      - group: ""
+        resources: [secrets, pods/exec, pods/attach, pods/portforward, pods/proxy, services/proxy, nodes/proxy]
   - level: None
     verbs: [get, list, watch]
   - level: Metadata

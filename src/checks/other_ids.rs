@@ -364,6 +364,18 @@ pub(super) const COMMANDS: &[Entry] = entries! {
     "The file given to `--image` is not an image archive that the lab can read."
     "Give an archive as the message describes.";
 
+    "security.exempt-namespace" "A namespace keeps more rights than the default"
+    "Its workloads are older than the admission rules and would be refused by them, so it was labelled to allow them."
+    "Change the workloads and remove the label, or remove the annotation `installer/kept-for` to accept it.";
+
+    "security.shared-namespace" "A privileged service shares its namespace with users"
+    "The service's pods need access to the node, so its namespace admits such pods from anyone who may edit it."
+    "Give the service its own namespace, and remove the Pod Security label from this one.";
+
+    "security.host-name" "An Ingress can take requests that are meant for others"
+    "It is older than the admission rules, and has a rule for any host or for one of the cluster's own names."
+    "Give each rule a host of its own, or delete the Ingress.";
+
     "catalog.left-over" "The cluster has something that the inventory no longer names"
     "A service, an add-on, a volume or one of their objects was installed and has left the inventory. It goes on running."
     "See what would go with `apply --prune --dry-run`, then run it without --dry-run.";

@@ -1,5 +1,6 @@
 //! Users, their roles and where they log in.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -12,6 +13,9 @@ pub struct Access {
     /// Taking a user or a binding out revokes it at the next `apply`.
     pub bindings: Vec<Binding>,
     pub openid: Vec<OpenId>,
+    /// By namespace, the host names that its Ingresses may use besides `*-NAMESPACE` under `apps.domain`. A name may
+    /// start with `*.`.
+    pub host_names: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

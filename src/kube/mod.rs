@@ -12,6 +12,7 @@ mod objects;
 pub mod olm;
 mod pinned;
 mod pod;
+pub mod pod_security;
 pub mod readiness;
 pub mod receipt;
 mod server;

@@ -92,6 +92,22 @@ impl Api {
         Ok(pods)
     }
 
+    /// Every object of a collection, read in pages. Each has its `kind`, which the API leaves out of a list.
+    pub async fn list(&self, collection: &str) -> Result<Vec<Value>> {
+        let (mut objects, mut next) = (Vec::new(), String::new());
+        loop {
+            let page = self.get(&format!("{collection}?limit=500&continue={}", escape(&next))).await?;
+            for mut object in items(&page, "/items").iter().cloned() {
+                object["kind"] = text_at(&page, "/kind").trim_end_matches("List").into();
+                objects.push(object);
+            }
+            next = text_at(&page, "/metadata/continue").to_owned();
+            if next.is_empty() {
+                return Ok(objects);
+            }
+        }
+    }
+
     /// Lays `patch` over the object. A null removes a field.
     pub(crate) async fn merge(&self, path: &str, patch: &Value) -> Result<()> {
         self.call("PATCH", path, Some(("application/merge-patch+json", patch))).await.map(drop)

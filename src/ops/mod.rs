@@ -1,10 +1,12 @@
 //! Kinds of desired state, one to a file.
 
+mod admission;
 mod api_service;
 mod backup_keys;
 mod binaries;
 mod catalog;
 mod content;
+mod exemptions;
 mod files;
 mod glance;
 mod goal;

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::exemptions::{self, Exemption};
 use super::put::{is_shared, put};
 use super::{Target, workloads};
 use crate::event::Change;
@@ -29,6 +30,9 @@ pub(super) struct ObjectSet {
     pub extra: Vec<Entry>,
     /// What holds nobody's data, and so goes without `--prune` once it is no longer wanted.
     pub is_disposable: fn(&Entry) -> bool,
+    /// For pods that the objects do not show.
+    pub foreseen: Vec<Exemption>,
+    exemptions: Vec<Exemption>,
     objects: Vec<Value>,
     pending: Vec<Value>,
     /// Paths: of what is disposable, and of pods that are held back after failures.
@@ -39,7 +43,8 @@ impl ObjectSet {
     /// `namespace` is for objects that name none.
     pub fn new(target: Arc<Target>, namespace: &str, receipt: Option<Receipt>) -> Self {
         let (namespace, extra, objects, pending, to_delete) = (namespace.to_owned(), vec![], vec![], vec![], vec![]);
-        Self { target, namespace, receipt, extra, is_disposable: |_| false, objects, pending, to_delete }
+        let (foreseen, exemptions, is_disposable) = (vec![], vec![], |_: &Entry| false);
+        Self { target, namespace, receipt, extra, is_disposable, foreseen, exemptions, objects, pending, to_delete }
     }
 
     pub async fn observe(&mut self, mut wanted: Vec<Value>) -> Result<Vec<Change>> {
@@ -52,6 +57,8 @@ impl ObjectSet {
         let (objects, changes): (Vec<_>, Vec<_>) = found.into_iter().unzip();
         let mut changes: Vec<Change> = changes.into_iter().flatten().collect();
         self.objects = objects;
+        self.exemptions = self.missing_exemptions(self.foreseen.clone()).await?;
+        changes.extend(self.exemptions.iter().map(Exemption::change));
         self.to_delete.clear();
         if let Some((held, next)) = self.receipts(held).await? {
             for entry in &next.dropped {
@@ -81,14 +88,37 @@ impl ObjectSet {
     pub async fn apply(&mut self) -> Result<()> {
         // First, so that a half-done install can be removed, and again once the kinds of new CRDs have paths.
         self.record(&[]).await?;
-        for equals in self.pending.chunk_by(|a, b| rank(a) == rank(b)) {
-            let puts: Vec<_> = equals.iter().map(|object| put(&self.target, object, &self.namespace)).collect();
-            futures::stream::iter(puts).buffered(AT_ONCE).try_collect::<()>().await?;
-        }
+        let (namespaces, others) = self.pending.split_at(self.pending.partition_point(|object| rank(object) == 0));
+        self.put_all(namespaces).await?;
+        self.grant(&self.exemptions).await?;
+        self.put_all(others).await?;
         for path in &self.to_delete {
             self.target.goal.api.delete(path).await?;
         }
         self.record(&self.to_delete).await
+    }
+
+    async fn put_all(&self, objects: &[Value]) -> Result<()> {
+        for equals in objects.chunk_by(|a, b| rank(a) == rank(b)) {
+            let puts: Vec<_> = equals.iter().map(|object| put(&self.target, object, &self.namespace)).collect();
+            futures::stream::iter(puts).buffered(AT_ONCE).try_collect::<()>().await?;
+        }
+        Ok(())
+    }
+
+    /// Of `more`, and of what the objects need.
+    pub async fn missing_exemptions(&self, mut more: Vec<Exemption>) -> Result<Vec<Exemption>> {
+        let goal = &self.target.goal;
+        more.extend(exemptions::needed(goal.cluster(), &self.objects, &self.namespace));
+        more.iter().filter_map(|exemption| exemption.warning(goal.cluster())).take(1).for_each(|it| goal.remark(it));
+        exemptions::missing(goal, more, &self.objects).await
+    }
+
+    pub async fn grant(&self, exemptions: &[Exemption]) -> Result<()> {
+        for exemption in exemptions {
+            exemption.grant(&self.target, json!({})).await?;
+        }
+        Ok(())
     }
 
     pub async fn wait(&self, subject: &str, timeout: Duration) -> Result<()> {

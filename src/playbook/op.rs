@@ -94,6 +94,9 @@ pub enum Preamble {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Part {
+    /// Exemptions for what ran before the admission rules did.
+    ExistingWorkloads,
+    Admission,
     Access,
     Volumes,
     Router,
@@ -152,6 +155,8 @@ impl OpSpec {
             Self::Restore(Restoring::Nodes) => "delete the Nodes that have left".to_owned(),
             Self::Objects(template) => format!("apply {template}"),
             Self::CatalogService {} => "install it and wait for it".to_owned(),
+            Self::Part(Part::ExistingWorkloads) => "exempt the workloads that Pod Security would stop".to_owned(),
+            Self::Part(Part::Admission) => "create the admission policies".to_owned(),
             Self::Part(Part::Access) => "bind users to roles".to_owned(),
             Self::Part(Part::Volumes) => "create the PersistentVolumes".to_owned(),
             Self::Part(Part::Olm) => "install OLM and the catalog sources".to_owned(),

@@ -1,7 +1,9 @@
 # Headlamp. Its account is bound to no role, so it shows only what the token of whoever logs in allows.
 apiVersion: v1
 kind: Namespace
-metadata: {name: installer-console}
+metadata:
+  name: installer-console
+  labels: {pod-security.kubernetes.io/enforce: restricted}
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -1,4 +1,4 @@
-//! Role bindings and OpenID providers.
+//! Role bindings, host names and OpenID providers.
 
 use std::collections::BTreeSet;
 
@@ -26,6 +26,15 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
             problems.bad_value(&path, "names nobody, or has an empty name", "List `users` or `groups`.");
         }
         binding.namespace.iter().for_each(|name| must_be_label(name, &format!("{path}.namespace"), problems));
+    }
+    for (namespace, hosts) in &cluster.access.host_names {
+        let path = format!("access.host_names.{namespace}");
+        must_be_label(namespace, &path, problems);
+        let is_host = |host: &&String| names::is_dns_name(host.strip_prefix("*.").unwrap_or(host));
+        for host in hosts.iter().filter(|host| !is_host(host) || host.contains(char::is_uppercase)) {
+            let fix = "Write it in lower case, without a scheme or port, such as \"shop.example.com\".";
+            problems.bad_value(&path, format!("has `{}`, which is no host name", excerpt(host)), fix);
+        }
     }
     let (mut issuers, mut prefixes) = (BTreeSet::new(), BTreeSet::new());
     for (index, provider) in cluster.access.openid.iter().enumerate() {

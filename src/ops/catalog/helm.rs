@@ -1,26 +1,26 @@
 //! A Helm release, installed by the real `helm` on a master. A label on the release holds the digest of what
 //! it was made from, so observing it needs only the API.
 
-use std::io::Read;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value;
+use serde_json::json;
 
+use super::revision::Revision;
 use super::{chart, to_be_ready, with_basics};
 use crate::cluster::paths::{ADMIN_KUBECONFIG, BIN_DIR, RUN_DIR};
 use crate::cluster::{Helm, Service};
 use crate::event::Change;
-use crate::finding::BadInput;
 use crate::kube::receipt::Entry;
-use crate::kube::{Api, describe, items, manifest, text_at};
+use crate::kube::{Api, describe};
 use crate::ops::object_set::ObjectSet;
 use crate::ops::{Op, Target, proxy, workloads};
 use crate::remote::Input;
 use crate::text::{decode, quote, sha256_hex};
 
+const LOOK_EVERY: Duration = Duration::from_secs(1);
 const DIGEST_LABEL: &str = "installer-digest";
 
 pub struct Release {
@@ -55,25 +55,23 @@ impl Release {
         Ok(Ingredients { archive, values: texts, digest })
     }
 
-    /// The Secret in which Helm keeps the newest revision.
-    async fn newest(&self) -> Result<Option<Value>> {
-        newest(&self.set.target.goal.api, self.service.namespace(), &self.service.name).await
+    async fn newest(&self) -> Result<Option<Revision>> {
+        Revision::newest(&self.set.target.goal.api, self.service.namespace(), &self.service.name).await
     }
 
     /// Why the release has to be installed or upgraded, if it has.
-    async fn difference(&self, digest: &str) -> Result<Option<Change>> {
+    async fn difference(&self, newest: Option<&Revision>, digest: &str) -> Result<Option<Change>> {
         let release = &self.set.extra[0];
-        let Some(secret) = self.newest().await? else { return Ok(Some(Change::missing(format!("install {release}")))) };
+        let Some(newest) = newest else { return Ok(Some(Change::missing(format!("install {release}")))) };
         let upgrade = |why: String| Ok(Some(Change::new(format!("upgrade {release}: {why}"))));
-        let labels = &secret["metadata"]["labels"];
-        if labels["status"] != "deployed" {
-            return upgrade(format!("it is {}", text_at(labels, "/status")));
-        } else if labels[DIGEST_LABEL] != digest {
+        if newest.label("status") != "deployed" {
+            return upgrade(format!("it is {}", newest.label("status")));
+        } else if newest.label(DIGEST_LABEL) != digest {
             return upgrade("its chart or values differ".to_owned());
         }
         let api = &self.set.target.goal.api;
         // A finished Job may be set to delete itself.
-        for mut object in objects_of(&secret)?.into_iter().filter(|object| object["kind"] != "Job") {
+        for mut object in newest.objects()?.into_iter().filter(|object| object["kind"] != "Job") {
             let path = api.place(&mut object, self.service.namespace()).await?;
             if path.is_none() || api.find(&path.unwrap_or_default()).await?.is_none() {
                 return upgrade(format!("{} is gone", describe(&object)));
@@ -86,8 +84,18 @@ impl Release {
         let (namespace, name) = (self.service.namespace(), &self.service.name);
         let mut script = String::new();
         let mut words = vec!["upgrade".to_owned(), "--install".to_owned(), name.clone()];
-        words.push(self.helm.chart.clone().unwrap_or_else(|| "./chart.tgz".to_owned()));
-        words.extend(self.helm.repository.iter().map(|url| format!("--repo={url}")));
+        let chart = self.helm.chart.as_deref().unwrap_or("./chart.tgz");
+        match &self.helm.repository {
+            // Its URL may hold a login, which `--repo` would show in the process list.
+            Some(url) => {
+                let repositories = json!({"repositories": [{"name": "source", "url": url}]});
+                script += &format!("printf %s {} >repositories.yaml\n", quote(repositories.to_string()));
+                script += "export HELM_REPOSITORY_CONFIG=$work/repositories.yaml\n";
+                script += &format!("{BIN_DIR}/helm repo update >&2\n");
+                words.push(format!("source/{chart}"));
+            }
+            None => words.push(chart.to_owned()),
+        }
         words.extend(self.helm.version.iter().map(|version| format!("--version={version}")));
         for (index, text) in values.iter().enumerate() {
             script += &format!("printf %s {} >values-{index}.yaml\n", quote(text));
@@ -100,29 +108,33 @@ impl Release {
         let master = on_master(&self.set.target)?;
         // Helm refuses to follow a revision that was cut short. Once the step's lock is had, none is still running.
         master.change(":").await?;
-        let unfinished = |secret: &Value| text_at(secret, "/metadata/labels/status").starts_with("pending-");
-        if let Some(secret) = self.newest().await?.filter(unfinished) {
-            let path = format!("/api/v1/namespaces/{namespace}/secrets/{}", text_at(&secret, "/metadata/name"));
-            master.goal.api.delete(&path).await?;
+        if let Some(cut) = self.newest().await?.filter(|it| it.label("status").starts_with("pending-")) {
+            master.goal.api.delete(&format!("/api/v1/namespaces/{namespace}/secrets/{}", cut.secret_name())).await?;
         }
-        run(&master, namespace, &script, &words, archive).await
+        // What a chart needs is known once Helm has stored the revision. A hook's Job waits for that meanwhile.
+        let mut has_granted = false;
+        let mut helm = std::pin::pin!(run(&master, namespace, &script, &words, archive.clone()));
+        let outcome = loop {
+            tokio::select! {
+                outcome = &mut helm => break outcome,
+                () = tokio::time::sleep(LOOK_EVERY) => has_granted |= self.grant().await.unwrap_or(false),
+            }
+        };
+        match (outcome, self.grant().await) {
+            (Err(_), granted) if has_granted || matches!(granted, Ok(true)) => {
+                run(&master, namespace, &script, &words, archive).await
+            }
+            (outcome, granted) => outcome.and(granted.map(drop)),
+        }
     }
-}
 
-async fn newest(api: &Api, namespace: &str, name: &str) -> Result<Option<Value>> {
-    let selector = format!("owner%3Dhelm,name%3D{name},status!%3Dsuperseded");
-    let secrets = api.get(&format!("/api/v1/namespaces/{namespace}/secrets?labelSelector={selector}")).await?;
-    let revision = |secret: &&Value| text_at(secret, "/metadata/labels/version").parse::<u64>().ok();
-    Ok(items(&secrets, "/items").iter().max_by_key(revision).cloned())
-}
-
-/// What a revision rendered, without its hooks.
-fn objects_of(secret: &Value) -> Result<Vec<Value>> {
-    let packed = BASE64_STANDARD.decode(BASE64_STANDARD.decode(text_at(secret, "/data/release"))?)?;
-    let mut json = Vec::new();
-    flate2::read::GzDecoder::new(packed.as_slice()).read_to_end(&mut json)?;
-    let release: Value = serde_json::from_slice(&json)?;
-    Ok(manifest::parse(text_at(secret, "/metadata/name"), text_at(&release, "/manifest")).map_err(BadInput)?)
+    /// Whether the newest revision lacked an exemption, which it now has.
+    async fn grant(&self) -> Result<bool> {
+        let Some(newest) = self.newest().await? else { return Ok(false) };
+        let missing = self.set.missing_exemptions(newest.exemptions(self.set.target.goal.cluster())?).await?;
+        self.set.grant(&missing).await?;
+        Ok(!missing.is_empty())
+    }
 }
 
 fn on_master(target: &Target) -> Result<Target> {
@@ -142,8 +154,8 @@ trap 'rm -rf -- "$work"' EXIT
 cd "$work"
 cat >chart.tgz
 guard
-{proxy}{before}export HELM_CACHE_HOME=$work/cache HELM_KUBEAPISERVER=https://{}:{port} KUBECONFIG={ADMIN_KUBECONFIG}
-{BIN_DIR}/helm {} --namespace={} >/dev/null"#,
+{proxy}export HELM_CACHE_HOME=$work/cache HELM_KUBEAPISERVER=https://{}:{port} KUBECONFIG={ADMIN_KUBECONFIG}
+{before}{BIN_DIR}/helm {} --namespace={} >/dev/null"#,
         master.address()?,
         words.iter().map(quote).collect::<Vec<_>>().join(" "),
         quote(namespace),
@@ -152,7 +164,7 @@ guard
 }
 
 pub async fn is_installed(api: &Api, release: &Entry) -> Result<bool> {
-    Ok(newest(api, release.namespace().unwrap_or_default(), release.name()).await?.is_some())
+    Ok(Revision::newest(api, release.namespace().unwrap_or_default(), release.name()).await?.is_some())
 }
 
 pub async fn uninstall(target: &Arc<Target>, release: &Entry) -> Result<()> {
@@ -163,10 +175,11 @@ pub async fn uninstall(target: &Arc<Target>, release: &Entry) -> Result<()> {
 #[async_trait]
 impl Op for Release {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let wanted = with_basics(&self.set.target.goal, &self.service, Vec::new()).await?;
-        let mut changes = self.set.observe(wanted).await?;
-        let ingredients = self.ingredients()?;
-        let change = self.difference(&ingredients.digest).await?;
+        let (goal, ingredients, newest) = (self.set.target.goal.clone(), self.ingredients()?, self.newest().await?);
+        let change = self.difference(newest.as_ref(), &ingredients.digest).await?;
+        let current = newest.filter(|newest| newest.label(DIGEST_LABEL) == ingredients.digest);
+        self.set.foreseen = current.map(|it| it.exemptions(goal.cluster())).transpose()?.unwrap_or_default();
+        let mut changes = self.set.observe(with_basics(&goal, &self.service, Vec::new()).await?).await?;
         self.pending = change.is_some().then_some(ingredients);
         changes.extend(change);
         Ok(changes)
@@ -181,7 +194,7 @@ impl Op for Release {
     }
 
     async fn settle(&self) -> Result<()> {
-        let mut objects = objects_of(&self.newest().await?.context("Helm has recorded no release")?)?;
+        let mut objects = self.newest().await?.context("Helm has recorded no release")?.objects()?;
         objects.retain(|object| object["spec"]["ttlSecondsAfterFinished"].is_null());
         let (service, subject) = (&self.service, to_be_ready(&self.service));
         workloads::wait(&self.set.target, &subject, &objects, service.namespace(), service.time_allowed()).await

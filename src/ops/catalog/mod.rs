@@ -5,6 +5,7 @@ mod helm;
 mod olm;
 mod operator;
 mod removal;
+mod revision;
 mod teardown;
 
 use std::sync::Arc;
@@ -16,12 +17,14 @@ use serde_json::Value;
 pub use olm::{Olm, await_sources};
 pub use removal::Removal;
 
+use super::exemptions::for_operator;
 use super::object_set::ObjectSet;
 use super::platform::TlsSecret;
 use super::put::shared;
 use super::{Goal, Op, Target};
 use crate::cluster::Service;
 use crate::event::Change;
+use crate::kube::readiness::has_pods;
 use crate::kube::receipt::{Receipt, service_part};
 use crate::pki::Leaf;
 
@@ -33,12 +36,20 @@ pub fn service(target: Arc<Target>, name: &str) -> Result<Box<dyn Op>> {
     let service = services.iter().find(|service| service.name == name).context("there is no such service")?.clone();
     // Manifests may hold OLM's kinds too, so every service goes before OLM does.
     let needs = service.needs.iter().map(|name| service_part(name)).chain([OLM.to_owned()]);
-    let set = ObjectSet::new(target, service.namespace(), Some(Receipt::new(&service_part(name), needs)));
+    let manifests = target.goal.inputs.manifests.get(name).map_or(&[][..], Vec::as_slice);
+    let is_operator = service.operator.is_some() || defines_kinds(manifests) && manifests.iter().any(has_pods);
+    let foreseen = for_operator(target.goal.cluster(), service.namespace()).filter(|_| is_operator);
+    let mut set = ObjectSet::new(target, service.namespace(), Some(Receipt::new(&service_part(name), needs)));
+    set.foreseen.extend(foreseen);
     Ok(match (service.helm.clone(), service.operator.clone()) {
         (Some(chart), _) => Box::new(helm::Release::new(set, service, chart)),
         (_, Some(operator)) => Box::new(operator::Subscription::new(set, service, operator)),
         _ => Box::new(Manifests { set, service }),
     })
+}
+
+fn defines_kinds(objects: &[Value]) -> bool {
+    objects.iter().any(|object| object["kind"] == "CustomResourceDefinition")
 }
 
 /// Waits for every service that is not the pod network, whatever else differs about it.

@@ -77,6 +77,7 @@ pub fn api_server(target: &Target) -> Result<File> {
         "allow-privileged": true,
         "authorization-mode": "Node,RBAC",
         "enable-admission-plugins": "NodeRestriction",
+        "admission-control-config-file": "/etc/kubernetes/admission-config.yaml",
         "profiling": false,
         "tls-cert-file": pki_path("apiserver.crt"),
         "tls-private-key-file": pki_path("apiserver.key"),

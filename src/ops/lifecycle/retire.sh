@@ -57,6 +57,7 @@ retire_master() {
   echo "empty_folder /var/log/kubernetes" >>"$STATE/undo"
   take_back $pki/{apiserver,front-proxy,controller-manager,scheduler,admin,public,sa.,encryption}'*' $pki/etcd/ca.key \
     /etc/kubernetes/{admin.conf,controller-manager.conf,scheduler.conf,audit-policy.yaml,authentication.json} \
+    /etc/kubernetes/admission-config.yaml \
     /usr/local/bin/{kube-apiserver,kube-controller-manager,kube-scheduler,kubectl,helm} \
     $units/kube-{apiserver,controller-manager,scheduler}.service
   $is_member || take_back /etc/installer/etcd.json

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 pub use tls_secret::TlsSecret;
 
+use super::admission::{ExistingWorkloads, Policies};
 use super::catalog::{Olm, Removal};
 use super::{Op, Target};
 use crate::cluster::AddOn;
@@ -18,6 +19,8 @@ use crate::playbook::Part;
 
 pub fn make(part: Part, target: Arc<Target>) -> Box<dyn Op> {
     match part {
+        Part::ExistingWorkloads => Box::new(ExistingWorkloads::new(target)),
+        Part::Admission => Box::new(Policies::new(target)),
         Part::Access => Box::new(access::Access::new(target)),
         Part::Volumes => Box::new(volumes::Volumes::new(target)),
         Part::Router => Box::new(hosted::Hosted::new(target, AddOn::Router)),

@@ -1,0 +1,64 @@
+//! What keeps the users of one namespace from the nodes, and from other namespaces' host names.
+
+mod existing;
+mod host_names;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde_json::json;
+
+pub use existing::ExistingWorkloads;
+use host_names::Claims;
+
+use super::exemptions::reserved_masters;
+use super::object_set::ObjectSet;
+use super::{Goal, Op, Target, objects};
+use crate::event::Change;
+
+/// Whether the policies have been installed. Until then, whatever the cluster runs was allowed.
+async fn is_enforced(goal: &Goal) -> Result<bool> {
+    let path = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/installer-pods";
+    Ok(goal.api.find(path).await?.is_some())
+}
+
+pub struct Policies {
+    set: ObjectSet,
+    existing: ExistingWorkloads,
+    claims: Claims,
+}
+
+impl Policies {
+    pub fn new(target: Arc<Target>) -> Self {
+        let existing = ExistingWorkloads::new(target.clone());
+        Self { set: ObjectSet::new(target, "default", None), existing, claims: Claims::default() }
+    }
+}
+
+#[async_trait]
+impl Op for Policies {
+    async fn observe(&mut self) -> Result<Vec<Change>> {
+        let target = self.set.target.clone();
+        let (goal, cluster) = (&target.goal, target.goal.cluster());
+        let (is_enforced, namespaces) = tokio::try_join!(is_enforced(goal), goal.api.list("/api/v1/namespaces"))?;
+        let mut changes = if is_enforced { Vec::new() } else { self.existing.look().await? };
+        self.existing.report(&namespaces);
+        self.claims = Claims::find(goal, &namespaces, is_enforced).await?;
+        changes.extend(self.claims.changes());
+        let values = json!({"admission": {
+            "masters": reserved_masters(cluster),
+            "domain": cluster.apps.domain.as_deref().unwrap_or_default(),
+            "reserved_names": host_names::reserved(cluster),
+            "host_names": cluster.access.host_names,
+        }});
+        changes.extend(self.set.observe(objects::render(&target, "manifests/admission.yaml", values)?).await?);
+        Ok(changes)
+    }
+
+    async fn apply(&mut self) -> Result<()> {
+        self.existing.apply().await?;
+        self.claims.record(&self.set.target.goal).await?;
+        self.set.apply().await
+    }
+}
