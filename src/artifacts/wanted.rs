@@ -71,6 +71,8 @@ pub fn os_packages(cluster: &Cluster, host: &Host) -> Vec<&'static str> {
     }
     if host.is_node() {
         packages.extend(["iptables", "nftables"]);
+    } else if cluster.filters_ports(host) {
+        packages.push("nftables");
     }
     if cluster.mounts_nfs(host) {
         packages.push("nfs-common");

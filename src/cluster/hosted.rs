@@ -45,6 +45,8 @@ pub struct HostedRegistry {
     pub volume: Option<String>,
     /// Passwords by user name, besides the generated login `admin`. Every user may push.
     pub users: BTreeMap<String, Secret>,
+    /// Raise it to replace the generated passwords of `admin` and of the nodes.
+    pub password_generation: u32,
 }
 
 /// Headlamp, at `console.` and `apps.domain`.

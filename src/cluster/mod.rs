@@ -181,8 +181,14 @@ impl Cluster {
             .flatten()
             .chain(self.hosted.registry.users.values())
             .cloned()
-            .chain(urls.filter_map(|url| site::password_in(url)))
+            .chain(urls.flat_map(|url| site::secrets_in(url)))
             .collect()
+    }
+
+    /// Whether the host serves etcd or NFS, or its pods would be taken for it by a host that does.
+    pub fn filters_ports(&self, host: &Host) -> bool {
+        let has_exports = || self.hosts.iter().any(|host| self.serves_nfs(host));
+        host.has(Role::Master) || host.has(Role::Etcd) || self.serves_nfs(host) || (host.is_node() && has_exports())
     }
 
     fn sorted(&self, wanted: impl Fn(&Host) -> bool) -> Vec<&Host> {

@@ -70,6 +70,9 @@ pub struct Network {
     pub provider: NetworkProvider,
     /// The pods' MTU. The default is the smallest of the nodes' less VXLAN's 50 bytes.
     pub mtu: Option<u32>,
+    /// Address ranges that may connect to etcd's client port besides the masters, such as `192.0.2.9/32`.
+    #[schemars(with = "Vec<String>")]
+    pub etcd_clients: Vec<Ipv4Net>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -90,6 +93,7 @@ impl Default for Network {
             domain: "cluster.local".to_owned(),
             provider: NetworkProvider::Vxlan,
             mtu: None,
+            etcd_clients: Vec::new(),
         }
     }
 }

@@ -32,6 +32,7 @@ pub const UNITS: &[&str] = &[
     "kube-proxy",
     "pod-network",
     "pod-network-guard",
+    "port-filter",
 ];
 
 /// The namespace and the `app` label of the DaemonSet that keeps a busybox pod on every node.

@@ -70,10 +70,17 @@ pub struct Site {
     pub rules: Option<PathBuf>,
 }
 
-/// The password of `scheme://user:password@host`, as it is written.
-pub(super) fn password_in(url: &str) -> Option<Secret> {
-    let (login, _) = url.split_once("://")?.1.rsplit_once('@')?;
-    Some(Secret::new(login.split_once(':')?.1))
+/// As they are written: the password of `scheme://user:password@host`, a token in the user's place, and the query's values.
+pub(super) fn secrets_in(url: &str) -> impl Iterator<Item = Secret> {
+    let login = url.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@')).map(|(login, _)| login);
+    let password = login.map(|login| match login.split_once(':') {
+        Some((token, "" | "x-oauth-basic")) => token,
+        Some((_, password)) => password,
+        None => login,
+    });
+    let query = url.split_once('?').into_iter().flat_map(|(_, query)| query.split('&'));
+    let values = query.filter_map(|pair| pair.rsplit('=').find(|value| value.len() >= 8));
+    password.into_iter().chain(values).map(Secret::new)
 }
 
 #[cfg(test)]

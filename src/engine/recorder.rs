@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use crate::event::{Event, Outcome, PhaseState, Stamped, phase_of};
+use crate::event::{Change, Event, Outcome, PhaseState, Stamped, phase_of};
 use crate::gather::Redactor;
 use crate::store::Journal;
 use crate::sync::lock;
@@ -96,13 +96,18 @@ impl Recorder {
         match &mut event {
             Event::Finding(finding) => *finding = self.redactor.finding(finding.clone()),
             Event::StepWaiting { waiting_for: text, .. } | Event::Note { message: text } => clean(text),
+            Event::StepChanging { changes, .. } => changes.iter_mut().flat_map(texts).for_each(clean),
             Event::StepFinished { reason, changes, .. } => {
-                reason.iter_mut().chain(changes.iter_mut().filter_map(|change| change.diff.as_mut())).for_each(clean);
+                reason.iter_mut().chain(changes.iter_mut().flat_map(texts)).for_each(clean);
             }
             _ => {}
         }
         event
     }
+}
+
+fn texts(change: &mut Change) -> impl Iterator<Item = &mut String> {
+    change.diff.iter_mut().chain([&mut change.summary])
 }
 
 impl State {

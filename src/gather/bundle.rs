@@ -9,6 +9,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::Value;
 
+use super::logs::namespace_of;
+use super::objects::Objects;
 use super::offline::is_evidence;
 use super::{Redactor, load_rules};
 use crate::diagnose::observations::{self, Drift, Observations};
@@ -33,11 +35,12 @@ impl Gathered {
     pub(super) fn new(
         mut seen: Observations,
         texts: BTreeMap<String, String>,
-        lists: Vec<(String, Value)>,
+        Objects { mut lists, mut secrets, .. }: Objects,
         mut redactor: Redactor,
         site_rules: Option<&PathBuf>,
     ) -> Self {
-        lists.iter().for_each(|(_, list)| redactor.learn(list));
+        let objects = lists.iter_mut().filter_map(|(_, list)| list["items"].as_array_mut()).flatten();
+        redactor.learn_objects(objects.chain(secrets.iter_mut().flatten()));
         let lists = lists.into_iter().map(|(name, mut list)| {
             redactor.value(&mut list);
             (name, format!("{list:#}\n"))
@@ -45,7 +48,11 @@ impl Gathered {
         let mut texts: Vec<_> = texts.into_iter().collect();
         texts.sort_by_key(|(_, text)| text.len());
         let (mut files, mut total) = (BTreeMap::new(), 0);
-        for (name, text) in lists.chain(texts.into_iter().map(|(name, text)| (name, redactor.text(&text)))) {
+        let texts = texts.into_iter().map(|(name, text)| {
+            let text = redactor.text_in(namespace_of(&name).unwrap_or_default(), &text);
+            (name, text)
+        });
+        for (name, text) in lists.chain(texts) {
             total += text.len();
             if total > MOST_BYTES {
                 seen.left_out.push(format!("{name}: the bundle has reached {} MiB", MOST_BYTES >> 20));

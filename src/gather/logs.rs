@@ -50,6 +50,11 @@ fn container_path(log: &str) -> Option<String> {
     Some(format!("pods/{namespace}/{pod}/{container}.{suffix}"))
 }
 
+/// Of a container's log, by its path in the bundle.
+pub(super) fn namespace_of(path: &str) -> Option<&str> {
+    path.strip_prefix("pods/")?.split('/').next()
+}
+
 /// The runtime writes `TIME STREAM F text`, or `P` for a part of a line.
 fn without_framing(log: &str) -> String {
     let line = |line: &str| match line.splitn(4, ' ').collect::<Vec<_>>()[..] {

@@ -14,7 +14,7 @@ mod offline;
 mod redact;
 mod sections;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -27,7 +27,7 @@ pub use bundle::Gathered;
 pub use offline::{load_rules, read_evidence};
 pub use redact::Redactor;
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, OLM_NAMESPACE};
 use crate::diagnose::observations::{self, Drift, Observations};
 use crate::finding::Finding;
 use crate::kube::{Api, text_at};
@@ -62,7 +62,7 @@ impl Request<'_> {
 pub struct Collected {
     seen: Observations,
     files: BTreeMap<String, String>,
-    lists: Vec<(String, Value)>,
+    objects: objects::Objects,
 }
 
 impl Collected {
@@ -78,7 +78,7 @@ impl Collected {
     pub fn diagnose(self, request: &Request<'_>, drift: Vec<Drift>) -> Gathered {
         let seen =
             Observations { failures: request.failures.to_vec(), prior: request.prior.to_vec(), drift, ..self.seen };
-        Gathered::new(seen, self.files, self.lists, request.redactor.clone(), request.cluster.site.rules.as_ref())
+        Gathered::new(seen, self.files, self.objects, request.redactor.clone(), request.cluster.site.rules.as_ref())
     }
 }
 
@@ -141,8 +141,26 @@ pub async fn collect(request: &Request<'_>) -> Collected {
             Err(why) => haul.left_out.push(why),
         }
     }
+    leave_out_what_cannot_be_masked(&mut haul, &objects);
     seen.left_out = haul.left_out;
-    Collected { seen, files: haul.files, lists: objects.lists }
+    Collected { seen, files: haul.files, objects }
+}
+
+/// A container may log its settings, and those are known only from its pod and the Secrets.
+fn leave_out_what_cannot_be_masked(haul: &mut Haul, objects: &objects::Objects) {
+    let pods = objects.pods().iter().filter(|_| objects.secrets.is_some());
+    let read: BTreeSet<&str> = pods.map(|pod| text_at(pod, "/metadata/namespace")).collect();
+    let is_ours =
+        |namespace: &str| ["kube-system", OLM_NAMESPACE].contains(&namespace) || namespace.starts_with("installer-");
+    let mut unread = BTreeSet::new();
+    haul.files.retain(|name, _| {
+        let namespace = logs::namespace_of(name).filter(|it| !is_ours(it) && !read.contains(it));
+        unread.extend(namespace.map(str::to_owned));
+        namespace.is_none()
+    });
+    let why =
+        |namespace| format!("the logs of the namespace {namespace}: its pods or Secrets were not read, to mask them");
+    haul.left_out.extend(unread.into_iter().map(why));
 }
 
 async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {

@@ -1,4 +1,4 @@
-//! The cluster's objects. Secrets and ConfigMaps are never asked for.
+//! The cluster's objects. Secrets are read only so that their values can be masked, and ConfigMaps not at all.
 
 use futures::StreamExt;
 use serde_json::{Value, json};
@@ -10,6 +10,9 @@ use crate::kube::Api;
 const MOST_OF_A_KIND: usize = 3000;
 /// More at once would queue behind the hosts' logs for their SSH sessions.
 const AT_ONCE: usize = 4;
+
+/// Helm's are large, and hold nothing that a pod is given.
+const SECRETS: &str = "/api/v1/secrets?fieldSelector=type!%3Dhelm.sh%2Frelease.v1";
 
 /// Each kind and where it is listed, the most telling first.
 const KINDS: &[(&str, &str)] = &[
@@ -39,6 +42,8 @@ const KINDS: &[(&str, &str)] = &[
 pub(super) struct Objects {
     /// Each a `List`, with its file's name.
     pub lists: Vec<(String, Value)>,
+    /// `None` unless all were read.
+    pub secrets: Option<Vec<Value>>,
     /// The kinds of which nothing is missing.
     pub listed: Vec<String>,
     pub left_out: Vec<String>,
@@ -65,7 +70,10 @@ pub(super) async fn collect(api: Result<Api, String>, end: Instant) -> Objects {
             answer.map_err(|_| "no answer in time".to_owned())?.map_err(|error| format!("{error:#}"))
         });
     }
-    let answers: Vec<_> = futures::stream::iter(requests).buffered(AT_ONCE).collect().await;
+    let secrets = tokio::time::timeout_at(end, api.list(SECRETS));
+    let (answers, secrets) =
+        tokio::join!(futures::stream::iter(requests).buffered(AT_ONCE).collect::<Vec<_>>(), secrets);
+    objects.secrets = secrets.ok().and_then(Result::ok);
     if let (Some(Err(why)), true) = (answers.first(), answers.iter().all(Result::is_err)) {
         return Objects { left_out: vec![format!("the cluster's objects: {why}")], ..objects };
     }

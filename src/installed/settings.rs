@@ -51,6 +51,7 @@ const CLASSES: &[(&str, Class)] = &[
     ("network.domain", Fixed("running pods and issued tokens use it")),
     ("network.provider", Fixed("running pods are attached to the present network")),
     ("network.mtu", Ordinary),
+    ("network.etcd_clients", Ordinary),
     ("hosts.name", Compared),
     ("hosts.address", Compared),
     ("hosts.roles", Compared),

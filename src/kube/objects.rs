@@ -95,8 +95,9 @@ impl Api {
     /// Every object of a collection, read in pages. Each has its `kind`, which the API leaves out of a list.
     pub async fn list(&self, collection: &str) -> Result<Vec<Value>> {
         let (mut objects, mut next) = (Vec::new(), String::new());
+        let joint = if collection.contains('?') { '&' } else { '?' };
         loop {
-            let page = self.get(&format!("{collection}?limit=500&continue={}", escape(&next))).await?;
+            let page = self.get(&format!("{collection}{joint}limit=500&continue={}", escape(&next))).await?;
             for mut object in items(&page, "/items").iter().cloned() {
                 object["kind"] = text_at(&page, "/kind").trim_end_matches("List").into();
                 objects.push(object);

@@ -168,6 +168,7 @@ fn expand(cluster: &Cluster, entries: &[Entry<'_>], takes_part: impl Fn(&Entry<'
             Scope::Infra => on_hosts(&|host| host.has(Role::Infra)),
             Scope::NfsClients => on_hosts(&|host| cluster.mounts_nfs(host)),
             Scope::Nfs => on_hosts(&|host| cluster.serves_nfs(host)),
+            Scope::PortFilters => on_hosts(&|host| cluster.filters_ports(host)),
             Scope::Cluster => vec![(name.clone(), None, None)],
             Scope::Services | Scope::NetworkServices => services
                 .filter(|service| service.pod_network == (spec.on == Scope::NetworkServices))

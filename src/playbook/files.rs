@@ -41,6 +41,7 @@ pub enum Content {
     Kubelet,
     KubeProxy,
     PodNetwork,
+    PortFilter,
     /// The API server's OpenID providers, and its certificate for the public name.
     Authentication,
     Keepalived,

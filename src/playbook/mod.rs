@@ -89,6 +89,8 @@ pub enum Scope {
     NfsClients,
     /// The host that exports volumes.
     Nfs,
+    /// The hosts that have rules for etcd's or NFS's ports.
+    PortFilters,
     /// Once.
     Cluster,
     /// Once for each service in the catalog, other than the pod network.

@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 use super::facts::Protocol;
 use super::listener::Listener;
 use super::names::Lookups;
-use super::paths::{self, Datagram, Path, Planner};
+use super::paths::{self, Datagram, Path, Planner, Purpose};
 use super::script::{Sections, run};
 use super::tcp::Reach;
 use super::workloads::Workloads;
@@ -59,6 +59,7 @@ pub async fn collect(
         let mut round = Round { cluster, fleet, hosts: &hosts, evidence: &mut evidence, listeners: BTreeMap::new() };
         round.listen_and_look().await;
         round.dial().await;
+        round.excuse_our_port_filter();
         round.excuse_services_that_ended().await;
         round.tidy_up().await;
         balancer::probe(cluster, fleet, &mut evidence, &options).await;
@@ -143,6 +144,17 @@ impl Round<'_> {
                 }
                 Err(error) => self.evidence.gap("net.port-blocked", &from, error.message),
             }
+        }
+    }
+
+    /// A member turns a new master or member away until the install has admitted it. That answer shows an open path.
+    fn excuse_our_port_filter(&mut self) {
+        let filters =
+            |name: &String| self.hosts.iter().any(|(host, it)| host.name == *name && it.has_own_unit("port-filter"));
+        for path in
+            self.evidence.paths.iter_mut().filter(|it| it.purpose == Purpose::Etcd && it.reach == Reach::Refused)
+        {
+            path.listening &= !path.to.as_ref().is_some_and(filters);
         }
     }
 

@@ -1,4 +1,5 @@
-# The distribution registry. The router passes requests on over TLS, and nodes dial the Service.
+# The distribution registry, twice on one storage. The router passes requests on to the first over TLS. The nodes
+# connect to the second through the Service: it is read-only, and only it knows their login.
 apiVersion: v1
 kind: Namespace
 metadata: {name: installer-registry}
@@ -12,6 +13,19 @@ data:
     storage:
       filesystem: {rootdirectory: /storage}
       delete: {enabled: true}
+    auth:
+      htpasswd: {realm: registry, path: /users/push.htpasswd}
+    http:
+      addr: ":{{add_on.push_port}}"
+      relativeurls: true
+      tls: {certificate: /tls/tls.crt, key: /tls/tls.key}
+  pull.yml: |
+    version: 0.1
+    storage:
+      filesystem: {rootdirectory: /storage}
+      maintenance:
+        readonly: {enabled: true}
+        uploadpurging: {enabled: false}
     auth:
       htpasswd: {realm: registry, path: /users/htpasswd}
     http:
@@ -30,7 +44,8 @@ spec:
   clusterIP: {{add_on.address}}
   selector: {app: registry}
   ports:
-    - {name: https, port: {{add_on.port}} }
+    - {name: https, port: {{add_on.push_port}} }
+    - {name: pull, port: {{add_on.port}} }
 ---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
@@ -96,7 +111,7 @@ spec:
           image: {{json add_on.image}}
           command: [registry, serve, /config/config.yml]
           readinessProbe:
-            httpGet: {scheme: HTTPS, port: {{add_on.port}}, path: /}
+            httpGet: {scheme: HTTPS, port: {{add_on.push_port}}, path: /}
             periodSeconds: 2
             timeoutSeconds: 3
           resources:
@@ -113,6 +128,27 @@ spec:
             - {name: tls, mountPath: /tls}
             - {name: users, mountPath: /users}
             - {name: storage, mountPath: /storage}
+        - name: pull
+          image: {{json add_on.image}}
+          command: [registry, serve, /config/pull.yml]
+          readinessProbe:
+            httpGet: {scheme: HTTPS, port: {{add_on.port}}, path: /}
+            periodSeconds: 2
+            timeoutSeconds: 3
+          resources:
+            requests: {cpu: 20m, memory: 64Mi}
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            seccompProfile: {type: RuntimeDefault}
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /config}
+            - {name: tls, mountPath: /tls}
+            - {name: users, mountPath: /users}
+            - {name: storage, mountPath: /storage, readOnly: true}
       volumes:
         - {name: config, configMap: {name: registry} }
         - {name: tls, secret: {secretName: {{json add_on.secret}} } }

@@ -140,6 +140,7 @@ unlink_kubeconfig() {
 apply() {
   local folder line folders=() sites_units=()
   stop_units
+  if ran port-filter; then nft delete table ip installer_ports 2>/dev/null || true; fi
   if ran kubelet; then
     remove_network
     for folder in "${KUBELET_FOLDERS[@]}"; do empty_folder "$folder"; done
@@ -159,7 +160,7 @@ apply() {
   remove_packages
   systemctl daemon-reload
   if ((${#sites_units[@]})); then systemctl try-reload-or-restart -- "${sites_units[@]}" || true; fi
-  systemctl reset-failed 'kube*' 'etcd*' containerd 'pod-network*' 2>/dev/null || true
+  systemctl reset-failed 'kube*' 'etcd*' containerd 'pod-network*' port-filter 2>/dev/null || true
   [[ ! -f $STATE/folders ]] || mapfile -t folders < <(sort -ru $STATE/folders)
   # The daemons make these at their start, unseen by the ledger.
   if ran containerd; then folders+=(/etc/cni{/net.d,}); fi

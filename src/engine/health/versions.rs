@@ -19,7 +19,9 @@ pub(super) type Versions = HashMap<(String, String), String>;
 
 pub(super) async fn read(goal: &Goal, watch: &Watch<'_>) -> Versions {
     let of_hosts = goal.survey.iter().filter(|(_, facts)| facts.is_ok()).map(|(host, _)| async move {
-        let programs = UNITS.iter().filter(|unit| !["etcd-guard", "pod-network", "pod-network-guard"].contains(unit));
+        let programs = UNITS
+            .iter()
+            .filter(|unit| !["etcd-guard", "pod-network", "pod-network-guard", "port-filter"].contains(unit));
         let script = Script::new(bash_array("units", programs) + include_str!("versions.sh"));
         let output = watch.within(goal.fleet.get(host).ok()?.run(script)).await.ok()?.ok()?.text();
         let found = output.lines().filter_map(|line| line.split_once(' ')).filter_map(|(unit, said)| {

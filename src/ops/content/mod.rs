@@ -9,6 +9,7 @@ mod keepalived;
 mod kubelet;
 mod nfs;
 mod pod_network;
+mod port_filter;
 mod registries;
 #[cfg(test)]
 mod tests;
@@ -84,6 +85,7 @@ pub async fn files(content: Content, target: &Target) -> Result<Vec<File>> {
         Content::RegistryTrust => vec![super::platform::registry::trust(&target.goal)?],
         Content::Kubelet => vec![kubelet::config(target)?],
         Content::KubeProxy => vec![kubelet::proxy_config(target)?],
+        Content::PortFilter => port_filter::files(target).await?,
         Content::PodNetwork => pod_network::files(target)?,
     })
 }

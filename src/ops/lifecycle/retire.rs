@@ -128,6 +128,9 @@ impl Op for Retire {
                 }
                 Retirement::Nfs => self.call("retire_nfs").await?,
             }
+            if !self.0.goal.cluster().filters_ports(self.0.host()?) {
+                self.call("retire_port_filter").await?;
+            }
         }
         Ok(())
     }

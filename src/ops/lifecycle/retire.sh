@@ -97,3 +97,10 @@ retire_nfs() {
   systemctl try-restart nfs-ganesha 2>/dev/null || true
   forget nfs-server nfs-ganesha
 }
+
+retire_port_filter() {
+  halt port-filter
+  forget port-filter
+  take_back '/etc/installer/port-filter*' $units/port-filter.service
+  systemctl daemon-reload
+}

@@ -13,7 +13,9 @@ use crate::ops::content::{File, HEADER};
 use crate::pki::Leaf;
 use crate::secret::Secret;
 
+/// The registry has no rights per user, so the nodes' login is known only to a second one that is read-only.
 const PORT: u16 = 5000;
+const PUSH_PORT: u16 = 5001;
 /// The registry checks the hash at every request, and 128 random bits need no stretching.
 const GENERATED_COST: u32 = 4;
 const CHOSEN_COST: u32 = 10;
@@ -26,7 +28,9 @@ pub(super) fn derived(goal: &Goal, purpose: &str) -> [u8; 16] {
 }
 
 fn password(goal: &Goal, user: &str) -> String {
-    hex::encode(derived(goal, &format!("password of {user}")))
+    let generation = goal.cluster().hosted.registry.password_generation;
+    let generation = if generation == 0 { String::new() } else { format!(", generation {generation}") };
+    hex::encode(derived(goal, &format!("password of {user}{generation}")))
 }
 
 /// The `Authorization` header of a generated login.
@@ -38,22 +42,25 @@ pub async fn secrets(goal: &Goal) -> Result<Vec<Value>> {
     let (cluster, namespace) = (goal.cluster(), namespace(AddOn::Registry));
     let generated = ["admin", "node"].map(|user| (user, password(goal, user), GENERATED_COST));
     let chosen = cluster.hosted.registry.users.iter().map(|(user, it)| (&**user, it.expose().to_owned(), CHOSEN_COST));
-    let mut htpasswd = String::new();
+    let (mut pull, mut push) = (String::new(), String::new());
     for (user, password, cost) in generated.into_iter().chain(chosen) {
         let hash = bcrypt::hash_with_salt(password, cost, derived(goal, &format!("salt of {user}")));
-        htpasswd += &format!("{user}:{}\n", hash.ok().context("a password cannot be hashed")?);
+        let line = format!("{user}:{}\n", hash.ok().context("a password cannot be hashed")?);
+        pull += &line;
+        push += if user == "node" { "" } else { &line };
     }
     let names = [format!("registry.{namespace}.svc"), cluster.network.registry_address().to_string()];
     Ok(vec![
         TlsSecret::of(AddOn::Registry).issued(goal, &Leaf::server("registry", names), &goal.pki.kubernetes).await?,
-        secrets::object("registry-users", &[("htpasswd", &htpasswd)]),
+        secrets::object("registry-users", &[("htpasswd", &pull), ("push.htpasswd", &push)]),
         secrets::object("registry-login", &[("username", "admin"), ("password", &password(goal, "admin"))]),
     ])
 }
 
 pub async fn values(goal: &Goal) -> Result<Value> {
     let cluster = goal.cluster();
-    let mut values = json!({"address": cluster.network.registry_address(), "port": PORT, "volume": null, "node": null});
+    let mut values = json!({"address": cluster.network.registry_address(), "volume": null, "node": null});
+    (values["port"], values["push_port"]) = (PORT.into(), PUSH_PORT.into());
     match cluster.nfs.volumes.iter().find(|volume| Some(&volume.name) == cluster.hosted.registry.volume.as_ref()) {
         Some(volume) => values["volume"] = json!({"name": volume.name, "size": volume.size, "modes": volume.modes()}),
         None => values["node"] = storage_node(goal).await?.into(),

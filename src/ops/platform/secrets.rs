@@ -7,7 +7,7 @@ use crate::kube::receipt::Entry;
 use crate::text::sha256_hex;
 
 const MOUNTED: &str = "mounted-";
-const MOUNTED_KEYS: [&str; 3] = ["tls.crt", "tls.key", "htpasswd"];
+const MOUNTED_KEYS: [&str; 4] = ["tls.crt", "tls.key", "htpasswd", "push.htpasswd"];
 
 pub fn object(name: &str, fields: &[(&str, &str)]) -> Value {
     let encoded = fields.iter().map(|(key, text)| ((*key).to_owned(), BASE64_STANDARD.encode(text).into()));

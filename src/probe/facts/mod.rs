@@ -46,6 +46,7 @@ const TRACES: &[&str] = &[
     "/etc/systemd/system/haproxy.service.d/installer.conf",
     "/etc/systemd/system/keepalived.service.d/installer.conf",
     "/etc/systemd/system/pod-network.service",
+    "/etc/systemd/system/port-filter.service",
     "/etc/systemd/system/kube*.service",
     "/etc/systemd/system/kubelet.service.d/*.conf",
     "/usr/lib/systemd/system/kubelet.service.d/*.conf",

@@ -1,0 +1,121 @@
+//! The nftables rules that keep etcd's ports and the NFS exports from whoever does not need them.
+
+use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
+
+use anyhow::Result;
+use ipnet::Ipv4Net;
+
+use super::{File, HEADER};
+use crate::cluster::{ETCD_CLIENT_PORT, ETCD_PEER_PORT, NFS_PORT, Role};
+use crate::ops::{Goal, Target};
+
+const RULES: &str = "/etc/installer/port-filter.nft";
+const MORE_RULES: &str = "/etc/installer/port-filter.d";
+const TABLE: &str = "ip installer_ports";
+/// A client fails at once, and preflight can tell this from a path that is cut.
+const REJECT: &str = "reject with tcp reset";
+
+pub async fn files(target: &Target) -> Result<Vec<File>> {
+    let (goal, cluster, host) = (&target.goal, target.goal.cluster(), target.host()?);
+    let (pods, is_member) = (cluster.network.pods, cluster.is_etcd_member(host));
+    let pods_use_etcd = cluster.catalog.services.iter().any(|service| service.etcd_client)
+        || cluster.network.etcd_clients.iter().any(|range| range.contains(&pods));
+    let etcd_ports = format!("{{ {ETCD_CLIENT_PORT}, {ETCD_PEER_PORT} }}");
+    let nodes = || sources(goal, cluster.nodes().iter().map(|node| &node.name));
+    let (mut input, mut forward) = (vec!["iif lo accept".to_owned()], Vec::new());
+    if is_member {
+        let members = sources(goal, &holders(target, Role::Etcd, "etcd").await);
+        let mut clients = sources(goal, &holders(target, Role::Master, "kube-apiserver").await);
+        clients.extend(&cluster.network.etcd_clients);
+        clients.extend(pods_use_etcd.then(|| nodes().into_iter().chain([pods])).into_iter().flatten());
+        input.extend([
+            format!("tcp dport {etcd_ports} ip saddr {} accept", set(members)),
+            format!("tcp dport {ETCD_CLIENT_PORT} ip saddr {} accept", set(clients)),
+            format!("tcp dport {ETCD_CLIENT_PORT} ip saddr @former_members accept"),
+            format!("tcp dport {etcd_ports} {REJECT}"),
+        ]);
+    }
+    // Pods leave their node with its address, so only that node can tell them from itself.
+    if is_member || host.has(Role::Master) {
+        let ports = if pods_use_etcd { ETCD_PEER_PORT.to_string() } else { etcd_ports };
+        let members = set(goal.etcd.iter().map(|(_, address)| (*address).into()));
+        forward.push(format!("ip saddr {pods} ip daddr {members} tcp dport {ports} {REJECT}"));
+    }
+    for server in cluster.hosts.iter().filter(|host| cluster.serves_nfs(host)) {
+        let address = goal.layout.member(&server.name)?.address;
+        forward.push(format!("ip saddr {pods} ip daddr {address} tcp dport {NFS_PORT} {REJECT}"));
+        if server.name == host.name {
+            input.push(format!("ip saddr {pods} tcp dport {NFS_PORT} {REJECT}"));
+            input.push(format!("ip saddr {} ip daddr != {address} tcp dport {NFS_PORT} {REJECT}", set(nodes())));
+        }
+    }
+    let chain = |hook: &str, rules: Vec<String>| {
+        let rules: String = rules.iter().map(|rule| format!("    {rule}\n")).collect();
+        format!("  chain {hook} {{\n    type filter hook {hook} priority filter;\n{rules}  }}\n")
+    };
+    let text = format!(
+        "{HEADER}table {TABLE}\ndelete table {TABLE}\ntable {TABLE} {{\n  set former_members {{ type ipv4_addr; }}\n{}{}}}\n\
+         include \"{MORE_RULES}/*.nft\"\n",
+        chain("input", input),
+        chain("forward", forward),
+    );
+    Ok(former_member(goal).filter(|_| is_member).into_iter().chain([File::public(RULES, text)]).collect())
+}
+
+/// A member that is removed while it is down keeps its data. Should it come back, its guard has to be able to ask
+/// whether that data is from before a restore.
+fn former_member(goal: &Goal) -> Option<File> {
+    let is_down = goal.facts(goal.inputs.operation.departing()?).is_none();
+    let address = goal.layout.departed.as_ref().filter(|it| is_down && it.roles.contains(&Role::Etcd))?.address;
+    let rule = format!("{HEADER}add element {TABLE} former_members {{ {address} }}\n");
+    Some(File::public(format!("{MORE_RULES}/{address}.nft"), rule))
+}
+
+/// The hosts that have the role, or may still have it: cutting one of those off could cost etcd its quorum.
+async fn holders(target: &Target, role: Role, unit: &str) -> Vec<String> {
+    let (goal, mut names) = (&target.goal, Vec::new());
+    for (name, member) in &goal.layout.members {
+        let is_giving_up = async || {
+            let script = format!("[[ -e /etc/systemd/system/{unit}.service ]] || echo gone");
+            goal.facts(name).is_some_and(|facts| facts.has_own_unit(unit))
+                && !target.on(name).read(&script).await.is_ok_and(|said| said.trim() == "gone")
+        };
+        if member.roles.is_empty() || member.roles.contains(&role) || is_giving_up().await {
+            names.push(name.clone());
+        }
+    }
+    names
+}
+
+/// The addresses from which these hosts' connections can come, which need not be the ones that they listen on.
+fn sources<'a>(goal: &Goal, hosts: impl IntoIterator<Item = &'a String>) -> BTreeSet<Ipv4Net> {
+    let (cluster, mut addresses) = (goal.cluster(), BTreeSet::<Ipv4Addr>::new());
+    let is_lasting = |address: &Ipv4Addr| {
+        !(address.is_loopback() || address.is_link_local() || Some(*address) == cluster.api.virtual_address)
+            && ![cluster.network.pods, cluster.network.services].iter().any(|range| range.contains(address))
+    };
+    for host in hosts {
+        addresses.extend(goal.layout.members.get(host).map(|member| member.address));
+        let own = goal.facts(host).into_iter().flat_map(|facts| facts.network.v4());
+        addresses.extend(own.map(|(address, _)| address).filter(is_lasting));
+    }
+    addresses.into_iter().map(Ipv4Net::from).collect()
+}
+
+/// nft refuses ranges that overlap.
+fn set(ranges: impl IntoIterator<Item = Ipv4Net>) -> String {
+    let ranges: BTreeSet<Ipv4Net> = ranges.into_iter().map(|range| range.trunc()).collect();
+    let widest = ranges.iter().filter(|range| !ranges.iter().any(|other| other != *range && other.contains(*range)));
+    let words: Vec<String> = widest.map(|range| range.to_string().trim_end_matches("/32").to_owned()).collect();
+    format!("{{ {} }}", words.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_set_has_no_ranges_that_overlap() {
+        let ranges = ["10.0.0.7/32", "10.0.0.9/24", "10.0.0.0/24", "10.1.0.32/32"].map(|range| range.parse().unwrap());
+        assert_eq!(super::set(ranges), "{ 10.0.0.0/24, 10.1.0.32 }");
+    }
+}
