@@ -49,6 +49,27 @@ pub fn a_pushed_image_runs_on_another_node(cluster: &Cluster) {
     cluster.seat(&push).ok();
     cluster.sees("kubectl exec pushed -- cat /tmp/index.html", "pushed\n");
     cluster.lab.host("infra1", "ls /var/lib/installer-registry/docker/registry/v2/repositories/team").ok().says("web");
+
+    let login = nodes_login(cluster);
+    let from_node = |method: &str, path: &str| {
+        let address = cluster.seat("kubectl -n installer-registry get service registry -o jsonpath={.spec.clusterIP}");
+        let curl =
+            format!("curl -sS -m 5 --cacert /etc/kubernetes/pki/ca.crt -o /dev/null -w %{{http_code}} -X {method}");
+        let url = format!("https://{}:{path}", address.text());
+        cluster.lab.host("master1", &format!("{curl} -H 'Accept: {kind}' -H '{login}' {url}")).text()
+    };
+    cluster.lab.apt_install("master1", "curl");
+    let manifest = format!("v2/team/web/manifests/sha256:{}", installer::text::sha256_hex(manifest.to_string()));
+    for (method, path) in [("POST", "v2/team/web/blobs/uploads/"), ("DELETE", &manifest)] {
+        assert_eq!([5000, 5001].map(|port| from_node(method, &format!("{port}/{path}"))), ["405", "401"]);
+    }
+    assert_eq!(from_node("GET", &format!("5000/{manifest}")), "200");
+}
+
+/// As a header.
+pub fn nodes_login(cluster: &Cluster) -> String {
+    let file = "/etc/containerd/certs.d/registry.apps.lab.test/hosts.toml";
+    format!("Authorization: {}", cluster.lab.host("master1", &format!("grep -o 'Basic [^\"]*' {file}")).text())
 }
 
 pub fn the_export_is_read_by_a_node_and_by_no_other_host(cluster: &Cluster) {

@@ -7,7 +7,9 @@ mod input;
 mod live_olm;
 mod proofs;
 mod renewal;
+mod secrets;
 mod site;
+mod tenants;
 mod users;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -79,13 +81,17 @@ fn the_platform_without_olm_is_installed_changed_and_removed() {
 
 fn go_through_stages(wanted: fn(&str) -> bool) {
     let cluster = Cluster { lab: Lab::fresh(PLATFORM), files: Scratch::new() };
-    let stages: [Stage; 12] = [
+    let stages: [Stage; 16] = [
         ("install", install),
         ("router", hosted::an_application_is_reached_over_tls),
         ("registry", hosted::a_pushed_image_runs_on_another_node),
         ("data", hosted::the_hosts_with_the_images_and_the_volumes_cannot_leave),
         ("users", users::a_user_can_do_what_the_role_allows_and_no_more),
         ("nfs", hosted::the_export_is_read_by_a_node_and_by_no_other_host),
+        ("ports", tenants::etcd_and_nfs_admit_no_pod),
+        ("existing", tenants::what_ran_before_the_rules_keeps_running),
+        ("tenants", tenants::the_admin_of_a_namespace_stays_inside_it),
+        ("secrets", secrets::none_reaches_a_bundle_a_report_a_journal_the_output_or_the_process_list),
         ("settings", site::the_sites_own_settings_take_effect),
         ("proofs", proofs::each_names_what_is_broken),
         ("helm", catalog::a_release_that_was_cut_short_is_finished),

@@ -27,10 +27,17 @@ pub fn the_sites_own_settings_take_effect(cluster: &Cluster) {
         certificate = {{ cert = "apps.pem", key = "apps.pem" }}
         [hosted.registry]
         users = {{ ci = "{PASSWORD}" }}
+        password_generation = 1
         [[access.openid]]
         issuer = "{}"
         client_id = "cluster"
         groups_claim = "teams"
+        ca = "site-ca.crt"
+        [[access.openid]]
+        issuer = "{0}/partner"
+        client_id = "cluster"
+        groups_claim = "teams"
+        prefix = ""
         ca = "site-ca.crt""#,
         Provider::ISSUER
     );
@@ -41,7 +48,8 @@ pub fn the_sites_own_settings_take_effect(cluster: &Cluster) {
         text.replace("Good morning", "Good evening") + &more
     });
     let mounted = || cluster.seat("kubectl get secrets -A -o name | grep mounted-").text();
-    let before = mounted();
+    let password = "kubectl -n installer-registry get secret registry-login -o jsonpath={.data.password} | base64 -d";
+    let (before, old_password, old_login) = (mounted(), cluster.seat(password).text(), hosted::nodes_login(cluster));
     let foreseen = cluster.apply(&inventory, &["--dry-run"]).ok().says("upgrade Helm release greeter/greeter");
     let applied = cluster.apply(&inventory, &[]).ok().says("delete RoleBinding team/installer:users:edit");
     for run in [foreseen, applied] {
@@ -55,16 +63,25 @@ pub fn the_sites_own_settings_take_effect(cluster: &Cluster) {
     let curl = "curl -sS -m 5 --cacert site-ca.crt";
     cluster.sees(&format!("{curl} https://greeter.apps.lab.test/"), "Good evening");
     cluster.sees(&format!("{curl} -u ci:{PASSWORD} https://registry.apps.lab.test/v2/_catalog"), "team/web");
+    let as_admin = |password: &str| format!("{curl} -u admin:{password} https://registry.apps.lab.test/v2/_catalog");
+    cluster.seat(&as_admin(&old_password)).says("UNAUTHORIZED");
+    cluster.seat(&as_admin(&format!("$({password})"))).says("team/web");
+    assert_ne!(hosted::nodes_login(cluster), old_login);
     cluster.seat("curl -fsS -m 5 --cacert cluster-ca.crt https://api.lab.test:8443/readyz").ok();
     cluster.seat("kubectl auth can-i --as builder --as-group developers -n team get configmaps").exits(1).says("no");
 
-    let with = |audience, path| {
-        let token = provider.token(audience);
+    let with_token = |token: String, path: &str| {
         format!("{curl} -H 'Authorization: Bearer {token}' https://k8s.lab.test:8443/api/v1/namespaces/team/{path}")
     };
+    let with = |audience, path| with_token(provider.token("", audience, "audit"), path);
     cluster.sees(&with("cluster", "configmaps"), "\"mine\"");
     cluster.seat(&with("cluster", "secrets")).says(r#"User \"oidc:reader\" cannot list"#);
     cluster.seat(&with("another", "configmaps")).says("Unauthorized");
+    let as_partner = |group| with_token(provider.token("/partner", "cluster", group), "configmaps");
+    cluster.sees(&as_partner("audit"), r#"User \"reader\" cannot list"#);
+    for group in ["oidc:audit", "installer:cluster-admins", "system:masters"] {
+        cluster.seat(&as_partner(group)).says("Unauthorized");
+    }
 
     // A stand-in for Headlamp shows the way to it, and what a visitor without a token could get.
     cluster.sees(&format!("{curl} https://console.apps.lab.test/"), "pushed");

@@ -17,7 +17,7 @@ pub fn a_user_can_do_what_the_role_allows_and_no_more(cluster: &Cluster) {
     }
 }
 
-/// An OpenID provider: a key, and its two documents on a web server behind the router.
+/// Two OpenID issuers, the second at `/partner`: a key, and their documents on a web server behind the router.
 pub struct Provider(EcdsaKeyPair);
 
 impl Provider {
@@ -28,10 +28,12 @@ impl Provider {
         let (x, y) = key.public_key().as_ref()[1..].split_at(32);
         let [x, y] = [x, y].map(|half| BASE64_URL_SAFE_NO_PAD.encode(half));
         let keys = json!({"keys": [{"kty": "EC", "crv": "P-256", "alg": "ES256", "x": x, "y": y}]});
-        let discovery = json!({"issuer": Self::ISSUER, "jwks_uri": format!("{}/keys", Self::ISSUER)});
-        let serve = format!(
-            "cd /tmp; mkdir .well-known; echo '{discovery}' >.well-known/openid-configuration; echo '{keys}' >keys; httpd -f"
-        );
+        let discovery = |path: &str| {
+            let issuer = format!("{}{path}", Self::ISSUER);
+            let document = json!({"issuer": issuer, "jwks_uri": format!("{}/keys", Self::ISSUER)});
+            format!("mkdir -p .{path}/.well-known; echo '{document}' >.{path}/.well-known/openid-configuration")
+        };
+        let serve = format!("cd /tmp; {}; {}; echo '{keys}' >keys; httpd -f", discovery(""), discovery("/partner"));
         let script = format!(
             "kubectl run id --image docker.io/library/busybox:1.37.0 --port 80 --expose --command -- sh -c {}
             kubectl create ingress id --rule 'id.apps.lab.test/*=id:80'",
@@ -41,10 +43,9 @@ impl Provider {
         Self(key)
     }
 
-    pub fn token(&self, audience: &str) -> String {
+    pub fn token(&self, path: &str, audience: &str, group: &str) -> String {
         let part = |value: Value| BASE64_URL_SAFE_NO_PAD.encode(value.to_string());
-        let claims =
-            json!({"iss": Self::ISSUER, "aud": audience, "sub": "reader", "teams": ["audit"], "exp": 1u64 << 32});
+        let claims = json!({"iss": format!("{}{path}", Self::ISSUER), "aud": audience, "sub": "reader", "teams": [group], "exp": 1u64 << 32});
         let signed = format!("{}.{}", part(json!({"alg": "ES256"})), part(claims));
         let signature = self.0.sign(&aws_lc_rs::rand::SystemRandom::new(), signed.as_bytes()).unwrap();
         format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature))
