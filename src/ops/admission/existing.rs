@@ -57,7 +57,9 @@ impl ExistingWorkloads {
     pub(super) async fn look(&mut self) -> Result<Vec<Change>> {
         let goal = &self.target.goal;
         let lists = futures::future::try_join_all(WORKLOADS.map(|collection| goal.api.list(collection))).await?;
-        let workloads: Vec<Value> = lists.into_iter().flatten().filter(counts).collect();
+        let mut workloads: Vec<Value> = lists.into_iter().flatten().filter(counts).collect();
+        // The scheduler wrote it.
+        workloads.iter_mut().filter(|it| it["kind"] == "Pod").for_each(|pod| pod["spec"]["nodeName"] = Value::Null);
         self.pending = exemptions::missing(goal, exemptions::needed(goal.cluster(), &workloads, ""), &[]).await?;
         Ok(self.pending.iter().map(Exemption::change).collect())
     }

@@ -50,20 +50,18 @@ pub fn a_pushed_image_runs_on_another_node(cluster: &Cluster) {
     cluster.sees("kubectl exec pushed -- cat /tmp/index.html", "pushed\n");
     cluster.lab.host("infra1", "ls /var/lib/installer-registry/docker/registry/v2/repositories/team").ok().says("web");
 
-    let login = nodes_login(cluster);
-    let from_node = |method: &str, path: &str| {
-        let address = cluster.seat("kubectl -n installer-registry get service registry -o jsonpath={.spec.clusterIP}");
-        let curl =
-            format!("curl -sS -m 5 --cacert /etc/kubernetes/pki/ca.crt -o /dev/null -w %{{http_code}} -X {method}");
-        let url = format!("https://{}:{path}", address.text());
-        cluster.lab.host("master1", &format!("{curl} -H 'Accept: {kind}' -H '{login}' {url}")).text()
-    };
-    cluster.lab.apt_install("master1", "curl");
+    // The nodes connect to the Service's port 5000, and the router to its other one.
     let manifest = format!("v2/team/web/manifests/sha256:{}", installer::text::sha256_hex(manifest.to_string()));
-    for (method, path) in [("POST", "v2/team/web/blobs/uploads/"), ("DELETE", &manifest)] {
-        assert_eq!([5000, 5001].map(|port| from_node(method, &format!("{port}/{path}"))), ["405", "401"]);
-    }
-    assert_eq!(from_node("GET", &format!("5000/{manifest}")), "200");
+    let with_the_nodes_login = format!(
+        r#"kubectl -n installer-registry port-forward service/registry 5000 5001 >/dev/null & trap "kill $!" EXIT
+        send() {{ curl -sk --retry 9 --retry-connrefused -o /dev/null -w '%{{http_code}} ' -H 'Accept: {kind}' -H '{}' "$@"; }}
+        for port in 5000 5001; do
+          send -X POST https://127.0.0.1:$port/v2/team/web/blobs/uploads/
+          for method in DELETE GET; do send -X $method https://127.0.0.1:$port/{manifest}; done
+        done"#,
+        nodes_login(cluster)
+    );
+    assert_eq!(cluster.seat(&with_the_nodes_login).text(), "405 405 200 401 401 401");
 }
 
 /// As a header.
