@@ -20,13 +20,17 @@ fn lost_keys_and_lost_data_are_refused_until_a_restore() {
 
     lab.host("m1", "kubectl create secret generic kept --from-literal=word=remembered").ok();
     let backup = scratch.path("site.backup");
-    run(&lab, &site, &["backup", &backup, "--no-encryption"]).ok();
+    let key = scratch.path("key");
+    lab.seat(&format!("ssh-keygen -q -t ed25519 -N '' -f {key}")).ok();
+    run(&lab, &site, &["backup", &backup]).exits(2).finding("backup.needs-key");
+    run(&lab, &site, &["backup", &backup, "--recipients-file", &format!("{key}.pub")]).ok();
+    assert!(std::fs::read(&backup).unwrap().starts_with(b"age-encryption.org/v1\n"));
     lab.host("m1", "rm /etc/kubernetes/pki/encryption.json").ok();
     run(&lab, &site, &["apply"]).exits(3).finding("pki.lost");
     lose_etcd_data(&lab, "m1");
     run(&lab, &site, &["apply"]).exits(3).finding("etcd.data-lost");
 
-    run(&lab, &site, &["restore", &backup, "--yes"]).ok();
+    run(&lab, &site, &["restore", &backup, "--yes", "--identity", &key]).ok();
     assert_eq!(lab.host("m1", "kubectl get secret kept -o jsonpath={.data.word} | base64 -d").text(), "remembered");
     assert_eq!(record(&lab, "m1", "etcd")["cluster_id"], etcd_id());
     lose_etcd_data(&lab, "m1");

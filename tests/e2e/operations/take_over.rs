@@ -15,7 +15,14 @@ fn a_released_cluster_is_taken_over_and_its_journal_resumes_and_its_backup_resto
     let released = |words: &[&str]| Run::of(&mut lab.seat_command(&[&[&*binary], words, &["-i", &site]].concat()));
     released(&["apply"]).ok();
     lab.host("m1", "kubectl create configmap kept").ok();
-    released(&["backup", &backup]).ok();
+    let agent = r#"kubectl create namespace agent; kubectl -n agent create deployment agent --image a
+        kubectl -n agent patch deployment agent -p '{"spec":{"template":{"spec":{"hostPID":true}}}}'
+        kubectl -n agent set image deployment agent a=docker.io/library/busybox:1.37.0
+        kubectl -n agent patch deployment agent -p '{"spec":{"template":{"spec":{"containers":[{"name":"a","command":["sleep","999"]}]}}}}'"#;
+    lab.host("m1", agent).ok();
+    let restarts = "kubectl -n agent rollout restart deployment agent; kubectl -n agent rollout status deployment agent --timeout 60s";
+    let passphrase = scratch.write("passphrase", "open sesame\n");
+    released(&["backup", &backup, "--passphrase-file", &passphrase]).ok();
     assert_eq!(record(&lab, "m1", "cluster")["version"], 1);
 
     let pods = || lab.host("m1", "kubectl -n kube-system get pods -l k8s-app=kube-dns -o name").text();
@@ -26,11 +33,14 @@ fn a_released_cluster_is_taken_over_and_its_journal_resumes_and_its_backup_resto
     let taken = run(&lab, &site, &["resume"]).ok().says("(`apply --skip-check host.memory`)");
     assert!(taken.findings().iter().all(|finding| !finding.id.starts_with("cluster.")), "{taken}");
     assert_eq!(pods(), before);
+    assert!(taken.finding("security.exempt-namespace").evidence[0].ends_with("Deployment agent (hostPID)"));
+    lab.host("m1", restarts).ok();
     run(&lab, &site, &["certs", "check", "--within", "400"]).ok();
     assert_eq!(["m1", "n1"].map(|host| record(&lab, host, "cluster")["version"].clone()), [2, 2]);
     assert_eq!(run(&lab, &site, &["apply"]).ok().finished()["changed"], 0);
 
     lose_etcd_data(&lab, "m1");
-    run(&lab, &site, &["restore", &backup, "--yes"]).ok();
+    run(&lab, &site, &["restore", &backup, "--yes", "--passphrase-file", &passphrase]).ok();
+    lab.host("m1", restarts).ok();
     lab.host("m1", "kubectl get configmap kept").ok();
 }

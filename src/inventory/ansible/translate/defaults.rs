@@ -12,9 +12,8 @@ type Default = (&'static str, &'static str, u32, Topic, Concern);
 
 const OPENSHIFT: &[Default] = &[
     ("SecurityContextConstraints", "on", 0, topics::POD_SECURITY, Security),
-    ("the namespace ownership check", "on", 0, topics::HOST_NAMES, Security),
+    ("the namespace ownership check", "on", 0, topics::HOST_NAMES, Feature),
     ("registry authorization", "on", 0, topics::REGISTRY_ACCESS, Security),
-    ("openshift_master_external_ip_network_cidrs", "empty", 0, topics::EXTERNAL_IPS, Security),
     ("os_firewall_enabled", "true", 0, topics::FIREWALL, Security),
     ("osm_project_request_template", "built in", 0, topics::PROJECTS, Feature),
     ("openshift_cluster_monitoring_operator_install", "true", 11, topics::MONITORING, Feature),

@@ -66,9 +66,7 @@ fn the_keys_by_which_masters_remember_consent_never_change() {
             "logins:openshift_master_identity_providers:LDAPPasswordIdentityProvider",
             "default-node-selector:osm_default_node_selector",
             "pod-security:SecurityContextConstraints",
-            "host-name-ownership:the namespace ownership check",
             "registry-access:registry authorization",
-            "external-ips:openshift_master_external_ip_network_cidrs",
             "host-firewall:os_firewall_enabled",
         ]
     );
@@ -140,12 +138,9 @@ fn a_default_counts_like_a_written_setting_and_no_loss_is_invented() {
 
 #[test]
 fn what_the_settings_file_provides_is_not_lost() {
-    let flags = "kubernetes.api_server_flags.enable-admission-plugins = 'NodeRestriction,DenyServiceExternalIPs'";
-    let hosts = format!("{SPLIT}openshift_master_external_ip_network_cidrs=['192.0.2.0/24']");
-    assert_eq!(report(&hosts, "").concern("external-ips"), Some(Concern::Security));
-    let report = report_of(&[("hosts", &hosts), ("settings.toml", flags)]);
-    assert_eq!(report.concern("external-ips"), None);
-    report.assert_variable("openshift_master_external_ip_network_cidrs", Status::Translated, &[]);
+    assert_eq!(report(SPLIT, "").concern("registry-access"), Some(Concern::Security));
+    let report = report_of(&[("hosts", SPLIT), ("settings.toml", "hosted.registry.enabled = false")]);
+    assert_eq!(report.concern("registry-access"), None);
 }
 
 #[test]

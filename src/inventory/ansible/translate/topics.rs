@@ -26,11 +26,6 @@ fn has_own_network(cluster: &Cluster) -> bool {
     cluster.network.provider == NetworkProvider::None
 }
 
-fn admits_with(cluster: &Cluster, plugin: &str) -> bool {
-    let plugins = cluster.kubernetes.api_server_flags.get("enable-admission-plugins");
-    plugins.is_some_and(|plugins| plugins.split(',').any(|name| name.trim() == plugin))
-}
-
 fn kubelets_have(cluster: &Cluster, field: &str) -> bool {
     cluster.kubernetes.kubelet.contains_key(field) || cluster.hosts.iter().any(|host| host.kubelet.contains_key(field))
 }
@@ -55,7 +50,7 @@ pub const OPENID_OPTIONS: Topic = topic(
 );
 pub const POD_SECURITY: Topic = topic(
     "pod-security",
-    "SCCs or Pod Security defaults, without which any team can run a privileged pod",
+    "SCCs, or Pod Security above `baseline`, which refuses privileged pods but lets a container run as root",
     "For each team, run `kubectl label namespace NAME pod-security.kubernetes.io/enforce=restricted`.",
 );
 pub const NODE_SELECTOR: Topic = topic(
@@ -68,21 +63,17 @@ pub const PROJECTS: Topic = topic(
     "self-service projects and the project template",
     "Give each team a `namespace` in `[[access.bindings]]`, and its quotas as `manifests` in `[[catalog.services]]`.",
 );
-pub const EXTERNAL_IPS: Topic = topic(
-    "external-ips",
-    "the ban on Services' `externalIPs`",
-    "Set `kubernetes.api_server_flags.enable-admission-plugins = \"NodeRestriction,DenyServiceExternalIPs\"`.",
-)
-.unless(|cluster| admits_with(cluster, "DenyServiceExternalIPs"));
+pub const EXTERNAL_IPS: Topic =
+    topic("external-ips", "`externalIPs` in teams' Services", "Have an administrator set them.");
 pub const HOST_NAMES: Topic = topic(
     "host-name-ownership",
-    "the router's check that a host name belongs to one namespace",
-    "Limit Ingress hosts with a ValidatingAdmissionPolicy, as `manifests` in `[[catalog.services]]`.",
+    "any free host name for whichever project claims it first",
+    "A team may use `*-NAMESPACE` under the apps domain. Give it other names in `access.host_names`.",
 )
 .unless(|cluster| !cluster.has(AddOn::Router));
 pub const REGISTRY_ACCESS: Topic = topic(
     "registry-access",
-    "the registry's rights by project: every login may push, and every pod may pull, any image",
+    "the registry's rights by project: every user may push, and every pod may pull, any image",
     "Give `hosted.registry.users` only to your build system, or set `openshift_hosted_manage_registry=false`.",
 )
 .unless(|cluster| !cluster.has(AddOn::Registry));
