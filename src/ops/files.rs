@@ -87,7 +87,7 @@ fn difference(wanted: &File, held: Option<&HostFile>) -> Option<Change> {
         _ => change.summary += &wanted.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default(),
     }
     let old = held.map_or("", |held| &held.text);
-    let was_private = held.is_some_and(|held| held.mode & 0o004 == 0);
+    let was_private = held.is_some_and(|held| held.mode & 0o004 == 0) && !wanted.is_plain;
     let is_pem = old.contains("-----BEGIN") || wanted.text.contains("-----BEGIN");
     if !wanted.is_secret() && !was_private && !is_pem {
         change.diff =

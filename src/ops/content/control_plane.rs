@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{File, pki_path};
+use super::{CIPHER_SUITES, File, pki_path};
 use crate::cluster::paths::ETCD_DATA_DIR;
 use crate::cluster::{ETCD_CLIENT_PORT, ETCD_PEER_PORT, Flags, NetworkProvider};
 use crate::ops::{Target, values};
@@ -31,7 +31,7 @@ impl Unit<'_> {
         values["unit"] =
             json!({"name": name, "description": description, "after": after, "settings": settings, "flags": flags});
         let text = target.goal.inputs.templates.render("units/control-plane.service", &values)?;
-        Ok(File::public(format!("/etc/systemd/system/{name}.service"), text))
+        Ok(File::public(format!("/etc/systemd/system/{name}.service"), text).for_root_alone())
     }
 }
 
@@ -82,6 +82,7 @@ pub fn api_server(target: &Target) -> Result<File> {
         "tls-cert-file": pki_path("apiserver.crt"),
         "tls-private-key-file": pki_path("apiserver.key"),
         "client-ca-file": pki_path("ca.crt"),
+        "tls-cipher-suites": CIPHER_SUITES.join(","),
         "etcd-servers": members.join(","),
         "etcd-cafile": pki_path("etcd/ca.crt"),
         "etcd-certfile": pki_path("apiserver-etcd-client.crt"),

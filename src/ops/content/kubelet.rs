@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{File, pki_path};
+use super::{CIPHER_SUITES, File, pki_path};
 use crate::cluster::{Cluster, Host, Role, overlay};
-use crate::ops::Target;
+use crate::ops::{Target, values};
 
 pub fn config(target: &Target) -> Result<File> {
     let cluster = target.goal.cluster();
@@ -22,6 +22,7 @@ pub fn config(target: &Target) -> Result<File> {
         "readOnlyPort": 0,
         "tlsCertFile": pki_path("kubelet-server.crt"),
         "tlsPrivateKeyFile": pki_path("kubelet-server.key"),
+        "tlsCipherSuites": CIPHER_SUITES,
         "rotateCertificates": true,
         "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
         "cgroupDriver": "systemd",
@@ -36,7 +37,12 @@ pub fn config(target: &Target) -> Result<File> {
     if !["systemReserved", "kubeReserved", "reservedMemory"].iter().any(|field| theirs.contains_key(*field)) {
         ours["systemReserved"] = reserved(cluster, target.host()?, target.facts()?.machine.memory);
     }
-    Ok(File::json("/etc/kubernetes/kubelet-config.json", &overlay(ours, &theirs)))
+    Ok(File::json("/etc/kubernetes/kubelet-config.json", &overlay(ours, &theirs)).for_root_alone())
+}
+
+pub fn unit(target: &Target) -> Result<File> {
+    let text = target.goal.inputs.templates.render("units/kubelet.service", &values::for_template(target)?)?;
+    Ok(File::public("/etc/systemd/system/kubelet.service", text).for_root_alone())
 }
 
 /// What pods must leave to the system, and to the control plane, which runs outside them.

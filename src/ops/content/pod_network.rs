@@ -34,6 +34,6 @@ pub fn files(target: &Target) -> Result<Vec<File>> {
     Ok(vec![
         File::public("/etc/installer/pod-network.env", settings),
         File::public("/etc/installer/pod-network.peers", peers.collect::<String>()),
-        File::json("/etc/cni/net.d/10-installer.conflist", &plugins),
+        File::json("/etc/cni/net.d/10-installer.conflist", &plugins).for_root_alone(),
     ])
 }
