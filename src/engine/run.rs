@@ -76,7 +76,7 @@ impl Run {
             dry_run: self.dry_run,
             phases,
             settings: settings::digests(&self.inputs),
-            choices: self.choices.clone(),
+            choices: Box::new(self.choices.clone()),
         });
     }
 

@@ -41,7 +41,7 @@ pub enum Event {
         /// A digest of each setting, so that a later run can say which were edited.
         settings: std::collections::BTreeMap<String, String>,
         #[serde(default)]
-        choices: Choices,
+        choices: Box<Choices>,
     },
     /// The cluster that the run acts on, told before its first change.
     Identified {

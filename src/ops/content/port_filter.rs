@@ -92,8 +92,9 @@ async fn holders(target: &Target, role: Role, unit: &str) -> Vec<String> {
 fn sources<'a>(goal: &Goal, hosts: impl IntoIterator<Item = &'a String>) -> BTreeSet<Ipv4Net> {
     let (cluster, mut addresses) = (goal.cluster(), BTreeSet::<Ipv4Addr>::new());
     let is_lasting = |address: &Ipv4Addr| {
-        !(address.is_loopback() || address.is_link_local() || Some(*address) == cluster.api.virtual_address)
-            && ![cluster.network.pods, cluster.network.services].iter().any(|range| range.contains(address))
+        let is_the_clusters = [cluster.network.pods, cluster.network.services].iter().any(|it| it.contains(address));
+        !(is_the_clusters || address.is_loopback() || address.is_link_local())
+            && Some(*address) != cluster.api.virtual_address
     };
     for host in hosts {
         addresses.extend(goal.layout.members.get(host).map(|member| member.address));
