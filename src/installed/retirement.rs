@@ -44,7 +44,7 @@ impl Installed {
                 lost(Role::LoadBalancer).then_some(Retirement::Balancer),
                 lost(Role::Master).then_some(Retirement::Master),
                 lost(Role::Etcd).then_some(Retirement::Etcd),
-                lost(Role::Nfs).then_some(Retirement::Nfs),
+                (installed.present.contains(&Role::Nfs) && !cluster.serves_nfs(host)).then_some(Retirement::Nfs),
             ],
         };
         all.into_iter().flatten().collect()

@@ -196,6 +196,14 @@ spec:
         '. Give the Ingress, its Services and its Secrets names that do not start with ' +
         variables.other.substring(size(variables.own) + 1)
       reason: Forbidden
+    # The router offers a certificate for every name in it, and no policy can read those.
+    - expression: >-
+        variables.given[0].exists(name, name != '') || object.spec.?tls.orValue([]).all(tls, !has(tls.secretName) ||
+        oldObject != null && oldObject.spec.?tls.orValue([]).exists(old, old.?secretName.orValue('') == tls.secretName))
+      message: >-
+        only a namespace that has been given a host name may bring its own certificate. Leave out secretName: the
+        router's certificate covers the apps domain
+      reason: Forbidden
     # The router writes this annotation into its rule as it is.
     - expression: >-
         variables.unchanged || object.metadata.?annotations.orValue({}).all(key,

@@ -70,12 +70,17 @@ impl Claims {
                 had.contains(host)
                     || cluster.access.host_names.get(own).is_some_and(|it| it.iter().any(|it| it == host))
             };
+            // A namespace may bring a certificate only if it has been given a name.
+            let keeps_certificate =
+                !is_enforced && items(ingress, "/spec/tls").iter().any(|tls| tls["secretName"].is_string());
             let rules = items(ingress, "/spec/rules").iter().filter(|rule| rule["http"].is_object());
             for host in rules.map(|rule| text_at(rule, "/host")).filter(|host| !is_given(host)) {
                 if host.is_empty() || host == format!("*.{domain}") || reserved(cluster).iter().any(|it| it == host) {
                     let host = if host.is_empty() { "any host" } else { host };
                     claims.intruders.extend((!is_enforced).then(|| format!("{}: {host}", describe(ingress))));
-                } else if owner_by_suffix(host, domain, namespaces).map_or(!is_enforced, |owner| owner != own) {
+                } else if keeps_certificate
+                    || owner_by_suffix(host, domain, namespaces).map_or(!is_enforced, |owner| owner != own)
+                {
                     let [_, new] = claims.names.entry(own.to_owned()).or_insert_with(|| [had.clone(), BTreeSet::new()]);
                     new.insert(host.to_owned());
                 }
@@ -115,5 +120,8 @@ mod tests {
         assert_eq!(first.intruders.len(), 2);
         let later = Claims::of(&cluster, &namespaces, &ingress, true);
         assert_eq!(Vec::from_iter(&later.names["team"][1]), ["a-blue-team.apps.test"]);
+        let [mut secured] = ingress;
+        secured["spec"]["tls"] = json!([{"secretName": "own"}]);
+        assert!(Claims::of(&cluster, &namespaces, &[secured], false).names["team"][1].contains(hosts[0]));
     }
 }

@@ -89,3 +89,13 @@ pub fn the_hosts_with_the_images_and_the_volumes_cannot_leave(cluster: &Cluster)
     let foreseen = cluster.lab.installer(&["remove", "-i", &without_registry, "infra1", "--dry-run"]);
     foreseen.ok().says("-  CLIENT { Clients = 198.18.0.21;");
 }
+
+pub fn the_last_volume_to_leave_is_no_longer_exported(cluster: &Cluster) {
+    let text = std::fs::read_to_string(cluster.files.path("lab-platform.toml")).unwrap();
+    let text = text.replace("[[nfs.volumes]]\nname = \"data\"\nsize = \"10Gi\"", "");
+    cluster.apply(&cluster.files.write("lab-platform.toml", text), &[]).ok().says("end the NFS exports");
+    assert!(
+        !cluster.lab.host("infra1", "timeout 5 nfs-cat 'nfs://198.18.0.9/exports/data/note?version=4'").succeeded()
+    );
+    cluster.lab.host("lb2", "cat /exports/data/note; systemctl is-active port-filter").exits(4).says("exported");
+}

@@ -81,7 +81,7 @@ fn the_platform_without_olm_is_installed_changed_and_removed() {
 
 fn go_through_stages(wanted: fn(&str) -> bool) {
     let cluster = Cluster { lab: Lab::fresh(PLATFORM), files: Scratch::new() };
-    let stages: [Stage; 16] = [
+    let stages: [Stage; 17] = [
         ("install", install),
         ("router", hosted::an_application_is_reached_over_tls),
         ("registry", hosted::a_pushed_image_runs_on_another_node),
@@ -97,6 +97,7 @@ fn go_through_stages(wanted: fn(&str) -> bool) {
         ("helm", catalog::a_release_that_was_cut_short_is_finished),
         ("olm", catalog::olm_objects_are_accepted_and_waited_for),
         ("removal", catalog::what_left_the_inventory_goes_on_request),
+        ("unexport", hosted::the_last_volume_to_leave_is_no_longer_exported),
         ("failover", the_api_survives_the_balancer_that_holds_the_address),
     ];
     // Each stage builds on those before it, so after one has failed the rest would only wait for their time-outs.

@@ -15,6 +15,10 @@ const SITE: &str = r#"
     role = "cluster-admin"
     users = ["owner"]
     namespace = "shop"
+    [[access.bindings]]
+    role = "edit"
+    users = ["owner"]
+    namespace = "blue-shop"
     [access.host_names]
     shop = ["*.shop.test"]
     team = ["sale-shop.apps.lab.test"]
@@ -109,6 +113,9 @@ pub fn the_admin_of_a_namespace_stays_inside_it(cluster: &Cluster) {
     ] {
         refused(&arguments, why);
     }
+    refused("-n blue-shop create ingress web --rule 'web-blue-shop.apps.lab.test/*=web:80,tls=own'", "own certificate");
+    as_owner(cluster, "-n blue-shop create ingress web --rule 'web-blue-shop.apps.lab.test/*=web:80,tls'").ok();
+    as_owner(cluster, "create ingress own --rule 'own.shop.test/*=web:80,tls=own'").ok();
     as_owner(cluster, "delete ingress old").ok();
     let names = ["my-web-shop.apps.lab.test", "www.shop.test", "old.example.test"];
     let rules = names.map(|name| format!("--rule '{name}/*=web:80,tls'")).join(" ");

@@ -113,7 +113,8 @@ fn a_default_counts_like_a_written_setting_and_no_loss_is_invented() {
         (SPLIT, "openshift_docker_insecure_registries=172.30.0.0/16", "registries", None),
         (SPLIT, "openshift_docker_insecure_registries=172.30.0.0/16,images.example.com", "registries", Some(Feature)),
         (SPLIT, "os_firewall_enabled=false", "host-firewall", None),
-        (SPLIT, "openshift_master_external_ip_network_cidrs=['0.0.0.0/0']", "external-ips", None),
+        (SPLIT, "openshift_master_external_ip_network_cidrs=['0.0.0.0/0']", "external-ips", Some(Feature)),
+        (SPLIT, "", "external-ips", None),
         (SPLIT, "openshift_hosted_manage_registry=false", "registry-access", None),
         (
             SPLIT,
