@@ -1,6 +1,7 @@
 //! Text that must never be printed, and bytes that cannot be guessed.
 
 use std::fmt;
+use std::cell::RefCell;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
@@ -30,8 +31,20 @@ impl fmt::Debug for Secret {
 
 impl Serialize for Secret {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        SEEN.with_borrow_mut(|seen| seen.iter_mut().for_each(|seen| seen.push(self.clone())));
         serializer.serialize_str(Self::MASK)
     }
+}
+
+thread_local! {
+    /// Set while [`find_in`] runs.
+    static SEEN: RefCell<Option<Vec<Secret>>> = const { RefCell::new(None) };
+}
+
+/// A value as JSON, masked, and every [`Secret`] anywhere in it.
+pub fn find_in(value: &impl Serialize) -> (serde_json::Value, Vec<Secret>) {
+    SEEN.set(Some(Vec::new()));
+    (serde_json::to_value(value).unwrap_or_default(), SEEN.take().unwrap_or_default())
 }
 
 pub(crate) fn random<const N: usize>() -> [u8; N] {

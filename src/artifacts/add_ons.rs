@@ -2,28 +2,30 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Wanted, unavailable};
+use indexmap::IndexMap;
+
 use crate::cluster::{AddOn, Arch, Cluster, Host, Role};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
+use super::{Wanted, unavailable};
 
 pub fn wanted_images(cluster: &Cluster, arch_of: impl Fn(&Host) -> Option<Arch>) -> Vec<Wanted> {
-    let arches: BTreeSet<Arch> = cluster.with_role(Role::Infra).into_iter().filter_map(arch_of).collect();
-    let ours = AddOn::ALL.into_iter().filter(|it| cluster.has(*it) && cluster.hosted.own_image(*it).is_none());
-    ours.flat_map(|add_on| arches.iter().map(move |arch| Wanted::Image(add_on.name().to_owned(), *arch))).collect()
+    let arches: BTreeSet<Arch> = cluster.add_on_nodes().into_iter().filter_map(arch_of).collect();
+    let ours = AddOn::all().filter(|it| cluster.has(*it) && cluster.hosted.own_image(*it).is_none());
+    ours.flat_map(|add_on| arches.iter().map(move |arch| Wanted::Image(add_on.name.to_owned(), *arch))).collect()
 }
 
 fn add_on_of(wanted: &Wanted) -> Option<AddOn> {
     if let Wanted::Image(name, _) = wanted { AddOn::named(name) } else { None }
 }
 
-/// The add-ons to leave out, each with the reason, given what could not be had.
-pub fn skipped(cluster: &Cluster, failures: &[(Wanted, String)]) -> BTreeMap<AddOn, String> {
+/// The names of the add-ons to leave out, each with the reason, given what could not be had.
+pub fn skipped(cluster: &Cluster, failures: &[(Wanted, String)]) -> IndexMap<&'static str, String> {
     let by_default = |add_on: &AddOn| cluster.has(*add_on) && cluster.hosted.enabled(*add_on).is_none();
     let lacking = failures.iter().filter_map(|(wanted, reason)| Some((add_on_of(wanted)?, reason.clone())));
-    let mut skipped: BTreeMap<_, _> = lacking.filter(|(add_on, _)| by_default(add_on)).collect();
-    if skipped.contains_key(&AddOn::Router) {
-        for add_on in AddOn::ALL.into_iter().filter(by_default) {
-            skipped.entry(add_on).or_insert_with(|| "it is reached through the router".to_owned());
+    let mut skipped: IndexMap<_, _> = lacking.filter(|(add_on, _)| by_default(add_on)).map(|(it, why)| (it.name, why)).collect();
+    if skipped.contains_key(AddOn::ROUTER.name) {
+        for add_on in AddOn::all().filter(by_default) {
+            skipped.entry(add_on.name).or_insert_with(|| "it is reached through the router".to_owned());
         }
     }
     skipped
@@ -33,13 +35,12 @@ pub fn skipped(cluster: &Cluster, failures: &[(Wanted, String)]) -> BTreeMap<Add
 pub fn findings(cluster: &Cluster, failures: &[(Wanted, String)]) -> Vec<Finding> {
     let skipped = skipped(cluster, failures);
     let mut needed = failures.to_vec();
-    needed.retain(|(wanted, _)| !add_on_of(wanted).is_some_and(|add_on| skipped.contains_key(&add_on)));
+    needed.retain(|(wanted, _)| !add_on_of(wanted).is_some_and(|add_on| skipped.contains_key(add_on.name)));
     if !needed.is_empty() {
         return unavailable(&needed);
     }
-    let warning = |(add_on, reason): (AddOn, String)| {
-        let name = add_on.name();
-        Finding::warning("artifact.unavailable", format!("The {name} is skipped, for want of an image"))
+    let warning = |(name, reason): (&str, String)| {
+        Finding::warning(Id::ArtifactUnavailable, format!("The {name} is skipped, for want of an image"))
             .evidence([reason])
             .fix(format!(
                 "Mend that source, name another in `hosted.{name}.image`, or set `hosted.{name}.enabled = false`."

@@ -22,7 +22,7 @@ impl TryFrom<String> for Sha256 {
 
 impl Sha256 {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        Self(crate::text::sha256_hex(bytes))
+        Self(crate::digest::sha256_hex(bytes))
     }
 
     pub fn as_str(&self) -> &str {

@@ -63,7 +63,7 @@ impl Index {
     }
 
     pub fn parse(json: &[u8], checksum_file: &[u8]) -> Result<Self> {
-        let actual = crate::text::sha256_hex(json);
+        let actual = crate::digest::sha256_hex(json);
         ensure!(checksum_file.starts_with(actual.as_bytes()), "{FILE} is damaged: it does not match {CHECKSUM_FILE}");
         let value: serde_json::Value = serde_json::from_slice(json).with_context(|| format!("{FILE} is not JSON"))?;
         ensure!(value["format"] == FORMAT, "{FILE} was not written by `installer bundle`");

@@ -22,15 +22,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use crate::cluster::{Arch, Cluster};
-use crate::finding::Finding;
-use crate::sync::lock;
-pub use bundle::looks_like_bundle;
 use cache::Cache;
+use crate::cluster::{Arch, Cluster};
+use crate::finding::{Finding, Id};
+use crate::sync::lock;
 use packed::{Packed, Place};
 use registry::Registries;
-pub use registry::{Endpoint, Reference, endpoints};
 use releases::Releases;
+
+pub use bundle::looks_like_bundle;
+pub use registry::{Endpoint, Reference, endpoints};
 pub use wanted::*;
 pub use workloads::{Workload, workloads};
 pub use writer::BundleWriter;
@@ -196,7 +197,7 @@ pub fn unavailable(failures: &[(Wanted, String)]) -> Vec<Finding> {
         by_reason.entry(reason).or_default().push(wanted.to_string());
     }
     let finding = |(reason, names): (&str, Vec<String>)| {
-        Finding::error("artifact.unavailable", format!("{} cannot be had", crate::text::list(names, 3)))
+        Finding::error(Id::ArtifactUnavailable, format!("{} cannot be had", crate::text::list(names, 3)))
             .evidence([reason])
             .fix("Mend that source, or name another: `--bundle FILE`, `artifacts.mirror`, or HTTPS_PROXY for a proxy.")
     };

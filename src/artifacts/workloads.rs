@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::Reference;
-use crate::cluster::Cluster;
-use crate::finding::{BadInput, Finding};
 use crate::kube;
+use crate::cluster::Cluster;
+use crate::finding::{BadInput, Finding, Id};
+use super::Reference;
 
 /// A container in a manifest.
 #[derive(Debug)]
@@ -35,7 +35,7 @@ pub fn workloads(cluster: &Cluster, more: &[(&str, PathBuf)]) -> Result<Vec<Work
                         found.push(Workload { image, always_pulls, owner: owner.clone() });
                     }
                     Some(Err(error)) => mistakes.push(
-                        Finding::error("catalog.manifest", format!("In {owner}, {error:#}")).fix("Correct the name."),
+                        Finding::error(Id::CatalogManifest, format!("In {owner}, {error:#}")).fix("Correct the name."),
                     ),
                     None => {}
                 }

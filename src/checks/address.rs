@@ -3,27 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
-use super::{Entry, Family, Seen, listed};
 use crate::cluster::Cluster;
-use crate::finding::Finding;
-use crate::probe::paths::Path;
+use crate::finding::{Finding, Id};
 use crate::probe::{Evidence, Facts, listener_behind};
-
-pub(super) const FAMILY: Family = Family { entries: &[ADDRESS], check };
-
-const ADDRESS: Entry = Entry {
-    id: "net.address",
-    title: "A host's address is missing, shared or out of reach",
-    explanation: "Each host has one address in the cluster: the inventory's, else the one recorded at its install, \
-        else its own address that its name resolves to or that SSH arrived on, else its default route's. Virtual \
-        machines often have their default route on a NAT interface whose address is the same on all of them.",
-    fix: "Set each host's `address` to one that is on the host and that the other hosts can reach.",
-};
+use crate::probe::paths::Path;
+use super::{Seen, listed};
 
 /// What VirtualBox, QEMU and Lima give every guest.
 const NAT_ADDRESSES: [Ipv4Addr; 2] = [Ipv4Addr::new(10, 0, 2, 15), Ipv4Addr::new(192, 168, 5, 15)];
 
-fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut holders: BTreeMap<Ipv4Addr, usize> = BTreeMap::new();
     let mut choosers: BTreeMap<Option<Ipv4Addr>, usize> = BTreeMap::new();
     for (_, facts) in evidence.read(&cluster.hosts) {
@@ -35,7 +24,7 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         let Some(facts) = evidence.facts(&host.name) else { continue };
         let error = |message: String| {
             let location = cluster.origins.of(&format!("hosts.{index}.address"));
-            Finding::error(ADDRESS.id, message).seen(&host.name, offers(facts)).fix(ADDRESS.fix).at(location)
+            Finding::error(Id::NetAddress, message).seen(&host.name, offers(facts)).fix(Id::NetAddress.fix()).at(location)
         };
         let behind_nat = |source: &Ipv4Addr| holders.get(source) > Some(&1) || NAT_ADDRESSES.contains(source);
         let nat = facts.network.default_source().filter(behind_nat);
@@ -58,7 +47,7 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             Some(address) if nat.is_some_and(|nat| nat != address) => {
                 let message =
                     "The default route is on a NAT interface, so every component is pinned to another address";
-                Finding::info(ADDRESS.id, message).seen(&host.name, format!("uses {address}; {}", offers(facts)))
+                Finding::info(Id::NetAddress, message).seen(&host.name, format!("uses {address}; {}", offers(facts)))
             }
             Some(_) => continue,
         });

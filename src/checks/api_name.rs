@@ -2,35 +2,16 @@
 
 use std::net::IpAddr;
 
-use super::host_names::is_deaf;
-use super::{Entry, Family, Seen, listed};
 use crate::cluster::{Cluster, Host, Role};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
+use crate::probe::{Evidence, Facts, Firewall, listener_behind};
 use crate::probe::balancer::wrong_host;
 use crate::probe::paths::{Path, Purpose};
 use crate::probe::tcp::Reach;
-use crate::probe::{Evidence, Facts, Firewall, listener_behind};
+use super::{Seen, listed};
+use super::host_names::is_deaf;
 
-pub(super) const FAMILY: Family = Family { entries: &[API_NAME, APPS], check };
-
-const API_NAME: Entry = Entry {
-    id: "dns.api-name",
-    title: "The API's name is missing or does not lead to the balancer",
-    explanation: "Every A and AAAA answer for `api.name` and `api.public_name` is judged, on every host. A name that \
-        points at one master works until that master stops. An address that is none of the inventory's may be NAT \
-        or a virtual one, so it is dialled to see where it leads.",
-    fix: "Point the name at the balancer, and at nothing else.",
-};
-
-const APPS: Entry = Entry {
-    id: "dns.apps-wildcard",
-    title: "The apps wildcard is missing or does not lead to the routers",
-    explanation: "A made-up name under `apps.domain` must resolve to the infra nodes or a balancer. The cluster \
-        installs without it, so this is a warning.",
-    fix: "Create a wildcard record for the apps domain that points at the infra nodes, or at a balancer before them.",
-};
-
-fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::new();
     let public = cluster.api.public_name.as_ref().filter(|name| Some(*name) != cluster.api.name.as_ref());
     for (host, facts) in evidence.read(cluster.nodes()) {
@@ -43,7 +24,7 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             findings.extend(found.into_iter().map(|finding| finding.at(cluster.origins.of(setting))));
         }
         let found = apps(cluster, evidence, host, facts).into_iter();
-        findings.extend(found.map(|finding| finding.fix(APPS.fix).at(cluster.origins.of("apps.domain"))));
+        findings.extend(found.map(|finding| finding.fix(Id::DnsAppsWildcard.fix()).at(cluster.origins.of("apps.domain"))));
     }
     findings
 }
@@ -68,10 +49,10 @@ fn api_name(cluster: &Cluster, evidence: &Evidence, node: (&Host, &Facts), name:
     if system.is_empty() {
         return vec![match public && !evidence.public_name_here.is_empty() {
             true => Finding::info(
-                API_NAME.id,
+                Id::DnsApiName,
                 format!("{what} resolves on this machine but not on the hosts, so it was not followed"),
             ),
-            false => Finding::error(API_NAME.id, format!("{what} does not resolve"))
+            false => Finding::error(Id::DnsApiName, format!("{what} does not resolve"))
                 .on([&host.name])
                 .evidence([format!(
                     "neither /etc/hosts nor a name server ({}) has it",
@@ -89,14 +70,14 @@ fn api_name(cluster: &Cluster, evidence: &Evidence, node: (&Host, &Facts), name:
         let finding = match wrong_host(cluster, evidence, *address) {
             Some(wrong) => {
                 let kind = if wrong.has(Role::Master) { "the master " } else { "" };
-                Finding::error(API_NAME.id, format!("{what} points at {kind}{}, not at the balancer", wrong.name))
+                Finding::error(Id::DnsApiName, format!("{what} points at {kind}{}, not at the balancer", wrong.name))
                     .on([&wrong.name])
                     .evidence([source])
             }
             None if cluster.api.virtual_address.is_some_and(|shared| shared != *address)
                 && cluster.balancers().iter().any(|balancer| evidence.owns(balancer, *address)) =>
             {
-                Finding::warning(API_NAME.id, format!("{what} points at one balancer, so it would not fail over"))
+                Finding::warning(Id::DnsApiName, format!("{what} points at one balancer, so it would not fail over"))
                     .seen(&host.name, format!("{source} {address}"))
             }
             None => {
@@ -143,17 +124,17 @@ fn astray(cluster: &Cluster, evidence: &Evidence, path: &Path, what: &str) -> Op
     let address = &path.target.host;
     let finding = if entrances.iter().any(in_doubt) {
         Finding::warning(
-            API_NAME.id,
+            Id::DnsApiName,
             format!("{what} points at {address}, and whether that leads to the balancer cannot be told yet"),
         )
     } else if public && listener_behind(&path.reach).is_none() {
         // Many NAT gateways do not turn traffic back to where it came from.
         Finding::warning(
-            API_NAME.id,
+            Id::DnsApiName,
             format!("{what} points at {address}, which does not lead to the balancer from inside"),
         )
     } else {
-        Finding::error(API_NAME.id, format!("{what} points at {address}, which does not lead to the balancer"))
+        Finding::error(Id::DnsApiName, format!("{what} points at {address}, which does not lead to the balancer"))
     };
     Some(finding.seen(&path.from, format!("dialled {}: {outcome}", path.target)))
 }
@@ -162,7 +143,7 @@ fn apps(cluster: &Cluster, evidence: &Evidence, host: &Host, facts: &Facts) -> V
     let Some(domain) = &cluster.apps.domain else { return Vec::new() };
     let name = format!("{}.{domain}", evidence.unused_label);
     let answers = evidence.hosts[&host.name].names.served_to(facts, &name);
-    let warning = |message: String| Finding::warning(APPS.id, message);
+    let warning = |message: String| Finding::warning(Id::DnsAppsWildcard, message);
     if answers.is_empty() {
         return vec![
             warning(format!("There is no wildcard record *.{domain}"))

@@ -1,50 +1,21 @@
 //! The way from the API's endpoint to the masters.
 
-use super::{Entry, Family, Seen, listed};
 use crate::cluster::Cluster;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Id, Severity};
+use crate::probe::{Evidence, Firewall, listener_behind};
 use crate::probe::balancer::{Backend, Balancer};
 use crate::probe::paths::{Path, Purpose};
 use crate::probe::tcp::Reach;
-use crate::probe::{Evidence, Firewall, listener_behind};
+use super::{Seen, listed};
 
-pub(super) const FAMILY: Family = Family { entries: &[ENDPOINT, TERMINATED, BACKEND], check };
-
-pub(super) const ENDPOINT: Entry = Entry {
-    id: "lb.endpoint",
-    title: "The API's endpoint cannot be reached, or is on another port",
-    explanation: "Every node dials the endpoint. Behind your own balancer, temporary listeners on the masters answer \
-        in place of the API servers. The installer's HAProxy does not exist on a first run, so the paths to and \
-        from its host are tried, and the whole way once it is up.",
-    fix: "Make the balancer listen on `api.port` and pass TCP through to the masters, and allow that port from every node.",
-};
-
-const TERMINATED: Entry = Entry {
-    id: "lb.tls-terminated",
-    title: "The balancer ends TLS",
-    explanation: "The certificate seen through the balancer is not the master's. Nodes and users prove who they are \
-        with client certificates, which do not survive a balancer that ends TLS.",
-    fix: "Pass TCP through untouched. In HAProxy, use `mode tcp` and no `ssl` on the `bind` and `server` lines; \
-        `check-ssl` is for the health check alone.",
-};
-
-pub(super) const BACKEND: Entry = Entry {
-    id: "lb.backend-missing",
-    title: "A master is never reached through the balancer",
-    explanation: "Temporary listeners answer the balancer's health checks, over TLS too, for up to 30 s. Masters that \
-        were reached then close their ports, so that the balancer must turn to the others. A master that sees neither \
-        a health check nor a client is missing. One that is checked but gets no client is reported as unknown.",
-    fix: "List every master in the balancer's backend, at its address and the API servers' port.",
-};
-
-fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let Some(seen) = &evidence.balancer else { return own_haproxy(cluster, evidence) };
     let endpoint = format!("{}:{}", cluster.api.name.as_deref().unwrap_or_default(), cluster.api.port);
     let dials: Vec<&Path> = evidence.paths.iter().filter(|path| path.purpose == Purpose::Endpoint).collect();
     let masters = || seen.backends.keys();
     if let Some(port) = seen.other_port {
         let finding =
-            Finding::error(ENDPOINT.id, format!("The balancer leads to the masters on port {port}, not at {endpoint}"));
+            Finding::error(Id::LbEndpoint, format!("The balancer leads to the masters on port {port}, not at {endpoint}"));
         let finding = dials.iter().fold(finding, |finding, path| finding.seen(&path.from, outcome(path)));
         let fix = format!(
             "Make the balancer listen on {}, or set `api.port = {port}` and `api.master_port = {}`.",
@@ -56,11 +27,11 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut findings = unreachable(cluster, evidence, seen, &dials, &endpoint);
     if let Some(shown) = &seen.foreign_certificate {
         let finding = Finding::error(
-            TERMINATED.id,
+            Id::LbTlsTerminated,
             format!("{endpoint} shows a certificate that is not the masters', so client certificates would be lost"),
         );
         let line = format!("it is for \"{}\", issued by \"{}\"", shown.subject, shown.issuer);
-        findings.push(finding.on(masters()).evidence([line]).fix(TERMINATED.fix));
+        findings.push(finding.on(masters()).evidence([line]).fix(Id::LbTlsTerminated.fix()));
     } else if dials.iter().any(|path| path.reach.connected()) {
         let unreached = seen.backends.iter().filter(|(_, backend)| !backend.reached);
         findings.extend(unreached.map(|(host, backend)| unreached_master(cluster, evidence, seen, host, backend)));
@@ -99,18 +70,18 @@ fn unreachable(
     let everywhere = dials.iter().all(|path| fails(path));
     let finding = match (everywhere, backends_were_up) {
         (false, _) => Finding::error(
-            ENDPOINT.id,
+            Id::LbEndpoint,
             format!("The API's endpoint {endpoint} cannot be reached from some hosts, or at one of its addresses"),
         ),
         (true, true) => {
-            Finding::error(ENDPOINT.id, format!("Nothing takes connections at the API's endpoint {endpoint}"))
+            Finding::error(Id::LbEndpoint, format!("Nothing takes connections at the API's endpoint {endpoint}"))
         }
         (true, false) => Finding::warning(
-            ENDPOINT.id,
+            Id::LbEndpoint,
             format!("Nothing takes connections at {endpoint}, perhaps because no master can answer yet"),
         ),
     };
-    let finding = finding.fix(ENDPOINT.fix).at(cluster.origins.of("api.port"));
+    let finding = finding.fix(Id::LbEndpoint.fix()).at(cluster.origins.of("api.port"));
     dials.iter().filter(|path| fails(path)).map(|path| finding.clone().seen(&path.from, outcome(path))).collect()
 }
 
@@ -124,7 +95,7 @@ fn unreached_master(cluster: &Cluster, evidence: &Evidence, seen: &Balancer, hos
         .filter(|_| reached.is_empty())
         .map(|error| format!("TLS through the endpoint failed: {error}"));
     let unknown = |severity, why: &str| {
-        Finding::new(severity, BACKEND.id, format!("Whether the balancer leads to every master is unknown: {why}"))
+        Finding::new(severity, Id::LbBackendMissing, format!("Whether the balancer leads to every master is unknown: {why}"))
     };
     let visits = listed(backend.visits.iter().map(|(kind, count)| format!("{count} {kind}")));
     let arrived = format!(
@@ -135,17 +106,17 @@ fn unreached_master(cluster: &Cluster, evidence: &Evidence, seen: &Balancer, hos
     let finding = if !seen.rehearsed {
         // A balancer that is sticky, or counts connections, can pass a healthy master over for as long as it likes.
         let severity = if reached.is_empty() { Severity::Warning } else { Severity::Info };
-        unknown(severity, "some never answered through it").seen(host, "its API server is listening").fix(BACKEND.fix)
+        unknown(severity, "some never answered through it").seen(host, "its API server is listening").fix(Id::LbBackendMissing.fix())
     } else if evidence.facts(host).is_some_and(|facts| facts.firewall != Firewall::None) && visits.is_empty() {
         unknown(Severity::Info, "the masters' own firewall is closed until the install opens it").on([host])
     } else if backend.waited == 0.0 {
         unknown(Severity::Info, "no other host could dial it").on([host])
     } else if backend.visits.contains_key("proxy-protocol") {
         let finding =
-            Finding::error(ENDPOINT.id, "The balancer speaks the PROXY protocol, which the API server does not");
+            Finding::error(Id::LbEndpoint, "The balancer speaks the PROXY protocol, which the API server does not");
         finding.seen(host, arrived).fix("Turn it off for this backend. In HAProxy, remove `send-proxy`.")
     } else if visits.is_empty() {
-        let finding = Finding::error(BACKEND.id, "The balancer neither checks nor sends clients to some masters");
+        let finding = Finding::error(Id::LbBackendMissing, "The balancer neither checks nor sends clients to some masters");
         finding
             .seen(host, arrived)
             .fix(format!("List every master in the balancer's backend, at its address and port {port}."))
@@ -171,7 +142,7 @@ fn own_haproxy(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         .into_iter()
         .filter(|(_, facts)| facts.is_managed() && !facts.active_units.contains("haproxy"));
     let finding = Finding::warning(
-        ENDPOINT.id,
+        Id::LbEndpoint,
         "API servers are running, but the installer's HAProxy leads to none of them",
     )
     .fix(

@@ -1,20 +1,9 @@
 //! The hosts' clocks, and the operator's.
 
-use super::{Entry, Family, Seen, unchecked};
 use crate::cluster::Cluster;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Id, Severity};
 use crate::probe::Evidence;
-
-pub(super) const FAMILY: Family = Family { entries: &[SKEW], check };
-
-const SKEW: Entry = Entry {
-    id: "host.clock-skew",
-    title: "A host's clock, or this machine's, is off",
-    explanation: "Certificates are dated by this machine's clock and judged by the hosts', and tokens by each \
-        master's. More than 2 s is a warning and more than 60 s an error, after allowing for the round trip. Where \
-        most hosts agree with each other but not with this machine, it is this machine that is named.",
-    fix: "Run chrony or systemd-timesyncd on every host and on this machine. `timedatectl` shows whether it has synchronised.",
-};
+use super::{Seen, unchecked};
 
 const WARNING_SECONDS: f64 = 2.0;
 const ERROR_SECONDS: f64 = 60.0;
@@ -22,12 +11,12 @@ const ERROR_SECONDS: f64 = 60.0;
 /// The least and the most by which a clock is ahead.
 type Bounds = (f64, f64);
 
-fn check(_: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+pub(super) fn check(_: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let (mut findings, mut clocks) = (Vec::new(), Vec::<(&String, Bounds)>::new());
     for (host, probed) in &evidence.hosts {
         match probed.clock_ahead {
             Some(bounds) => clocks.push((host, bounds)),
-            None => findings.push(unchecked(SKEW.id, host, "it did not tell the time")),
+            None => findings.push(unchecked(Id::HostClockSkew, host, "it did not tell the time")),
         }
     }
     clocks.sort_by(|(_, one), (_, other)| one.0.total_cmp(&other.0));
@@ -37,18 +26,18 @@ fn check(_: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut reference = (0.0, 0.0);
     if let Some(severity) = severity(operator).filter(|_| agreeing > 1 && agreeing * 2 > clocks.len()) {
         let finding =
-            Finding::new(severity, SKEW.id, format!("This machine's clock is {} the hosts'", words(operator)));
+            Finding::new(severity, Id::HostClockSkew, format!("This machine's clock is {} the hosts'", words(operator)));
         findings.push(
-            finding.evidence([format!("{agreeing} of {} hosts agree with each other", clocks.len())]).fix(SKEW.fix),
+            finding.evidence([format!("{agreeing} of {} hosts agree with each other", clocks.len())]).fix(Id::HostClockSkew.fix()),
         );
         reference = middle;
     }
     let others = if reference == (0.0, 0.0) { "this machine" } else { "the other hosts" };
     for (host, bounds) in clocks {
         let seconds = ahead(bounds, reference);
-        let finding = severity(seconds).map(|severity| Finding::new(severity, SKEW.id, "A host's clock is off"));
+        let finding = severity(seconds).map(|severity| Finding::new(severity, Id::HostClockSkew, "A host's clock is off"));
         findings
-            .extend(finding.map(|finding| finding.seen(host, format!("{} {others}", words(seconds))).fix(SKEW.fix)));
+            .extend(finding.map(|finding| finding.seen(host, format!("{} {others}", words(seconds))).fix(Id::HostClockSkew.fix())));
     }
     findings
 }

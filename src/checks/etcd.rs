@@ -1,49 +1,15 @@
 //! etcd's members, their data and their disks.
 
-use super::{Entry, Family, Seen, commonest, foreign, listed, unchecked};
 use crate::cluster::{Cluster, Host};
-use crate::finding::Finding;
-use crate::probe::etcd::Status;
+use crate::finding::{Finding, Id};
+use crate::installed::commonest;
 use crate::probe::{Evidence, Facts};
-
-pub(super) const FAMILY: Family = Family { entries: &[STALE, UNHEALTHY, TOPOLOGY, SLOW], check };
-
-const STALE: Entry = Entry {
-    id: "etcd.stale-data",
-    title: "An etcd data folder is from another cluster",
-    explanation: "etcd starts from the data that it finds and ignores the members that it is given. The host has \
-        data but was never installed by us, or its member has another cluster id than those of the latest restore. \
-        Such data is never deleted automatically.",
-    fix: "Make sure that nobody needs it, then stop etcd and move /var/lib/etcd away.",
-};
-
-const UNHEALTHY: Entry = Entry {
-    id: "etcd.unhealthy",
-    title: "The existing etcd has an alarm, a dead or half-joined member, or no quorum",
-    explanation: "Each running member is asked for its status, and its member list is compared with the inventory. \
-        A CORRUPT alarm is an error. The rest are warnings, so that they never stop the \
-        `apply` or `resume` that repairs them.",
-    fix: "Run `installer apply`, which starts members and clears NOSPACE.",
-};
-
-const TOPOLOGY: Entry = Entry {
-    id: "etcd.topology",
-    title: "etcd has an even number of members",
-    explanation: "A quorum is more than half, so an even number survives no more failures than one member fewer.",
-    fix: "Use 1, 3 or 5 members.",
-};
-
-const SLOW: Entry = Entry {
-    id: "etcd.slow-disk",
-    title: "etcd's disk syncs slowly",
-    explanation: "Before a member is installed, up to 200 synced writes of 2,300 bytes go to an unlinked file beside \
-        its data folder. A mean above 10 ms is a warning: such members miss heartbeats and lose their leader under load.",
-    fix: "Put /var/lib/etcd on an SSD that nothing else keeps busy.",
-};
+use crate::probe::etcd::Status;
+use super::{Seen, foreign, listed, unchecked};
 
 const SLOW_MILLISECONDS: f64 = 10.0;
 
-fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let (members, ours) = (cluster.etcd(), foreign::cluster_id(cluster, evidence));
     let mut findings = Vec::new();
     if members.len().is_multiple_of(2) && !members.is_empty() {
@@ -53,17 +19,17 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             members.len() - 1
         );
         findings
-            .push(Finding::warning(TOPOLOGY.id, message).on(members.iter().map(|host| &host.name)).fix(TOPOLOGY.fix));
+            .push(Finding::warning(Id::EtcdTopology, message).on(members.iter().map(|host| &host.name)).fix(Id::EtcdTopology.fix()));
     }
     let mut hosts = evidence.read(members);
     hosts.retain(|(host, facts)| !foreign::is_foreign(host, facts, ours.as_deref()));
     for (host, facts) in &hosts {
         if let Some(folder) = data(facts).filter(|_| !facts.is_managed()) {
-            let finding = Finding::error(STALE.id, "etcd data of another cluster is in the way");
+            let finding = Finding::error(Id::EtcdStaleData, "etcd data of another cluster is in the way");
             findings.push(
                 finding
                     .seen(&host.name, format!("{folder} exists, and the installer has never run here"))
-                    .fix(STALE.fix),
+                    .fix(Id::EtcdStaleData.fix()),
             );
         }
         findings.extend(disk(evidence, host));
@@ -79,13 +45,13 @@ fn data(facts: &Facts) -> Option<&String> {
 fn disk(evidence: &Evidence, host: &Host) -> Option<Finding> {
     let writes = match evidence.hosts.get(&host.name)?.synced_writes.as_ref()? {
         Ok(writes) => writes,
-        Err(reason) => return Some(unchecked(SLOW.id, &host.name, reason)),
+        Err(reason) => return Some(unchecked(Id::EtcdSlowDisk, &host.name, reason)),
     };
     let mean = writes.seconds * 1000.0 / f64::from(writes.count.max(1));
     let finding =
-        Finding::warning(SLOW.id, format!("A synced write to etcd's disk takes more than {SLOW_MILLISECONDS} ms"));
+        Finding::warning(Id::EtcdSlowDisk, format!("A synced write to etcd's disk takes more than {SLOW_MILLISECONDS} ms"));
     (mean > SLOW_MILLISECONDS)
-        .then(|| finding.seen(&host.name, format!("{mean:.1} ms, the mean of {}", writes.count)).fix(SLOW.fix))
+        .then(|| finding.seen(&host.name, format!("{mean:.1} ms, the mean of {}", writes.count)).fix(Id::EtcdSlowDisk.fix()))
 }
 
 fn health(cluster: &Cluster, evidence: &Evidence, hosts: &[(&Host, &Facts)]) -> Vec<Finding> {
@@ -99,7 +65,7 @@ fn health(cluster: &Cluster, evidence: &Evidence, hosts: &[(&Host, &Facts)]) -> 
     let id = commonest(&current.map(|(_, status)| status.cluster_id).collect::<Vec<_>>());
     let set_aside = crate::installed::Installed::read(cluster, &evidence.survey, None).etcd.stale;
     let repairable = |message: &str| {
-        Finding::warning(UNHEALTHY.id, message)
+        Finding::warning(Id::EtcdUnhealthy, message)
             .fix("`installer apply` starts it. If that fails, `installer gather` says why.")
     };
     let mut findings = Vec::new();
@@ -108,16 +74,16 @@ fn health(cluster: &Cluster, evidence: &Evidence, hosts: &[(&Host, &Facts)]) -> 
             _ if set_aside.contains(&host.name) => continue,
             None if facts.has_own_unit("etcd") && data(facts).is_some() => repairable("An etcd member is down").seen(&host.name, "etcd is not listening"),
             Some(Err(reason)) => repairable("An etcd member is down").seen(&host.name, reason),
-            Some(Ok(status)) if id.is_some_and(|id| id != status.cluster_id) => Finding::error(STALE.id, "An etcd member runs on the data of another cluster, or from before a restore")
+            Some(Ok(status)) if id.is_some_and(|id| id != status.cluster_id) => Finding::error(Id::EtcdStaleData, "An etcd member runs on the data of another cluster, or from before a restore")
                 .seen(&host.name, format!("its cluster id is {:x}, not {:x}", status.cluster_id, id.unwrap_or_default()))
-                .fix(STALE.fix),
-            Some(Ok(status)) if status.alarms.iter().any(|alarm| alarm != "NOSPACE") => Finding::error(UNHEALTHY.id, "etcd has raised an alarm, and refuses writes")
+                .fix(Id::EtcdStaleData.fix()),
+            Some(Ok(status)) if status.alarms.iter().any(|alarm| alarm != "NOSPACE") => Finding::error(Id::EtcdUnhealthy, "etcd has raised an alarm, and refuses writes")
                 .seen(&host.name, listed(&status.alarms))
                 .fix("Replace the member: `installer remove` it, and add it again."),
-            Some(Ok(status)) if !status.alarms.is_empty() => Finding::warning(UNHEALTHY.id, "etcd is out of space, and refuses writes")
+            Some(Ok(status)) if !status.alarms.is_empty() => Finding::warning(Id::EtcdUnhealthy, "etcd is out of space, and refuses writes")
                 .seen(&host.name, listed(&status.alarms))
                 .fix("`installer apply` compacts it and clears the alarm. If that frees too little, raise `kubernetes.etcd_flags.quota-backend-bytes`."),
-            Some(Ok(status)) if !status.has_leader => Finding::warning(UNHEALTHY.id, "etcd has no quorum")
+            Some(Ok(status)) if !status.has_leader => Finding::warning(Id::EtcdUnhealthy, "etcd has no quorum")
                 .seen(&host.name, "it has no leader")
                 .fix("More than half of the members must run and reach each other. `installer apply` starts them. If they are lost, take them out of the inventory and run `installer restore --from-member HOST`."),
             _ => continue,
@@ -139,7 +105,7 @@ fn membership(cluster: &Cluster, evidence: &Evidence, status: &Status) -> Vec<Fi
         let line = format!("member {:x} {} at {}", member.id, member.name, listed(&member.peer_urls));
         let Some(host) = cluster.hosts.iter().find(|host| host.name == member.name || at(host)) else {
             let finding = Finding::warning(
-                UNHEALTHY.id,
+                Id::EtcdUnhealthy,
                 "etcd has a member that the inventory does not, and it counts towards the quorum",
             );
             return Some(
@@ -149,11 +115,11 @@ fn membership(cluster: &Cluster, evidence: &Evidence, status: &Status) -> Vec<Fi
             );
         };
         let finding = if member.name.is_empty() || member.is_learner {
-            Finding::warning(UNHEALTHY.id, "An etcd member is half joined")
+            Finding::warning(Id::EtcdUnhealthy, "An etcd member is half joined")
                 .fix("`installer resume` carries on with it.")
         } else {
             evidence.facts(&host.name).filter(|facts| data(facts).is_none())?;
-            Finding::warning(UNHEALTHY.id, "An etcd member has no data").fix("`installer apply` adds it again.")
+            Finding::warning(Id::EtcdUnhealthy, "An etcd member has no data").fix("`installer apply` adds it again.")
         };
         Some(finding.seen(&host.name, line))
     };

@@ -1,32 +1,14 @@
 //! Hosts that belong to another cluster, or still hold pieces of one.
 
-use super::{Entry, Family, Seen, listed};
 use crate::cluster::{Cluster, Host, NfsDaemon, Role, paths};
-use crate::finding::Finding;
-use crate::probe::facts::Protocol;
+use crate::finding::{Finding, Id};
 use crate::probe::{Evidence, Facts};
+use crate::probe::facts::Protocol;
+use super::{Seen, listed};
 
-pub(super) const FAMILY: Family = Family { entries: &[FOREIGN, LEFTOVERS], check };
-pub(super) const ID: &str = FOREIGN.id;
+pub(super) const ID: Id = Id::HostForeignCluster;
 
-const FOREIGN: Entry = Entry {
-    id: "host.foreign-cluster",
-    title: "A host belongs to another cluster",
-    explanation: "It runs OpenShift 3 or Kubernetes from another tool, or its record names another cluster of this \
-        installer's. There is no migration in place, and this check cannot be skipped.",
-    fix: "Use other hosts, or remove that cluster with the tool that installed it. If it is this cluster and its \
-        masters were lost, run `installer restore` or `installer reset`.",
-};
 
-const LEFTOVERS: Entry = Entry {
-    id: "host.leftovers",
-    title: "A host holds another runtime, or files of an earlier cluster",
-    explanation: "The install replaces containerd and its settings, which would break Docker, and an old pod \
-        network's file or kubelet drop-in would override ours. So would it replace the configuration of a site's own \
-        HAProxy, keepalived or NFS-Ganesha. Those are errors. Files that are merely overwritten \
-        are warnings.",
-    fix: "Stop and remove the other runtime, and move the named files away.",
-};
 
 const OPENSHIFT: &[&str] = &["origin-node", "origin-master", "atomic-openshift-node", "atomic-openshift-master"];
 const KUBERNETES: &[&str] = &[
@@ -43,10 +25,10 @@ const KUBERNETES: &[&str] = &[
 const MEMBERSHIP: &[&str] =
     &["/etc/rancher/", "/etc/kubernetes/admin.conf", "/etc/kubernetes/kubelet.conf", "/etc/kubernetes/manifests/"];
 
-fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let ours = cluster_id(cluster, evidence);
     let judge = |(host, facts): (&Host, &Facts)| match foreign(host, facts, ours.as_deref()) {
-        Some(finding) => vec![finding.fix(FOREIGN.fix)],
+        Some(finding) => vec![finding.fix(Id::HostForeignCluster.fix())],
         None if facts.is_managed() => servers_of_the_site(cluster, host, facts),
         None => [leftovers(host, facts), servers_of_the_site(cluster, host, facts)].concat(),
     };
@@ -109,7 +91,7 @@ fn leftovers(host: &Host, facts: &Facts) -> Vec<Finding> {
     if host.is_node() {
         add(
             Finding::error(
-                LEFTOVERS.id,
+                Id::HostLeftovers,
                 "Another container runtime is running, and the install would replace or fight it",
             ),
             running(&["docker", "containerd", "crio", "cri-docker"]),
@@ -117,7 +99,7 @@ fn leftovers(host: &Host, facts: &Facts) -> Vec<Finding> {
         );
         add(
             Finding::error(
-                LEFTOVERS.id,
+                Id::HostLeftovers,
                 "Files of an earlier cluster would override the pod network or the kubelet's settings",
             ),
             files(&["/etc/cni/net.d/", "kubelet.service.d/", "/var/lib/kubelet/pki/"]),
@@ -125,7 +107,7 @@ fn leftovers(host: &Host, facts: &Facts) -> Vec<Finding> {
         );
         add(
             Finding::warning(
-                LEFTOVERS.id,
+                Id::HostLeftovers,
                 "The install will overwrite an earlier runtime's or cluster's files, or those it relies on",
             ),
             files(&["/var/lib/kubelet/config.yaml", "/containerd", "/etc/docker/"]),
@@ -151,7 +133,7 @@ fn servers_of_the_site(cluster: &Cluster, host: &Host, facts: &Facts) -> Vec<Fin
     ];
     let judge = |(unit, is_wanted, instead): (&str, bool, &str)| {
         let finding = Finding::error(
-            LEFTOVERS.id,
+            Id::HostLeftovers,
             format!("The site's own {unit} runs, and its configuration would be replaced"),
         );
         let finding = finding.seen(&host.name, format!("{unit}.service is active"));

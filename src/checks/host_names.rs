@@ -3,31 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use super::{Entry, Family, Seen, listed};
 use crate::cluster::{Cluster, Host};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Id, Severity};
 use crate::probe::Evidence;
+use super::{Seen, listed};
 
-pub(super) const FAMILY: Family = Family { entries: &[UNRESOLVED, HOSTNAME], check };
-
-const UNRESOLVED: Entry = Entry {
-    id: "dns.unresolved",
-    title: "A host's name does not resolve, or resolves differently, on some host",
-    explanation: "Each host resolves the others' names with `getent` and asks its own name servers. Pods have only \
-        the name servers, not /etc/hosts. A name that is only the inventory's label for an address is information. \
-        A name server that does not answer is a warning.",
-    fix: "Give each host one address record, and remove stale lines from /etc/hosts.",
-};
-
-const HOSTNAME: Entry = Entry {
-    id: "dns.hostname",
-    title: "Host names are duplicated, invalid or not the inventory's",
-    explanation: "Nodes take their names from the inventory, but logs and some components use the host's own. Two \
-        hosts with one name are often a clone, or one machine listed twice. Debian's 127.0.1.1 line is harmless.",
-    fix: "Run `hostnamectl set-hostname NAME` on each host, with its name in the inventory.",
-};
-
-fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut findings = hostnames(cluster, evidence);
     let mut deaf = BTreeSet::new();
     for (host, _) in evidence.read(&cluster.hosts) {
@@ -39,7 +20,7 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             deaf.insert(host.name.as_str());
             let why = listed(failures.iter().map(|(server, why)| format!("{server}: {why}")));
             let finding =
-                Finding::error(UNRESOLVED.id, "No name server answers, so the other hosts' names do not resolve");
+                Finding::error(Id::DnsUnresolved, "No name server answers, so the other hosts' names do not resolve");
             let finding =
                 finding.seen(&host.name, if why.is_empty() { "/etc/resolv.conf names no server" } else { &why });
             findings.push(finding.fix("Correct /etc/resolv.conf there, or open port 53 to the servers."));
@@ -48,7 +29,7 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         findings.extend(failures.into_iter().map(|(server, why)| {
             let message =
                 format!("The name server {server} does not answer, so look-ups through it are slow or fail unchecked");
-            Finding::warning(UNRESOLVED.id, message)
+            Finding::warning(Id::DnsUnresolved, message)
                 .seen(&host.name, why)
                 .fix("Repair it, or take it out of resolv.conf.")
         }));
@@ -101,7 +82,7 @@ fn resolution(cluster: &Cluster, evidence: &Evidence, host: &Host, deaf: &BTreeS
         if served.is_empty() {
             let severity = if used_by_pods { Severity::Error } else { Severity::Info };
             let finding =
-                Finding::new(severity, UNRESOLVED.id, "Host names are only in /etc/hosts, so pods cannot resolve them");
+                Finding::new(severity, Id::DnsUnresolved, "Host names are only in /etc/hosts, so pods cannot resolve them");
             findings.push(
                 finding.seen(name, "no name server has it").fix("Add them to DNS if pods are to dial hosts by name."),
             );
@@ -110,13 +91,13 @@ fn resolution(cluster: &Cluster, evidence: &Evidence, host: &Host, deaf: &BTreeS
             && !served.iter().any(|at| evidence.owns(host, *at))
         {
             let finding = Finding::warning(
-                UNRESOLVED.id,
+                Id::DnsUnresolved,
                 format!("/etc/hosts and the name servers disagree about {name}, and pods ask the servers"),
             );
             findings.push(
                 finding
                     .seen(name, format!("is {}, but a name server says {}", listed(v4(system)), listed(served)))
-                    .fix(UNRESOLVED.fix),
+                    .fix(Id::DnsUnresolved.fix()),
             );
         }
     }
@@ -139,7 +120,7 @@ fn disagreement(
     let (first, _) = wrong.first()?;
     if is_label {
         let message = "Some names in the inventory are only labels: they do not resolve to their hosts, and the cluster uses addresses";
-        return Some(Finding::info(UNRESOLVED.id, message).on([name]));
+        return Some(Finding::info(Id::DnsUnresolved, message).on([name]));
     }
     let expected = address.map_or(String::new(), |address| format!(", where {address} was expected"));
     let lines = wrong.iter().map(|(answer, askers)| match answer.is_empty() {
@@ -147,20 +128,20 @@ fn disagreement(
         false => format!("{name} is {} on {}{expected}", listed(*answer), listed(*askers)),
     });
     let finding = match (views.len(), first.is_empty()) {
-        (1, true) => Finding::error(UNRESOLVED.id, "A host's name does not resolve").on([name]),
+        (1, true) => Finding::error(Id::DnsUnresolved, "A host's name does not resolve").on([name]),
         // SSH went there by this very name, so the address is NAT.
         (1, false) if host.address.is_none() => Finding::info(
-            UNRESOLVED.id,
+            Id::DnsUnresolved,
             "A host's name resolves to an address that is not on it, as behind NAT; the cluster uses its own",
         )
         .on([name]),
         (1, false) => {
-            Finding::error(UNRESOLVED.id, "A host's name resolves to an address that is not the host's").on([name])
+            Finding::error(Id::DnsUnresolved, "A host's name resolves to an address that is not the host's").on([name])
         }
-        _ => Finding::error(UNRESOLVED.id, "Some hosts resolve a name differently from the others")
+        _ => Finding::error(Id::DnsUnresolved, "Some hosts resolve a name differently from the others")
             .on(wrong.iter().flat_map(|(_, askers)| askers.iter().copied())),
     };
-    Some(finding.evidence(lines).fix(UNRESOLVED.fix))
+    Some(finding.evidence(lines).fix(Id::DnsUnresolved.fix()))
 }
 
 fn hostnames(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
@@ -177,19 +158,19 @@ fn hostnames(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         let valid =
             first_label(own) != "localhost" && own.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
         let finding = if uses[&(own, facts.machine.boot_id.as_str())] > 1 && !facts.machine.boot_id.is_empty() {
-            let finding = Finding::error(HOSTNAME.id, format!("Several hosts of the inventory are one machine, {own}"));
+            let finding = Finding::error(Id::DnsHostname, format!("Several hosts of the inventory are one machine, {own}"));
             return Some(finding.on([&host.name]).fix("List it once, with all its roles, or correct the addresses."));
         } else if uses[&(own, "")] > 1 {
-            Finding::error(HOSTNAME.id, format!("Several hosts call themselves {own}"))
+            Finding::error(Id::DnsHostname, format!("Several hosts call themselves {own}"))
         } else if !valid {
-            Finding::warning(HOSTNAME.id, "A host's own name is not a valid DNS name for it")
+            Finding::warning(Id::DnsHostname, "A host's own name is not a valid DNS name for it")
         } else if first_label(own) != first_label(&host.name) && host.name.parse::<IpAddr>().is_err() {
             let severity = if is_label(host) { Severity::Info } else { Severity::Warning };
-            Finding::new(severity, HOSTNAME.id, "A host's own name is not the inventory's, which its node will have")
+            Finding::new(severity, Id::DnsHostname, "A host's own name is not the inventory's, which its node will have")
         } else {
             return None;
         };
-        Some(finding.seen(&host.name, format!("calls itself {own}")).fix(HOSTNAME.fix))
+        Some(finding.seen(&host.name, format!("calls itself {own}")).fix(Id::DnsHostname.fix()))
     };
     hosts.into_iter().filter_map(judge).collect()
 }

@@ -1,6 +1,6 @@
 //! Preflight's judgement: pure functions from evidence to findings.
 //!
-//! Each file holds a family of checks and the text that explains their ids.
+//! Each file holds a family of checks. `docs/checks.md` explains their ids.
 
 mod address;
 mod api_name;
@@ -8,12 +8,10 @@ mod artifacts;
 mod balancer;
 mod clock;
 mod etcd;
-pub mod explain;
 mod foreign;
 mod host_names;
 mod mtu;
 mod node_features;
-mod other_ids;
 mod pki;
 mod pod_dns;
 mod ports;
@@ -29,49 +27,40 @@ mod workloads;
 use indexmap::IndexMap;
 
 use crate::cluster::Cluster;
-use crate::diagnose::{Entry, PROOFS};
-use crate::finding::{BadInput, Finding, Severity};
+use crate::finding::{BadInput, Finding, Id, Severity, Stage};
 use crate::probe::{Evidence, Survey};
-use crate::text::{commonest, suggest};
+use crate::text::suggest;
 
-struct Family {
-    entries: &'static [Entry],
-    check: fn(&Cluster, &Evidence) -> Vec<Finding>,
-}
+type Check = fn(&Cluster, &Evidence) -> Vec<Finding>;
 
-/// A fault in an earlier family tends to cause those in later ones.
-const FAMILIES: &[Family] = &[
-    ssh::FAMILY,
-    foreign::FAMILY,
-    address::FAMILY,
-    pod_dns::FAMILY,
-    api_name::FAMILY,
-    host_names::FAMILY,
-    ranges::FAMILY,
-    ports::FAMILY,
-    mtu::FAMILY,
-    balancer::FAMILY,
-    clock::FAMILY,
-    pki::FAMILY,
-    etcd::FAMILY,
-    system::FAMILY,
-    node_features::FAMILY,
-    resources::FAMILY,
-    proxy::FAMILY,
-    artifacts::FAMILY,
-    workloads::FAMILY,
+const CHECKS: &[Check] = &[
+    ssh::check,
+    foreign::check,
+    address::check,
+    pod_dns::check,
+    api_name::check,
+    host_names::check,
+    ranges::check,
+    ports::check,
+    mtu::check,
+    balancer::check,
+    clock::check,
+    pki::check,
+    etcd::check,
+    system::check,
+    node_features::check,
+    resources::check,
+    proxy::check,
+    artifacts::check,
+    workloads::check,
 ];
-
-fn entries() -> impl Iterator<Item = &'static Entry> + Clone {
-    FAMILIES.iter().flat_map(|family| family.entries)
-}
 
 /// Every finding, most likely cause first.
 pub fn run(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
-    let gaps = evidence.gaps.iter().map(|gap| unchecked(&gap.id, &gap.host, &gap.reason));
-    let mut findings = merge(FAMILIES.iter().flat_map(|family| (family.check)(cluster, evidence)).chain(gaps));
+    let gaps = evidence.gaps.iter().map(|gap| unchecked(gap.id.clone(), &gap.host, &gap.reason));
+    let mut findings = merge(CHECKS.iter().flat_map(|check| check(cluster, evidence)).chain(gaps));
     findings
-        .sort_by_key(|finding| (finding.severity, entries().chain(PROOFS).position(|entry| entry.id == finding.id)));
+        .sort_by_key(|finding| (finding.severity, entries().chain(PROOFS).position(|entry| id.clone() == finding.id)));
     findings
 }
 
@@ -80,28 +69,28 @@ pub fn access(cluster: &Cluster, survey: &Survey) -> Vec<Finding> {
     // A reset that was cut short may have cleaned the masters first.
     let meant_cluster = crate::installed::commonest_id(survey.values().flatten());
     let evidence = Evidence { survey: survey.clone(), meant_cluster, ..Evidence::default() };
-    let findings = [ssh::FAMILY, foreign::FAMILY].into_iter().flat_map(|family| (family.check)(cluster, &evidence));
-    merge(findings.filter(|finding| finding.id.starts_with("ssh.") || finding.id == foreign::ID))
+    let findings = ssh::check(cluster, &evidence).into_iter().chain(foreign::check(cluster, &evidence));
+    merge(findings.filter(|finding| finding.id.topic() == "ssh" || finding.id == foreign::ID))
 }
 
 /// What the facts alone say of a running cluster's nodes.
 pub fn of_facts(cluster: &Cluster, survey: &Survey) -> Vec<Finding> {
-    merge((node_features::FAMILY.check)(cluster, &Evidence { survey: survey.clone(), ..Evidence::default() }))
+    merge(node_features::check(cluster, &Evidence { survey: survey.clone(), ..Evidence::default() }))
 }
 
 /// The ids to skip, from the inventory and the command line, once they are known to be skippable.
-pub fn skips(cluster: &Cluster, flags: &[String]) -> Result<Vec<String>, BadInput> {
+pub fn skips(cluster: &Cluster, flags: &[String]) -> Result<Vec<Id>, BadInput> {
     let written = cluster.checks.skip.iter().enumerate();
     let written = written.map(|(index, id)| (id, cluster.origins.of(&format!("checks.skip.{index}"))));
     let (mut ids, mut mistakes) = (Vec::new(), Vec::new());
-    let skippable = || entries().chain(PROOFS).map(|entry| entry.id);
+    let skippable = || entries().chain(PROOFS).map(|entry| id.clone());
     for (id, location) in written.chain(flags.iter().map(|id| (id, None))) {
-        let bad = |message: String| Finding::error("check.skip", message).at(location.clone());
-        if id == foreign::ID {
+        let bad = |message: String| Finding::error(Id::CheckSkip, message).at(location.clone());
+        if id == foreign::ID.as_str() {
             let fix = "Use other hosts, or remove that cluster with its own tools first.";
             mistakes.push(bad(format!("{id} cannot be skipped: the install would destroy that cluster")).fix(fix));
         } else if skippable().any(|known| known == id) {
-            ids.push(id.clone());
+            ids.push(id.clone().into());
         } else {
             let fix = suggest(id, skippable());
             let fix = format!("{fix} `installer explain` lists the checks.");
@@ -112,7 +101,7 @@ pub fn skips(cluster: &Cluster, flags: &[String]) -> Result<Vec<String>, BadInpu
 }
 
 /// Turns the errors of skipped checks into warnings.
-pub fn apply_skips(mut findings: Vec<Finding>, ids: &[String]) -> Vec<Finding> {
+pub fn apply_skips(mut findings: Vec<Finding>, ids: &[Id]) -> Vec<Finding> {
     for finding in &mut findings {
         if finding.is_error() && finding.id != foreign::ID && ids.contains(&finding.id) {
             finding.severity = Severity::Warning;
@@ -125,7 +114,7 @@ pub fn apply_skips(mut findings: Vec<Finding>, ids: &[String]) -> Vec<Finding> {
 
 /// Findings that say the same become one, so a check can speak host by host.
 fn merge(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
-    let mut merged: IndexMap<(String, u8, String, String), Finding> = IndexMap::new();
+    let mut merged: IndexMap<(Id, u8, String, String), Finding> = IndexMap::new();
     for finding in findings {
         let key = (finding.id.clone(), finding.severity as u8, finding.message.clone(), finding.fix.clone());
         let Some(first) = merged.get_mut(&key) else {
@@ -144,7 +133,7 @@ fn merge(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
 }
 
 /// "Could not check" is never a pass.
-fn unchecked(id: &str, host: &str, reason: &str) -> Finding {
+fn unchecked(id: Id, host: &str, reason: &str) -> Finding {
     let finding = Finding::warning(id, "This could not be checked");
     finding.seen(host, reason).fix("Remove the obstacle and run `installer preflight` again.")
 }

@@ -1,24 +1,14 @@
 //! Whether full-sized packets get from host to host.
 
-use super::ports::blame;
-use super::{Entry, Family, Seen, commonest};
 use crate::cluster::{Cluster, NetworkProvider, VXLAN_OVERHEAD};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
+use crate::installed::commonest;
 use crate::probe::Evidence;
 use crate::probe::paths::Path;
+use super::Seen;
+use super::ports::blame;
 
-pub(super) const FAMILY: Family = Family { entries: &[MTU], check };
-
-const MTU: Entry = Entry {
-    id: "net.mtu",
-    title: "Large packets are lost between hosts",
-    explanation: "Each host sends its peers one packet as large as both their interfaces allow. Where that is lost, \
-        connections open and then hang in the TLS handshake, which is an error. Nodes whose MTUs differ are a \
-        warning: the pod network takes the smallest, less VXLAN's 50 bytes.",
-    fix: "Give the hosts' interfaces an MTU that the whole path carries, the same on all of them.",
-};
-
-fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::from_iter(black_hole(evidence));
     let nodes = evidence.read(cluster.nodes());
     let mtus: Vec<u32> = nodes.iter().map(|(_, facts)| facts.mtu).collect();
@@ -28,7 +18,7 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     for (host, facts) in &nodes {
         let finding = match cluster.network.mtu.filter(|_| tunnelled) {
             Some(set) if set + VXLAN_OVERHEAD > facts.mtu => Finding::error(
-                MTU.id,
+                Id::NetMtu,
                 format!("`network.mtu` is {set}, but the nodes' interfaces leave room for {room}"),
             )
             .fix("Lower `network.mtu`, or leave it out.")
@@ -36,7 +26,7 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             set if facts.mtu != usual => {
                 let effect =
                     if tunnelled && set.is_none() { format!(", so every pod's will be {room}") } else { String::new() };
-                Finding::warning(MTU.id, format!("Some nodes' MTU is not the others' {usual}{effect}")).fix(MTU.fix)
+                Finding::warning(Id::NetMtu, format!("Some nodes' MTU is not the others' {usual}{effect}")).fix(Id::NetMtu.fix())
             }
             _ => continue,
         };
@@ -53,7 +43,7 @@ fn black_hole(evidence: &Evidence) -> Option<Finding> {
         format!("{} -> {to}: {} bytes are lost, {largest} arrive", path.from, path.packet())
     };
     let finding = Finding::error(
-        MTU.id,
+        Id::NetMtu,
         format!("Packets as large as the interfaces allow are lost; {largest} bytes get through"),
     );
     let fix = format!("Raise the MTU of the switch, bridge or tunnel between them, or lower the hosts' to {largest}.");

@@ -1,33 +1,16 @@
 //! The certificates that the hosts already hold.
 
-use super::{Entry, Family, Seen, commonest, foreign};
 use crate::cluster::{Cluster, Host, paths};
-use crate::finding::Finding;
-use crate::probe::facts::Certificate;
+use crate::finding::{Finding, Id};
+use crate::installed::commonest;
 use crate::probe::{Evidence, Facts};
-
-pub(super) const FAMILY: Family = Family { entries: &[MISMATCH, EXPIRY], check };
-
-const MISMATCH: Entry = Entry {
-    id: "pki.mismatch",
-    title: "Hosts hold different CAs",
-    explanation: "All hosts must hold the same Kubernetes, etcd and front-proxy CAs, and some master their keys. A CA \
-        is created only when every master and etcd member was read and none has one. It is never replaced.",
-    fix: "Copy the right CA from a good master, or move /etc/kubernetes/pki away on a host that does not belong to it.",
-};
-
-const EXPIRY: Entry = Entry {
-    id: "pki.expiry",
-    title: "Certificates have expired or soon will",
-    explanation: "Less than 90 days are left. `apply` renews such certificates, so they are warnings and never stop \
-        it. A CA cannot be renewed: one with less than 90 days left is a warning, and an expired one an error.",
-    fix: "Run `installer apply`. For a CA, plan a new cluster before the date.",
-};
+use crate::probe::facts::Certificate;
+use super::{Seen, foreign};
 
 const AUTHORITIES: [&str; 3] = ["ca.crt", "etcd/ca.crt", "front-proxy-ca.crt"];
 const DAY: i64 = 24 * 3600;
 
-fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let ours = foreign::cluster_id(cluster, evidence);
     let mut hosts = evidence.read(&cluster.hosts);
     hosts.retain(|(host, facts)| !foreign::is_foreign(host, facts, ours.as_deref()));
@@ -51,7 +34,7 @@ fn mismatch(
         hosts.iter().filter_map(|(host, facts)| Some((*host, facts.certificates.get(path)?))).collect();
     let masters = evidence.read(cluster.masters());
     let key = format!("{}/{}", paths::PKI_DIR, path.replace(".crt", ".key"));
-    let error = |message: String| Finding::error(MISMATCH.id, message).fix(MISMATCH.fix);
+    let error = |message: String| Finding::error(Id::PkiMismatch, message).fix(Id::PkiMismatch.fix());
     // A restore brings the keys with it.
     let has_key = evidence.meant_cluster.is_some() || masters.iter().any(|(_, facts)| facts.traces.contains(&key));
     if masters.len() == cluster.masters().len() && !has_key {
@@ -75,12 +58,12 @@ fn expiry(evidence: &Evidence, host: &Host, path: &str, certificate: &Certificat
     let left = certificate.not_after - evidence.now;
     let finding = match AUTHORITIES.contains(&path) {
         _ if left > 90 * DAY => return None,
-        true if left <= 0 => Finding::error(EXPIRY.id, "A CA has expired, and with it everything that it signed")
+        true if left <= 0 => Finding::error(Id::PkiExpiry, "A CA has expired, and with it everything that it signed")
             .fix("Install a new cluster."),
-        true => Finding::warning(EXPIRY.id, "A CA expires soon, and cannot be renewed")
+        true => Finding::warning(Id::PkiExpiry, "A CA expires soon, and cannot be renewed")
             .fix("Plan a new cluster before the date."),
         false => {
-            Finding::warning(EXPIRY.id, "Certificates have expired or soon will").fix("`installer apply` renews them.")
+            Finding::warning(Id::PkiExpiry, "Certificates have expired or soon will").fix("`installer apply` renews them.")
         }
     };
     let when =

@@ -1,34 +1,12 @@
 //! DNS as a pod will see it: the node's search list, `ndots:5`, and no /etc/hosts.
 
-use super::{Entry, Family, Seen, listed};
 use crate::cluster::{Cluster, Host};
-use crate::finding::Finding;
-use crate::probe::names::{Names, wanted_by_pods};
+use crate::finding::{Finding, Id};
 use crate::probe::{Evidence, Facts};
+use crate::probe::names::{Names, wanted_by_pods};
+use super::{Seen, listed};
 
-pub(super) const FAMILY: Family = Family { entries: &[WILDCARD, LOOP], check };
-
-const WILDCARD: Entry = Entry {
-    id: "dns.wildcard-search-domain",
-    title: "A wildcard under a search domain captures pods' look-ups",
-    explanation: "A pod tries each of its node's search domains before a name with fewer than five dots. With a \
-        wildcard on example.com and `search example.com`, it resolves master1.example.com as \
-        master1.example.com.example.com and dials the wildcard's address. The hosts resolve the name correctly, so \
-        everything looks well from them. A wildcard on apps.example.com is harmless.",
-    fix: "Move the wildcard to a subdomain of its own and set `apps.domain` to it. Or take the domain off the nodes' \
-        search list, or point `kubernetes.kubelet.resolvConf` at a file without it.",
-};
-
-const LOOP: Entry = Entry {
-    id: "dns.resolver-loop",
-    title: "Pods would get no usable name server",
-    explanation: "The cluster's DNS forwards to the servers in the node's resolv.conf. In a pod, a loopback address \
-        is the pod itself, so it would forward to itself and crash. Behind systemd-resolved, NetworkManager or \
-        dnsmasq, the installer uses their file of upstream servers instead.",
-    fix: "Put a real name server in /etc/resolv.conf, or point `kubernetes.kubelet.resolvConf` at a file that has one.",
-};
-
-fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (host, facts) in evidence.read(cluster.nodes()) {
         if facts.pod_resolver.upstream().is_empty() {
@@ -38,9 +16,9 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             };
             let message = "The resolv.conf meant for pods has no name server that a pod can reach";
             findings.push(
-                Finding::error(LOOP.id, message)
+                Finding::error(Id::DnsResolverLoop, message)
                     .seen(&host.name, format!("{} {has}", facts.pod_resolv_conf))
-                    .fix(LOOP.fix),
+                    .fix(Id::DnsResolverLoop.fix()),
             );
         }
         let Some(probed) = evidence.hosts.get(&host.name) else { continue };
@@ -71,19 +49,19 @@ fn wildcard(cluster: &Cluster, evidence: &Evidence, node: (&Host, &Facts, &Names
         let message = format!(
             "The apps domain {domain} is a search domain: once its wildcard exists, it will capture pods' look-ups"
         );
-        Finding::warning(WILDCARD.id, message)
+        Finding::warning(Id::DnsWildcardSearchDomain, message)
     } else {
         let message = format!(
             "A wildcard under the search domain {domain} sends pods to the wrong address for names outside the cluster"
         );
-        Finding::error(WILDCARD.id, message).evidence(lines)
+        Finding::error(Id::DnsWildcardSearchDomain, message).evidence(lines)
     };
     let search = format!("{} has `search {}`", facts.pod_resolv_conf, facts.pod_resolver.search.join(" "));
     Some(
         finding
             .on([&host.name])
             .evidence([search])
-            .fix(WILDCARD.fix)
+            .fix(Id::DnsWildcardSearchDomain.fix())
             .at(apps.and_then(|_| cluster.origins.of("apps.domain"))),
     )
 }

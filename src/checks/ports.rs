@@ -2,39 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Entry, Family, Seen, address, foreign, listed, unchecked};
 use crate::cluster::{Cluster, VXLAN_PORT};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Id, Severity};
+use crate::probe::{Evidence, Firewall};
 use crate::probe::facts::Protocol;
 use crate::probe::paths::{Path, Purpose, ports};
 use crate::probe::tcp::Reach;
-use crate::probe::{Evidence, Firewall};
-
-pub(super) const FAMILY: Family = Family { entries: &[IN_USE, ETCD, BLOCKED], check };
-
-const IN_USE: Entry = Entry {
-    id: "net.port-in-use",
-    title: "A stranger holds one of the cluster's ports",
-    explanation: "A process that is not one of the installer's units listens on a port that the host's roles need.",
-    fix: "Stop and disable that process, or move it. The API's ports are `api.port` and `api.master_port`.",
-};
-
-const ETCD: Entry = Entry {
-    id: "etcd.unreachable",
-    title: "An etcd port is dropped or rejected between some pair of hosts",
-    explanation: "Ports 2379 and 2380 are dialled between every pair of members in both directions, and 2379 from \
-        every master. A cluster with one blocked member keeps its quorum and looks well until another member stops.",
-    fix: "Allow TCP 2379 and 2380 between the etcd members, and 2379 from the masters.",
-};
-
-const BLOCKED: Entry = Entry {
-    id: "net.port-blocked",
-    title: "The API, kubelet or VXLAN port is filtered",
-    explanation: "Nodes dial the API servers, masters dial the kubelets on TCP 10250, and pods' packets cross on UDP \
-        4789. Where nothing is installed yet, a temporary listener answers. A port behind firewalld or ufw is no \
-        fault, since the install opens it, but it cannot be tried until then.",
-    fix: "Allow the port between the hosts, in their own rules and in any firewall or security group between them.",
-};
+use super::{Seen, address, foreign, listed, unchecked};
 
 /// One host that cannot reach another.
 struct Break<'a> {
@@ -44,7 +18,7 @@ struct Break<'a> {
     line: String,
 }
 
-fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut findings = strangers(cluster, evidence);
     let cut_off = address::cut_off(evidence);
     let mut breaks: BTreeMap<Option<Purpose>, Vec<Break>> = BTreeMap::new();
@@ -66,12 +40,12 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             |one: &mut Break| evidence.facts(one.to).is_some_and(|facts| facts.firewall != Firewall::None);
         findings.extend(breaks.extract_if(.., behind_firewall).map(|one| opened_by_install(evidence, &one)));
         let (id, severity) = match purpose {
-            Some(Purpose::Etcd) => (ETCD.id, Severity::Error),
-            Some(Purpose::Balancer) => (super::balancer::ENDPOINT.id, Severity::Error),
-            Some(Purpose::Backend) => (super::balancer::BACKEND.id, Severity::Error),
+            Some(Purpose::Etcd) => (Id::EtcdUnreachable, Severity::Error),
+            Some(Purpose::Balancer) => (Id::LbEndpoint, Severity::Error),
+            Some(Purpose::Backend) => (Id::LbBackendMissing, Severity::Error),
             // The tunnel itself may be what the install is about to repair.
-            Some(Purpose::Overlay) => (BLOCKED.id, Severity::Warning),
-            _ => (BLOCKED.id, Severity::Error),
+            Some(Purpose::Overlay) => (Id::NetPortBlocked, Severity::Warning),
+            _ => (Id::NetPortBlocked, Severity::Error),
         };
         for group in connected_groups(breaks) {
             let hosts = blame(group.iter().map(|one| (one.from, one.to)));
@@ -106,16 +80,16 @@ pub(super) fn line(path: &Path) -> String {
 
 fn opened_by_install(evidence: &Evidence, one: &Break) -> Finding {
     let finding = match evidence.facts(one.to).is_some_and(|facts| facts.is_managed()) {
-        true => Finding::warning(BLOCKED.id, "Ports are closed on hosts whose firewall the installer manages")
+        true => Finding::warning(Id::NetPortBlocked, "Ports are closed on hosts whose firewall the installer manages")
             .fix("`installer apply` opens them there. If this stays, look for a filter between the hosts."),
         false => {
-            Finding::info(BLOCKED.id, "Ports behind the hosts' own firewall could not be tried; the install opens them")
+            Finding::info(Id::NetPortBlocked, "Ports behind the hosts' own firewall could not be tried; the install opens them")
         }
     };
     finding.seen(one.to, &one.port)
 }
 
-fn blocked(id: &str, severity: Severity, hosts: &BTreeSet<&str>, breaks: &[Break]) -> Finding {
+fn blocked(id: Id, severity: Severity, hosts: &BTreeSet<&str>, breaks: &[Break]) -> Finding {
     let ports = listed(breaks.iter().map(|one| &one.port).collect::<BTreeSet<_>>());
     let between = match Vec::from_iter(hosts)[..] {
         [host] if breaks.iter().all(|one| one.to == *host) => format!("to {host}"),
@@ -160,7 +134,7 @@ fn strangers(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let (mut findings, ours) = (Vec::new(), foreign::cluster_id(cluster, evidence));
     for (host, facts) in evidence.read(&cluster.hosts) {
         if facts.network.sockets.is_none() {
-            findings.push(unchecked(IN_USE.id, &host.name, "`ss` could not list the sockets"));
+            findings.push(unchecked(Id::NetPortInUse, &host.name, "`ss` could not list the sockets"));
         }
         for port in ports(cluster, host).into_iter().filter(|_| !foreign::is_foreign(host, facts, ours.as_deref())) {
             let Some(socket) = port.stranger(facts) else { continue };
@@ -171,10 +145,10 @@ fn strangers(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             let unit = socket.unit.as_ref().map_or(String::new(), |unit| format!(" of {unit}.service"));
             let port_name = format!("{} {}", if port.protocol == Protocol::Udp { "UDP" } else { "TCP" }, port.number);
             let finding =
-                Finding::error(IN_USE.id, format!("{port_name}, which {} needs, is held by {name}", port.unit));
+                Finding::error(Id::NetPortInUse, format!("{port_name}, which {} needs, is held by {name}", port.unit));
             let fix = match (&socket.process, port.unit) {
                 (None, _) => "Delete the device that holds it: `ip -d link show type vxlan` lists them.",
-                (_, "haproxy" | "kube-apiserver") => IN_USE.fix,
+                (_, "haproxy" | "kube-apiserver") => Id::NetPortInUse.fix(),
                 _ => "Stop and disable that process, or move it to another port.",
             };
             findings.push(finding.seen(&host.name, format!("{name}{pid}{unit} listens on {port_name}")).fix(fix));

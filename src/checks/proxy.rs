@@ -4,23 +4,12 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::{Entry, Family, Seen, listed};
 use crate::cluster::Cluster;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Id, Severity};
 use crate::probe::Evidence;
+use super::{Seen, listed};
 
-pub(super) const FAMILY: Family = Family { entries: &[PROXY], check };
-
-const PROXY: Entry = Entry {
-    id: "host.proxy",
-    title: "Cluster traffic would go to a proxy",
-    explanation: "HTTPS_PROXY is set, and NO_PROXY does not cover the API's endpoint, the hosts and the pod and service \
-        ranges. In systemd's own environment, which every unit inherits, that is an error. In /etc/environment it \
-        affects only kubectl in a login shell, and is a warning.",
-    fix: "Add the listed names and ranges to NO_PROXY there. Or remove the variables and set `proxy` in the inventory.",
-};
-
-fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let addresses = cluster.hosts.iter().filter_map(|host| Some(evidence.address(host)?.to_string()));
     let ranges = [cluster.network.pods, cluster.network.services].map(|range| range.to_string());
     let own: Vec<String> = cluster.api.name.iter().cloned().chain(ranges).chain(addresses).collect();
@@ -36,10 +25,10 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             if matters && !proxied.is_empty() {
                 let finding = Finding::new(
                     severity,
-                    PROXY.id,
+                    Id::HostProxy,
                     format!("HTTPS_PROXY in {} would take the cluster's own traffic", proxy.source),
                 );
-                findings.push(finding.seen(&host.name, format!("NO_PROXY lacks {proxied}")).fix(PROXY.fix));
+                findings.push(finding.seen(&host.name, format!("NO_PROXY lacks {proxied}")).fix(Id::HostProxy.fix()));
             }
         }
     }

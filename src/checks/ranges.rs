@@ -4,37 +4,26 @@ use std::net::IpAddr;
 
 use ipnet::Ipv4Net;
 
-use super::{Entry, Family, Seen};
 use crate::cluster::{Cluster, Host};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::probe::{Evidence, Facts};
-
-pub(super) const FAMILY: Family = Family { entries: &[OVERLAP], check };
-
-const OVERLAP: Entry = Entry {
-    id: "net.cidr-overlap",
-    title: "The pod or service range overlaps something, or is too small",
-    explanation: "Traffic to a host, a route, a name server or this machine inside one of the ranges would go to \
-        the cluster instead. A wider route around a range, such as 10.0.0.0/8, is a warning. The pod range must \
-        hold one subnet of `network.node_prefix` for each node.",
-    fix: "Set `network.pods` and `network.services` to ranges that the site does not use. They cannot change once installed.",
-};
+use super::Seen;
 
 /// The cluster's DNS is the range's tenth address.
 const LONGEST_SERVICE_PREFIX: u8 = 28;
 
-fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let network = &cluster.network;
     let (pods, services) = (network.pods, network.services);
     let mut findings = Vec::new();
     let mut reject = |setting, message: String, fix: &str| {
-        findings.push(Finding::error(OVERLAP.id, message).fix(fix).at(cluster.origins.of(setting)));
+        findings.push(Finding::error(Id::NetCidrOverlap, message).fix(fix).at(cluster.origins.of(setting)));
     };
     if overlap(pods, services) {
         reject(
             "network.services",
             format!("The pod range {pods} and the service range {services} overlap"),
-            OVERLAP.fix,
+            Id::NetCidrOverlap.fix(),
         );
     }
     let (nodes, room) =
@@ -54,7 +43,7 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     for (host, facts) in evidence.read(&cluster.hosts) {
         for (kind, setting, range) in [("pod", "network.pods", pods), ("service", "network.services", services)] {
             let found = against_host(cluster, host, facts, kind, range).into_iter();
-            findings.extend(found.map(|finding| finding.fix(OVERLAP.fix).at(cluster.origins.of(setting))));
+            findings.extend(found.map(|finding| finding.fix(Id::NetCidrOverlap.fix()).at(cluster.origins.of(setting))));
         }
     }
     findings
@@ -99,13 +88,13 @@ fn against_host(cluster: &Cluster, host: &Host, facts: &Facts, kind: &str, range
             .extend(facts.network.ssh_client.filter(covers).map(|client| format!("is reached over SSH from {client}")));
     }
     let error = |line| {
-        Finding::error(OVERLAP.id, format!("The {kind} range {range} covers addresses that the site uses"))
+        Finding::error(Id::NetCidrOverlap, format!("The {kind} range {range} covers addresses that the site uses"))
             .seen(&host.name, line)
     };
     let warning = |line| {
         let message =
             format!("The {kind} range {range} lies inside a route, and will hide that part of it from the nodes");
-        Finding::warning(OVERLAP.id, message).seen(&host.name, line)
+        Finding::warning(Id::NetCidrOverlap, message).seen(&host.name, line)
     };
     clashes.into_iter().map(error).chain(wider.into_iter().map(warning)).collect()
 }

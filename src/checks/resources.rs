@@ -1,42 +1,15 @@
 //! Memory, swap and disk space.
 
-use super::{Entry, Family, Seen, listed, unchecked};
 use crate::cluster::{Cluster, Host, Role, paths};
-use crate::finding::{Finding, Severity};
-use crate::probe::facts::Disk;
+use crate::finding::{Finding, Id, Severity};
 use crate::probe::{Evidence, Facts};
-
-pub(super) const FAMILY: Family = Family { entries: &[MEMORY, DISK, SWAP], check };
-
-const MEMORY: Entry = Entry {
-    id: "host.memory",
-    title: "A host has too little memory",
-    explanation: "A master needs 1,700 MiB, and any other node or etcd member 900 MiB.",
-    fix: "Give the host more memory.",
-};
-
-const DISK: Entry = Entry {
-    id: "host.disk",
-    title: "A disk is too full",
-    explanation: "The install needs 1 GiB for binaries, 2 GiB for images and 2 GiB for etcd, added up where they share \
-        a file system. Beyond that, the kubelet evicts pods below 10% free space (15% for images) or 5% free \
-        inodes, or the limits in `kubernetes.kubelet.evictionHard`. On an installed host these are warnings.",
-    fix: "Free some space, or enlarge the file system.",
-};
-
-const SWAP: Entry = Entry {
-    id: "host.swap",
-    title: "Swap is on, now or at the next boot",
-    explanation: "The kubelet does not start with swap. The install turns it off, now and at boot, so this is \
-        information, unless what is swapped out would not fit in memory. `kubernetes.kubelet.failSwapOn = false` leaves \
-        it on.",
-    fix: "Free enough memory for `swapoff -a` to work.",
-};
+use crate::probe::facts::Disk;
+use super::{Seen, listed, unchecked};
 
 const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;
 
-fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (host, facts) in evidence.read(&cluster.hosts) {
         let is_member = cluster.is_etcd_member(host);
@@ -45,14 +18,14 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         }
         let (kind, least) = if host.has(Role::Master) { ("A master", 1700) } else { ("A node or etcd member", 900) };
         if facts.machine.memory < least * MIB {
-            let finding = Finding::error(MEMORY.id, format!("{kind} needs {least} MiB of memory"));
-            findings.push(finding.seen(&host.name, format!("has {} MiB", facts.machine.memory / MIB)).fix(MEMORY.fix));
+            let finding = Finding::error(Id::HostMemory, format!("{kind} needs {least} MiB of memory"));
+            findings.push(finding.seen(&host.name, format!("has {} MiB", facts.machine.memory / MIB)).fix(Id::HostMemory.fix()));
         }
         if cluster.kubelet_for(host).get("failSwapOn").is_none_or(|fail| fail != false) {
             findings.extend(swap(host, facts));
         }
         if facts.machine.disks.is_empty() {
-            findings.push(unchecked(DISK.id, &host.name, "`df` did not answer"));
+            findings.push(unchecked(Id::HostDisk, &host.name, "`df` did not answer"));
         }
         let needs = |disk: &Disk| match disk.folder.as_str() {
             paths::BIN_DIR => GIB,
@@ -67,7 +40,7 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             findings.extend(
                 shortages
                     .into_iter()
-                    .map(|line| Finding::new(severity, DISK.id, DISK.title).seen(&host.name, line).fix(DISK.fix)),
+                    .map(|line| Finding::new(severity, Id::HostDisk, Id::HostDisk.title()).seen(&host.name, line).fix(Id::HostDisk.fix())),
             );
         }
     }
@@ -79,9 +52,9 @@ fn swap(host: &Host, facts: &Facts) -> Option<Finding> {
     let now = machine.swap_now.iter().map(|device| format!("{device} is in use"));
     let signs = listed(now.chain(machine.swap_at_boot.iter().map(|device| format!("{device} is in /etc/fstab"))));
     let finding = match machine.swap_used > machine.memory_available {
-        true => Finding::error(SWAP.id, "Swap cannot be turned off: more is swapped out than memory has room for")
-            .fix(SWAP.fix),
-        false => Finding::info(SWAP.id, "Swap is on, now or at boot; the install turns it off"),
+        true => Finding::error(Id::HostSwap, "Swap cannot be turned off: more is swapped out than memory has room for")
+            .fix(Id::HostSwap.fix()),
+        false => Finding::info(Id::HostSwap, "Swap is on, now or at boot; the install turns it off"),
     };
     (host.is_node() && !signs.is_empty()).then(|| finding.seen(&host.name, signs))
 }

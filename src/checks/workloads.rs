@@ -2,38 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::{Entry, Family, listed};
-use crate::cluster::Taint;
-use crate::cluster::{Cluster, Host};
-use crate::finding::{Finding, Severity};
+use crate::cluster::{Cluster, Host, Taint};
+use crate::finding::{Finding, Id, Severity};
 use crate::probe::Evidence;
 use crate::probe::workloads::{Claim, Pods, Requirement, Toleration};
+use super::listed;
 
-pub(super) const FAMILY: Family = Family { entries: &[NO_NODE, NO_VOLUME], check };
-
-const NO_NODE: Entry = Entry {
-    id: "placement.no-node",
-    title: "No node would take a service's pods",
-    explanation: "The node selector, required node affinity and tolerations of each workload in the catalog's \
-        manifests are matched against the inventory's labels and taints. On a running cluster, whose nodes may have \
-        been labelled since, it is a warning.",
-    fix: "Give a schedulable host the `labels` that the selector asks for, or change the selector or the tolerations.",
-};
-
-const NO_VOLUME: Entry = Entry {
-    id: "storage.no-volume",
-    title: "A claim has no volume or class",
-    explanation: "The cluster comes with no storage. Each claim in the catalog's manifests needs a PersistentVolume \
-        of its class, or a StorageClass that provisions, in the catalog too. On a running cluster it is a warning.",
-    fix: "Add a PersistentVolume, or a provisioner with its StorageClass, to the catalog.",
-};
-
-fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let severity = if evidence.serving_masters(cluster).is_empty() { Severity::Error } else { Severity::Warning };
-    let about = |entry: Entry, service: usize, object: &str, complaint: String| {
+    let about = |id: Id, service: usize, object: &str, complaint: String| {
         let name = cluster.catalog.services.get(service).map_or("", |service| &service.name);
-        let finding = Finding::new(severity, entry.id, format!("{object} of the service {name} {complaint}"));
-        finding.fix(entry.fix).at(cluster.origins.of(&format!("catalog.services.{service}")))
+        let finding = Finding::new(severity, id.clone(), format!("{object} of the service {name} {complaint}"));
+        finding.at(cluster.origins.of(&format!("catalog.services.{service}")))
     };
     let (mut findings, nodes) = (Vec::new(), cluster.nodes());
     let has_workers = nodes.iter().any(|node| node.is_worker());
@@ -46,7 +26,7 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         });
         if refused {
             let lines = refusals.into_iter().map(|(why, nodes)| format!("{}: {why}", listed(nodes)));
-            findings.push(about(NO_NODE, pods.service, &pods.object, "fits no node".to_owned()).evidence(lines));
+            findings.push(about(Id::PlacementNoNode, pods.service, &pods.object, "fits no node".to_owned()).evidence(lines));
         }
     }
     let workloads = &evidence.workloads;
@@ -68,7 +48,7 @@ fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             (None, "") => "claims storage, and the catalog has neither a free volume nor a default class".to_owned(),
             (None, class) => format!("claims storage of class {class}, which nothing in the catalog provides"),
         };
-        findings.push(about(NO_VOLUME, claim.service, &claim.object, complaint));
+        findings.push(about(Id::StorageNoVolume, claim.service, &claim.object, complaint));
     }
     findings
 }

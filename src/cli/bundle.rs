@@ -7,12 +7,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Exit, Globals};
-use crate::artifacts::{self, Artifacts, BundleWriter, Image, Reference, Wanted, Workload};
+use crate::{artifacts, inventory};
+use crate::artifacts::{Artifacts, BundleWriter, Image, Reference, Wanted, Workload};
 use crate::cluster::{Arch, Cluster};
-use crate::finding::{BadInput, Finding};
-use crate::inventory::{self, Source};
+use crate::finding::{BadInput, Finding, Id};
+use crate::inventory::Source;
 use crate::text::{count, list};
+use super::{Exit, Globals};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -158,7 +159,7 @@ fn os_packages(cluster: &Cluster) -> BTreeMap<&'static str, BTreeSet<&str>> {
 fn always_pulls(workload: &Workload) -> Finding {
     let message =
         format!("{} will ask the registry for {}, although it is in the bundle", workload.owner, workload.image);
-    Finding::warning("artifact.always-pulled", message).fix("Set `imagePullPolicy: IfNotPresent` on the container.")
+    Finding::warning(Id::ArtifactAlwaysPulled, message).fix("Set `imagePullPolicy: IfNotPresent` on the container.")
 }
 
 /// Refuses before anything is downloaded, and keeps a slip of `-o` from replacing another file.
@@ -174,6 +175,6 @@ fn check_destination(file: &Path) -> Result<(), BadInput> {
             Err(error) => format!("{}: {}", folder.display(), error.kind()),
         },
     };
-    let finding = Finding::error("bundle.destination", format!("{} cannot be written: {problem}", file.display()));
+    let finding = Finding::error(Id::BundleDestination, format!("{} cannot be written: {problem}", file.display()));
     Err(finding.fix("Give `-o` a new file in a folder that you can write to.").into())
 }

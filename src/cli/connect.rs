@@ -3,11 +3,14 @@
 use anyhow::Result;
 use nix::sys::resource::{Resource, getrlimit, rlim_t, setrlimit};
 
-use super::Globals;
+use crate::inventory;
 use crate::cluster::Cluster;
-use crate::inventory::{self, Source};
-use crate::remote::{ConnectOptions, Fleet, Prompter};
-use crate::ui::prompt;
+use crate::gather::Redactor;
+use crate::host::Fleet;
+use crate::inventory::Source;
+use crate::remote::{ConnectOptions, Prompter};
+use crate::ui::{log, prompt};
+use super::Globals;
 
 #[derive(Debug, clap::Args)]
 pub struct Site {
@@ -27,6 +30,7 @@ impl Site {
 
     /// It asks about host keys and passwords where there is a terminal.
     pub fn fleet(&self, cluster: &Cluster) -> Fleet {
+        log::redact_with(Redactor::new(cluster));
         allow_open_files(cluster.hosts.len());
         let prompter =
             prompt::is_possible().then(|| Prompter::new(|question| prompt::ask(&question.text, question.secret)));

@@ -1,7 +1,7 @@
 //! What the operator must agree to before the first change.
 
 use crate::event::Operation;
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::installed::DESTROYS;
 use crate::ops::Inputs;
 use crate::ui::prompt;
@@ -41,7 +41,7 @@ pub async fn ask(cluster: &str) -> Result<(), Finding> {
     let question = format!("These hosts are the cluster {cluster}. Type its name to go on:");
     match tokio::task::spawn_blocking(move || prompt::ask(&question, false)).await.ok().flatten() {
         Some(answer) if answer == cluster => Ok(()),
-        _ => Err(Finding::error("operation.needs-consent", "This was not confirmed.")
+        _ => Err(Finding::error(Id::OperationNeedsConsent, "This was not confirmed.")
             .fix("Type the cluster's name at a terminal, or give --yes.")),
     }
 }

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Exit, Globals};
-use crate::finding::{BadInput, Finding};
-use crate::inventory::starter::{self, Layout};
+use crate::finding::{BadInput, Finding, Id};
+use crate::inventory::starter::{Layout, self};
 use crate::text::quote;
+use super::{Exit, Globals};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  installer init site.toml --domain example.com --masters 3 --nodes 5")]
@@ -31,8 +31,8 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
     let name = args.file.display().to_string();
     fs_err::File::create_new(&args.file).and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
         let finding = match error.kind() {
-            ErrorKind::AlreadyExists => Finding::error("inventory.usage", format!("{name} exists already")),
-            _ => Finding::error("inventory.usage", error.to_string()),
+            ErrorKind::AlreadyExists => Finding::error(Id::InventoryUsage, format!("{name} exists already")),
+            _ => Finding::error(Id::InventoryUsage, error.to_string()),
         };
         BadInput::from(finding.fix("Name another file: installer init FILE."))
     })?;

@@ -4,10 +4,12 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Exit, Globals};
+use crate::inventory;
 use crate::event::Event;
-use crate::inventory::{self, Examined, Loss, Source, VariableUse, schema, summary};
+use crate::finding::Id;
+use crate::inventory::{Examined, Loss, Source, VariableUse, schema, summary};
 use crate::ui::Printer;
+use super::{Exit, Globals};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -100,7 +102,7 @@ fn check(Examined { account, result, .. }: Examined, all: bool, printer: Printer
         loaded.findings.append(&mut loaded.needs_consent);
     } else {
         // The table above has said it.
-        loaded.findings.retain(|finding| finding.id != "inventory.ignored");
+        loaded.findings.retain(|finding| finding.id != Id::InventoryIgnored);
     }
     printer.findings(&loaded.findings);
     let finished = Event::ended(true);

@@ -6,13 +6,13 @@ use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use nix::unistd::{User, getuid};
 
-use super::connect::Site;
-use super::{Exit, Globals, consent};
 use crate::cluster::is_component_name;
 use crate::engine::endpoint;
-use crate::finding::{BadInput, Finding};
+use crate::finding::{BadInput, Finding, Id};
 use crate::kube::Api;
 use crate::pki::{ADMIN_GROUP, KubeconfigAuth, LEAF_LIFETIME, Leaf, kubeconfig, read_certificates};
+use super::{Exit, Globals, consent};
+use super::connect::Site;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -52,7 +52,7 @@ fn lifetime(text: &str) -> Result<Duration, String> {
 fn login_name() -> Result<String, BadInput> {
     let account = || User::from_uid(getuid()).ok().flatten().map(|user| user.name);
     std::env::var("SUDO_USER").ok().filter(|name| !name.is_empty()).or_else(account).ok_or_else(|| {
-        Finding::error("usage.name", "This account has no name for the certificate.").fix("Give --admin NAME.").into()
+        Finding::error(Id::UsageName, "This account has no name for the certificate.").fix("Give --admin NAME.").into()
     })
 }
 
@@ -63,7 +63,7 @@ fn bypasses_rbac(leaf: &Leaf) -> Option<Finding> {
         "`{name}` is a name of Kubernetes' own. No role binding limits this certificate, and it cannot be revoked."
     );
     let fix = "For an administrator, leave out --user and --group.";
-    Some(Finding::warning("kubeconfig.bypasses-rbac", message).fix(fix))
+    Some(Finding::warning(Id::KubeconfigBypassesRbac, message).fix(fix))
 }
 
 pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Exit, Globals};
+use crate::finding::Id;
 use crate::inventory::Source;
+use super::{Exit, Globals};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -97,7 +98,7 @@ struct Hosts {
 
 #[cfg(not(target_os = "linux"))]
 pub async fn run(_args: Args, _globals: &Globals) -> Result<Exit> {
-    let finding = crate::finding::Finding::error("lab.prerequisite", "The lab runs on Linux only.");
+    let finding = crate::finding::Finding::error(Id::LabPrerequisite, "The lab runs on Linux only.");
     Err(crate::finding::BadInput::from(finding.fix("Run it in a Linux virtual machine.")).into())
 }
 

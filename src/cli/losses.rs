@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use crate::engine::{AcceptedLosses, Ending, Run};
 use crate::event::{Choices, Event};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::inventory::Loss;
 use crate::text::list;
 use crate::ui::prompt;
@@ -46,7 +46,7 @@ impl Losses {
             || confirmed().await)
         {
             let message = "What the install leaves out bears on security or data, and was not accepted.";
-            let refusal = Finding::error("inventory.needs-consent", message)
+            let refusal = Finding::error(Id::InventoryNeedsConsent, message)
                 .evidence(new.iter().map(|loss| loss.what))
                 .fix("Accept this with --yes, which the masters remember. The warnings above say what to do instead.");
             run.recorder.emit(Event::Finding(refusal));

@@ -30,7 +30,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::finding::{BadInput, Finding};
+use crate::finding::{BadInput, Finding, Id};
 use crate::ui::{Format, Printer};
 
 const EXAMPLES: &str = "\
@@ -62,6 +62,9 @@ struct Globals {
     /// The form of the results on stdout
     #[arg(long, global = true, value_enum, default_value_t)]
     output: Format,
+    /// Show each call to a host or the API on stderr. Twice: also its commands and connections
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
 }
 
 impl Globals {
@@ -150,6 +153,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Cli { globals, command }: Cli) -> Exit {
+    crate::ui::log::start(globals.verbose);
     let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let result = runtime.block_on(dispatch(command, &globals));
         // A question that is still waiting for its answer must not hold the exit up.
@@ -187,7 +191,7 @@ async fn dispatch(command: Command, globals: &Globals) -> anyhow::Result<Exit> {
 fn report(error: &anyhow::Error, printer: Printer) -> Exit {
     let (findings, exit) = match error.downcast_ref::<BadInput>() {
         Some(BadInput(findings)) => (findings.clone(), Exit::BAD_INPUT),
-        None => (vec![Finding::error("installer.failed", format!("{error:#}"))], Exit::FAILED),
+        None => (vec![Finding::error(Id::InstallerFailed, format!("{error:#}"))], Exit::FAILED),
     };
     printer.remarks(&findings);
     if printer.is_json() {

@@ -5,17 +5,17 @@ use anyhow::Result;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
-use super::session::{OperationFlags, Session};
-use super::{Exit, Globals};
+use crate::{inventory, probe};
 use crate::cluster::Cluster;
 use crate::cluster::record::Record;
 use crate::engine::settings;
 use crate::event::PhaseState;
+use crate::host::Fleet;
 use crate::ops::Inputs;
-use crate::remote::Fleet;
 use crate::store::{Runs, Summary};
 use crate::text::{count, list};
-use crate::{inventory, probe};
+use super::{Exit, Globals};
+use super::session::{OperationFlags, Session};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  installer resume -i site.toml\n  installer resume -i site.toml --dry-run")]

@@ -6,18 +6,18 @@ use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::connect::Site;
-use super::losses::Losses;
-use super::{Exit, Globals, consent};
+use crate::{checks, inventory, plan, playbook};
 use crate::engine::{Ending, Recorder, Report, Run};
 use crate::event::{Choices, Event, Operation};
 use crate::finding::Finding;
 use crate::gather::Redactor;
-use crate::inventory::{self, Loaded};
+use crate::inventory::Loaded;
 use crate::ops::Inputs;
 use crate::store::Runs;
-use crate::ui::{Printer, RunView, prompt, report};
-use crate::{checks, plan, playbook};
+use crate::ui::{Printer, RunView, log, prompt, report};
+use super::{Exit, Globals, consent};
+use super::connect::Site;
+use super::losses::Losses;
 
 /// The flags of every command that runs a plan.
 #[derive(Debug, clap::Args)]
@@ -104,6 +104,7 @@ impl Session {
         remarks.extend(consent::destruction(&inputs));
 
         let journal = Runs::of(&globals.state_dir(), &cluster.name).begin();
+        let journal = journal.and_then(|journal| Ok(log::keep_in(&journal.folder).map(|()| journal)?));
         let journal =
             journal.context("the state folder cannot be written; make room there, or give another --state-dir")?;
         let mut view = RunView::new(globals.printer());

@@ -3,7 +3,7 @@
 mod access;
 mod catalog;
 mod host;
-mod hosted;
+mod add_ons;
 mod kubernetes;
 mod lifecycle;
 mod network;
@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use access::*;
 pub use catalog::*;
 pub use host::*;
-pub use hosted::*;
+pub use add_ons::*;
 pub use kubernetes::*;
 pub use lifecycle::*;
 pub use network::*;
@@ -166,23 +166,11 @@ impl Cluster {
         }
     }
 
-    /// Every secret in the inventory, for redaction.
+    /// Every secret in the inventory, for redaction: each value of that type, and the logins in any URL.
     pub fn secrets(&self) -> Vec<crate::secret::Secret> {
-        let logins = self.hosts.iter().map(|host| &host.ssh).chain([&self.ssh]);
-        let ArtifactSources { mirror, kubernetes_url, github_url, helm_url, .. } = &self.artifacts;
-        let urls =
-            [mirror, kubernetes_url, github_url, helm_url, &self.proxy.http, &self.proxy.https].into_iter().flatten();
-        let urls = urls.chain(self.registries.values().flat_map(|registry| &registry.mirrors));
-        let charts = self.catalog.services.iter().filter_map(|service| service.helm.as_ref());
-        let urls = urls.chain(charts.filter_map(|helm| helm.repository.as_ref()));
-        logins
-            .flat_map(|ssh| [&ssh.password, &ssh.sudo_password, &ssh.key_passphrase])
-            .chain(self.registries.values().map(|registry| &registry.password))
-            .flatten()
-            .chain(self.hosted.registry.users.values())
-            .cloned()
-            .chain(urls.flat_map(|url| site::secrets_in(url)))
-            .collect()
+        let (json, mut secrets) = crate::secret::find_in(self);
+        site::add_secrets_of_urls(&json, &mut secrets);
+        secrets
     }
 
     /// Whether the host serves etcd or NFS, or its pods would be taken for it by a host that does.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::secret::Secret;
 
@@ -70,8 +71,17 @@ pub struct Site {
     pub rules: Option<PathBuf>,
 }
 
+pub(super) fn add_secrets_of_urls(value: &Value, secrets: &mut Vec<Secret>) {
+    match value {
+        Value::String(text) if text.contains("://") => secrets.extend(secrets_in(text)),
+        Value::Array(items) => items.iter().for_each(|item| add_secrets_of_urls(item, secrets)),
+        Value::Object(fields) => fields.values().for_each(|field| add_secrets_of_urls(field, secrets)),
+        _ => {}
+    }
+}
+
 /// As they are written: the password of `scheme://user:password@host`, a token in the user's place, and the query's values.
-pub(super) fn secrets_in(url: &str) -> impl Iterator<Item = Secret> {
+fn secrets_in(url: &str) -> impl Iterator<Item = Secret> {
     let login = url.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@')).map(|(login, _)| login);
     let password = login.map(|login| match login.split_once(':') {
         Some((token, "" | "x-oauth-basic")) => token,

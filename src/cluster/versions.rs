@@ -1,17 +1,12 @@
 //! The one table of each Kubernetes version's components.
 
-use super::Arch;
+use semver::Version;
+
+use super::{AddOn, Arch};
 
 pub const DEFAULT_KUBERNETES: &str = "1.34.3";
 pub const HELM: &str = "4.2.0";
 pub const OLM: &str = "0.46.0";
-
-/// The add-ons' images, by name. Only the nodes that run one are given it.
-pub const ADD_ON_IMAGES: &[(&str, &str)] = &[
-    ("router", "docker.io/library/traefik:v3.7.1"),
-    ("registry", "docker.io/library/registry:2.8.3"),
-    ("console", "ghcr.io/headlamp-k8s/headlamp:v0.45.0"),
-];
 
 /// What goes with one minor version of Kubernetes when it comes from the publishers' releases.
 #[derive(Debug)]
@@ -19,6 +14,8 @@ pub struct Release {
     pub minor: &'static str,
     /// The patch release that is tested.
     pub kubernetes: &'static str,
+    /// The file in `inventory/components/tables` that its components' settings are checked against.
+    pub settings_table: &'static str,
     pub etcd: Component,
     pub containerd: Component,
     pub runc: Component,
@@ -37,7 +34,7 @@ impl Release {
             "pause" => Some(self.pause_image),
             "coredns" => Some(self.coredns_image),
             "probe" => Some(self.probe_image),
-            _ => ADD_ON_IMAGES.iter().find(|(add_on, _)| *add_on == name).map(|(_, reference)| *reference),
+            _ => AddOn::named(name).map(|add_on| add_on.image),
         }
     }
 }
@@ -85,6 +82,7 @@ pub const RELEASES: &[Release] = &[
     Release {
         minor: "1.33",
         kubernetes: "1.33.4",
+        settings_table: "kubernetes-1.33",
         etcd: ETCD,
         containerd: CONTAINERD,
         runc: RUNC,
@@ -97,6 +95,7 @@ pub const RELEASES: &[Release] = &[
     Release {
         minor: "1.34",
         kubernetes: "1.34.3",
+        settings_table: "kubernetes-1.34",
         etcd: ETCD,
         containerd: CONTAINERD,
         runc: RUNC,
@@ -110,7 +109,12 @@ pub const RELEASES: &[Release] = &[
 
 /// The row for a version such as `1.34` or `1.34.3`.
 pub fn release(version: &str) -> Option<&'static Release> {
-    RELEASES.iter().find(|release| {
-        version.strip_prefix(release.minor).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-    })
+    let minor = Version::parse(version).map_or(version.to_owned(), |it| format!("{}.{}", it.major, it.minor));
+    RELEASES.iter().find(|release| release.minor == minor)
+}
+
+/// What a component reports, such as `v1.34.3+build`, as an inventory would name it.
+pub fn plain(reported: &str) -> String {
+    let version = Version::parse(reported.trim_start_matches('v'));
+    version.map_or(reported.to_owned(), |it| Version::new(it.major, it.minor, it.patch).to_string())
 }

@@ -1,23 +1,24 @@
 //! Puts consequences under their causes, and what bears on the failed steps first.
 
-use super::lead::{Depth, Lead, Subject, usual};
-use super::observations::Observations;
-use crate::event::{ROLLED_BACK, check_of, host_of, phase_of};
-use crate::finding::{Finding, Severity};
+use indexmap::IndexMap;
+
+use crate::finding::{Finding, Id, Severity, Stage};
 use crate::text::list;
+use super::lead::{Depth, Lead, Subject};
+use super::observations::Observations;
 
 /// Preflight's findings that can be a failure's cause: the phases that each breaks, and the symptoms that it gives.
-const FORESEEN: &[(&str, &[&str], &[&str])] = &[
-    ("dns.api-name", &["load-balancer", "masters", "node-join", "verify"], &["node.not-ready"]),
-    ("lb.endpoint", &["load-balancer", "masters", "node-join", "verify"], &["node.not-ready"]),
-    ("lb.tls-terminated", &["masters", "node-join", "verify"], &["pki.bad-certificate", "node.not-ready"]),
-    ("lb.backend-missing", &["verify"], &[]),
-    ("etcd.unreachable", &["etcd"], &["etcd.unhealthy"]),
-    ("etcd.stale-data", &["etcd"], &["etcd.cluster-id-mismatch"]),
-    ("net.port-blocked", &["node-join", "verify"], &["api.service-unavailable", "etcd.unreachable-from-pod"]),
-    ("net.mtu", &["verify"], &[]),
-    ("host.clock-skew", &[], &["pki.bad-certificate"]),
-    ("host.disk", &[], &["pod.evicted"]),
+const FORESEEN: &[(Id, &[&str], &[Id])] = &[
+    (Id::DnsApiName, &["load-balancer", "masters", "node-join", "verify"], &[Id::NodeNotReady]),
+    (Id::LbEndpoint, &["load-balancer", "masters", "node-join", "verify"], &[Id::NodeNotReady]),
+    (Id::LbTlsTerminated, &["masters", "node-join", "verify"], &[Id::PkiBadCertificate, Id::NodeNotReady]),
+    (Id::LbBackendMissing, &["verify"], &[]),
+    (Id::EtcdUnreachable, &["etcd"], &[Id::EtcdUnhealthy]),
+    (Id::EtcdStaleData, &["etcd"], &[Id::EtcdClusterIdMismatch]),
+    (Id::NetPortBlocked, &["node-join", "verify"], &[Id::ApiServiceUnavailable, Id::EtcdUnreachableFromPod]),
+    (Id::NetMtu, &["verify"], &[]),
+    (Id::HostClockSkew, &[], &[Id::PkiBadCertificate]),
+    (Id::HostDisk, &[], &[Id::PodEvicted]),
 ];
 
 /// More than this is no diagnosis, and comparing each with each would take long.
@@ -29,7 +30,7 @@ pub(super) fn arrange(mut leads: Vec<Lead>, observations: Option<&Observations>)
     leads.truncate(MOST_LEADS);
     let (failures, prior) = observations.map_or((&[][..], &[][..]), |seen| (&seen.failures[..], &seen.prior[..]));
     let mut families = families(&leads);
-    let explains = |family: &[&Lead], failure: &(String, String)| family.iter().any(|lead| bears_on(lead, failure));
+    let explains = |family: &[&Lead], failure: &FailedStep| family.iter().any(|lead| bears_on(lead, failure));
     families.sort_by_key(|family| {
         let (severity, depth) = (family[0].finding.severity, family[0].depth);
         (severity == Severity::Info, !failures.iter().any(|failure| explains(family, failure)), severity, depth)
@@ -46,7 +47,7 @@ pub(super) fn arrange(mut leads: Vec<Lead>, observations: Option<&Observations>)
     }
     findings.splice(related..related, unexplained);
     if unshown > 0 {
-        findings.push(Finding::info("diagnose.left-out", format!("{unshown} less likely findings are not shown")));
+        findings.push(Finding::info(Id::DiagnoseLeftOut, format!("{unshown} less likely findings are not shown")));
     }
     findings
 }
@@ -91,7 +92,7 @@ fn nest(family: &[&Lead], prior: &[Finding]) -> Finding {
         cause.consequences.push(effect);
         cause.consequences.extend(further);
     }
-    let gives_it = |id: &str| FORESEEN.iter().any(|(own, _, symptoms)| *own == id && symptoms.contains(&&*cause.id));
+    let gives_it = |id: &Id| FORESEEN.iter().any(|(own, _, symptoms)| own == id && symptoms.contains(&cause.id));
     let warnings = prior.iter().filter(|found| found.severity != Severity::Info && gives_it(&found.id));
     let warnings: Vec<String> =
         warnings.map(|found| format!("preflight had found [{}] {}", found.id, found.message)).collect();
@@ -99,28 +100,22 @@ fn nest(family: &[&Lead], prior: &[Finding]) -> Finding {
 }
 
 /// Steps that failed alike are told once, under a skipped check that foretold it where there is one.
-fn failed_steps<'a>(failures: impl Iterator<Item = &'a (String, String)>, prior: &[Finding]) -> Vec<Finding> {
-    let mut alike: Vec<(String, &str, Vec<&str>)> = Vec::new();
-    for (step, error) in failures {
-        let shape = host_of(step).map_or(error.clone(), |host| error.replace(host, ""));
-        match alike.iter_mut().find(|(known, ..)| *known == shape) {
-            Some((.., steps)) => steps.push(step),
-            None => alike.push((shape, error, vec![step])),
-        }
+fn failed_steps<'a>(failures: impl Iterator<Item = &'a FailedStep>, prior: &[Finding]) -> Vec<Finding> {
+    let mut alike: IndexMap<String, (&Failure, Vec<&StepId>)> = IndexMap::new();
+    for FailedStep { step, failure } in failures {
+        let shape = step.host().map_or(failure.message.clone(), |host| failure.message.replace(host, ""));
+        alike.entry(shape).or_insert((failure, Vec::new())).1.push(step);
     }
     let mut findings: Vec<Finding> = Vec::new();
-    for (_, error, steps) in alike {
-        let mut lines = error.lines();
-        let message = format!("{} failed: {}", list(&steps, 2), lines.next().unwrap_or_default());
-        let proof = super::PROOFS.iter().find(|proof| proof.id == check_of(steps[0]));
-        let id = if error.ends_with(ROLLED_BACK) { "step.rolled-back" } else { "step.failed" };
-        let failed = usual(Severity::Error, proof.map_or(id, |proof| proof.id), message).evidence(lines);
-        let failed = failed.on(steps.iter().filter_map(|step| host_of(step)));
-        let breaks =
-            |id: &str| FORESEEN.iter().any(|(own, phases, _)| *own == id && phases.contains(&phase_of(steps[0])));
+    for (failure, steps) in alike.into_values() {
+        let mut lines = failure.message.lines();
+        let message = format!("{} failed: {}", list(steps.iter().map(|it| it.as_str()), 2), lines.next().unwrap_or_default());
+        let proof = Some(steps[0].check()).filter(|id| id.stage() == Some(Stage::Verify));
+        let id = proof.clone().unwrap_or(if failure.rolled_back { Id::StepRolledBack } else { Id::StepFailed });
+        let failed = Finding::error(id, message).evidence(lines).on(steps.iter().filter_map(|step| step.host()));
+        let breaks = |id: &Id| FORESEEN.iter().any(|(own, phases, _)| own == id && phases.contains(&steps[0].phase()));
         // A proof that has an id of its own is about more than the way between the hosts, which preflight tries.
-        let fits =
-            |id: &str| breaks(id) && proof.is_none_or(|it| it.id == "verify.pod-to-pod" && id.starts_with("net."));
+        let fits = |id: &Id| breaks(id) && proof.as_ref().is_none_or(|it| *it == Id::VerifyPodToPod && id.topic() == "net");
         let Some(foreseen) = prior.iter().find(|found| found.severity != Severity::Info && fits(&found.id)) else {
             findings.push(failed);
             continue;
@@ -135,29 +130,25 @@ fn failed_steps<'a>(failures: impl Iterator<Item = &'a (String, String)>, prior:
     findings
 }
 
-/// Whether a lead is about something that the step names or needs.
-fn bears_on(lead: &Lead, (step, error): &(String, String)) -> bool {
-    let text = format!("{step} {error}");
-    let words: Vec<&str> = text
-        .split(|c: char| !c.is_alphanumeric() && !"-._".contains(c))
-        .map(|word| word.trim_end_matches('.').trim_end_matches(".service"))
-        .collect();
-    let names = |name: &str| !name.is_empty() && words.contains(&name);
-    let is_here = |host: &str| host_of(step) == Some(host) || names(host);
-    let needs_api = error.contains("API server") || error.contains("readyz") || error.contains("etcd");
+/// Whether a lead is about something that the failure concerns.
+fn bears_on(lead: &Lead, FailedStep { step, failure }: &FailedStep) -> bool {
+    let has = |kind: fn(String) -> Concern, name: &str| !name.is_empty() && failure.concerns.contains(&kind(name.to_owned()));
+    let is_here = |host: &str| step.host() == Some(host) || has(Concern::Host, host);
+    let needs_api = failure.concerns.contains(&Concern::ControlPlane);
     // What is seen after a rollback is its wake, and the step's own error has the cause.
     lead.finding.severity != Severity::Info
-        && !error.ends_with(ROLLED_BACK)
+        && !failure.rolled_back
         && lead.about.iter().any(|subject| match subject {
             Subject::Host(host) | Subject::Endpoint(host) => is_here(host),
-            Subject::Node(node) => is_here(node) && (phase_of(step) != "bootstrap" || lead.depth == Depth::Site),
-            Subject::Unit { host, name } => is_here(host) && (names(name) || name == "haproxy" || name == "kubelet"),
-            Subject::Etcd => needs_api || phase_of(step) == "etcd",
+            Subject::Node(node) => is_here(node) && (step.phase() != "bootstrap" || lead.depth == Depth::Site),
+            Subject::Unit { host, name } => is_here(host) && (has(Concern::Unit, name) || name == "haproxy" || name == "kubelet"),
+            Subject::Etcd => needs_api || step.phase() == "etcd",
             Subject::ApiServer => needs_api,
             Subject::Pod { namespace, name, workload } => {
-                names(name) || (names(namespace) && (namespace != "kube-system" || names(workload)))
+                has(Concern::Object, name)
+                    || (has(Concern::Namespace, namespace) && (namespace != "kube-system" || has(Concern::Object, workload)))
             }
-            Subject::Object(name) => names(name) || name == step,
+            Subject::Object(name) => has(Concern::Object, name) || has(Concern::Namespace, name) || name == step.as_str(),
             Subject::Unnamed(_) => false,
         })
 }

@@ -5,9 +5,9 @@ use std::hash::Hash;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
+use crate::finding::{Finding, Severity};
 use super::log::Hit;
 use super::object::Object;
-use crate::finding::{Finding, Severity};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Subject {
@@ -103,24 +103,18 @@ impl Lead {
     }
 }
 
-/// A finding whose fix is the usual one for its id.
-pub(super) fn usual(severity: Severity, id: &str, message: impl Into<String>) -> Finding {
-    let entry = super::catalog().iter().chain(super::PROOFS).find(|entry| entry.id == id);
-    Finding::new(severity, id, message).fix(entry.map_or("", |entry| entry.fix))
-}
-
 pub(super) fn from_hit(hit: &Hit) -> Finding {
-    Finding::new(hit.pattern.severity, &hit.pattern.id, hit.message()).evidence([hit.quote()]).fix(hit.fix())
+    Finding::new(hit.pattern.severity, hit.pattern.id.clone(), hit.message()).evidence([hit.quote()]).fix(hit.fix())
 }
 
 /// Leads with the same key become one, in the order in which they first came.
 pub(super) fn merge_alike<K: Eq + Hash>(
     leads: impl IntoIterator<Item = Lead>,
-    key: impl Fn(&Finding) -> K,
+    key: impl Fn(&Lead) -> K,
 ) -> Vec<Lead> {
     let mut alike: IndexMap<K, Lead> = IndexMap::new();
     for lead in leads {
-        match alike.entry(key(&lead.finding)) {
+        match alike.entry(key(&lead)) {
             Entry::Occupied(mut known) => known.get_mut().absorb(lead),
             Entry::Vacant(place) => drop(place.insert(lead)),
         }

@@ -4,7 +4,6 @@
 //! of `rules` turns evidence into leads, and `arrange` puts consequences under their causes.
 
 mod arrange;
-mod catalog;
 mod evidence;
 mod lead;
 mod log;
@@ -12,16 +11,13 @@ mod memory_kill;
 mod object;
 pub mod observations;
 mod patterns;
-mod proof_ids;
 mod read;
 mod rules;
 #[cfg(test)]
 mod tests;
 
-pub use catalog::{Entry, catalog};
 pub use evidence::Evidence;
 pub use patterns::Patterns;
-pub use proof_ids::PROOFS;
 pub use read::Reader;
 
 use crate::finding::Finding;

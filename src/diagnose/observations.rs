@@ -9,7 +9,7 @@ use crate::finding::Finding;
 
 pub const FILE: &str = "manifest.json";
 pub const FORMAT: &str = "installer-evidence";
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// What a probe met. The error is the probe's own words.
 pub type Outcome = Result<(), String>;
@@ -22,8 +22,7 @@ pub struct Observations {
     pub cluster: String,
     /// Seconds since 1970, by the operator's clock.
     pub time: i64,
-    /// Each failed step's name and error.
-    pub failures: Vec<(String, String)>,
+    pub failures: Vec<FailedStep>,
     /// What preflight found, skipped checks included.
     pub prior: Vec<Finding>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -36,10 +35,41 @@ pub struct Observations {
     pub pods: Vec<PodView>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "Stored")]
+pub struct FailedStep {
+    pub step: StepId,
+    pub failure: Failure,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Stored {
+    Version2 { step: StepId, failure: Failure },
+    Version1(StepId, String),
+}
+
+impl From<Stored> for FailedStep {
+    /// A bundle of version 1 has only the message, so any of its words may name what the failure concerns.
+    fn from(stored: Stored) -> Self {
+        let (step, message) = match stored {
+            Stored::Version2 { step, failure } => return Self { step, failure },
+            Stored::Version1(step, message) => (step, message),
+        };
+        let text = format!("{step} {message}");
+        let words = text.split(|c: char| !c.is_alphanumeric() && !"-._".contains(c));
+        let names = words.map(|word| word.trim_end_matches('.').trim_end_matches(".service").to_owned());
+        let kinds = [Concern::Host, Concern::Unit, Concern::Namespace, Concern::Object];
+        let named = names.flat_map(|name| kinds.map(|kind| kind(name.clone())));
+        let needs_api = ["API server", "readyz", "etcd"].iter().any(|word| message.contains(word));
+        Self { step, failure: Failure::new(&message).about(named).about(needs_api.then_some(Concern::ControlPlane)) }
+    }
+}
+
 /// What `apply` would change in one step.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Drift {
-    pub step: String,
+    pub step: StepId,
     pub changes: Vec<String>,
 }
 

@@ -7,8 +7,8 @@ use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 use serde::Deserialize;
 use toml::Spanned;
 
+use crate::finding::{BadInput, Finding, Id, Location, Severity};
 use super::object::regex;
-use crate::finding::{BadInput, Finding, Location, Severity};
 
 const VERSION: u32 = 1;
 
@@ -48,7 +48,7 @@ struct Written {
 
 #[derive(Debug)]
 pub(super) struct Pattern {
-    pub id: String,
+    pub id: Id,
     pub severity: Severity,
     pub message: String,
     pub fix: String,
@@ -84,7 +84,7 @@ impl Patterns {
     /// Adds a site's file. Each of its rules must match its samples and none of its counter-samples.
     pub fn with_file(self, name: &str, text: &str) -> Result<Self, BadInput> {
         Self::of([self.all, parse(name, text, false)?].concat()).map_err(|error| {
-            let finding = Finding::error("rules.invalid", format!("the patterns are too large together: {error}"));
+            let finding = Finding::error(Id::RulesInvalid, format!("the patterns are too large together: {error}"));
             finding.at(Location { file: name.to_owned(), line: 0 }).fix("Use fewer counted repetitions.").into()
         })
     }
@@ -109,9 +109,8 @@ pub(super) fn fill(template: &str, captured: &Captured) -> String {
 }
 
 fn parse(name: &str, text: &str, is_built_in: bool) -> Result<Vec<Arc<Pattern>>, BadInput> {
-    let text = text.trim_start_matches('\u{feff}');
     let fault = |Fault(offset, message, fix)| {
-        Finding::error("rules.invalid", message).at(Location::of_offset(name, text, offset)).fix(fix)
+        Finding::error(Id::RulesInvalid, message).at(Location::of_offset(name, text, offset)).fix(fix)
     };
     let file: File = toml::from_str(text).map_err(|error| {
         let fix = "A file has `version = 1` and [[rules]] with id, pattern, message, fix and samples.";
@@ -180,7 +179,7 @@ fn check(rule: Written, is_built_in: bool) -> Result<Pattern, Fault> {
     }
     Ok(Pattern {
         cleared_by: rule.cleared_by.as_ref().map(compile).transpose()?,
-        id: rule.id.into_inner(),
+        id: rule.id.into_inner().into(),
         severity: rule.severity.unwrap_or(Severity::Error),
         message: rule.message.into_inner(),
         fix: rule.fix.into_inner(),
@@ -220,8 +219,7 @@ mod tests {
     #[test]
     fn every_built_in_id_is_explained() {
         for pattern in Patterns::default().all {
-            let explained = crate::diagnose::catalog().iter().any(|entry| entry.id == pattern.id);
-            assert!(explained || pattern.id == "etcd.unhealthy", "{}", pattern.id);
+            assert!(pattern.id.stage().is_some(), "{}", pattern.id);
         }
     }
 }

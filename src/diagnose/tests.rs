@@ -95,8 +95,20 @@ fn an_unrelated_fault_does_not_pass_for_the_cause() {
     };
     assert_eq!(outline_for("service-catalog/cart", "pod shop/cart-0: it exits", vec![]), "pod.out-of-memory");
     assert_eq!(outline_for("bootstrap/packages@a", "apt failed", vec![]), "step.failed pod.out-of-memory");
-    let skipped = vec![Finding::warning("net.port-blocked", "UDP 4789 is dropped")];
+    let skipped = vec![Finding::warning(crate::finding::Id::NetPortBlocked, "UDP 4789 is dropped")];
     assert_eq!(outline_for("verify/pods", "no answer", skipped), "net.port-blocked>step.failed pod.out-of-memory");
+}
+
+#[test]
+fn a_diagnosis_goes_by_what_a_failure_concerns_and_never_by_its_words() {
+    let pods = [("cluster/pods.json", "shop   cart-0   0/1   OOMKilled   3   2m")];
+    let outline_for = |message: &str, concerns: Value, rolled_back: bool| {
+        let failure = json!({"message": message, "concerns": concerns, "rolled_back": rolled_back});
+        outline(&findings(json!({"failures": [{"step": "hosted/install", "failure": failure}]}), &pods))
+    };
+    assert_eq!(outline_for("any words", json!([{"object": "cart-0"}]), false), "pod.out-of-memory");
+    assert_eq!(outline_for("pod shop/cart-0: it exits", json!([]), false), "step.failed pod.out-of-memory");
+    assert_eq!(outline_for("any words", json!([{"object": "cart-0"}]), true), "step.rolled-back pod.out-of-memory");
 }
 
 #[test]

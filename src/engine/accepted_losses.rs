@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::Cluster;
 use crate::cluster::paths::{RECORD, STATE_DIR};
-use crate::remote::{Fleet, Input, Script};
+use crate::host::{Call, Fleet};
 
-const FILE: &str = "accepted-losses.json";
 const VERSION: u32 = 1;
 
 pub type Keys = BTreeSet<String>;
@@ -38,12 +37,11 @@ pub struct AcceptedLosses(Vec<(String, Held)>);
 impl AcceptedLosses {
     pub async fn read(cluster: &Cluster, fleet: &Fleet) -> Self {
         let reads = cluster.masters().into_iter().map(|host| async move {
-            let script = format!(
-                "if [[ ! -e {RECORD} ]]; then echo blank; elif [[ ! -e {STATE_DIR}/{FILE} ]]; then echo unrecorded; \
-                 else cat {STATE_DIR}/{FILE}; fi"
-            );
-            let output = async { fleet.get(&host.name)?.run(Script::new(script)).await }.await;
-            let held = output.ok().filter(|output| output.status == 0).map_or(Held::Unread, |it| parse(&it.text()));
+            let read = async { fleet.get(&host.name)?.read_files(&[RECORD.to_owned(), path()]).await };
+            let held = read.await.map_or(Held::Unread, |files| match files.get(&path()) {
+                _ if !files.contains_key(RECORD) => Held::Blank,
+                file => file.map_or(Held::Unrecorded, |file| parse(&file.text)),
+            });
             (host.name.clone(), held)
         });
         Self(join_all(reads).await)
@@ -71,46 +69,43 @@ impl AcceptedLosses {
     }
 }
 
-fn parse(reply: &str) -> Held {
-    match (reply.trim(), serde_json::from_str(reply)) {
-        ("blank", _) => Held::Blank,
-        ("unrecorded", _) => Held::Unrecorded,
-        (_, Ok(Stored { version: VERSION, accepted })) => Held::Accepted(accepted),
+fn path() -> String {
+    format!("{STATE_DIR}/accepted-losses.json")
+}
+
+fn parse(text: &str) -> Held {
+    match serde_json::from_str(text) {
+        Ok(Stored { version: VERSION, accepted }) => Held::Accepted(accepted),
         _ => Held::Unread,
     }
 }
 
 async fn write(host: &str, keys: &Keys, fleet: &Fleet) -> Result<()> {
     let text = serde_json::to_string_pretty(&Stored { version: VERSION, accepted: keys.clone() })? + "\n";
-    let script = format!(
-        "if [[ -e {RECORD} ]]; then cd {STATE_DIR} && cat >{FILE}.new && sync {FILE}.new && mv -f {FILE}.new {FILE}; \
-         else cat >/dev/null; fi"
-    );
-    let output = fleet.get(host)?.run(Script::new(script).input(Input::Bytes(text.into_bytes()))).await?;
-    ensure!(output.status == 0, "{}", output.stderr.trim());
-    Ok(())
+    let host = fleet.get(host)?;
+    if host.exists(RECORD).await? { host.write_without_lock(&path(), &text).await } else { Ok(()) }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn masters(replies: &[&str]) -> AcceptedLosses {
-        AcceptedLosses(replies.iter().map(|reply| (String::new(), parse(reply))).collect())
+    fn masters<const N: usize>(held: [Held; N]) -> AcceptedLosses {
+        AcceptedLosses(held.map(|held| (String::new(), held)).into())
     }
 
     #[test]
     fn one_masters_record_counts_for_the_cluster() {
-        let masters = masters(&["blank\n", "unrecorded\n", r#"{"version": 1, "accepted": ["a:b"]}"#]);
+        let masters = masters([Held::Blank, Held::Unrecorded, parse(r#"{"version": 1, "accepted": ["a:b"]}"#)]);
         assert!(masters.has("a:b") && !masters.has("a:c") && !masters.predates_the_record());
     }
 
     #[test]
     fn only_an_installed_cluster_that_certainly_has_no_record_predates_it() {
-        assert!(masters(&["unrecorded", "blank"]).predates_the_record());
-        assert!(!masters(&["blank"]).predates_the_record());
+        assert!(masters([Held::Unrecorded, Held::Blank]).predates_the_record());
+        assert!(!masters([Held::Blank]).predates_the_record());
         for unknown in ["", "{", r#"{"version": 2, "accepted": ["a:b"]}"#] {
-            let masters = masters(&["unrecorded", unknown]);
+            let masters = masters([Held::Unrecorded, parse(unknown)]);
             assert!(!masters.predates_the_record() && !masters.has("a:b"), "{unknown}");
         }
     }

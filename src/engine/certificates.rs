@@ -10,9 +10,9 @@ use time::OffsetDateTime;
 
 use crate::cluster::Cluster;
 use crate::cluster::paths::PKI_DIR;
-use crate::kube::{Api, files};
+use crate::host::{Call, Fleet, HostClient};
+use crate::kube::Api;
 use crate::ops::TlsSecret;
-use crate::remote::{Fleet, Remote, Script};
 
 const API_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -32,13 +32,14 @@ pub async fn held(cluster: &Cluster, fleet: &Fleet) -> Vec<(String, Result<Vec<C
     hosts.dedup_by_key(|host| &host.name);
     let reads = hosts
         .into_iter()
-        .map(|host| async { (host.name.clone(), async { read(&*fleet.get(&host.name)?).await }.await) });
+        .map(|host| async { (host.name.clone(), async { read(&fleet.get(&host.name)?).await }.await) });
     join_all(reads).await
 }
 
-async fn read(host: &dyn Remote) -> Result<Vec<Certificate>> {
-    let listed = host.run(Script::new(format!("cd {PKI_DIR} && printf '%s\\n' *.crt etcd/*.crt"))).await?.text();
-    let found = files::read_pki(host, &listed.lines().collect::<Vec<_>>()).await?;
+async fn read(host: &HostClient) -> Result<Vec<Certificate>> {
+    let listed = host.list(&[(PKI_DIR, "*.crt"), (PKI_DIR, "etcd/*.crt")]).await?;
+    let names: Vec<&str> = listed.keys().filter_map(|path| path.strip_prefix(PKI_DIR)?.strip_prefix('/')).collect();
+    let found = host.read_pki(&names).await?;
     ensure!(!found.is_empty(), "it holds no certificate");
     found.into_iter().map(|(name, text)| parse(name, text.expose())).collect()
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use crate::cluster::Cluster;
-use crate::remote::Fleet;
+use crate::host::Fleet;
 
 /// The name or address that nodes dial.
 pub async fn of(cluster: &Cluster, fleet: &Fleet) -> Result<String> {

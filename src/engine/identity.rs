@@ -4,15 +4,14 @@ use std::collections::BTreeMap;
 
 use futures::future::join_all;
 
-use crate::cluster::paths::PKI_DIR;
 use crate::cluster::{Host, Role};
+use crate::cluster::paths::PKI_DIR;
 use crate::event::Operation;
-use crate::finding::Finding;
-use crate::kube::files;
+use crate::finding::{Finding, Id};
+use crate::host::Fleet;
 use crate::ops::Inputs;
 use crate::pki::{Pki, SHARED_FILES};
 use crate::probe::Survey;
-use crate::remote::Fleet;
 use crate::secret::Secret;
 
 type Holdings = BTreeMap<String, Result<BTreeMap<String, Secret>, String>>;
@@ -32,7 +31,7 @@ pub(super) async fn pki(inputs: &Inputs, fleet: &Fleet, survey: &Survey) -> Resu
     let reads = holders.map(|host| async move {
         let read = match survey.get(&host.name) {
             Some(Err(error)) => Err(error.message.clone()),
-            _ => async { files::read_pki(&*fleet.get(&host.name)?, &SHARED_FILES).await }
+            _ => async { fleet.get(&host.name)?.read_pki(&SHARED_FILES).await }
                 .await
                 .map_err(|error| format!("{error:#}")),
         };
@@ -50,7 +49,7 @@ pub(super) async fn pki(inputs: &Inputs, fleet: &Fleet, survey: &Survey) -> Resu
     let records = survey.iter().filter_map(|(host, facts)| Some((host, facts.as_ref().ok()?.record.as_ref()?)));
     let orphans =
         records.filter(|(host, record)| record.cluster_id != id && !masters.iter().any(|master| master.name == **host));
-    let refusal = Finding::error("pki.mismatch", "These hosts belong to a cluster whose CA no master holds.")
+    let refusal = Finding::error(Id::PkiMismatch, "These hosts belong to a cluster whose CA no master holds.")
         .on(orphans.map(|(host, _)| host))
         .fix("Bring that cluster back with `installer restore`, or clear the hosts with `installer reset`.");
     if refusal.hosts.is_empty() { Ok(pki) } else { Err(refusal) }
@@ -63,7 +62,7 @@ fn agree(holdings: &Holdings, in_use: bool) -> Result<Pki, Finding> {
             holdings.iter().filter_map(|(host, held)| Some((host, held.as_ref().ok()?.get(name)?))).collect();
         let Some((_, text)) = holders.first() else { continue };
         if holders.iter().any(|(_, other)| other != text) {
-            return Err(Finding::error("pki.mismatch", format!("The hosts hold different versions of {name}."))
+            return Err(Finding::error(Id::PkiMismatch, format!("The hosts hold different versions of {name}."))
                 .on(holders.iter().map(|(host, _)| *host))
                 .fix("Delete the file on each host whose copy is not this cluster's. The right one is then copied there."));
         }
@@ -73,7 +72,7 @@ fn agree(holdings: &Holdings, in_use: bool) -> Result<Pki, Finding> {
         holdings.iter().filter_map(|(host, held)| Some((host, held.as_ref().err()?))).collect();
     if files.len() < SHARED_FILES.len() && !unread.is_empty() {
         return Err(Finding::error(
-            "pki.unread",
+            Id::PkiUnread,
             "No CA is created while a master or etcd host that may hold one cannot be read.",
         )
         .on(unread.keys().copied())
@@ -86,13 +85,13 @@ fn agree(holdings: &Holdings, in_use: bool) -> Result<Pki, Finding> {
     if in_use && !lost.is_empty() {
         let message = "No master has these files of the cluster. New ones could not read its Secrets or verify its \
             tokens and certificates, so none is created.";
-        return Err(Finding::error("pki.lost", message)
+        return Err(Finding::error(Id::PkiLost, message)
             .on(holdings.keys().filter(|holder| !holder.contains(' ')))
             .evidence(lost.iter().map(|name| format!("{PKI_DIR}/{name}")))
             .fix("Put a copy of each back on one master and run this again, or run `installer restore FILE`."));
     }
     Pki::complete(&files).map_err(|error| {
-        Finding::error("pki.mismatch", format!("The cluster's PKI cannot be used: {error:#}."))
+        Finding::error(Id::PkiMismatch, format!("The cluster's PKI cannot be used: {error:#}."))
             .on(holdings.keys())
             .fix("Restore /etc/kubernetes/pki on one master from a backup.")
     })

@@ -2,10 +2,10 @@
 //! gathers the evidence. It reports through events and never prints.
 
 mod accepted_losses;
-mod admission;
+mod gate;
 pub mod certificates;
 pub mod endpoint;
-mod foresight;
+mod dry_run;
 pub mod health;
 mod identity;
 mod lock;
@@ -21,6 +21,6 @@ mod turns;
 mod simulation;
 
 pub use accepted_losses::AcceptedLosses;
-pub use admission::{obstacles, settle};
+pub use gate::{obstacles, settle};
 pub use recorder::{Recorder, Sink};
 pub use run::{Ending, Report, Run};

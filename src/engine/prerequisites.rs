@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use futures::future::join_all;
 
-use super::step::{Hosts, healthy_once};
 use crate::event::Outcome;
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::plan::{Need, Plan, Step};
 use crate::playbook::OpSpec;
 use crate::text::count;
+use super::step::{Hosts, healthy_once};
 
 /// Observes the steps that the chosen ones depend on. Returns an outcome for each step that is not
 /// chosen, and findings for what is missing or out of date.
@@ -22,7 +22,7 @@ pub(super) async fn confirm(plan: &Plan, chosen: &[bool], hosts: &dyn Hosts) -> 
     let (mut lacking, mut outdated) = (vec![None; chosen.len()], Vec::new());
     for (step, look) in needed.into_iter().zip(looks) {
         match look {
-            Ok(drift) => outdated.extend(drift.map(|drift| format!("{}: {drift}", plan.steps[step].name))),
+            Ok(drift) => outdated.extend(drift.map(|drift| format!("{}: {drift}", plan.steps[step].id))),
             Err(lack) => (known[step], lacking[step]) = (Some(Outcome::NotRun), Some(lack)),
         }
     }
@@ -38,9 +38,9 @@ pub(super) async fn confirm(plan: &Plan, chosen: &[bool], hosts: &dyn Hosts) -> 
         let message = format!("What was chosen depends on {} not yet done.", count(missing.len(), "step"));
         let lacks = missing
             .iter()
-            .map(|step| format!("{}: {}", plan.steps[*step].name, lacking[*step].as_deref().unwrap_or_default()));
+            .map(|step| format!("{}: {}", plan.steps[*step].id, lacking[*step].as_deref().unwrap_or_default()));
         findings.push(
-            Finding::error("plan.missing-dependency", message)
+            Finding::error(Id::PlanMissingDependency, message)
                 .on(missing.iter().filter_map(|step| plan.steps[*step].host.clone()))
                 .evidence(lacks)
                 .fix(format!(
@@ -51,7 +51,7 @@ pub(super) async fn confirm(plan: &Plan, chosen: &[bool], hosts: &dyn Hosts) -> 
     } else if !outdated.is_empty() {
         let message = "Steps that were not chosen differ from the inventory, and are left as they are.";
         findings
-            .push(Finding::warning("plan.left-out", message).evidence(outdated).fix("Apply everything when you can."));
+            .push(Finding::warning(Id::PlanLeftOut, message).evidence(outdated).fix("Apply everything when you can."));
     }
     (known, findings)
 }

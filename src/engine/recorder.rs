@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use crate::event::{Change, Event, Outcome, PhaseState, Stamped, phase_of};
+use crate::event::{Change, Event, Outcome, PhaseState, Stamped};
 use crate::gather::Redactor;
 use crate::store::Journal;
 use crate::sync::lock;
@@ -64,7 +64,7 @@ impl Recorder {
         self.emit(Event::Note { message: message.into() });
     }
 
-    pub fn not_run(&self, step: &str, reason: impl Into<String>) {
+    pub fn not_run(&self, step: &StepId, reason: impl Into<String>) {
         let (step, reason) = (step.to_owned(), Some(reason.into()));
         self.emit(Event::StepFinished { step, outcome: Outcome::NotRun, changes: Vec::new(), reason });
     }
@@ -120,11 +120,11 @@ impl State {
                 None
             }
             Event::StepStarted { step, .. } => {
-                self.phases.get_mut(phase_of(step))?.began_ms.get_or_insert(at_ms);
+                self.phases.get_mut(step.phase())?.began_ms.get_or_insert(at_ms);
                 None
             }
             Event::StepFinished { step, outcome, .. } => {
-                let tally = self.phases.get_mut(phase_of(step))?;
+                let tally = self.phases.get_mut(step.phase())?;
                 tally.left = tally.left.checked_sub(1)?;
                 tally.changed += usize::from(matches!(outcome, Outcome::Changed | Outcome::WouldChange));
                 tally.failed |= *outcome == Outcome::Failed;
@@ -139,7 +139,7 @@ impl State {
                     Some(_) => PhaseState::Complete,
                 };
                 (tally.left == 0).then(|| Event::PhaseFinished {
-                    phase: phase_of(step).to_owned(),
+                    phase: step.phase().to_owned(),
                     state,
                     duration_ms: tally.began_ms.map_or(0, |began| tally.ended_ms.saturating_sub(began)),
                     changed: tally.changed,

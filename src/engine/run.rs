@@ -7,20 +7,21 @@ use async_trait::async_trait;
 use futures::future::join_all;
 use tokio_util::sync::CancellationToken;
 
-use super::admission::{Prepared, settle};
-use super::step::{Hosts, Steps};
-use super::{Recorder, scheduler, settings};
+use crate::{event, gather, ops, plan, probe, text};
 use crate::artifacts::Artifacts;
-use crate::cluster::{AddOn, Cluster};
-use crate::event::{self, Choices, Event, Operation, Outcome};
-use crate::finding::Finding;
-use crate::gather::{self, Gathered};
-use crate::ops::{self, Goal, Inputs, Op, Progress, Target};
-use crate::plan::{self, Plan, Step};
+use crate::cluster::{AddOn, Cluster, Reached};
+use crate::event::{Choices, Event, Operation, Outcome};
+use crate::finding::{Finding, Id};
+use crate::gather::Gathered;
+use crate::host::Fleet;
+use crate::ops::{RunContext, Inputs, Op, Progress, Target};
+use crate::plan::{Plan, Step};
 use crate::playbook::{OpSpec, Preamble};
-use crate::probe::{self, Survey};
-use crate::remote::Fleet;
-use crate::text;
+use crate::probe::Survey;
+use crate::sync::lock;
+use super::{Recorder, scheduler, settings};
+use super::gate::{Prepared, settle};
+use super::step::{Hosts, Steps, failed_step};
 
 pub struct Run {
     pub command: &'static str,
@@ -30,7 +31,7 @@ pub struct Run {
     pub chosen: Vec<bool>,
     pub choices: Choices,
     /// The ids of checks whose errors are warnings.
-    pub skips: Vec<String>,
+    pub skips: Vec<Id>,
     pub dry_run: bool,
     pub fleet: Fleet,
     pub recorder: Arc<Recorder>,
@@ -89,18 +90,18 @@ impl Run {
         let note = |line| self.recorder.note(line);
         self.stop.run_until_cancelled(settle(self.cluster(), &self.fleet, &mut survey, &note)).await;
         let survey = Arc::new(survey);
-        let checks = &self.preamble(Preamble::Checks).map(|step| step.name.clone()).collect::<String>();
+        let checks = &self.preamble(Preamble::Checks).map(|step| step.id.clone()).next().unwrap_or_default();
         self.recorder.emit(Event::StepStarted { step: checks.clone(), after: last_read });
 
         let mut findings = Vec::new();
         let prepared = self.prepare(&survey, artifacts, &mut findings, consent).await;
         let outcome = if matches!(prepared, Err(Ending::Refused)) { Outcome::Failed } else { Outcome::Ok };
         self.recorder.emit(Event::StepFinished { step: checks.clone(), outcome, changes: Vec::new(), reason: None });
-        let Prepared { goal, mut known, mut held } = match prepared {
+        let Prepared { ctx, mut known, mut held } = match prepared {
             Ok(prepared) => prepared,
             Err(ending) => {
                 let later = self.acting_steps();
-                later.for_each(|step| self.recorder.not_run(&step.name, "the run ended before any change"));
+                later.for_each(|step| self.recorder.not_run(&step.id, "the run ended before any change"));
                 return Report { ending, changed: 0, gathered: None, urls: Vec::new() };
             }
         };
@@ -110,17 +111,17 @@ impl Run {
             }
         }
         if !self.dry_run {
-            goal.rollout.begin(plan::rolling_readers(&self.plan));
+            ctx.progress.rollout.begin(plan::rolling_readers(&self.plan));
         }
         let mut steps = Steps::new(
             self.plan.clone(),
-            Arc::new(goal.clone()),
+            Arc::new(ctx.clone()),
             self.recorder.clone(),
             self.stop.clone(),
             self.dry_run,
         );
         let outcomes = scheduler::run(&self.plan, &known, &mut steps, &self.stop).await;
-        goal.take_remarks().into_iter().for_each(|finding| self.recorder.emit(Event::Finding(finding)));
+        ctx.take_remarks().into_iter().for_each(|finding| self.recorder.emit(Event::Finding(finding)));
         let lost_lock = held.as_mut().is_some_and(|held| held.was_lost());
         if let Some(held) = held {
             held.release().await;
@@ -128,23 +129,23 @@ impl Run {
         let ran = || outcomes.iter().zip(&known).filter(|(_, known)| known.is_none()).map(|(outcome, _)| *outcome);
         let changed = ran().filter(|outcome| matches!(outcome, Outcome::Changed | Outcome::WouldChange)).count();
         let (ending, gathered) = match ran().all(scheduler::went_well) {
-            true => (self.ending_without(&goal), None),
+            true => (self.ending_without(&ctx), None),
             false if lost_lock => (Ending::Failed, None),
             false if self.stop.is_cancelled() => (Ending::Interrupted, None),
-            false => (Ending::Failed, self.investigate(&survey, &findings).await),
+            false => (Ending::Failed, self.investigate(&steps, &survey, &findings).await),
         };
         if ending != Ending::Done {
-            ops::leftovers(&goal).await.into_iter().for_each(|finding| self.recorder.emit(Event::Finding(finding)));
+            ops::leftovers(&ctx).await.into_iter().for_each(|finding| self.recorder.emit(Event::Finding(finding)));
         }
         let is_whole_install = self.inputs.operation == Operation::Apply && self.chosen.iter().all(|chosen| *chosen);
         let urls =
-            if ending == Ending::Done && is_whole_install && !self.dry_run { urls(&goal).await } else { Vec::new() };
+            if ending == Ending::Done && is_whole_install && !self.dry_run { urls(&ctx).await } else { Vec::new() };
         Report { ending, changed, gathered, urls }
     }
 
     /// Of a run in which every step went well, but those of dead workers were passed over.
-    fn ending_without(&self, goal: &Arc<Goal>) -> Ending {
-        let hosts = self.acting_steps().filter(|step| goal.leaves_out(step));
+    fn ending_without(&self, ctx: &Arc<RunContext>) -> Ending {
+        let hosts = self.acting_steps().filter(|step| ctx.leaves_out(step));
         let hosts: Vec<&String> = hosts.filter_map(|step| step.host.as_ref()).collect();
         // These two have done what they are for, and the next `apply` brings the worker up to date.
         let is_served = matches!(self.inputs.operation, Operation::Remove { .. } | Operation::Restore { .. });
@@ -152,7 +153,7 @@ impl Run {
             return Ending::Done;
         }
         let finding =
-            Finding::error("host.left-out", "Everything is done, but for these workers, which do not answer.");
+            Finding::error(Id::HostLeftOut, "Everything is done, but for these workers, which do not answer.");
         let fix = "Bring them back and resume, or take each out with `installer remove`.";
         self.recorder.emit(Event::Finding(finding.on(hosts).fix(fix)));
         Ending::Failed
@@ -167,16 +168,16 @@ impl Run {
     }
 
     /// Every host's facts, and the step that took longest to read them.
-    async fn read_hosts(&self) -> (Survey, Option<String>) {
+    async fn read_hosts(&self) -> (Survey, Option<StepId>) {
         let mut hosts: Vec<_> = self.cluster().hosts.iter().collect();
         hosts.sort_by_key(|host| &host.name);
         let reads = self.preamble(Preamble::Facts).zip(hosts).map(|(step, host)| async move {
-            self.recorder.emit(Event::StepStarted { step: step.name.clone(), after: None });
+            self.recorder.emit(Event::StepStarted { step: step.id.clone(), after: None });
             let facts = probe::facts(self.cluster(), &self.fleet, host).await;
             let reason = facts.as_ref().err().map(|error| error.message.clone());
             let outcome = if facts.is_ok() { Outcome::Ok } else { Outcome::Failed };
-            self.recorder.emit(Event::StepFinished { step: step.name.clone(), outcome, changes: Vec::new(), reason });
-            ((std::time::Instant::now(), step.name.clone()), (host.name.clone(), facts))
+            self.recorder.emit(Event::StepFinished { step: step.id.clone(), outcome, changes: Vec::new(), reason });
+            ((std::time::Instant::now(), step.id.clone()), (host.name.clone(), facts))
         });
         let (ends, survey): (Vec<_>, Survey) = join_all(reads).await.into_iter().unzip();
         (survey, ends.into_iter().max().map(|(_, step)| step))
@@ -186,19 +187,16 @@ impl Run {
         self.chosen_steps().filter(|step| !matches!(step.spec.op, OpSpec::Preamble(_)))
     }
 
-    async fn investigate(&self, survey: &Survey, prior: &[Finding]) -> Option<Gathered> {
+    async fn investigate(&self, steps: &Steps, survey: &Survey, prior: &[Finding]) -> Option<Gathered> {
         if let Some(error) = self.recorder.journal_error() {
             let message = format!("The journal cannot be written, so no further change was made: {error}");
-            let finding = Finding::error("state.unwritable", message)
+            let finding = Finding::error(Id::StateUnwritable, message)
                 .fix("Make room in the state folder, or give another --state-dir.");
             self.recorder.emit(Event::Finding(finding));
             return None;
         }
-        let failed = self.recorder.events().into_iter().filter_map(|stamped| match stamped.event {
-            Event::StepFinished { step, outcome: Outcome::Failed, reason, .. } => Some((step, reason?)),
-            _ => None,
-        });
-        let failures: Vec<(String, String)> = failed.collect();
+        let failed = |step: &Step| Some(failed_step(step, lock(&steps.failures).remove(&step.id)?, self.cluster()));
+        let failures: Vec<FailedStep> = self.plan.steps.iter().filter_map(failed).collect();
         self.recorder.note(format!("{} failed. Gathering evidence.", text::count(failures.len(), "step")));
         let (cluster, fleet, redactor) = (self.cluster(), &self.fleet, &self.recorder.redactor);
         let request = gather::Request { cluster, fleet, survey, failures: &failures, prior, redactor, deadline: None };
@@ -208,38 +206,39 @@ impl Run {
     }
 }
 
-async fn urls(goal: &Goal) -> Vec<(&'static str, String)> {
-    let (cluster, api) = (goal.cluster(), &goal.cluster().api);
+async fn urls(ctx: &RunContext) -> Vec<(&'static str, String)> {
+    let (cluster, api) = (ctx.cluster(), &ctx.cluster().api);
     let mut urls =
-        vec![("API", format!("https://{}:{}", api.public_name.as_ref().unwrap_or(&goal.endpoint), api.port))];
+        vec![("API", format!("https://{}:{}", api.public_name.as_ref().unwrap_or(&ctx.topology.endpoint), api.port))];
     let domain = cluster.apps.domain.as_deref().unwrap_or_default();
-    for (add_on, title, label) in [
-        (AddOn::Router, "Apps", "NAME"),
-        (AddOn::Registry, "Registry", "registry"),
-        (AddOn::Console, "Console", "console"),
-    ] {
-        if ops::is_in_use(goal, add_on).await.unwrap_or(false) {
+    for add_on in AddOn::all() {
+        if let Reached::ThroughRouter { title, label } = add_on.reached
+            && ops::is_in_use(ctx, add_on).await.unwrap_or(false)
+        {
             urls.push((title, format!("https://{label}.{domain}")));
         }
     }
     urls
 }
 
-fn target(goal: &Arc<Goal>, step: &Step, progress: Progress) -> Target {
-    Target { goal: goal.clone(), step: step.name.clone(), host: step.host.clone(), progress }
+fn target(ctx: &Arc<RunContext>, step: &Step, progress: Progress) -> Target {
+    Target { ctx: ctx.clone(), step: step.id.clone(), host: step.host.clone(), progress }
 }
 
 #[async_trait]
-impl Hosts for Arc<Goal> {
+impl Hosts for Arc<RunContext> {
     fn op(&self, step: &Step, progress: Progress) -> Result<Box<dyn Op>> {
         ops::make(&step.spec.op, step.service.as_deref(), target(self, step, progress))
     }
 
     fn leaves_out(&self, step: &Step) -> bool {
-        step.host.as_ref().is_some_and(|host| self.left_out.contains(host))
+        step.host.as_ref().is_some_and(|host| self.topology.left_out.contains(host))
     }
 
     async fn await_earlier_attempt(&self, step: &Step) -> Result<()> {
-        target(self, step, Arc::new(drop)).await_earlier_attempt().await
+        if step.host.is_none() {
+            return Ok(());
+        }
+        target(self, step, Arc::new(drop)).client()?.await_earlier_attempt().await
     }
 }

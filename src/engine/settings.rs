@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::digest::sha256_hex;
 use crate::ops::Inputs;
-use crate::text::sha256_hex;
 
 pub type Digests = BTreeMap<String, String>;
 

@@ -1,5 +1,6 @@
 //! One step's life: observe, take a turn if it interrupts something, journal, change, settle.
 
+use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -11,16 +12,16 @@ use futures::future::{BoxFuture, join_all};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::Recorder;
-use super::foresight::Foreseen;
-use super::scheduler::Driver;
-use super::turns::{HeldBack, Turn, Turns};
 use crate::event::{Change, Event, Outcome};
 use crate::ops::{Op, Progress};
 use crate::plan::{Plan, Step};
 use crate::playbook::OpSpec;
 use crate::remote::RemoteError;
 use crate::sync::lock;
+use super::Recorder;
+use super::dry_run::Foreseen;
+use super::scheduler::Driver;
+use super::turns::{HeldBack, Turn, Turns};
 
 /// How long a lost host is waited for. It covers a quick reboot.
 const RECONNECT_TIMEOUT: Duration = Duration::from_secs(90);
@@ -51,6 +52,7 @@ pub(super) struct Steps {
     /// By group.
     turns: Vec<Turns>,
     foreseen: Mutex<Foreseen>,
+    pub failures: Mutex<HashMap<StepId, Failure>>,
 }
 
 impl Steps {
@@ -64,12 +66,12 @@ impl Steps {
         let batch =
             |steps: &[Step]| if steps.iter().any(|step| step.spec.widens) { steps.len().div_ceil(4) } else { 1 };
         let turns = plan.groups.iter().map(|group| Turns::new(batch(&plan.steps[group.steps.clone()]))).collect();
-        Arc::new(Self { plan, hosts, recorder, stop, dry_run, turns, foreseen: Mutex::default() })
+        Arc::new(Self { plan, hosts, recorder, stop, dry_run, turns, foreseen: Mutex::default(), failures: Mutex::default() })
     }
 
     async fn run(&self, step: &Step) -> Outcome {
         if self.hosts.leaves_out(step) {
-            self.recorder.not_run(&step.name, "its host does not answer");
+            self.recorder.not_run(&step.id, "its host does not answer");
             // To the scheduler it has gone well, so that it holds up nothing.
             return Outcome::Unknown;
         }
@@ -85,14 +87,17 @@ impl Steps {
             Err(error) if error.is::<Interrupted>() || error.is::<HeldBack>() => {
                 (Outcome::NotRun, Some(error.to_string()))
             }
-            Err(error) => (Outcome::Failed, Some(format!("{error:#}"))),
+            Err(error) => {
+                lock(&self.failures).insert(step.id.clone(), failure_of(&error));
+                (Outcome::Failed, Some(format!("{error:#}")))
+            }
         };
-        self.recorder.emit(Event::StepFinished { step: step.name.clone(), outcome, changes, reason });
+        self.recorder.emit(Event::StepFinished { step: step.id.clone(), outcome, changes, reason });
         outcome
     }
 
     fn progress(&self, step: &Step) -> Progress {
-        let (recorder, step) = (self.recorder.clone(), step.name.clone());
+        let (recorder, step) = (self.recorder.clone(), step.id.clone());
         Arc::new(move |waiting_for| recorder.emit(Event::StepWaiting { step: step.clone(), waiting_for }))
     }
 
@@ -131,7 +136,7 @@ impl Steps {
         }
         // Only a dry run shows diffs; the journal has no use for them.
         changes.iter_mut().for_each(|change| change.diff = None);
-        self.recorder.emit(Event::StepChanging { step: step.name.clone(), changes: changes.clone() });
+        self.recorder.emit(Event::StepChanging { step: step.id.clone(), changes: changes.clone() });
         self.recorder.sync().await?;
         *made = changes;
         let done = async {
@@ -141,7 +146,7 @@ impl Steps {
         let done = done.await;
         // After a lost connection the step is tried again, and only that tells how it went.
         if let Some(turn) = turn.filter(|_| !done.as_ref().is_err_and(RemoteError::is_passing_in)) {
-            turn.end(&step.name, done.is_ok());
+            turn.end(&step.id, done.is_ok());
         }
         done
     }
@@ -155,7 +160,7 @@ impl Steps {
         let turn = self.turns[step.group].take().await?;
         let others = self.plan.steps[self.plan.groups[step.group].steps.clone()].iter();
         let others =
-            others.filter(|other| !step.spec.widens && other.name != step.name && !self.hosts.leaves_out(other));
+            others.filter(|other| !step.spec.widens && other.id != step.id && !self.hosts.leaves_out(other));
         let others: Vec<_> =
             others.map(|other| Ok((other, self.hosts.op(other, self.progress(step))?))).collect::<Result<_>>()?;
         let (began, mut told) = (Instant::now(), false);
@@ -167,7 +172,8 @@ impl Steps {
             };
             let host = other.host.as_deref().unwrap_or_default();
             if began.elapsed() > GATE_TIMEOUT {
-                bail!("left running as it is, because its peer on {host} is not healthy: {error:#}");
+                let failure = failure_of(&error).about([Concern::Host(host.to_owned())]);
+                bail!(failure.reworded(|why| format!("not restarted, because its peer on {host} is not healthy: {why}")));
             }
             if !std::mem::replace(&mut told, true) {
                 self.progress(step)(format!("its peer on {host} to be healthy: {error:#}"));
@@ -196,6 +202,10 @@ impl Steps {
     }
 }
 
+pub(super) fn failed_step(step: &Step, failure: Failure, cluster: &Cluster) -> FailedStep {
+    FailedStep { step: step.id.clone(), failure: failure.about(concerns_of(&step.spec.op, step.service.as_deref(), cluster)) }
+}
+
 /// Fails, with the last error, only if every one of `looks` does.
 pub(super) async fn healthy_once(op: &dyn Op, looks: usize, pause: Duration) -> Result<()> {
     for _ in 1..looks {
@@ -210,13 +220,13 @@ pub(super) async fn healthy_once(op: &dyn Op, looks: usize, pause: Duration) -> 
 impl Driver for Arc<Steps> {
     fn start(&mut self, step: usize, after: Option<usize>) -> BoxFuture<'static, Outcome> {
         let first = self.plan.steps[step].needs.first().map(|need| self.plan.members(*need).start);
-        let after = after.or(first).map(|after| self.plan.steps[after].name.clone());
-        self.recorder.emit(Event::StepStarted { step: self.plan.steps[step].name.clone(), after });
+        let after = after.or(first).map(|after| self.plan.steps[after].id.clone());
+        self.recorder.emit(Event::StepStarted { step: self.plan.steps[step].id.clone(), after });
         let this = self.clone();
         async move { this.run(&this.plan.steps[step]).await }.boxed()
     }
 
     fn skip(&mut self, step: usize, reason: String) {
-        self.recorder.not_run(&self.plan.steps[step].name, reason);
+        self.recorder.not_run(&self.plan.steps[step].id, reason);
     }
 }

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::finding::Id;
+
 /// What the operator chose for a run. `resume` keeps it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -113,12 +115,12 @@ impl Operation {
     }
 
     /// The findings that it cures or can live with, and that therefore never stop it.
-    pub fn repairs(&self) -> &'static [&'static str] {
+    pub fn repairs(&self) -> &'static [Id] {
         match self {
             Self::Apply | Self::Upgrade { .. } | Self::Remove { .. } | Self::Reset => &[],
-            Self::RenewCerts { .. } => &["pki.expiry", "etcd.unhealthy"],
-            Self::Backup { .. } => &["ssh.connect"],
-            Self::Restore { .. } => &["pki.expiry", "etcd.unhealthy", "etcd.stale-data"],
+            Self::RenewCerts { .. } => &[Id::PkiExpiry, Id::EtcdUnhealthy],
+            Self::Backup { .. } => &[Id::SshConnect],
+            Self::Restore { .. } => &[Id::PkiExpiry, Id::EtcdUnhealthy, Id::EtcdStaleData],
         }
     }
 

@@ -1,6 +1,7 @@
 //! The one stream that the journal, the terminal, JSON output, `status` and the report all read.
 
 mod choices;
+mod step;
 
 use std::path::PathBuf;
 
@@ -9,12 +10,10 @@ use serde::{Deserialize, Serialize};
 use crate::finding::Finding;
 
 pub use choices::{Choices, Operation, Protection, Selection};
+pub use step::{Concern, Failure, StepId};
 
 /// The version of the stream's format, carried by [`Event::Started`].
 pub const VERSION: u32 = 1;
-
-/// Ends the error of a step whose new settings were taken back.
-pub const ROLLED_BACK: &str = "It runs with its last working configuration again";
 
 /// An event and when it happened.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,22 +49,21 @@ pub enum Event {
         master_ids: Vec<String>,
     },
     StepStarted {
-        /// `phase/name@host`, or `phase/name` for a step of the whole cluster.
-        step: String,
+        step: StepId,
         /// The step whose end let this one start. Followed backwards, it gives the critical path.
-        after: Option<String>,
+        after: Option<StepId>,
     },
     /// Synced to the journal before the changes are made.
     StepChanging {
-        step: String,
+        step: StepId,
         changes: Vec<Change>,
     },
     StepWaiting {
-        step: String,
+        step: StepId,
         waiting_for: String,
     },
     StepFinished {
-        step: String,
+        step: StepId,
         outcome: Outcome,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         changes: Vec<Change>,
@@ -172,24 +170,4 @@ impl Change {
 pub fn now() -> String {
     let now = time::OffsetDateTime::now_utc();
     now.replace_nanosecond(0).unwrap_or(now).format(&time::format_description::well_known::Rfc3339).unwrap_or_default()
-}
-
-/// The phase in a step's name.
-pub fn phase_of(step: &str) -> &str {
-    step.split('/').next().unwrap_or(step)
-}
-
-/// A step's name without its host.
-pub fn group_of(step: &str) -> &str {
-    step.split('@').next().unwrap_or(step)
-}
-
-/// The id under which a proof's failure is reported and can be skipped: `verify.router` for `verify/router@infra1`.
-pub fn check_of(step: &str) -> String {
-    group_of(step).replace('/', ".")
-}
-
-/// The host in a step's name.
-pub fn host_of(step: &str) -> Option<&str> {
-    step.split_once('@').map(|(_, host)| host)
 }

@@ -152,8 +152,9 @@ fn redacted(seen: Observations, redactor: &Redactor) -> Observations {
     let mut value = serde_json::to_value(&seen).unwrap_or_default();
     redactor.value(&mut value);
     value["format"] = observations::FORMAT.into();
+    let masked = |it: &FailedStep| FailedStep { step: it.step.clone(), failure: Failure::new(redactor.text(&it.failure.message)) };
     serde_json::from_value(value).unwrap_or_else(|_| Observations {
-        failures: seen.failures.iter().map(|(step, error)| (step.clone(), redactor.text(error))).collect(),
+        failures: seen.failures.iter().map(masked).collect(),
         left_out: vec!["the hosts' state: masking a secret made it unreadable".to_owned()],
         prior: Vec::new(),
         drift: seen.drift.iter().map(|it| Drift { step: it.step.clone(), changes: Vec::new() }).collect(),

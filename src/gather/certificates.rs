@@ -3,7 +3,7 @@
 use x509_parser::prelude::{Pem, X509Certificate};
 
 use crate::diagnose::observations::Certificate;
-use crate::text::sha256_hex;
+use crate::digest::sha256_hex;
 
 /// The first certificate in each of the files, which are given by path and text.
 pub(super) fn read<'a>(files: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<Certificate> {

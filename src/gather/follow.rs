@@ -22,7 +22,8 @@ pub(super) fn failing<'a>(request: &Request, pods: &'a [Value]) -> Vec<&'a Value
     };
     let mut pods: Vec<&Value> =
         pods.iter().filter(|pod| has_run(pod) && readiness::of_pod(pod) != readiness::Readiness::Ready).collect();
-    pods.sort_by_key(|pod| !request.failures.iter().any(|(_, error)| error.contains(text_at(pod, "/metadata/name"))));
+    let concern = |pod: &Value| Concern::Object(text_at(pod, "/metadata/name").to_owned());
+    pods.sort_by_key(|pod| !request.failures.iter().any(|it| it.failure.concerns.contains(&concern(pod))));
     let mut owners = BTreeSet::new();
     pods.retain(|pod| {
         let owner = pod.pointer("/metadata/ownerReferences/0/uid").unwrap_or(&pod["metadata"]["uid"]);
@@ -50,11 +51,11 @@ async fn view(request: &Request<'_>, pod: &Value) -> Result<PodView, String> {
     let network = &request.cluster.network;
     let service = format!("kubernetes.default.svc.{}", network.domain);
     let mut arguments =
-        vec![namespace.clone(), name.clone(), sections::made_up_word(), service, ETCD_CLIENT_PORT.to_string()];
+        vec![namespace.clone(), name.clone(), format!("x{}", crate::secret::nonce()), service, ETCD_CLIENT_PORT.to_string()];
     arguments.extend(members.iter().map(|(name, address)| format!("{name}={address}")));
     let remote = request.fleet.get(&node).map_err(|error| failed(error.to_string()))?;
     let found: Sections =
-        sections::run(&*remote, include_str!("scripts/pod.sh"), &arguments, request.allows(FOLLOWING))
+        sections::run(&remote, "probe from a pod", include_str!("scripts/pod.sh"), &arguments, request.allows(FOLLOWING))
             .await
             .map_err(failed)?;
     let section = |name: &str| found.get(name).map_or("", String::as_str);

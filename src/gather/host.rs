@@ -6,15 +6,15 @@ use std::time::Duration;
 use time::PrimitiveDateTime;
 use time::macros::format_description;
 
-use super::sections::{self, Sections};
-use super::{COLLECTING, Haul, Request, certificates, logs, within};
-use crate::cluster::paths::UNITS;
 use crate::cluster::{Host, Role};
-use crate::diagnose::observations::{self, Endpoint, Etcd, Unit};
-use crate::event::host_of;
+use crate::cluster::paths::UNITS;
+use crate::diagnose::observations::{Endpoint, Etcd, Unit, self};
 use crate::finding::Finding;
+use crate::host::HostClient;
 use crate::kube::{Api, health, http};
-use crate::remote::{ErrorKind, Remote, RemoteError};
+use crate::remote::{ErrorKind, RemoteError};
+use super::{COLLECTING, Haul, Request, certificates, logs, sections, within};
+use super::sections::Sections;
 
 const HAPROXY_STATS_PORT: u16 = 9000;
 const HEALTH: Duration = Duration::from_secs(5);
@@ -45,12 +45,12 @@ pub(super) async fn collect(
     };
     let endpoint = endpoint_name(request);
     let arguments: Vec<String> = [endpoint.as_str()].iter().chain(UNITS).map(|word| (*word).to_owned()).collect();
-    let state = sections::run(&*remote, include_str!("scripts/state.sh"), &arguments, request.allows(COLLECTING));
+    let state = sections::run(&remote, "collect the host's state", include_str!("scripts/state.sh"), &arguments, request.allows(COLLECTING));
     let readiness = async {
         let Some(api) = api.await else { return (None, None) };
         let ask = async |target: &str, port| {
             within(request.allows(HEALTH), async {
-                health::api_server(&*remote, target, port, api.tls()).await.map_err(|error| format!("{error:#}"))
+                health::api_server(&remote, target, port, api.tls()).await.map_err(|error| format!("{error:#}"))
             })
             .await
         };
@@ -60,9 +60,9 @@ pub(super) async fn collect(
         let (own, through) = tokio::join!(own, ask(&endpoint, request.cluster.api.port));
         (own, Some(through))
     };
-    let backends = async { if seen.is_balancer { Some(backends(&*remote).await) } else { None } };
+    let backends = async { if seen.is_balancer { Some(backends(&remote).await) } else { None } };
     let (state, logs, (own, through), backends) =
-        tokio::join!(state, logs::of_host(request, &*remote), readiness, backends);
+        tokio::join!(state, logs::of_host(request, &remote), readiness, backends);
     let state = match (state, logs.files.is_empty()) {
         (Ok(state), _) => state,
         (Err(why), is_silent) => {
@@ -78,8 +78,8 @@ pub(super) async fn collect(
     read_state(&mut seen, &state);
     // Before a kubelet is installed, the way to the API may not have been built yet.
     let needs_endpoint = seen.units.iter().any(|unit| unit.name == "kubelet" && unit.enabled)
-        || request.failures.iter().any(|(step, error)| {
-            host_of(step).is_none_or(|on| on == host.name) && error.contains(&format!("{endpoint}:"))
+        || request.failures.iter().any(|FailedStep { step, failure }| {
+            step.host().is_none_or(|on| on == host.name) && failure.concerns.contains(&Concern::Endpoint)
         });
     let addresses = sections::addresses(state.get("api-name.txt").map_or("", String::as_str));
     seen.api_server = own;
@@ -111,14 +111,14 @@ fn endpoint_name(request: &Request) -> String {
 }
 
 fn unreachable(error: &RemoteError) -> Finding {
-    let id = crate::checks::ssh::entry_for(error.kind).id;
+    let id = crate::checks::ssh::id_for(error.kind);
     Finding::error(id, format!("{} cannot be reached over SSH", error.host))
         .on([&error.host])
         .evidence([&error.message])
         .fix(error.fix.as_deref().unwrap_or("Check that the host is up and that its sshd runs."))
 }
 
-async fn backends(remote: &dyn Remote) -> Result<String, String> {
+async fn backends(remote: &HostClient) -> Result<String, String> {
     let asked = http::send(remote, http::Request::get("127.0.0.1", HAPROXY_STATS_PORT, "/stats;csv", None));
     within(HEALTH, async { asked.await.map(|answer| answer.text()).map_err(|error| format!("{error:#}")) }).await
 }

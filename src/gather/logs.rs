@@ -5,21 +5,21 @@ use std::time::Duration;
 use futures::future::join_all;
 use serde_json::Value;
 
-use super::{COLLECTING, Haul, Request, sections, within};
 use crate::cluster::paths::UNITS;
-use crate::kube::http::escape;
+use crate::host::HostClient;
 use crate::kube::{Api, readiness, text_at};
-use crate::remote::Remote;
+use crate::text::url_escape;
+use super::{COLLECTING, Haul, Request, sections, within};
 
 const MOST_OF_A_LOG: usize = 256 << 10;
 const MOST_OF_A_HOSTS_CONTAINERS: usize = 8 << 20;
 
-pub(super) async fn of_host(request: &Request<'_>, remote: &dyn Remote) -> Haul {
-    let (host, mut haul) = (remote.host(), Haul::default());
+pub(super) async fn of_host(request: &Request<'_>, remote: &HostClient) -> Haul {
+    let (host, mut haul) = (remote.name(), Haul::default());
     let of_containers = if request.deadline.is_some() { 0 } else { MOST_OF_A_HOSTS_CONTAINERS };
     let limits = [MOST_OF_A_LOG, of_containers].map(|bytes| bytes.to_string());
     let arguments: Vec<String> = limits.into_iter().chain(UNITS.iter().map(|unit| (*unit).to_owned())).collect();
-    let sections = sections::run(remote, include_str!("scripts/logs.sh"), &arguments, request.allows(COLLECTING)).await;
+    let sections = sections::run(remote, "collect logs", include_str!("scripts/logs.sh"), &arguments, request.allows(COLLECTING)).await;
     for (name, text) in
         sections.map_err(|why| haul.left_out.push(format!("the logs on {host}: {why}"))).unwrap_or_default()
     {
@@ -74,9 +74,9 @@ pub(super) async fn through_api(api: &Api, pods: &[&Value], limit: Duration) -> 
             let container = text_at(status, "/name");
             let url = format!(
                 "/api/v1/namespaces/{}/pods/{}/log?container={}",
-                escape(namespace),
-                escape(name),
-                escape(container)
+                url_escape(namespace),
+                url_escape(name),
+                url_escape(container)
             );
             let url = format!("{url}&tailLines=1000&limitBytes={MOST_OF_A_LOG}");
             let path = format!("pods/{namespace}/{name}/{container}");

@@ -22,17 +22,18 @@ use futures::future::join_all;
 use serde_json::Value;
 use tokio::time::Instant;
 
+use crate::cluster::{Cluster, OLM_NAMESPACE};
+use crate::diagnose::observations::{Drift, Observations, self};
+use crate::finding::Finding;
+use crate::host::Fleet;
+use crate::kube::{Api, text_at};
+use crate::probe::Survey;
+
 pub use answered::Answered;
 pub use bundle::Gathered;
 pub use offline::{load_rules, read_evidence};
 pub use redact::Redactor;
 
-use crate::cluster::{Cluster, OLM_NAMESPACE};
-use crate::diagnose::observations::{self, Drift, Observations};
-use crate::finding::Finding;
-use crate::kube::{Api, text_at};
-use crate::probe::Survey;
-use crate::remote::Fleet;
 
 /// The time for reading all hosts and objects at once, and then for the probes that follow from them.
 const COLLECTING: Duration = Duration::from_secs(12);
@@ -43,8 +44,7 @@ pub struct Request<'a> {
     pub cluster: &'a Cluster,
     pub fleet: &'a Fleet,
     pub survey: &'a Survey,
-    /// Each failed step's name and error.
-    pub failures: &'a [(String, String)],
+    pub failures: &'a [FailedStep],
     /// What preflight found, skipped checks included.
     pub prior: &'a [Finding],
     pub redactor: &'a Redactor,

@@ -1,14 +1,14 @@
 //! Reads files, folders, archives and rules for a diagnosis. Nothing is unpacked, and nothing is dialled.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{BufRead, BufReader, Read, Seek, self};
 use std::path::{Path, PathBuf};
 
-use super::archive;
-use crate::diagnose::observations::{self, Observations};
 use crate::diagnose::{Evidence, Patterns, Reader};
-use crate::finding::{BadInput, Finding, Location};
+use crate::diagnose::observations::{Observations, self};
+use crate::finding::{BadInput, Finding, Id, Location};
 use crate::text::list;
+use super::archive;
 
 const LARGEST_MANIFEST: u64 = 16 << 20;
 /// How much of a pipe is seen before the rest is waited for, and is held in memory.
@@ -47,7 +47,7 @@ pub fn read_evidence(paths: &[PathBuf], patterns: &Patterns) -> Result<Vec<Evide
         let names = paths.iter().map(|path| if path == "-" { "standard input".into() } else { path.to_string_lossy() });
         let message = format!("there was nothing to read: no text in {}", list(names, 5));
         let fix = "Give logs, kubectl's output, or a bundle from `installer gather`.";
-        return Err(Finding::error("evidence.empty", message).fix(fix).into());
+        return Err(Finding::error(Id::EvidenceEmpty, message).fix(fix).into());
     }
     Ok(intake.finish())
 }
@@ -78,13 +78,13 @@ fn is_blank(bytes: &[u8]) -> bool {
 fn unreadable(path: &Path, error: &io::Error) -> BadInput {
     let (id, fix) = match error.kind() {
         io::ErrorKind::InvalidData => (
-            "evidence.refused",
+            Id::EvidenceRefused,
             "Get the file again from whoever made it, or unpack the parts that you trust and diagnose those.",
         ),
         io::ErrorKind::InvalidInput => {
-            ("evidence.binary", "Save the logs as a UTF-8 text file, and diagnose that file.")
+            (Id::EvidenceBinary, "Save the logs as a UTF-8 text file, and diagnose that file.")
         }
-        _ => ("evidence.unreadable", "Check the path and its permissions."),
+        _ => (Id::EvidenceUnreadable, "Check the path and its permissions."),
     };
     let location = Location { file: path.to_string_lossy().into_owned(), line: 0 };
     Finding::error(id, format!("cannot read {}: {error}", path.display())).at(location).fix(fix).into()
@@ -229,9 +229,9 @@ fn manifest(bytes: &[u8]) -> io::Result<Option<Observations>> {
     }
     let damaged = |error| archive::refusal(format!("its manifest is damaged: {error}"));
     let version = serde_json::from_slice::<Head>(bytes).map_err(damaged)?.version;
-    if version != u64::from(observations::VERSION) {
+    if !(1..=u64::from(observations::VERSION)).contains(&version) {
         return Err(archive::refusal(format!(
-            "it is a bundle of version {version}, and this release reads version {}",
+            "it is a bundle of version {version}, and this release reads up to version {}",
             observations::VERSION
         )));
     }

@@ -1,4 +1,4 @@
-//! Runs a script whose output is in named sections.
+//! The scripts that collect evidence, and what their commands print.
 
 use std::net::Ipv4Addr;
 use std::time::Duration;
@@ -6,38 +6,17 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use crate::diagnose::observations::Outcome;
-use crate::remote::{Remote, Script};
+use crate::host::{Call, HostClient};
 use crate::text::quote;
 
 pub(super) type Sections = IndexMap<String, String>;
 
 /// The limit includes connecting, which a dead host draws out.
-pub(super) async fn run(
-    remote: &dyn Remote,
-    body: &str,
-    arguments: &[String],
-    limit: Duration,
-) -> Result<Sections, String> {
-    let mark = made_up_word();
-    let arguments: Vec<String> = arguments.iter().map(quote).collect();
-    let text = format!("set -- {mark} {}\n{}{body}", arguments.join(" "), include_str!("scripts/sections.sh"));
-    let output = super::within(limit, async {
-        remote.run(Script::new(text).timeout(limit)).await.map_err(|error| error.message)
-    })
-    .await?;
-    let sections = split(&output.text(), &mark);
-    if sections.is_empty() { Err(output.stderr.trim().to_owned()) } else { Ok(sections) }
-}
-
-/// It starts with a letter, so it is a DNS label too.
-pub(super) fn made_up_word() -> String {
-    format!("x{}", crate::secret::nonce())
-}
-
-fn split(output: &str, mark: &str) -> Sections {
-    let separator = format!("\n{mark} ");
-    let sections = output.split(&separator).skip(1).map(|section| section.split_once('\n').unwrap_or((section, "")));
-    sections.map(|(name, text)| (name.to_owned(), text.to_owned())).collect()
+pub(super) async fn run(host: &HostClient, name: &'static str, script: &'static str, arguments: &[String], limit: Duration) -> Result<Sections, String> {
+    let call = Call::new(name).command(["set", "--"].into_iter().chain(arguments.iter().map(String::as_str)));
+    let call = call.script(include_str!("scripts/background.sh")).script(script).timeout(limit);
+    let reply = super::within(limit, async { host.probe(call).await.map_err(|error| error.message) }).await?;
+    Ok(reply.all().map(|(name, text)| (name.to_owned(), text.to_owned())).collect())
 }
 
 /// How the section's command ended, in its own last words.

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::Installed;
-use crate::cluster::record::EtcdRecord;
 use crate::cluster::{Cluster, Role};
-use crate::finding::Finding;
+use crate::cluster::record::EtcdRecord;
+use crate::finding::{Finding, Id};
 use crate::probe::facts::State;
-use crate::text::{commonest, list};
+use crate::text::list;
+use super::Installed;
+use super::majority::commonest;
 
 #[derive(Debug, Default)]
 pub struct Etcd {
@@ -66,7 +67,7 @@ impl Installed {
 
     /// Some members would start with the backup's data, and the others with their own.
     pub(super) fn unfinished_restore(&self) -> Option<Finding> {
-        let finding = Finding::error("restore.unfinished", "A restore was cut short before it reached every member.");
+        let finding = Finding::error(Id::RestoreUnfinished, "A restore was cut short before it reached every member.");
         let fix = "Run `installer resume`, or `installer restore` again.";
         (!self.etcd.unrestored.is_empty()).then(|| finding.on(&self.etcd.unrestored).fix(fix))
     }
@@ -90,7 +91,7 @@ impl Installed {
         let message = "This cluster's etcd has run before, but no host in the inventory has its data. \
             A new etcd would be empty, so none is created.";
         Some(
-            Finding::error("etcd.data-lost", message)
+            Finding::error(Id::EtcdDataLost, message)
                 .on(cluster.etcd().into_iter().map(|host| &host.name))
                 .evidence([format!("{} is missing or empty", cluster.etcd_wal_dir())])
                 .fix(format!("{fix}, or `installer reset` to start again.")),

@@ -1,5 +1,6 @@
 //! The cluster as its hosts hold it, and what an inventory would change about it. Nothing here touches a host.
 
+mod majority;
 mod edits;
 mod etcd;
 mod retirement;
@@ -11,16 +12,17 @@ mod verdicts;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
+use crate::cluster::{Cluster, Host, Role};
+use crate::cluster::record::{Endpoint, Member, Record};
+use crate::probe::{Facts, Survey};
+use crate::remote::ErrorKind;
+
+pub use majority::commonest;
 pub use edits::Edit;
 pub use etcd::Etcd;
 pub use retirement::Retirement;
 pub use verdicts::{DESTROYS, fixed_settings_of_backup};
 
-use crate::cluster::record::{Endpoint, Member, Record};
-use crate::cluster::{Cluster, Host, Role};
-use crate::probe::{Facts, Survey};
-use crate::remote::ErrorKind;
-use crate::text::commonest;
 
 /// Empty where nothing is installed.
 #[derive(Debug, Default)]

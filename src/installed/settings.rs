@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use Class::{Compared, Fixed, Ordinary};
 use crate::cluster::Cluster;
 use crate::cluster::record::Record;
-use crate::text::sha256_hex;
+use crate::digest::sha256_hex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -18,7 +19,6 @@ pub enum Class {
     Fixed(&'static str),
 }
 
-use Class::{Compared, Fixed, Ordinary};
 
 const OTHER_DATA: Class = Fixed("the cluster would no longer find its data");
 

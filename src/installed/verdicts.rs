@@ -1,22 +1,22 @@
 //! What becomes of each edit: it is carried out, asked about, or refused with the way to get there.
 
-use super::edits::fixed_edits;
-use super::settings::{self, Class};
-use super::{Edit, Installed};
-use crate::cluster::record::Record;
 use crate::cluster::{Cluster, Role};
+use crate::cluster::record::Record;
 use crate::event::Operation;
-use crate::finding::{Finding, Location};
+use crate::finding::{Finding, Id, Location};
+use super::{Edit, Installed, settings};
+use super::edits::fixed_edits;
+use super::settings::Class;
 
 /// The id of the findings that need consent.
-pub const DESTROYS: &str = "operation.destroys";
+pub const DESTROYS: Id = Id::OperationDestroys;
 
 fn carried(message: String) -> Finding {
-    Finding::info("cluster.edit", message)
+    Finding::info(Id::ClusterEdit, message)
 }
 
 fn refused(message: String, way: impl Into<String>) -> Finding {
-    Finding::error("cluster.edit-refused", message).fix(way)
+    Finding::error(Id::ClusterEditRefused, message).fix(way)
 }
 
 impl Installed {
@@ -28,7 +28,7 @@ impl Installed {
             Operation::Backup { .. } => return Vec::new(),
             Operation::Reset => {}
             Operation::Restore { began, .. } if *began < self.etcd.restored => findings.push(
-                Finding::error("restore.superseded", "The cluster has been restored since this restore began.")
+                Finding::error(Id::RestoreSuperseded, "The cluster has been restored since this restore began.")
                     .fix("Run `installer restore` anew. If you just did, this machine's clock is behind."),
             ),
             Operation::Restore { .. } => {}
@@ -63,7 +63,7 @@ fn fixed(cluster: &Cluster, key: &str, from: &str, to: &str) -> Finding {
         _ => (format!("`{key}` cannot change on a live cluster: no way to do so is known."), "what it was"),
     };
     let fix = format!("Set it back to {back}, or install a new cluster.");
-    Finding::error("cluster.immutable", message).at(cluster.origins.of(key)).fix(fix)
+    Finding::error(Id::ClusterImmutable, message).at(cluster.origins.of(key)).fix(fix)
 }
 
 struct Judge<'a> {
@@ -88,7 +88,7 @@ impl Judge<'_> {
             Edit::HostAdded { .. } | Edit::HostGone { .. } if !operation.installs() => return None,
             Edit::HostAdded { host } => carried(format!("{host} joins the cluster.")).on([host]),
             Edit::HostGone { host } => Finding::warning(
-                "cluster.host-missing",
+                Id::ClusterHostMissing,
                 format!("{host} is missing from the inventory, and is left as it is."),
             )
             .on([host])
@@ -163,7 +163,7 @@ impl Judge<'_> {
             return carried(format!("{host} moves from {from} to {to}."));
         }
         let message = format!("{host} cannot move from {from} to {to}: etcd's members know each other by address.");
-        Finding::error("cluster.immutable", message).fix(format!(
+        Finding::error(Id::ClusterImmutable, message).fix(format!(
             "Set it back to {from}. To move it, run `installer remove {host}` and add it again. If every member has \
              moved, run `installer restore --from-member {host}`."
         ))

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Value};
 
 use crate::cluster::Origins;
-use crate::finding::{BadInput, Finding, Location};
+use crate::finding::{BadInput, Finding, Id, Location};
 
 /// More than this many mistakes are counted, not listed.
 const MOST_FINDINGS: usize = 50;
@@ -56,7 +56,7 @@ impl Problems {
             variable.map_or_else(|| shown(path), |(name, _)| (*name).to_owned()),
             complaint.as_ref()
         );
-        self.add(path, Finding::error("inventory.value", message).fix(fix));
+        self.add(path, Finding::error(Id::InventoryValue, message).fix(fix));
     }
 
     pub fn name_variable(&mut self, path: &str, name: &'static str, at: &Location) {
@@ -105,7 +105,7 @@ pub fn tidy(mut findings: Vec<Finding>) -> Vec<Finding> {
     }
     if let Some(next) = findings.get(MOST_FINDINGS) {
         let message = format!("{} more findings are not shown", findings.len() - MOST_FINDINGS);
-        let rest = Finding::new(next.severity, "inventory.limit", message).fix("Correct those above and run again.");
+        let rest = Finding::new(next.severity, Id::InventoryLimit, message).fix("Correct those above and run again.");
         findings.truncate(MOST_FINDINGS);
         findings.push(rest);
     }

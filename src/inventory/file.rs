@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use crate::finding::{Finding, Location};
+use crate::finding::{Finding, Id, Location};
 
 pub const MOST_BYTES: u64 = 16 << 20;
 
@@ -20,9 +20,9 @@ impl TextFile {
     }
 
     pub fn decode(name: String, bytes: &[u8]) -> Result<Self, Box<Finding>> {
-        match decode(bytes) {
+        match checked_text(bytes) {
             Ok(text) => Ok(Self::new(name, &text)),
-            Err((line, why)) => Err(Finding::error("inventory.encoding", why)
+            Err((line, why)) => Err(Finding::error(Id::InventoryEncoding, why)
                 .at(Location { file: name, line })
                 .fix("Save the file as UTF-8 text.")
                 .into()),
@@ -55,45 +55,27 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Box<Finding>> {
     let at = Location { file: path.display().to_string(), line: 0 };
     let mut bytes = Vec::new();
     if let Err(error) = std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes)) {
-        let finding = Finding::error("inventory.unreadable", format!("cannot read {at}: {error}"));
+        let finding = Finding::error(Id::InventoryUnreadable, format!("cannot read {at}: {error}"));
         return Err(finding.fix("Check the path and its permissions.").into());
     }
     if bytes.len() as u64 > MOST_BYTES {
-        let finding = Finding::error("inventory.limit", format!("the file is larger than {} MiB", MOST_BYTES >> 20));
+        let finding = Finding::error(Id::InventoryLimit, format!("the file is larger than {} MiB", MOST_BYTES >> 20));
         return Err(finding.at(at).fix("Check that this is the file you meant.").into());
     }
     Ok(bytes)
 }
 
-/// The text, or the line and the reason why it is none.
-fn decode(bytes: &[u8]) -> Result<String, (usize, &'static str)> {
-    let text = match bytes {
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => return Err((0, "the file is in UTF-32")),
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, _, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, _, ..] => utf16(bytes, u16::from_be_bytes)?,
-        _ if bytes.contains(&0) => String::from('\0'),
-        _ => utf8(bytes)?,
-    };
-    if text.contains('\0') { Err((0, "the file holds binary data, not text")) } else { Ok(text) }
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, (usize, &'static str)> {
-    let (pairs, rest) = bytes.as_chunks::<2>();
-    let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-    String::from_utf16(&units).ok().filter(|_| rest.is_empty()).ok_or((0, "the file is damaged UTF-16"))
-}
-
-/// Comments may be in any encoding, as they may for Ansible.
-fn utf8(bytes: &[u8]) -> Result<String, (usize, &'static str)> {
-    for (index, line) in bytes.split(|byte| *byte == b'\n').enumerate() {
-        if let Err(error) = str::from_utf8(line) {
-            let before = String::from_utf8_lossy(&line[..error.valid_up_to()]);
-            if !(before.trim_start().starts_with(['#', ';']) || before.contains(" #") || before.contains("\t#")) {
-                return Err((index + 1, "this line is not UTF-8; it may be Latin-1 or Windows-1252"));
-            }
-        }
+/// The text, or the line and the reason why it is none. Comments may be in any encoding, as they may for Ansible.
+fn checked_text(bytes: &[u8]) -> Result<String, (usize, &'static str)> {
+    let decoded = crate::text::decode(bytes);
+    let (Ok(text) | Err(text)) = &decoded;
+    let is_comment = |start: &str| start.trim_start().starts_with(['#', ';']) || start.contains(" #") || start.contains("\t#");
+    let is_damaged = |line: &str| line.split_once('\u{fffd}').is_some_and(|(start, _)| !is_comment(start));
+    match text.lines().position(is_damaged).filter(|_| decoded.is_err()) {
+        _ if text.contains('\0') => Err((0, "the file holds binary data, or is UTF-16 without a byte order mark")),
+        Some(index) => Err((index + 1, "this line is not UTF-8; it may be Latin-1 or Windows-1252")),
+        None => Ok(text.clone()),
     }
-    Ok(String::from_utf8_lossy(bytes).into_owned())
 }
 
 #[cfg(test)]
@@ -115,8 +97,6 @@ mod tests {
             clean.replace('\n', "\r").into_bytes(),
             wide(&windows, u16::to_le_bytes),
             wide(&windows, u16::to_be_bytes),
-            wide(clean, u16::to_le_bytes),
-            wide(clean, u16::to_be_bytes),
         ] {
             assert_eq!(text(&bytes).as_deref(), Ok(clean));
         }
@@ -126,7 +106,7 @@ mod tests {
     fn latin1_is_allowed_in_comments_only() {
         assert!(text(b"# caf\xe9\na = 1 # caf\xe9\n").is_ok());
         assert!(text(b"a = 1\nb = 'caf\xe9'\n").unwrap_err().starts_with("f:2: this line is not UTF-8"));
-        assert_eq!(text(b"\x7fELF\x02\0\0\xff").unwrap_err(), "f: the file holds binary data, not text");
+        assert_eq!(text(b"\x7fELF\x02\0\0\xff").unwrap_err(), "f: the file holds binary data, or is UTF-16 without a byte order mark");
     }
 
     #[test]

@@ -24,15 +24,16 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value};
 
+use crate::cluster::Cluster;
+use crate::finding::{BadInput, Finding, Id};
+use crate::secret::Secret;
+use draft::Draft;
+use file::TextFile;
+
 pub use ansible::{Account, Concern, Loss, Status, VariableUse};
 #[cfg(test)]
 pub(crate) use components::tests::misnamed_or_mistyped;
 
-use crate::cluster::Cluster;
-use crate::finding::{BadInput, Finding};
-use crate::secret::Secret;
-use draft::Draft;
-use file::TextFile;
 
 const SETTINGS_VARIABLE: &str = "INSTALLER_SETTINGS";
 
@@ -138,7 +139,7 @@ pub fn convert(source: &Source, show_secrets: bool) -> Result<(String, Vec<Findi
     findings.extend(needs_consent);
     if !show_secrets && text.contains(Secret::MASK) {
         let finding =
-            Finding::warning("inventory.masked-secret", format!("passwords are written as `{}`", Secret::MASK));
+            Finding::warning(Id::InventoryMaskedSecret, format!("passwords are written as `{}`", Secret::MASK));
         findings.push(finding.fix("Fill them in, or convert with --show-secrets."));
     }
     Ok((text, findings))
@@ -151,7 +152,7 @@ fn open(source: &Source) -> Result<Option<TextFile>, BadInput> {
     }
     let file = TextFile::read(&source.inventory)?;
     if file.text.trim_start().starts_with("```") {
-        let finding = Finding::error("inventory.syntax", "the file starts with a Markdown code fence").at(file.at(1));
+        let finding = Finding::error(Id::InventorySyntax, "the file starts with a Markdown code fence").at(file.at(1));
         return Err(finding.fix("Remove the lines of backticks.").into());
     }
     Ok(Some(file))
@@ -161,7 +162,7 @@ fn read_toml(source: &Source, file: &TextFile) -> Result<Draft, BadInput> {
     let mut draft = Draft::new(file.at(0));
     toml_reader::lay_over(&mut draft, file)?;
     if !source.extra_vars.is_empty() {
-        let finding = Finding::error("inventory.usage", "-e sets Ansible variables, and this inventory is TOML");
+        let finding = Finding::error(Id::InventoryUsage, "-e sets Ansible variables, and this inventory is TOML");
         draft.problems.add("", finding.fix("Use --settings FILE."));
     }
     Ok(draft)

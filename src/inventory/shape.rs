@@ -8,11 +8,12 @@ use ipnet::Ipv4Net;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::draft::{Draft, Problems, child, excerpt, shown, tidy};
-use super::schema::{self, Kind, Schema};
 use crate::cluster::{Cluster, FORMAT_VERSION};
-use crate::finding::{BadInput, Finding};
+use crate::finding::{BadInput, Finding, Id};
 use crate::text::{closest, suggest};
+use super::schema;
+use super::draft::{Draft, Problems, child, excerpt, shown, tidy};
+use super::schema::{Kind, Schema};
 
 /// Comes first and alone, since a later format's keys would all look like mistakes.
 pub fn check_format_version(draft: &Draft) -> Result<(), BadInput> {
@@ -20,7 +21,7 @@ pub fn check_format_version(draft: &Draft) -> Result<(), BadInput> {
         Some(version) if version != i64::from(FORMAT_VERSION) => {
             let message = format!("the file has format version {version}; this release reads version {FORMAT_VERSION}");
             let fix = format!("Use a newer installer, or write `version = {FORMAT_VERSION}`.");
-            Err(Finding::error("inventory.version", message).at(draft.problems.origins.of("version")).fix(fix).into())
+            Err(Finding::error(Id::InventoryVersion, message).at(draft.problems.origins.of("version")).fix(fix).into())
         }
         _ => Ok(()),
     }
@@ -35,7 +36,7 @@ pub fn conform(draft: &mut Draft) -> Result<Cluster, BadInput> {
             Ok(cluster)
         }
         Err(error) => {
-            problems.add("", Finding::error("inventory.value", error.to_string()).fix("See docs/inventory.md."));
+            problems.add("", Finding::error(Id::InventoryValue, error.to_string()).fix("See docs/inventory.md."));
             Err(BadInput(tidy(std::mem::take(&mut problems.findings))))
         }
     }
@@ -125,7 +126,7 @@ impl Walk<'_> {
         for key in schema.required() {
             if let (false, Some(field)) = (table.contains_key(key), schema.field(key)) {
                 let path = child(path, key);
-                let finding = Finding::error("inventory.missing-key", format!("`{}` is missing", shown(&path)));
+                let finding = Finding::error(Id::InventoryMissingKey, format!("`{}` is missing", shown(&path)));
                 self.problems.add(&path, finding.fix(format!("Add `{key}`, which is {}.", expected(&field.kind()))));
                 self.problems.mark_replaced(&path);
                 table.insert(key.to_owned(), stand_in(field));
@@ -144,7 +145,7 @@ impl Walk<'_> {
             _ => suggest(&word, known),
         };
         let place = if path.is_empty() { String::new() } else { format!(" in `{}`", shown(path)) };
-        let finding = Finding::error("inventory.unknown-key", format!("unknown key `{}`{place}", excerpt(key)));
+        let finding = Finding::error(Id::InventoryUnknownKey, format!("unknown key `{}`{place}", excerpt(key)));
         self.problems.add(&child(path, key), finding.fix(fix));
         meant
     }

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use crate::cluster::{FORMAT_VERSION, Network, versions};
+use crate::finding::{BadInput, Finding, Id};
 use super::convert::inline;
 use super::paths::cluster_name;
 use super::validate::names::{is_dns_name, is_login_word, normalise};
-use crate::cluster::{FORMAT_VERSION, Network, versions};
-use crate::finding::{BadInput, Finding};
 
 /// The size of the cluster to start from.
 #[derive(Clone, Debug, clap::Args)]
@@ -30,7 +30,7 @@ const ROUTERS: u16 = 2;
 
 /// `file` is where it will be kept, which names the cluster.
 pub fn inventory(layout: &Layout, file: Option<&Path>) -> Result<String, BadInput> {
-    let usage = |message: String, fix: &str| BadInput::from(Finding::error("inventory.usage", message).fix(fix));
+    let usage = |message: String, fix: &str| BadInput::from(Finding::error(Id::InventoryUsage, message).fix(fix));
     let domain = normalise(&layout.domain);
     if !is_dns_name(&format!("registry.apps.{domain}")) {
         return Err(usage(format!("`{domain}` is not a DNS domain"), "Give one such as --domain example.com."));
@@ -112,7 +112,7 @@ mod tests {
                 (cluster.name.as_str(), cluster.apps.domain.as_deref()),
                 ("corp-example", Some("apps.corp.example"))
             );
-            assert!(cluster.has(AddOn::Router) && text.contains("*.apps.corp.example"));
+            assert!(cluster.has(AddOn::ROUTER) && text.contains("*.apps.corp.example"));
             assert!(cluster.with_role(Role::Infra).iter().all(|host| host.takes_pods(true) && host.has(Role::Node)));
             assert_eq!(cluster.nodes().len(), usize::from(masters) + usize::from(nodes));
             let ranges = 1 << (cluster.network.node_prefix - cluster.network.pods.prefix_len());

@@ -6,10 +6,10 @@ use serde_json::{Map, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use crate::finding::{BadInput, Finding, Id};
 use super::draft::{Draft, child, excerpt, tidy};
 use super::file::TextFile;
 use super::validate::names::normalise;
-use crate::finding::{BadInput, Finding};
 
 /// Ansible's files have any name, so content comes first: only TOML has `[[`, and only INI `[group:kind]`.
 pub fn is_toml(file: &TextFile) -> bool {
@@ -46,14 +46,15 @@ fn syntax_error(error: &toml::de::Error, file: &TextFile) -> Finding {
         "Replace the typographic quotes with plain ones."
     } else if line.contains('\u{a0}') {
         "Replace the no-break space on this line with a plain one."
-    } else if error.message().contains("duplicate") {
-        "Keep one of the two. Each host starts with `[[hosts]]`, in double brackets."
-    } else if error.message().contains("escape") {
+    } else if line.trim_start().starts_with("[hosts]") {
+        "Each host starts with `[[hosts]]`, in double brackets."
+    } else if line.contains('\\') {
         "Put text with backslashes in single quotes."
     } else {
-        "Write `key = \"text\"`, `key = 1`, `key = true` or `key = [\"a\", \"b\"]`. Names and addresses need quotes."
+        "Write `key = \"text\"`, `key = 1`, `key = true` or `key = [\"a\", \"b\"]`. Names and addresses need quotes, \
+         and each key may be set once."
     };
-    Finding::error("inventory.syntax", format!("this is not valid TOML: {}", error.message())).at(at).fix(fix)
+    Finding::error(Id::InventorySyntax, format!("this is not valid TOML: {}", error.message())).at(at).fix(fix)
 }
 
 struct Reader<'a> {
@@ -93,7 +94,7 @@ impl Reader<'_> {
                 (None, DeValue::Table(table), Some(name)) if !table.contains_key("roles") => {
                     let message =
                         format!("the settings for {} are unused: the inventory has no such host", excerpt(&name));
-                    let finding = Finding::info("inventory.unused-settings", message).at(at);
+                    let finding = Finding::info(Id::InventoryUnusedSettings, message).at(at);
                     self.draft.problems.findings.push(finding.fix("Correct the name, or give it `roles` to add it."));
                 }
                 _ => {

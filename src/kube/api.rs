@@ -1,8 +1,8 @@
 //! Requests to the API, through whichever master answers.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -10,13 +10,13 @@ use bytes::Bytes;
 use futures::future::{FutureExt, select_ok};
 use serde_json::Value;
 
+use crate::cluster::Cluster;
+use crate::host::Fleet;
+use crate::pki::{Ca, Leaf};
+use crate::sync::lock;
+use super::{failover, text_at};
 use super::http::{Request, Response, Tls};
 use super::server::Server;
-use super::{failover, files, text_at};
-use crate::cluster::Cluster;
-use crate::pki::{Ca, Leaf};
-use crate::remote::Fleet;
-use crate::sync::lock;
 
 /// The installer's own certificate exists only in memory, and outlives any run.
 const OWN_LIFETIME: Duration = Duration::from_secs(24 * 3600);
@@ -81,7 +81,7 @@ impl Api {
         let (cert, key) = (&format!("{stem}.crt"), &format!("{stem}.key"));
         let attempts = cluster.masters().into_iter().map(|host| {
             async move {
-                let found = files::read_pki(&*fleet.get(&host.name)?, &[cert, key]).await?;
+                let found = fleet.get(&host.name)?.read_pki(&[cert, key]).await?;
                 let pair = found.get(cert).zip(found.get(key));
                 let (cert, key) = pair.with_context(|| format!("{} has no cluster installed", host.name))?;
                 anyhow::Ok((host.name.clone(), Ca::import(cert.expose(), key)?))
@@ -94,7 +94,7 @@ impl Api {
     }
 
     pub fn prefer(&self, master: &str) {
-        if let Some(index) = self.0.masters.iter().position(|server| server.master.host() == master) {
+        if let Some(index) = self.0.masters.iter().position(|server| server.master.name() == master) {
             self.0.preferred.store(index, Ordering::Relaxed);
         }
     }

@@ -5,9 +5,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::http::{Request, Tls, send};
 use crate::cluster::ETCD_CLIENT_PORT;
-use crate::remote::Remote;
+use crate::host::HostClient;
+use super::http::{Request, Tls, send};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -26,7 +26,7 @@ pub struct Member {
 }
 
 pub struct Etcd<'a> {
-    pub host: &'a dyn Remote,
+    pub host: &'a HostClient,
     pub tls: &'a Tls,
 }
 

@@ -9,15 +9,15 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper_util::rt::TokioIo;
-use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::pki_types::pem::PemObject;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsConnector;
 
-use super::pinned::Pinned;
+use crate::host::HostClient;
 use crate::pki::Credential;
-use crate::remote::Remote;
 use crate::secret::Secret;
+use super::pinned::Pinned;
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(4);
 const MOST_BYTES: usize = 64 << 20;
@@ -97,12 +97,13 @@ impl Response {
     }
 }
 
-pub async fn send(from: &dyn Remote, request: Request<'_>) -> Result<Response> {
+pub async fn send(from: &HostClient, request: Request<'_>) -> Result<Response> {
     Connection::open(from, &request).await?.send(request).await
 }
 
 pub(super) struct Connection {
     sender: SendRequest<Full<Bytes>>,
+    host: String,
     /// Who dialled what, for errors.
     route: String,
     /// Dropping the set ends the task, and with it the SSH channel.
@@ -110,11 +111,11 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub async fn open(from: &dyn Remote, request: &Request<'_>) -> Result<Self> {
+    pub async fn open(from: &HostClient, request: &Request<'_>) -> Result<Self> {
         let Request { target, address, port, tls, timeout, .. } = *request;
         let place = address.map_or_else(|| target.to_owned(), |address| address.to_string());
-        let route = format!("{place}:{port}, dialled from {}", from.host());
-        let mut stream = from.dial(&place, port, DIAL_TIMEOUT).await?;
+        let route = format!("{place}:{port}, dialled from {}", from.name());
+        let mut stream = from.connect(&place, port, DIAL_TIMEOUT).await?;
         let handshakes = async {
             if let Some(Tls(config)) = tls {
                 let (connector, name) = (TlsConnector::from(config.clone()), ServerName::try_from(target.to_owned())?);
@@ -125,7 +126,7 @@ impl Connection {
         let (sender, connection) = within(timeout, &route, handshakes).await?;
         let mut task = JoinSet::new();
         task.spawn(connection);
-        Ok(Self { sender, route, _task: task })
+        Ok(Self { sender, host: from.name().to_owned(), route, _task: task })
     }
 
     pub fn is_open(&self) -> bool {
@@ -154,21 +155,17 @@ impl Connection {
                 Limited::new(response.into_body(), MOST_BYTES).collect().await.map_err(|error| anyhow!(error))?;
             Ok(Response { status, location, body: body.to_bytes() })
         };
-        within(request.timeout, &self.route, exchange).await
+        let began = std::time::Instant::now();
+        let response = within(request.timeout, &self.route, exchange).await;
+        let status = response.as_ref().map_or_else(|error| error.root_cause().to_string(), |it| it.status.to_string());
+        // A query may hold a registry's upload token.
+        let (ms, path) = (began.elapsed().as_millis(), request.path.split('?').next().unwrap_or_default());
+        tracing::info!(host = self.host, ms, %status, "{} {}:{}{path}", request.method, request.target, request.port);
+        response
     }
 }
 
 async fn within<T>(time: Duration, route: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
     let done = tokio::time::timeout(time, work).await;
     done.unwrap_or_else(|_| Err(anyhow!("no answer within {} s", time.as_secs()))).with_context(|| route.to_owned())
-}
-
-/// Escapes one segment of a path or one value of a query.
-pub fn escape(text: &str) -> String {
-    let escaped = |byte: u8| match byte {
-        b'-' | b'.' | b'_' | b':' => char::from(byte).to_string(),
-        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    text.bytes().map(escaped).collect()
 }

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::finding::{Finding, Id, Location};
+use crate::store::read_text;
 use super::{items, text_at};
-use crate::finding::{Finding, Location};
 
 /// The objects in files and folders, or every mistake in them.
 pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Value>, Vec<Finding>> {
@@ -70,7 +71,7 @@ fn as_kubectl_reads() -> serde_saphyr::Options {
 }
 
 fn mistake(file: &str, line: usize, message: String) -> Finding {
-    Finding::error("catalog.manifest", format!("The manifest cannot be used: {message}"))
+    Finding::error(Id::CatalogManifest, format!("The manifest cannot be used: {message}"))
         .at(Location { file: file.to_owned(), line })
         .fix("Make it Kubernetes objects in YAML or JSON, each with `apiVersion`, `kind` and `metadata.name`.")
 }
@@ -88,11 +89,6 @@ fn files_in(path: &Path) -> std::io::Result<Vec<PathBuf>> {
         return Err(std::io::Error::other("the folder holds no .yaml, .yml or .json file"));
     }
     Ok(files)
-}
-
-fn read_text(file: &Path) -> std::io::Result<String> {
-    crate::text::decode(&crate::store::read_bytes(file)?)
-        .ok_or_else(|| std::io::Error::other("it is neither UTF-8 nor UTF-16"))
 }
 
 #[cfg(test)]

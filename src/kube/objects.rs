@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::http::escape;
+use crate::text::url_escape;
 use super::{Api, ApiError};
 
 /// The string at a JSON pointer, or an empty one.
@@ -27,8 +27,8 @@ pub fn describe(object: &Value) -> String {
 
 pub(super) fn group_path(api_version: &str) -> String {
     match api_version.split_once('/') {
-        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
-        None => format!("/api/{}", escape(api_version)),
+        Some((group, version)) => format!("/apis/{}/{}", url_escape(group), url_escape(version)),
+        None => format!("/api/{}", url_escape(api_version)),
     }
 }
 
@@ -52,9 +52,9 @@ impl Api {
             if text_at(object, "/metadata/namespace").is_empty() {
                 object["metadata"]["namespace"] = default_namespace.into();
             }
-            path += &format!("/namespaces/{}", escape(text_at(object, "/metadata/namespace")));
+            path += &format!("/namespaces/{}", url_escape(text_at(object, "/metadata/namespace")));
         }
-        Ok(Some(format!("{path}/{plural}/{}", escape(text_at(object, "/metadata/name")))))
+        Ok(Some(format!("{path}/{plural}/{}", url_escape(text_at(object, "/metadata/name")))))
     }
 
     /// Server-side apply. Returns the object as it is then, or for a dry run as it would be.
@@ -78,7 +78,7 @@ impl Api {
             "StatefulSet" => ("controller-revision-hash", workload["status"]["updateRevision"].clone()),
             "DaemonSet" => ("pod-template-generation", annotations["deprecated.daemonset.template.generation"].clone()),
             _ => {
-                let namespace = escape(text_at(workload, "/metadata/namespace"));
+                let namespace = url_escape(text_at(workload, "/metadata/namespace"));
                 let sets = self.get(&format!("/apis/apps/v1/namespaces/{namespace}/replicasets")).await?;
                 let set = items(&sets, "/items").iter().map(|set| &set["metadata"]).find(|set| {
                     set["ownerReferences"][0]["uid"] == workload["metadata"]["uid"]
@@ -97,7 +97,7 @@ impl Api {
         let (mut objects, mut next) = (Vec::new(), String::new());
         let joint = if collection.contains('?') { '&' } else { '?' };
         loop {
-            let page = self.get(&format!("{collection}{joint}limit=500&continue={}", escape(&next))).await?;
+            let page = self.get(&format!("{collection}{joint}limit=500&continue={}", url_escape(&next))).await?;
             for mut object in items(&page, "/items").iter().cloned() {
                 object["kind"] = text_at(&page, "/kind").trim_end_matches("List").into();
                 objects.push(object);
@@ -134,8 +134,8 @@ impl Api {
         if terms.is_empty() {
             return Ok(Vec::new());
         }
-        let namespace = escape(text_at(workload, "/metadata/namespace"));
-        let path = format!("/api/v1/namespaces/{namespace}/pods?labelSelector={}", escape(&terms.join(",")));
+        let namespace = url_escape(text_at(workload, "/metadata/namespace"));
+        let path = format!("/api/v1/namespaces/{namespace}/pods?labelSelector={}", url_escape(&terms.join(",")));
         Ok(items(&self.get(&path).await?, "/items").iter().filter(|pod| owns(workload, pod)).cloned().collect())
     }
 }

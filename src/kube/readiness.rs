@@ -2,8 +2,13 @@
 
 use std::time::Duration;
 
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
+use k8s_openapi::api::core::v1::{ContainerStatus, PodCondition, PodStatus};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize;
 use serde_json::Value;
 
+use Readiness::{Ready, Stuck, Waiting};
 use super::{items, olm, text_at};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -14,7 +19,6 @@ pub enum Readiness {
     Stuck(String, Duration),
 }
 
-use Readiness::{Ready, Stuck, Waiting};
 
 const ALLOW_NO_PODS: &str = "installer/allow-no-pods";
 
@@ -78,59 +82,82 @@ pub fn olm_kind(object: &Value) -> &str {
 }
 
 pub fn of(object: &Value) -> Readiness {
-    let number = |pointer: &str| object.pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
-    let replicas = |wanted: u64, ready: &str, updated: &str| {
-        let ready = number(ready).min(number(updated));
-        if number("/status/observedGeneration") < number("/metadata/generation") {
-            Waiting("its controller has not seen it yet".to_owned())
-        } else if ready < wanted || number("/status/replicas") > wanted {
-            Waiting(format!("{ready} of {wanted} pods are ready"))
-        } else {
-            Ready
-        }
+    let judged = match text_at(object, "/kind") {
+        _ if holds(object, "ReplicaFailure") => Ok(Stuck(condition_message(object, "ReplicaFailure"), seconds(20))),
+        "Deployment" => Deployment::deserialize(object).map(|it| {
+            let (wanted, now) = (it.spec.and_then(|spec| spec.replicas), it.status.unwrap_or_default());
+            rollout(&it.metadata, now.observed_generation, [wanted, now.replicas, now.ready_replicas, now.updated_replicas])
+        }),
+        "StatefulSet" => StatefulSet::deserialize(object).map(|it| {
+            let (wanted, now) = (it.spec.and_then(|spec| spec.replicas), it.status.unwrap_or_default());
+            rollout(&it.metadata, now.observed_generation, [wanted, Some(now.replicas), now.ready_replicas, now.updated_replicas])
+        }),
+        "ReplicaSet" => ReplicaSet::deserialize(object).map(|it| {
+            let (wanted, now) = (it.spec.and_then(|spec| spec.replicas), it.status.unwrap_or_default());
+            rollout(&it.metadata, now.observed_generation, [wanted, Some(now.replicas), now.ready_replicas, Some(now.replicas)])
+        }),
+        "DaemonSet" => DaemonSet::deserialize(object).map(|it| {
+            let now = it.status.unwrap_or_default();
+            let counts = [Some(now.desired_number_scheduled), None, Some(now.number_ready), now.updated_number_scheduled];
+            rollout(&it.metadata, now.observed_generation, counts)
+        }),
+        "Job" if holds(object, "Failed") => Ok(Stuck(condition_message(object, "Failed"), Duration::ZERO)),
+        "Job" if !holds(object, "Complete") => Ok(Waiting("it has not completed".to_owned())),
+        "Pod" => Ok(of_pod(object)),
+        "ClusterServiceVersion" => Ok(olm::of_csv(object)),
+        "CatalogSource" => Ok(olm::of_source(object)),
+        "APIService" if !holds(object, "Available") => Ok(Stuck(condition_message(object, "Available"), seconds(45))),
+        "CustomResourceDefinition" if !holds(object, "Established") => Ok(Stuck(condition_message(object, "NamesAccepted"), seconds(30))),
+        _ => Ok(Ready),
     };
-    let wanted = number("/spec/replicas");
-    match text_at(object, "/kind") {
-        _ if holds(object, "ReplicaFailure") => Stuck(condition_message(object, "ReplicaFailure"), seconds(20)),
-        "Deployment" | "StatefulSet" => replicas(wanted, "/status/readyReplicas", "/status/updatedReplicas"),
-        "ReplicaSet" => replicas(wanted, "/status/readyReplicas", "/status/replicas"),
-        "DaemonSet" => {
-            replicas(number("/status/desiredNumberScheduled"), "/status/numberReady", "/status/updatedNumberScheduled")
-        }
-        "Job" if holds(object, "Failed") => Stuck(condition_message(object, "Failed"), Duration::ZERO),
-        "Job" if !holds(object, "Complete") => Waiting("it has not completed".to_owned()),
-        "Pod" => of_pod(object),
-        "ClusterServiceVersion" => olm::of_csv(object),
-        "CatalogSource" => olm::of_source(object),
-        "APIService" if !holds(object, "Available") => Stuck(condition_message(object, "Available"), seconds(45)),
-        "CustomResourceDefinition" if !holds(object, "Established") => {
-            Stuck(condition_message(object, "NamesAccepted"), seconds(30))
-        }
-        _ => Ready,
+    judged.unwrap_or_else(|error| Waiting(format!("its status cannot be read: {error}")))
+}
+
+/// From the numbers of pods that are wanted, that exist, that are ready and that are up to date.
+fn rollout(metadata: &ObjectMeta, observed: Option<i64>, pods: [Option<i32>; 4]) -> Readiness {
+    let [wanted, existing, ready, updated] = pods.map(Option::unwrap_or_default);
+    if observed < metadata.generation {
+        Waiting("its controller has not seen it yet".to_owned())
+    } else if ready.min(updated) < wanted || existing > wanted {
+        Waiting(format!("{} of {wanted} pods are ready", ready.min(updated)))
+    } else {
+        Ready
     }
 }
 
+/// An unreadable status is that of a pod that has yet to start.
+fn status_of(pod: &Value) -> PodStatus {
+    PodStatus::deserialize(&pod["status"]).unwrap_or_default()
+}
+
+fn statuses(status: &PodStatus) -> impl Iterator<Item = &ContainerStatus> {
+    status.init_container_statuses.iter().chain(&status.container_statuses).flatten()
+}
+
+pub fn pod_condition<'a>(status: &'a PodStatus, kind: &str, value: &str) -> Option<&'a PodCondition> {
+    status.conditions.iter().flatten().find(|it| it.type_ == kind && it.status == value)
+}
+
 pub fn of_pod(pod: &Value) -> Readiness {
-    if holds(pod, "Ready") || text_at(pod, "/status/phase") == "Succeeded" {
+    let status = status_of(pod);
+    let waits_for = || statuses(&status).find_map(|it| it.state.as_ref()?.waiting.as_ref()?.reason.clone());
+    if pod_condition(&status, "Ready", "True").is_some() || status.phase.as_deref() == Some("Succeeded") {
         return Ready;
     }
-    if condition(pod, "PodScheduled").is_some_and(|scheduled| scheduled["status"] == "False") {
-        return Stuck(condition_message(pod, "PodScheduled"), seconds(30));
+    if let Some(unscheduled) = pod_condition(&status, "PodScheduled", "False") {
+        return Stuck(unscheduled.message.clone().unwrap_or_default(), seconds(30));
     }
-    if let Some(stuck) = containers(pod).find_map(stuck_container) {
-        return stuck;
-    }
-    if text_at(pod, "/status/phase") == "Failed" {
-        return Stuck(format!("it failed: {}", text_at(pod, "/status/message")), seconds(10));
-    }
-    let reason = containers(pod).map(|status| text_at(status, "/state/waiting/reason")).find(|why| !why.is_empty());
-    let running = text_at(pod, "/status/phase") == "Running";
-    Waiting(reason.unwrap_or(if running { "it is running but not ready" } else { "it is starting" }).to_owned())
+    statuses(&status).find_map(stuck_container).unwrap_or_else(|| match status.phase.as_deref() {
+        Some("Failed") => Stuck(format!("it failed: {}", status.message.as_deref().unwrap_or_default()), seconds(10)),
+        Some("Running") => Waiting(waits_for().unwrap_or_else(|| "it is running but not ready".to_owned())),
+        _ => Waiting(waits_for().unwrap_or_else(|| "it is starting".to_owned())),
+    })
 }
 
 /// Whether the kubelet is holding the pod back after failures, which it does for up to five minutes.
 pub fn is_backing_off(pod: &Value) -> bool {
-    !holds(pod, "Ready") && containers(pod).any(|status| stuck_container(status).is_some())
+    let status = status_of(pod);
+    pod_condition(&status, "Ready", "True").is_none() && statuses(&status).any(|it| stuck_container(it).is_some())
 }
 
 /// The statuses of a pod's init containers, and then of the others.
@@ -138,37 +165,23 @@ pub(crate) fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
     items(pod, "/status/initContainerStatuses").iter().chain(items(pod, "/status/containerStatuses"))
 }
 
-fn stuck_container(status: &Value) -> Option<Readiness> {
-    let name = text_at(status, "/name");
-    let reason = text_at(status, "/state/waiting/reason");
-    let grace = match reason {
+fn stuck_container(status: &ContainerStatus) -> Option<Readiness> {
+    let (name, state) = (&status.name, status.state.clone().unwrap_or_default());
+    let waiting = state.waiting.unwrap_or_default();
+    let (reason, message) = (waiting.reason.unwrap_or_default(), waiting.message.unwrap_or_default());
+    let grace = match reason.as_str() {
         "InvalidImageName" | "ErrImageNeverPull" => Some(Duration::ZERO),
         // Long enough for the kubelet's first retry.
-        "ErrImagePull" | "ImagePullBackOff" | "CreateContainerConfigError" | "CreateContainerError" => {
-            Some(seconds(20))
-        }
+        "ErrImagePull" | "ImagePullBackOff" | "CreateContainerConfigError" | "CreateContainerError" => Some(seconds(20)),
         _ => None,
     };
     if let Some(grace) = grace {
-        return Some(Stuck(
-            format!("container {name}: {reason}: {}", text_at(status, "/state/waiting/message")),
-            grace,
-        ));
+        return Some(Stuck(format!("container {name}: {reason}: {message}"), grace));
     }
-    let last = status.pointer("/state/terminated").or(status.pointer("/lastState/terminated"))?;
-    let stopped_now = status.pointer("/state/running").is_none();
-    let exits = status["restartCount"].as_u64().unwrap_or(0) + u64::from(stopped_now);
-    let why = format!(
-        "container {name} has exited {exits} times, last with {} ({})",
-        last["exitCode"],
-        text_at(last, "/reason")
-    );
-    match exits {
-        _ if status["ready"] == true => None,
-        0 | 1 => None,
-        2 => Some(Stuck(why, seconds(20))),
-        _ => Some(Stuck(why, Duration::ZERO)),
-    }
+    let last = state.terminated.or_else(|| status.last_state.clone()?.terminated).filter(|_| !status.ready)?;
+    let (exits, reason) = (status.restart_count + i32::from(state.running.is_none()), last.reason.unwrap_or_default());
+    let why = format!("container {name} has exited {exits} times, last with {} ({reason})", last.exit_code);
+    (exits >= 2).then(|| Stuck(why, if exits == 2 { seconds(20) } else { Duration::ZERO }))
 }
 
 #[cfg(test)]

@@ -5,21 +5,21 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::http::{Connection, Request, Response};
-use crate::remote::Remote;
+use crate::host::HostClient;
 use crate::sync::lock;
+use super::http::{Connection, Request, Response};
 
 const MOST_IDLE: usize = 16;
 /// Short, because a dead host costs a kept connection the request's whole time-out, and a new one only the dial's.
 const KEPT_FOR: Duration = Duration::from_secs(2);
 
 pub struct Server {
-    pub master: Arc<dyn Remote>,
+    pub master: HostClient,
     idle: Mutex<Vec<(Instant, Connection)>>,
 }
 
 impl Server {
-    pub fn new(master: Arc<dyn Remote>) -> Self {
+    pub fn new(master: HostClient) -> Self {
         Self { master, idle: Mutex::default() }
     }
 
@@ -32,13 +32,13 @@ impl Server {
                 answer => return answer,
             }
         }
-        self.exchange(Connection::open(&*self.master, &request).await?, request).await
+        self.exchange(Connection::open(&self.master, &request).await?, request).await
     }
 
     async fn exchange(&self, mut connection: Connection, request: Request<'_>) -> Result<Response> {
         let response = connection.send(request).await?;
         let mut idle = lock(&self.idle);
-        if !self.master.dials_take_a_session() && idle.len() < MOST_IDLE {
+        if !self.master.connections_take_a_session() && idle.len() < MOST_IDLE {
             idle.push((Instant::now(), connection));
         }
         Ok(response)

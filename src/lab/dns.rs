@@ -7,8 +7,9 @@ use std::net::{IpAddr, Ipv4Addr};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::refuse;
+use crate::finding::Id;
 use crate::text::suggest;
+use super::refuse;
 
 /// Addresses by lower-case name. A wildcard's name starts with `*.`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -36,7 +37,7 @@ impl Records {
     pub fn set(&mut self, name: &str, addresses: &[IpAddr]) -> Result<()> {
         let name = normal(name).ok_or_else(|| {
             let fix = "Give a name such as api.lab.test, or a wildcard such as '*.apps.lab.test'.";
-            refuse("lab.dns", format!("`{name}` is not a DNS name."), fix)
+            refuse(Id::LabDns, format!("`{name}` is not a DNS name."), fix)
         })?;
         self.0.insert(name, addresses.to_vec());
         Ok(())
@@ -46,7 +47,7 @@ impl Records {
         match normal(name).and_then(|name| self.0.remove(&name)) {
             Some(_) => Ok(()),
             None => Err(refuse(
-                "lab.dns",
+                Id::LabDns,
                 format!("The lab has no record `{name}`."),
                 suggest(name, self.0.keys().map(String::as_str)),
             )),

@@ -11,7 +11,7 @@ use super::Lab;
 use super::command::run;
 use super::disk::Disk;
 use super::machine::{Hardware, Machine};
-use super::stock::registry::STORAGE;
+use super::images::registry::STORAGE;
 use super::topology::Topology;
 
 pub const BRIDGE: &str = "lab0";

@@ -20,7 +20,7 @@ mod seat;
 mod session;
 mod settings;
 mod spec;
-mod stock;
+mod images;
 mod topology;
 mod up;
 
@@ -30,14 +30,15 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
 use fs_err as fs;
+use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
-use crate::finding::{BadInput, Finding};
+use crate::finding::{BadInput, Finding, Id};
 use crate::text::suggest;
-pub use dns::Records;
 use host::Host;
+
+pub use dns::Records;
 pub use session::Session;
 pub use topology::Topology;
 
@@ -73,7 +74,7 @@ impl Lab {
         let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
         if !is_plain || name.starts_with('-') || !(1..=40).contains(&name.len()) {
             let fix = "Use up to 40 letters, digits, dashes and underscores.";
-            return Err(refuse("lab.name", format!("`{name}` cannot name a lab."), fix));
+            return Err(refuse(Id::LabName, format!("`{name}` cannot name a lab."), fix));
         }
         prerequisites::root()?;
         Ok(Self { name: name.to_owned() })
@@ -112,7 +113,7 @@ impl Lab {
             if !others.is_empty() {
                 fix += &format!(" Or use --name with a lab that is up: {}.", crate::text::list(others, 10));
             }
-            return Err(refuse("lab.not-up", format!("The lab `{}` is not up.", self.name), fix));
+            return Err(refuse(Id::LabNotUp, format!("The lab `{}` is not up.", self.name), fix));
         }
         match serde_json::from_str(&fs::read_to_string(self.path(STATE_FILE))?) {
             Ok(State { version: STATE_VERSION, topology }) => Ok(topology),
@@ -181,7 +182,7 @@ impl Lab {
         let hosts = Host::all(self, &topology);
         let Some(host) = hosts.iter().find(|host| host.replica.name == name && host.machine.pid().is_some()) else {
             let fix = format!("Start it with `{} {name}`.", self.command_line("start"));
-            return Err(refuse("lab.host", format!("{name} is stopped."), fix));
+            return Err(refuse(Id::LabHost, format!("{name} is stopped."), fix));
         };
         let terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
         // Through the shell, a missing program gives the usual message and status.
@@ -204,10 +205,10 @@ fn full_name<'a>(topology: &'a Topology, given: &str) -> Result<&'a str> {
         [name] => Ok(name),
         [] => {
             let names = topology.hosts.iter().map(|host| host.name.as_str());
-            Err(refuse("lab.host", format!("The lab has no host `{given}`."), suggest(given, names)))
+            Err(refuse(Id::LabHost, format!("The lab has no host `{given}`."), suggest(given, names)))
         }
         _ => Err(refuse(
-            "lab.host",
+            Id::LabHost,
             format!("`{given}` fits several hosts."),
             format!("Use one of: {}.", meant.join(", ")),
         )),
@@ -245,6 +246,6 @@ fn wait_until(what: &str, mut done: impl FnMut() -> Result<bool>) -> Result<()> 
     Ok(())
 }
 
-fn refuse(id: &str, message: impl Into<String>, fix: impl Into<String>) -> anyhow::Error {
+fn refuse(id: Id, message: impl Into<String>, fix: impl Into<String>) -> anyhow::Error {
     BadInput::from(Finding::error(id, message).fix(fix)).into()
 }

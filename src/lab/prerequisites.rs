@@ -4,10 +4,11 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::command::{find, program, run};
-use super::refuse;
 use crate::cluster::Arch;
+use crate::finding::Id;
 use crate::text::list;
+use super::refuse;
+use super::command::{find, program, run};
 
 /// Programs, each with its Debian and Ubuntu package.
 const PROGRAMS: &[(&str, &str)] = &[
@@ -29,7 +30,7 @@ pub fn root() -> Result<()> {
         return Ok(());
     }
     Err(refuse(
-        "lab.needs-root",
+        Id::LabNeedsRoot,
         "The lab needs root, as it makes namespaces, mounts and cgroups.",
         "Run the same command with sudo.",
     ))
@@ -38,7 +39,7 @@ pub fn root() -> Result<()> {
 pub fn arch() -> Result<Arch> {
     let machine = std::env::consts::ARCH;
     Arch::from_machine(machine).ok_or_else(|| {
-        refuse("lab.prerequisite", format!("The lab cannot run on {machine}."), "Use an x86-64 or ARM64 machine.")
+        refuse(Id::LabPrerequisite, format!("The lab cannot run on {machine}."), "Use an x86-64 or ARM64 machine.")
     })
 }
 
@@ -54,7 +55,7 @@ pub fn install(progress: &dyn Fn(String)) -> Result<()> {
     let names = list(&missing, missing.len());
     if find("apt-get").is_none() {
         return Err(refuse(
-            "lab.prerequisite",
+            Id::LabPrerequisite,
             format!("The lab needs {names}, and this machine has no apt to install them with."),
             "Install them, or use a Debian or Ubuntu machine.",
         ));
@@ -80,7 +81,7 @@ pub fn modules() -> Result<()> {
         return Ok(());
     }
     Err(refuse(
-        "lab.prerequisite",
+        Id::LabPrerequisite,
         format!("The lab's hosts need kernel modules that are not loaded: {}.", list(&missing, missing.len())),
         format!("Run `modprobe -a {}`. They stay until the next boot.", missing.join(" ")),
     ))

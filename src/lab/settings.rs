@@ -27,7 +27,7 @@ pub fn render(cluster: &Cluster, hub: Ipv4Addr, registries: &BTreeSet<String>, k
         "registries": registries.iter().map(|name| (name.clone(), mirror.clone())).collect::<Map<_, _>>(),
     });
     // Headlamp is in no package that the lab is built from.
-    if cluster.has(AddOn::Console) && cluster.hosted.console.enabled.is_none() && cluster.hosted.console.image.is_none()
+    if cluster.has(AddOn::CONSOLE) && cluster.hosted.console.enabled.is_none() && cluster.hosted.console.image.is_none()
     {
         settings["hosted"] = json!({"console": {"enabled": false}});
     }

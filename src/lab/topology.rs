@@ -7,9 +7,10 @@ use anyhow::Result;
 use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 
-use super::dns::Records;
-use super::refuse;
 use crate::cluster::{Cluster, Host, Role};
+use crate::finding::Id;
+use super::refuse;
+use super::dns::Records;
 
 pub const MAX_HOSTS: usize = 240;
 /// From the range for benchmarks, 198.18.0.0/15, which no site routes.
@@ -60,7 +61,7 @@ impl Topology {
     pub fn of(cluster: &Cluster) -> Result<Self> {
         if !(1..=MAX_HOSTS).contains(&cluster.hosts.len()) {
             let message = format!("The inventory has {} hosts, and a lab holds 1 to {MAX_HOSTS}.", cluster.hosts.len());
-            return Err(refuse("lab.inventory", message, "Rehearse with a copy that has fewer nodes."));
+            return Err(refuse(Id::LabInventory, message, "Rehearse with a copy that has fewer nodes."));
         }
         let mut pool = Pool::without_those_in(cluster);
         let addresses: Vec<Ipv4Addr> =
@@ -70,7 +71,7 @@ impl Topology {
         for (host, &address) in cluster.hosts.iter().zip(&addresses) {
             if !is_routable(address) || addresses.iter().filter(|other| **other == address).count() > 1 {
                 let message = format!("The lab cannot give {} the address {address}.", host.name);
-                return Err(refuse("lab.inventory", message, "Give each host a unicast address of its own."));
+                return Err(refuse(Id::LabInventory, message, "Give each host a unicast address of its own."));
             }
             let subnet = Ipv4Net::new_assert(address, 24).trunc();
             let gateway = *gateways.entry(subnet).or_insert_with(|| pool.first_in(subnet));

@@ -6,16 +6,17 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::Result;
 use fs_err as fs;
+use anyhow::Result;
 use nix::sys::stat::{Mode, umask};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::host::Host;
-use super::stock::{self, Stock, registry};
-use super::{LABS, Lab, Topology, each_at_once, hub, lock, prerequisites, refuse, seat, settings};
 use crate::artifacts::Progress;
 use crate::cluster::Cluster;
+use crate::finding::Id;
+use super::{LABS, Lab, Topology, each_at_once, hub, lock, prerequisites, refuse, seat, settings, images};
+use super::host::Host;
+use super::images::{Images, registry};
 
 /// The registries that the lab's own images belong to.
 const MIRRORED: [&str; 2] = ["docker.io", "registry.k8s.io"];
@@ -30,7 +31,7 @@ impl Lab {
         umask(Mode::from_bits_truncate(0o022));
         prerequisites::modules()?;
         prerequisites::install(&**progress)?;
-        let stock = stock::provide(&cluster.kubernetes.version, progress)?;
+        let images = images::provide(&cluster.kubernetes.version, progress)?;
         if let Some(advice) = prerequisites::inotify_advice(topology.hosts.len()) {
             progress(advice);
         }
@@ -41,7 +42,7 @@ impl Lab {
             progress(format!("Removed the remains of an earlier lab `{}`", self.name));
         }
         let on_interrupt = tokio::spawn(self.clone().remove_on_interrupt(signal(SignalKind::interrupt())?));
-        let assembled = self.assemble(cluster, &topology, &stock, images).inspect_err(|_| drop(self.remove()));
+        let assembled = self.assemble(cluster, &topology, &images, images).inspect_err(|_| drop(self.remove()));
         on_interrupt.abort();
         assembled.map(|()| topology)
     }
@@ -58,14 +59,14 @@ impl Lab {
             return Ok(());
         }
         let fix = format!("Remove it with `{}`, or give the new one another --name.", self.command_line("down"));
-        Err(refuse("lab.already-up", format!("The lab `{}` is already up.", self.name), fix))
+        Err(refuse(Id::LabAlreadyUp, format!("The lab `{}` is already up.", self.name), fix))
     }
 
-    fn assemble(&self, cluster: &Cluster, topology: &Topology, stock: &Stock, images: &[PathBuf]) -> Result<()> {
+    fn assemble(&self, cluster: &Cluster, topology: &Topology, images: &Images, images: &[PathBuf]) -> Result<()> {
         // It will hold keys, and the hosts' set-uid programs.
         std::fs::DirBuilder::new().mode(0o700).create(self.path(""))?;
-        fs::os::unix::fs::symlink(&stock.base, self.path("base"))?;
-        fs::os::unix::fs::symlink(&stock.release, self.path("release"))?;
+        fs::os::unix::fs::symlink(&images.base, self.path("base"))?;
+        fs::os::unix::fs::symlink(&images.release, self.path("release"))?;
 
         let registries = self.import(images)?;
         seat::furnish(self, topology, &settings::render(cluster, topology.hub, &registries, &seat::key(self))?)?;
@@ -85,7 +86,7 @@ impl Lab {
         for archive in images {
             let references = registry::import(archive, &self.path("images")).map_err(|error| {
                 let fix = "Give a file made by `docker save`, `podman save` or `ctr images export`.";
-                refuse("lab.image", format!("{} cannot be used: {error:#}.", archive.display()), fix)
+                refuse(Id::LabImage, format!("{} cannot be used: {error:#}.", archive.display()), fix)
             })?;
             registries.extend(references.into_iter().map(|reference| reference.registry));
         }

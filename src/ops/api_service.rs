@@ -20,11 +20,11 @@ pub struct ApiService(pub Arc<Target>);
 
 impl ApiService {
     async fn outdated(&self) -> Result<Vec<(&'static str, &'static str)>> {
-        let (goal, mut outdated) = (&self.0.goal, Vec::new());
+        let (ctx, mut outdated) = (&self.0.ctx, Vec::new());
         for (path, pointer) in PLACES {
-            let port = goal.api.find(path).await?.and_then(|object| object.pointer(pointer).and_then(Value::as_u64));
+            let port = ctx.api.find(path).await?.and_then(|object| object.pointer(pointer).and_then(Value::as_u64));
             outdated
-                .extend(port.filter(|port| *port != u64::from(goal.cluster().master_port())).map(|_| (path, pointer)));
+                .extend(port.filter(|port| *port != u64::from(ctx.cluster().master_port())).map(|_| (path, pointer)));
         }
         Ok(outdated)
     }
@@ -33,15 +33,15 @@ impl ApiService {
 #[async_trait]
 impl Op for ApiService {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let summary = format!("point the Service default/kubernetes at port {}", self.0.goal.cluster().master_port());
+        let summary = format!("point the Service default/kubernetes at port {}", self.0.ctx.cluster().master_port());
         Ok(Vec::from_iter((!self.outdated().await?.is_empty()).then(|| Change::new(summary))))
     }
 
     async fn apply(&mut self) -> Result<()> {
-        let goal = &self.0.goal;
+        let ctx = &self.0.ctx;
         for (path, pointer) in self.outdated().await? {
-            let patch = json!([{"op": "replace", "path": pointer, "value": goal.cluster().master_port()}]);
-            goal.api.call("PATCH", path, Some(("application/json-patch+json", &patch))).await?;
+            let patch = json!([{"op": "replace", "path": pointer, "value": ctx.cluster().master_port()}]);
+            ctx.api.call("PATCH", path, Some(("application/json-patch+json", &patch))).await?;
         }
         Ok(())
     }

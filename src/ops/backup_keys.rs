@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Context;
 
 use crate::event::Protection;
-use crate::finding::{Finding, Location};
+use crate::finding::{Finding, Id, Location};
 use crate::secret::Secret;
 use crate::store::{Backup, Decryption, Encryption, PublicKey, read_text};
 
@@ -28,7 +28,7 @@ pub(super) fn encryption(protection: &Protection, ask: AskSecret) -> Result<Opti
         return new_passphrase(ask).map(Encryption::Passphrase).map(Some);
     }
     if keys.iter().any(|key| key.is_post_quantum() != keys[0].is_post_quantum()) {
-        let finding = Finding::error("backup.unusable", "Post-quantum keys cannot be mixed with other keys.");
+        let finding = Finding::error(Id::BackupUnusable, "Post-quantum keys cannot be mixed with other keys.");
         return Err(finding.fix("Give only `age1pq1…` keys, or none of them."));
     }
     Ok(Some(Encryption::PublicKeys(keys)))
@@ -58,14 +58,14 @@ pub(super) fn read_backup(
 
 pub(super) fn unusable(file: &Path, why: String, fix: &str) -> Finding {
     let location = Location { file: file.display().to_string(), line: 0 };
-    Finding::error("backup.unusable", format!("The file cannot be used: {why}.")).at(location).fix(fix)
+    Finding::error(Id::BackupUnusable, format!("The file cannot be used: {why}.")).at(location).fix(fix)
 }
 
 fn new_passphrase(ask: AskSecret) -> Result<Secret, Finding> {
     let refusal = |message: &str| {
         let fix = "Give --recipient with a public key, or --passphrase-file. If you encrypt it by other means, \
             give --no-encryption.";
-        Finding::error("backup.needs-key", message).fix(fix)
+        Finding::error(Id::BackupNeedsKey, message).fix(fix)
     };
     let first = ask("Passphrase to encrypt the backup with:").filter(|text| !text.is_empty());
     let first = first.ok_or_else(|| {
@@ -87,7 +87,7 @@ fn read_passphrase(path: &Path) -> Result<Secret, Finding> {
 const RECIPIENT_FIX: &str = "Give each key as `age-keygen -y` prints it, or as it stands in a `.pub` file.";
 
 fn bad_recipient(error: &anyhow::Error) -> Finding {
-    Finding::error("backup.unusable", format!("A recipient cannot be used: {error}.")).fix(RECIPIENT_FIX)
+    Finding::error(Id::BackupUnusable, format!("A recipient cannot be used: {error}.")).fix(RECIPIENT_FIX)
 }
 
 fn read_recipients(path: &Path) -> Result<Vec<PublicKey>, Finding> {

@@ -5,13 +5,13 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Goal, Target};
 use crate::cluster::{Cluster, Role};
 use crate::event::Change;
-use crate::finding::Finding;
-use crate::kube::http::escape;
-use crate::kube::pod_security::{beyond_baseline, pod_template};
+use crate::finding::{Finding, Id};
 use crate::kube::{items, text_at};
+use crate::kube::pod_security::{beyond_baseline, pod_template};
+use crate::text::url_escape;
+use super::{RunContext, Target};
 
 /// The API server's configuration and the policies leave it alone.
 pub(super) const EXEMPT_NAMESPACE: &str = "kube-system";
@@ -96,14 +96,14 @@ pub(super) fn for_operator(cluster: &Cluster, namespace: &str) -> Option<Exempti
 }
 
 /// Those that are yet to be granted. A label that is there, or in one of `objects`, is someone's choice and stays.
-pub(super) async fn missing(goal: &Goal, mut wanted: Vec<Exemption>, objects: &[Value]) -> Result<Vec<Exemption>> {
+pub(super) async fn missing(ctx: &RunContext, mut wanted: Vec<Exemption>, objects: &[Value]) -> Result<Vec<Exemption>> {
     wanted.retain(|exemption| exemption.namespace != EXEMPT_NAMESPACE);
     wanted.sort();
     wanted.dedup_by_key(|exemption| (exemption.namespace.clone(), exemption.right));
     let mut missing = Vec::new();
     for together in wanted.chunk_by(|a, b| a.namespace == b.namespace) {
         let name = &together[0].namespace;
-        let live = goal.api.find(&format!("/api/v1/namespaces/{}", escape(name))).await?;
+        let live = ctx.api.find(&format!("/api/v1/namespaces/{}", url_escape(name))).await?;
         let written = objects.iter().filter(|it| it["kind"] == "Namespace" && it["metadata"]["name"] == **name);
         missing.extend(lacking(together, &written.chain(&live).collect::<Vec<_>>()));
     }
@@ -140,7 +140,7 @@ impl Exemption {
                 "Give the service its own namespace. Then run: kubectl label namespace {namespace} {}-",
                 right.label().0
             );
-            Finding::warning("security.shared-namespace", message).fix(fix)
+            Finding::warning(Id::SecuritySharedNamespace, message).fix(fix)
         })
     }
 
@@ -151,14 +151,14 @@ impl Exemption {
             metadata["labels"]["pod-security.kubernetes.io/warn"] = value.into();
         }
         let (name, metadata) = (&self.namespace, &metadata);
-        target.wait(&format!("the namespace {name}"), NAMESPACE_TIMEOUT, |_| mark(&target.goal, name, metadata)).await
+        target.wait(&format!("the namespace {name}"), NAMESPACE_TIMEOUT, |_| mark(&target.ctx, name, metadata)).await
     }
 }
 
 /// Under another field manager's name, because a namespace that `installer` has written counts as its own.
-pub(super) async fn mark(goal: &Goal, namespace: &str, metadata: &Value) -> Result<()> {
-    let path = format!("/api/v1/namespaces/{}?fieldManager=installer-admission", escape(namespace));
-    goal.api.merge(&path, &json!({"metadata": metadata})).await
+pub(super) async fn mark(ctx: &RunContext, namespace: &str, metadata: &Value) -> Result<()> {
+    let path = format!("/api/v1/namespaces/{}?fieldManager=installer-admission", url_escape(namespace));
+    ctx.api.merge(&path, &json!({"metadata": metadata})).await
 }
 
 #[cfg(test)]

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 
-use super::content::{self, File};
-use super::glance::Question;
-use super::{Op, Target, values};
 use crate::event::Change;
-use crate::kube::files::HostFile;
+use crate::host::{Edit, HostFile, Query};
 use crate::playbook::FileSpec;
 use crate::text::quote;
+use super::{Op, Target, content, values};
+use super::content::File;
 
 pub struct Files {
     target: Arc<Target>,
@@ -33,7 +32,7 @@ impl Op for Files {
         for spec in &self.specs {
             match spec {
                 FileSpec::Template { path, template, mode } => {
-                    let text = target.goal.inputs.templates.render(template, &values::for_template(target)?)?;
+                    let text = target.ctx.inputs.templates.render(template, &values::for_template(target)?)?;
                     wanted.push(File { mode: mode.unwrap_or(0o644), ..File::public(path, text) });
                 }
                 FileSpec::Content { content } => wanted.extend(content::files(*content, target).await?),
@@ -42,36 +41,20 @@ impl Op for Files {
         }
         let mut paths: Vec<String> = wanted.iter().map(|file| file.path.clone()).collect();
         paths.extend(credentials.iter().flat_map(|credential| credential.paths()));
-        let held = target.glance(Question { texts: &paths, ..Question::default() }).await?.texts(&paths);
+        let held = target.client()?.state(Query { texts: &paths, ..Query::default() }).await?.texts(&paths);
         for credential in &credentials {
             wanted.extend(credential.files(&held)?);
         }
         let differing = wanted.into_iter().filter_map(|file| Some((difference(&file, held.get(&file.path))?, file)));
         let (changes, pending) =
-            differing.filter_map(|(change, file)| target.goal.rollout.withhold(target, change, file)).unzip();
+            differing.filter_map(|(change, file)| target.ctx.progress.rollout.withhold(target, change, file)).unzip();
         self.pending = pending;
         Ok(changes)
     }
 
     async fn apply(&mut self) -> Result<()> {
-        self.target.change(&writing(&self.pending)).await.map(drop)
+        self.target.client()?.apply(Edit::new("write files").write(self.pending.iter().map(File::parts))).await
     }
-}
-
-/// The script that writes files.
-pub(super) fn writing(files: &[File]) -> String {
-    let mut script = String::new();
-    for File { path, text, mode, .. } in files {
-        script += &format!("stage {}\nprintf %s {} >\"$staged\"\n", quote(path), quote(text));
-        if *mode != 0o600 {
-            script += &format!("chmod {mode:o} -- \"$staged\"\n");
-        }
-    }
-    script += "sync -- \"${staged_files[@]}\"\n";
-    for (index, file) in files.iter().enumerate() {
-        script += &format!("mv -fT -- \"${{staged_files[{index}]}}\" {}\n", quote(&file.path));
-    }
-    script + "sync -- \"${staged_files[@]%/*}\"\n"
 }
 
 fn difference(wanted: &File, held: Option<&HostFile>) -> Option<Change> {

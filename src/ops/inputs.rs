@@ -6,11 +6,11 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::backup_keys::{self, AskSecret, unusable};
+use crate::installed;
 use crate::cluster::{Cluster, Host, Role};
 use crate::event::Operation;
-use crate::finding::{BadInput, Finding};
-use crate::installed::{self, Installed};
+use crate::finding::{BadInput, Finding, Id};
+use crate::installed::Installed;
 use crate::kube::manifest;
 use crate::pki::Ca;
 use crate::probe::Survey;
@@ -18,6 +18,8 @@ use crate::secret::Secret;
 use crate::store::{Backup, Encryption, is_snapshot, read_text};
 use crate::template::Templates;
 use crate::text::suggest;
+use super::backup_keys;
+use super::backup_keys::{AskSecret, unusable};
 
 pub struct Inputs {
     /// Without the host that is being removed.
@@ -51,7 +53,7 @@ impl Inputs {
         }
         mistakes.extend(manifest::read_all(&cluster.catalog.olm.manifests).err().into_iter().flatten());
         let own_ca = own_ca(&cluster).unwrap_or_else(|error| {
-            let mistake = Finding::error("pki.own-ca", format!("The inventory's CA cannot be used: {error:#}."));
+            let mistake = Finding::error(Id::PkiOwnCa, format!("The inventory's CA cannot be used: {error:#}."));
             mistakes.push(
                 mistake.at(cluster.origins.of("ca")).fix("Set `ca.certificate` and `ca.key` to a CA's PEM files."),
             );
@@ -128,7 +130,7 @@ fn position(cluster: &Cluster, name: &str) -> Option<usize> {
 fn find<'a>(cluster: &'a Cluster, name: &str) -> Result<&'a Host, Finding> {
     position(cluster, &name.trim().to_lowercase()).map(|index| &cluster.hosts[index]).ok_or_else(|| {
         let fix = suggest(name, cluster.hosts.iter().map(|host| host.name.as_str()));
-        Finding::error("usage.host", format!("The inventory has no host {name}.")).fix(fix)
+        Finding::error(Id::UsageHost, format!("The inventory has no host {name}.")).fix(fix)
     })
 }
 
@@ -136,7 +138,7 @@ fn find<'a>(cluster: &'a Cluster, name: &str) -> Result<&'a Host, Finding> {
 fn take_out(cluster: &mut Cluster, name: &str) -> Result<Host, Finding> {
     let name = name.trim().to_lowercase();
     let refusal =
-        |why: &str, fix: &str| Finding::error("usage.host", format!("{name} cannot be removed: {why}.")).fix(fix);
+        |why: &str, fix: &str| Finding::error(Id::UsageHost, format!("{name} cannot be removed: {why}.")).fix(fix);
     if !name.starts_with(|c: char| c.is_ascii_alphanumeric())
         || !name.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
     {
@@ -157,7 +159,7 @@ fn take_out(cluster: &mut Cluster, name: &str) -> Result<Host, Finding> {
     }
     if host.has(Role::Nfs) && cluster.exports().next().is_some() {
         let finding =
-            Finding::error("host.holds-data", format!("{name} cannot be removed: it exports the NFS volumes."));
+            Finding::error(Id::HostHoldsData, format!("{name} cannot be removed: it exports the NFS volumes."));
         return Err(finding.fix("Copy their data and set each volume's `server`, or take them out of the inventory."));
     }
     if cluster.api.name.is_none() && endpoint.as_ref() == Some(&host.name) {

@@ -1,5 +1,7 @@
 //! Kinds of desired state, one to a file.
 
+mod topology;
+mod failure;
 mod admission;
 mod api_service;
 mod backup_keys;
@@ -8,8 +10,8 @@ mod catalog;
 mod content;
 mod exemptions;
 mod files;
-mod glance;
-mod goal;
+mod firewall;
+mod run_context;
 mod images;
 mod inputs;
 mod layout;
@@ -31,14 +33,19 @@ mod workloads;
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 
-pub use goal::Goal;
+use crate::cluster::AddOn;
+use crate::event::Change;
+use crate::playbook::OpSpec;
+
+pub use failure::{concerns_of, failure_of};
+pub use run_context::RunContext;
 pub use inputs::Inputs;
 pub use layout::Layout;
 #[cfg(test)]
-pub(crate) use lifecycle::standing;
+pub(crate) use lifecycle::etcd_membership;
 pub use lifecycle::{leftovers, obstacles};
 pub use platform::TlsSecret;
 pub use platform::hosted::is_in_use;
@@ -47,8 +54,6 @@ pub use target::{NotChecked, Target};
 
 pub use crate::artifacts::Progress;
 
-use crate::event::Change;
-use crate::playbook::OpSpec;
 
 /// A dry run is `observe` alone, so no op knows whether it is in one.
 #[async_trait]
@@ -82,7 +87,15 @@ pub fn make(spec: &OpSpec, service: Option<&str>, target: Target) -> Result<Box<
         OpSpec::Service(spec) => Box::new(service::Service::new(target, spec)),
         OpSpec::Objects(template) => Box::new(objects::Objects::new(target, template)),
         OpSpec::CatalogService {} => catalog::service(target, service.unwrap_or_default())?,
-        OpSpec::Part(part) => platform::make(part, target),
+        OpSpec::AddOn(name) => Box::new(platform::hosted::Hosted::new(target, AddOn::named(&name).context("no such add-on")?)),
+        OpSpec::ExistingWorkloads {} => Box::new(admission::ExistingWorkloads::new(target)),
+        OpSpec::AdmissionPolicies {} => Box::new(admission::Policies::new(target)),
+        OpSpec::RoleBindings {} => Box::new(platform::access::Access::new(target)),
+        OpSpec::Volumes {} => Box::new(platform::volumes::Volumes::new(target)),
+        OpSpec::Olm {} => Box::new(catalog::Olm::new(target)),
+        OpSpec::Prune {} => Box::new(catalog::Removal::new(target)),
+        OpSpec::Firewall {} => script::HostScript::or(target.clone(), "scripts/firewall.sh", firewall::FirewallRules::new(target))?,
+        OpSpec::Reset {} => lifecycle::reset::op(target)?,
         OpSpec::EtcdMember(spec) => Box::new(lifecycle::etcd::EtcdMember::new(target, spec)),
         OpSpec::EtcdRecord {} => Box::new(lifecycle::etcd_record::RecordEtcd::new(target)),
         OpSpec::EtcdSpace {} => Box::new(lifecycle::etcd_space::EtcdSpace(target)),

@@ -32,17 +32,17 @@ impl Node {
 
     /// An upgrade or a removal was given up while it was draining the node.
     fn has_abandoned_cordon(&self, node: &Value) -> bool {
-        is_cordoned_by_us(node) && !matches!(self.target.goal.inputs.operation, Operation::Upgrade { .. })
+        is_cordoned_by_us(node) && !matches!(self.target.ctx.inputs.operation, Operation::Upgrade { .. })
     }
 
     /// The merge patch that brings the Node in line, if it is not.
     fn patch(&self, node: &Value) -> Result<Option<Value>> {
-        let (goal, host) = (&self.target.goal, self.target.host()?);
+        let (ctx, host) = (&self.target.ctx, self.target.host()?);
         let labels = host.node_labels().into_iter().map(|(key, value)| (key, value.into())).collect();
-        let taints = host.node_taints(goal.has_workers).iter().map(|taint| json!(taint)).collect();
+        let taints = host.node_taints(ctx.topology.has_workers).iter().map(|taint| json!(taint)).collect();
         let mut patch = reconcile(node, labels, taints);
-        if goal.cluster().network.provider == NetworkProvider::Vxlan && text_at(node, "/spec/podCIDR").is_empty() {
-            patch.get_or_insert_default()["spec"]["podCIDR"] = json!(goal.layout.member(&host.name)?.pod_subnet);
+        if ctx.cluster().network.provider == NetworkProvider::Vxlan && text_at(node, "/spec/podCIDR").is_empty() {
+            patch.get_or_insert_default()["spec"]["podCIDR"] = json!(ctx.layout.member(&host.name)?.pod_subnet);
         }
         Ok(patch)
     }
@@ -80,7 +80,7 @@ fn reconcile(node: &Value, mut labels: Map<String, Value>, taints: Vec<Value>) -
 impl Op for Node {
     async fn observe(&mut self) -> Result<Vec<Change>> {
         let summary = "set the Node's labels and taints";
-        Ok(match self.target.goal.api.find(&self.path()?).await? {
+        Ok(match self.target.ctx.api.find(&self.path()?).await? {
             None => vec![Change::missing(summary)],
             Some(node) => {
                 let uncordon =
@@ -91,9 +91,9 @@ impl Op for Node {
     }
 
     async fn apply(&mut self) -> Result<()> {
-        let (this, api, path) = (&*self, &self.target.goal.api, &self.path()?);
+        let (this, api, path) = (&*self, &self.target.ctx.api, &self.path()?);
         let name = &self.target.host()?.name;
-        if self.target.goal.installed.etcd.created || self.target.goal.restored() > 0 {
+        if self.target.ctx.installed.etcd.created || self.target.ctx.restored() > 0 {
             removed::readmit(api, name).await?;
         }
         let attempt = |_| async move {

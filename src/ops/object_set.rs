@@ -7,13 +7,13 @@ use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
-use super::exemptions::{self, Exemption};
-use super::put::{is_shared, put};
-use super::{Target, workloads};
+use crate::digest::sha256_hex;
 use crate::event::Change;
-use crate::kube::receipt::{ADOPTED, Entry, Receipt};
 use crate::kube::{describe, items, manifest, readiness, text_at};
-use crate::text::sha256_hex;
+use crate::kube::receipt::{ADOPTED, Entry, Receipt};
+use super::{Target, exemptions, workloads};
+use super::exemptions::Exemption;
+use super::put::{is_shared, put};
 
 const AT_ONCE: usize = 8;
 
@@ -75,7 +75,7 @@ impl ObjectSet {
         }
         // Once a fault is fixed, its pods would otherwise sit out a back-off of up to five minutes.
         for workload in self.objects.iter().filter(|object| readiness::has_pods(object) && object["kind"] != "Job") {
-            for pod in self.target.goal.api.pods_of(workload).await?.iter().filter(|pod| readiness::is_backing_off(pod))
+            for pod in self.target.ctx.api.pods_of(workload).await?.iter().filter(|pod| readiness::is_backing_off(pod))
             {
                 let (namespace, name) = (text_at(pod, "/metadata/namespace"), text_at(pod, "/metadata/name"));
                 changes.push(Change::new(format!("replace the failing pod {namespace}/{name}")));
@@ -93,7 +93,7 @@ impl ObjectSet {
         self.grant(&self.exemptions).await?;
         self.put_all(others).await?;
         for path in &self.to_delete {
-            self.target.goal.api.delete(path).await?;
+            self.target.ctx.api.delete(path).await?;
         }
         self.record(&self.to_delete).await
     }
@@ -108,10 +108,10 @@ impl ObjectSet {
 
     /// Of `more`, and of what the objects need.
     pub async fn missing_exemptions(&self, mut more: Vec<Exemption>) -> Result<Vec<Exemption>> {
-        let goal = &self.target.goal;
-        more.extend(exemptions::needed(goal.cluster(), &self.objects, &self.namespace));
-        more.iter().filter_map(|exemption| exemption.warning(goal.cluster())).take(1).for_each(|it| goal.remark(it));
-        exemptions::missing(goal, more, &self.objects).await
+        let ctx = &self.target.ctx;
+        more.extend(exemptions::needed(ctx.cluster(), &self.objects, &self.namespace));
+        more.iter().filter_map(|exemption| exemption.warning(ctx.cluster())).take(1).for_each(|it| ctx.remark(it));
+        exemptions::missing(ctx, more, &self.objects).await
     }
 
     pub async fn grant(&self, exemptions: &[Exemption]) -> Result<()> {
@@ -128,13 +128,13 @@ impl ObjectSet {
     async fn held_receipt(&self) -> Result<Option<Receipt>> {
         let Some(blank) = &self.receipt else { return Ok(None) };
         Ok(Some(
-            Receipt::read(&self.target.goal.api, &blank.part).await?.unwrap_or_else(|| Receipt::new(&blank.part, [])),
+            Receipt::read(&self.target.ctx.api, &blank.part).await?.unwrap_or_else(|| Receipt::new(&blank.part, [])),
         ))
     }
 
     /// The receipt as it is and as it should be.
     async fn receipts(&self, held: Option<Receipt>) -> Result<Option<(Receipt, Receipt)>> {
-        let (Some(blank), Some(held), api) = (&self.receipt, held, &self.target.goal.api) else { return Ok(None) };
+        let (Some(blank), Some(held), api) = (&self.receipt, held, &self.target.ctx.api) else { return Ok(None) };
         let mut entries = self.extra.clone();
         for object in &self.objects {
             let path = api.place(&mut manifest::stub(object), &self.namespace).await?;
@@ -148,7 +148,7 @@ impl ObjectSet {
     async fn record(&self, deleted: &[String]) -> Result<()> {
         let Some((held, mut next)) = self.receipts(self.held_receipt().await?).await? else { return Ok(()) };
         next.dropped.retain(|entry| !deleted.contains(&entry.path));
-        if held == next { Ok(()) } else { next.write(&self.target.goal.api).await }
+        if held == next { Ok(()) } else { next.write(&self.target.ctx.api).await }
     }
 
     /// `None` for a shared object that someone else made.
@@ -157,7 +157,7 @@ impl ObjectSet {
         mut object: Value,
         receipt: Option<&Receipt>,
     ) -> Result<Option<(Value, Option<Change>)>> {
-        let api = &self.target.goal.api;
+        let api = &self.target.ctx.api;
         if object["kind"] == "ClusterServiceVersion" {
             object["metadata"]["annotations"][DIGEST] = sha256_hex(object.to_string()).into();
         }

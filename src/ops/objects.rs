@@ -19,7 +19,7 @@ pub(super) fn render(target: &Target, template: &str, more: Value) -> Result<Vec
     for (key, value) in more.as_object().into_iter().flatten() {
         values[key] = value.clone();
     }
-    Ok(manifest::parse(template, &target.goal.inputs.templates.render(template, &values)?).map_err(BadInput)?)
+    Ok(manifest::parse(template, &target.ctx.inputs.templates.render(template, &values)?).map_err(BadInput)?)
 }
 
 /// The objects of a template.

@@ -9,11 +9,12 @@ use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use ipnet::Ipv4Net;
 
-use super::{Op, Target};
 use crate::cluster::VXLAN_PORT;
 use crate::event::Change;
-use crate::probe::pod_network::{self as live, Route};
+use crate::host::Edit;
+use crate::probe::pod_network::{Route, self as live};
 use crate::text::{count, list};
+use super::{Op, Target};
 
 const SCRIPT: &str = "scripts/pod-network.sh";
 /// Longer than the network plugin takes to attach a new pod's device.
@@ -31,16 +32,16 @@ struct Wanted {
 
 impl PodNetwork {
     async fn differences(&self) -> Result<Vec<String>> {
-        let (goal, name) = (&self.0.goal, &self.0.host()?.name);
-        let own = goal.layout.member(name)?;
-        let others = goal.layout.members.iter().filter(|(other, _)| *other != name);
+        let (ctx, name) = (&self.0.ctx, &self.0.host()?.name);
+        let own = ctx.layout.member(name)?;
+        let others = ctx.layout.members.iter().filter(|(other, _)| *other != name);
         let wanted = Wanted {
             address: own.address,
             subnet: own.pod_subnet.context("the node has no pod range")?,
-            mtu: goal.pod_mtu,
+            mtu: ctx.topology.pod_mtu,
             peers: others.filter_map(|(name, it)| Some((name.clone(), it.pod_subnet?, it.address))).collect(),
         };
-        Ok(differences(&live::read(&*self.0.remote()?).await?, &wanted))
+        Ok(differences(&live::read(&self.0.client()?).await?, &wanted))
     }
 }
 
@@ -48,7 +49,7 @@ impl PodNetwork {
 impl Op for PodNetwork {
     async fn observe(&mut self) -> Result<Vec<Change>> {
         // What a site's own script sets up is not known.
-        if !self.0.goal.inputs.templates.is_built_in(SCRIPT) {
+        if !self.0.ctx.inputs.templates.is_built_in(SCRIPT) {
             return Ok(Vec::new());
         }
         let mut found = self.differences().await?;
@@ -60,7 +61,7 @@ impl Op for PodNetwork {
     }
 
     async fn apply(&mut self) -> Result<()> {
-        self.0.change("systemctl reload pod-network.service").await?;
+        self.0.client()?.apply(Edit::new("reload the pod network").systemctl("reload", "pod-network")).await?;
         let this = &*self;
         let is_repaired = |_| async move {
             let left = this.differences().await?;
@@ -173,7 +174,7 @@ table ip installer { masquerade }
         let peers = vec![("peer".to_owned(), "10.128.2.0/23".parse().unwrap(), [192, 0, 2, 2].into())];
         let wanted =
             Wanted { address: [192, 0, 2, 1].into(), subnet: "10.128.0.0/23".parse().unwrap(), mtu: 1450, peers };
-        differences(&live::PodNetwork::parse(output), &wanted)
+        differences(&live::PodNetwork::parse(&crate::host::Reply::of(output)), &wanted)
     }
 
     #[test]

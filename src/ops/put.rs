@@ -5,11 +5,10 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
-use super::Target;
-use super::target::Hopeless;
-use crate::kube::http::escape;
-use crate::kube::receipt::CREATED;
 use crate::kube::{Api, ApiError, describe, text_at};
+use crate::kube::receipt::CREATED;
+use crate::text::url_escape;
+use super::Target;
 
 /// How long the API may refuse an object for a passing reason, such as a webhook that is still starting.
 const ACCEPT_TIMEOUT: Duration = Duration::from_secs(90);
@@ -29,12 +28,12 @@ pub(super) fn is_shared(object: &Value) -> bool {
 
 /// `namespace` is for an object that names none.
 pub(super) async fn put(target: &Target, object: &Value, namespace: &str) -> Result<()> {
-    let api = &target.goal.api;
+    let api = &target.ctx.api;
     let attempt = |waited: Duration| async move {
         let mut object = object.clone();
         let Some(path) = api.place(&mut object, namespace).await? else {
             let unknown = format!("the API has no kind {} in {}", object["kind"], object["apiVersion"]);
-            return Err(if waited < MOMENT { anyhow!(unknown) } else { Hopeless(unknown).into() });
+            return Err(if waited < MOMENT { anyhow!(unknown) } else { Failure::permanent(unknown).into() });
         };
         let done = match is_shared(&object) {
             true => api.create(&path, &object).await,
@@ -44,9 +43,11 @@ pub(super) async fn put(target: &Target, object: &Value, namespace: &str) -> Res
         if error.to_string().contains(TAKEN) {
             release_own_address(api, &path, &object).await?;
         }
-        if is_final(&error, waited) { bail!(Hopeless(format!("{error:#}"))) } else { Err(error) }
+        if is_final(&error, waited) { bail!(Failure { is_permanent: true, ..failure_of(&error) }) } else { Err(error) }
     };
-    target.wait(&format!("the API to accept {}", describe(object)), ACCEPT_TIMEOUT, attempt).await
+    target.wait(&format!("the API to accept {}", describe(object)), ACCEPT_TIMEOUT, attempt).await.map_err(|error| {
+        failure_of(&error).about([Concern::Object(text_at(object, "/metadata/name").to_owned())]).into()
+    })
 }
 
 fn is_final(error: &anyhow::Error, waited: Duration) -> bool {
@@ -67,12 +68,12 @@ async fn release_own_address(api: &Api, path: &str, service: &Value) -> Result<(
     if service["kind"] != "Service" || address.is_empty() {
         return Ok(());
     }
-    let claim_path = format!("/apis/networking.k8s.io/v1/ipaddresses/{}", escape(address));
+    let claim_path = format!("/apis/networking.k8s.io/v1/ipaddresses/{}", url_escape(address));
     let Some(claim) = api.find(&claim_path).await? else { return Ok(()) };
     let (parent, own) = (&claim["spec"]["parentRef"], &service["metadata"]);
     let holder = ["/resource", "/namespace", "/name"].map(|field| text_at(parent, field));
     if holder != ["services", text_at(own, "/namespace"), text_at(own, "/name")] {
-        bail!(Hopeless(format!("its address {address} belongs to {}/{}", holder[1], holder[2])));
+        bail!(Failure::permanent(format!("its address {address} belongs to {}/{}", holder[1], holder[2])));
     }
     if api.find(path).await?.is_none() {
         api.delete(&claim_path).await?;

@@ -4,15 +4,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Mutex, OnceLock};
 
-use super::Target;
-use super::content::File;
 use crate::cluster::paths::{PKI_DIR, STATE_DIR};
 use crate::event::Change;
 use crate::playbook::ServiceSpec;
 use crate::sync::lock;
-use crate::text::bash_array;
-
-const FUNCTIONS: &str = include_str!("rollout.sh");
+use super::Target;
+use super::content::File;
 
 /// By path.
 type Withheld = BTreeMap<String, (Change, File)>;
@@ -20,7 +17,7 @@ type Withheld = BTreeMap<String, (Change, File)>;
 #[derive(Default)]
 pub struct Rollout {
     /// By the step that would write their files. Only a run that changes hosts has any.
-    readers: OnceLock<HashMap<String, Vec<ServiceSpec>>>,
+    readers: OnceLock<HashMap<StepId, Vec<ServiceSpec>>>,
     /// By host and unit.
     withheld: Mutex<HashMap<(String, String), Withheld>>,
     /// The units that some host has run with their new settings for long enough.
@@ -28,7 +25,7 @@ pub struct Rollout {
 }
 
 impl Rollout {
-    pub fn begin(&self, readers: HashMap<String, Vec<ServiceSpec>>) {
+    pub fn begin(&self, readers: HashMap<StepId, Vec<ServiceSpec>>) {
         let _ = self.readers.set(readers);
     }
 
@@ -56,14 +53,4 @@ impl Rollout {
     pub(super) fn note_tried(&self, unit: &str) {
         lock(&self.tried).insert(unit.to_owned());
     }
-}
-
-/// It lists the files whose last working copies are kept, and exists only until the new ones have proven themselves.
-pub(super) fn list_of(unit: &str) -> String {
-    format!("{STATE_DIR}/last-working/{unit}.list")
-}
-
-/// A call of one of the functions in `rollout.sh`.
-pub(super) fn script(function: &str, unit: &str, paths: impl IntoIterator<Item = impl ToString>) -> String {
-    format!("{FUNCTIONS}{}{function} {} \"${{paths[@]}}\"\n", bash_array("paths", paths), crate::text::quote(unit))
 }

@@ -4,48 +4,55 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
+use serde_json::{Map, Value};
 
-use super::{Op, Target, values};
 use crate::event::Change;
+use crate::host::ScriptOutcome;
 use crate::text::list;
+use super::{Op, Target, values};
 
-const LIBRARY: &str = include_str!("script.sh");
 /// Long enough for a new host's unattended upgrade.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(900);
 
 pub struct HostScript {
     target: Arc<Target>,
     text: String,
+    variables: Map<String, Value>,
 }
 
 impl HostScript {
     pub fn new(target: Arc<Target>, template: &str) -> Result<Self> {
-        let text = values::for_script(&target)? + LIBRARY + target.goal.inputs.templates.source(template)?;
-        Ok(Self { target, text })
+        let text = target.ctx.inputs.templates.source(template)?.to_owned();
+        Ok(Self { variables: values::for_script(&target)?, target, text })
+    }
+
+    /// The site's script of that name, if it has one, and otherwise the built-in op.
+    pub fn or(target: Arc<Target>, template: &str, built_in: impl Op + 'static) -> Result<Box<dyn Op>> {
+        Ok(if target.ctx.inputs.templates.source(template).is_ok() { Box::new(Self::new(target, template)?) } else { Box::new(built_in) })
     }
 }
 
 #[async_trait]
 impl Op for HostScript {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let printed = self.target.read(&format!("{}\nobserve", self.text)).await?;
-        let change = |line: &str| if line.starts_with("update ") { Change::new(line) } else { Change::missing(line) };
-        Ok(printed.lines().filter(|line| !line.is_empty()).map(change).collect())
+        let lines = self.target.client()?.observe_script(&self.text, &self.variables).await?;
+        let change = |line: String| if line.starts_with("update ") { Change::new(line) } else { Change::missing(line) };
+        Ok(lines.into_iter().map(change).collect())
     }
 
     async fn apply(&mut self) -> Result<()> {
         let (began, mut told) = (Instant::now(), String::new());
         loop {
-            let left = self.target.change(&format!("{}\napply 7>&1 >&2\nobserve", self.text)).await?;
-            let Some(obstacle) = left.trim().strip_prefix("busy ") else {
-                ensure!(left.trim().is_empty(), "the script ran, but has still to {}", list(left.lines(), 4));
-                return Ok(());
+            let obstacle = match self.target.client()?.apply_script(&self.text, &self.variables).await? {
+                ScriptOutcome::Done(left) if left.is_empty() => return Ok(()),
+                ScriptOutcome::Done(left) => bail!("the script ran, but still needs to {}", list(left, 4)),
+                ScriptOutcome::Busy(obstacle) => obstacle,
             };
             ensure!(began.elapsed() < BUSY_TIMEOUT, "waited {} s for {obstacle}", BUSY_TIMEOUT.as_secs());
             if obstacle != told {
-                told = obstacle.to_owned();
+                told = obstacle;
                 (self.target.progress)(told.clone());
             }
             tokio::time::sleep(Duration::from_secs(1)).await;

@@ -8,16 +8,17 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use async_trait::async_trait;
+use regex::Regex;
 
-use super::content::File;
-use super::glance::{Question, Unit};
-use super::target::Hopeless;
-use super::{Op, Target, files, proof, rollout};
 use crate::cluster::paths::STATE_DIR;
-use crate::event::{Change, ROLLED_BACK};
+use crate::digest::sha256_hex;
+use crate::event::Change;
+use crate::host::{Edit, Query, UnitState, last_working_list, stamp_of};
 use crate::playbook::{Proof, ServiceSpec};
 use crate::remote::RemoteError;
-use crate::text::{quote, sha256_hex};
+use crate::text::quote;
+use super::{Op, Target, proof};
+use super::content::File;
 
 const READY_TIMEOUT: Duration = Duration::from_secs(600);
 /// How long a service may give no answer that it has not given before.
@@ -49,14 +50,8 @@ impl Service {
         Self { target, spec, verb: None, inputs: String::new(), files: Vec::new(), is_on_trial: false, gate: None }
     }
 
-    /// The file that holds `inputs` as they were at the last start.
-    fn stamp(&self) -> String {
-        format!("{STATE_DIR}/services/{}", self.spec.unit)
-    }
-
     async fn property(&self, name: &str) -> Result<String> {
-        let script = format!("systemctl show --value -p {name} -- {}.service", quote(&self.spec.unit));
-        Ok(self.target.read(&script).await?.trim().to_owned())
+        self.target.client()?.unit_property(&self.spec.unit, name).await
     }
 
     async fn await_ready(&self) -> Result<()> {
@@ -66,13 +61,13 @@ impl Service {
             let Err(error) = self.healthy().await else { return Ok(()) };
             let mut watch = watch.lock().await;
             if watch.stands_still(format!("{error:#}"), waited) {
-                bail!(Hopeless(format!("no progress in {} s: {error:#}", STANDSTILL.as_secs())));
+                bail!(Failure { is_permanent: true, ..failure_of(&error).reworded(|why| format!("no progress in {} s: {why}", STANDSTILL.as_secs())) });
             }
             if waited > watch.restarts_read_at + Duration::from_secs(1) {
                 let restarts: u32 = self.property("NRestarts").await?.parse().unwrap_or(0);
                 watch.restarts_read_at = waited;
                 if restarts >= *watch.first_restarts.get_or_insert(restarts) + MOST_EXITS {
-                    bail!(Hopeless(format!("{}.service keeps exiting", self.spec.unit)));
+                    bail!(Failure::permanent(format!("{}.service keeps exiting", self.spec.unit)));
                 }
             }
             Err(error)
@@ -82,7 +77,7 @@ impl Service {
 
     /// A kubelet can answer its health check, and exit over a setting a moment later.
     async fn pass_trial(&self) -> Result<()> {
-        let (target, unit, rollout) = (&*self.target, &self.spec.unit, &self.target.goal.rollout);
+        let (target, unit, rollout) = (&*self.target, &self.spec.unit, &self.target.ctx.progress.rollout);
         self.await_ready().await?;
         let process = self.property("MainPID").await?;
         tokio::time::sleep(if self.gate.is_some() && !rollout.has_tried(unit) { FIRST_TRIAL } else { TRIAL }).await;
@@ -92,7 +87,7 @@ impl Service {
         target.wait(&format!("{unit}.service to stay healthy"), GATE_TIMEOUT, |_| self.healthy()).await?;
         futures::future::OptionFuture::from(self.gate.map(gate)).await.transpose()?;
         rollout.note_tried(unit);
-        target.change(&rollout::script("forget_working", unit, [""; 0])).await.map(drop)
+        target.client()?.apply(Edit::new("forget the last working files").forget_last_working(unit)).await
     }
 
     /// The failure, with what has become of the host. A lost connection says nothing against the new files.
@@ -101,15 +96,24 @@ impl Service {
             return failure;
         }
         let back = async {
-            let said = self.target.change(&rollout::script("put_back", &self.spec.unit, [""; 0])).await?;
-            self.await_ready().await.map(|()| said.trim().chars().take(400).collect::<String>())
+            let host = self.target.client()?;
+            let complaint = last_complaint(&host.journal(&self.spec.unit).await.unwrap_or_default());
+            host.apply(Edit::new("roll a service back").roll_back(&self.spec.unit)).await?;
+            self.await_ready().await.map(|()| complaint.map(|line| format!(": {line}")).unwrap_or_default())
         };
-        match back.await {
-            Ok(said) if said.is_empty() => anyhow!("{failure:#}. {ROLLED_BACK}"),
-            Ok(said) => anyhow!("{failure:#}: {said}. {ROLLED_BACK}"),
-            Err(error) => anyhow!("{failure:#}. Going back to its last working configuration failed too: {error:#}"),
-        }
+        let failure = failure_of(&failure);
+        anyhow::Error::from(match back.await {
+            Ok(said) => Failure { rolled_back: true, ..failure }
+                .reworded(|why| format!("{why}{said}. It runs with its last working configuration again")),
+            Err(error) => failure.reworded(|why| format!("{why}. Going back to its last working configuration failed too: {error:#}")),
+        })
     }
+}
+
+fn last_complaint(journal: &str) -> Option<String> {
+    let pattern = r"^[EF][0-9]{4} .*(command failed|Failed to start|run\.go)|^Error|fatal|panic|invalid value|flag provided";
+    let complaint = Regex::new(pattern).ok()?;
+    Some(journal.lines().rfind(|line| complaint.is_match(line))?.chars().take(400).collect())
 }
 
 /// What has been seen of a service that is not ready yet.
@@ -133,11 +137,11 @@ impl Watch {
 #[async_trait]
 impl Op for Service {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let (unit, texts) = (&self.spec.unit, [self.stamp(), rollout::list_of(&self.spec.unit)]);
-        let question = Question { texts: &texts, digested: &self.spec.inputs, units: from_ref(unit) };
-        let seen = self.target.glance(question).await?;
+        let (unit, texts) = (&self.spec.unit, [stamp_of(&self.spec.unit), last_working_list(&self.spec.unit)]);
+        let query = Query { texts: &texts, digested: &self.spec.inputs, units: from_ref(unit) };
+        let seen = self.target.client()?.state(query).await?;
         let held = |path: &str| seen.file(path).map(|file| file.sha256.clone());
-        let mut withheld = self.target.goal.rollout.withheld(&self.target, unit);
+        let mut withheld = self.target.ctx.progress.rollout.withheld(&self.target, unit);
         withheld.retain(|(_, file)| held(&file.path) != Some(sha256_hex(&file.text)));
         let mut changes;
         (changes, self.files) = withheld.into_iter().unzip::<_, _, Vec<_>, _>();
@@ -154,7 +158,7 @@ impl Op for Service {
         self.inputs = self.spec.inputs.iter().map(line).collect();
         self.is_on_trial = seen.file(&texts[1]).is_some();
 
-        let Unit { enabled, active } = seen.unit(unit);
+        let UnitState { enabled, active } = seen.unit(unit);
         changes.extend((!enabled).then(|| Change::new(format!("enable {unit}"))));
         self.verb = None;
         if !active {
@@ -169,21 +173,19 @@ impl Op for Service {
     }
 
     async fn apply(&mut self) -> Result<()> {
-        let (target, unit, mut script) = (self.target.clone(), &self.spec.unit, String::new());
+        let (target, unit, mut edit) = (self.target.clone(), &self.spec.unit, Edit::new("start a service"));
         if !self.files.is_empty() {
             if self.is_on_trial || self.healthy().await.is_ok() {
-                script += &rollout::script("keep_working", unit, self.files.iter().map(|file| &file.path));
+                edit = edit.keep_last_working(unit, self.files.iter().map(|file| &file.path));
                 self.is_on_trial = true;
             }
             if let Some(gate) = self.spec.gate {
                 self.gate = proof::look(gate, &target, Duration::ZERO).await.is_ok().then_some(gate);
             }
-            script += &files::writing(&self.files);
+            edit = edit.write(self.files.iter().map(File::parts));
         }
-        let (verb, inputs) = (self.verb.unwrap_or_default(), quote(self.inputs.trim_end()));
-        script += &format!("unit={} verb={verb} inputs={inputs}\n{}", quote(unit), include_str!("service.sh"));
-        match target.change(&script).await {
-            Ok(_) => Ok(()),
+        match target.client()?.apply(edit.start_service(unit, self.verb, &self.inputs)).await {
+            Ok(()) => Ok(()),
             Err(failure) => Err(self.roll_back(failure).await),
         }
     }

@@ -3,25 +3,25 @@
 use std::net::Ipv4Addr;
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::{Target, proxy};
 use crate::artifacts::os_packages;
 use crate::cluster::{AddOn, Arch, Cluster, Host, NFS_PORT, ROUTER_PORTS, Role};
+use crate::probe::{Facts, OsFamily};
 use crate::probe::facts::Protocol;
 use crate::probe::paths::ports;
-use crate::probe::{Facts, OsFamily};
-use crate::text::{bash_array, quote};
+use crate::text::quote;
+use super::{Target, proxy};
 
 /// The reference of one of the installer's images.
 pub(super) async fn image(target: &Target, name: &str) -> Result<String> {
-    target.goal.artifacts.reference(name, arch(target)).await
+    target.ctx.artifacts.reference(name, arch(target)).await
 }
 
 /// The host's architecture, or a master's for a step of the whole cluster.
 pub(super) fn arch(target: &Target) -> Arch {
-    let goal = &target.goal;
-    let master_arch = || goal.masters.iter().find_map(|(name, _)| goal.facts(name)?.arch);
+    let ctx = &target.ctx;
+    let master_arch = || ctx.topology.masters.iter().find_map(|(name, _)| ctx.facts(name)?.arch);
     target.arch().ok().or_else(master_arch).unwrap_or_default()
 }
 
@@ -31,29 +31,29 @@ pub(super) fn uses_selinux(facts: &Facts) -> bool {
 }
 
 pub(super) fn for_template(target: &Target) -> Result<Value> {
-    let (goal, cluster) = (&target.goal, target.goal.cluster());
+    let (ctx, cluster) = (&target.ctx, target.ctx.cluster());
     let listed = |hosts: &[(String, Ipv4Addr)]| -> Value {
         hosts.iter().map(|(name, address)| json!({"name": name, "address": address})).collect()
     };
     let mut values = json!({
         "name": cluster.name,
         "kubernetes_version": cluster.kubernetes.version,
-        "cluster_ca": goal.pki.kubernetes.cert,
-        "api": {"endpoint": goal.endpoint, "port": cluster.api.port, "master_port": cluster.master_port()},
+        "cluster_ca": ctx.pki.kubernetes.cert,
+        "api": {"endpoint": ctx.topology.endpoint, "port": cluster.api.port, "master_port": cluster.master_port()},
         "apps": cluster.apps,
         "network": {
             "pods": cluster.network.pods,
             "services": cluster.network.services,
             "domain": cluster.network.domain,
             "dns_address": cluster.network.dns_address(),
-            "dns_replicas": goal.node_count.min(2),
+            "dns_replicas": ctx.topology.node_count.min(2),
         },
-        "masters": listed(&goal.masters),
-        "etcd": listed(&goal.etcd),
+        "masters": listed(&ctx.topology.masters),
+        "etcd": listed(&ctx.topology.etcd),
     });
     if target.host.is_some() {
         let host = target.host()?;
-        let minute = goal.etcd.iter().position(|(name, _)| *name == host.name).unwrap_or(0) * 8 % 60;
+        let minute = ctx.topology.etcd.iter().position(|(name, _)| *name == host.name).unwrap_or(0) * 8 % 60;
         let hours = match cluster.snapshots.every_hours.get() {
             every @ ..24 => format!("0/{every}"),
             _ => "0".to_owned(),
@@ -70,10 +70,10 @@ pub(super) fn for_template(target: &Target) -> Result<Value> {
     Ok(values)
 }
 
-/// Assignments of bash variables.
-pub(super) fn for_script(target: &Target) -> Result<String> {
-    let (goal, cluster, host, facts) = (&target.goal, target.goal.cluster(), target.host()?, target.facts()?);
-    let proxy = proxy::variables(cluster, &goal.layout).into_iter().map(|(name, value)| format!("{name}={value}"));
+/// By the names of their bash variables.
+pub(super) fn for_script(target: &Target) -> Result<Map<String, Value>> {
+    let (ctx, cluster, host, facts) = (&target.ctx, target.ctx.cluster(), target.host()?, target.facts()?);
+    let proxy = proxy::variables(cluster, &ctx.layout).into_iter().map(|(name, value)| format!("{name}={value}"));
     let values = json!({
         "HOST": host.name,
         "ADDRESS": target.address()?,
@@ -84,7 +84,7 @@ pub(super) fn for_script(target: &Target) -> Result<String> {
         "SELINUX": uses_selinux(facts),
         "KEEP_SWAP": cluster.kubelet_for(host).get("failSwapOn") == Some(&Value::Bool(false)),
         "PROXY": proxy.collect::<Vec<_>>(),
-        "REGISTRIES": cluster.registries.keys().cloned().chain(cluster.name_of(AddOn::Registry)).collect::<Vec<_>>(),
+        "REGISTRIES": cluster.registries.keys().cloned().chain(cluster.name_of(AddOn::REGISTRY)).collect::<Vec<_>>(),
         "EXPORTS": cluster.exports().map(|volume| volume.path()).collect::<Vec<_>>(),
         "VRRP_PEERS": vrrp_peers(target)?,
         "PACKAGES": facts.os_family.package_names(os_packages(cluster, host)),
@@ -92,20 +92,15 @@ pub(super) fn for_script(target: &Target) -> Result<String> {
         "PODS": cluster.network.pods,
         "SERVICES": cluster.network.services,
     });
-
-    let assignment = |(name, value): (&String, &Value)| match value.as_array() {
-        Some(items) => bash_array(name, items.iter().map(text)),
-        None => format!("{name}={}\n", quote(text(value))),
-    };
-    Ok(values.as_object().into_iter().flatten().map(assignment).collect())
+    Ok(serde_json::from_value(values)?)
 }
 
 /// The other balancers, where this host shares a virtual address with them.
 pub(super) fn vrrp_peers(target: &Target) -> Result<Vec<Ipv4Addr>> {
-    let (goal, host) = (&target.goal, target.host()?);
-    let shares = host.has(Role::LoadBalancer) && goal.cluster().api.virtual_address.is_some();
-    let others = goal.cluster().balancers().into_iter().filter(|other| shares && other.name != host.name);
-    others.map(|other| Ok(goal.layout.member(&other.name)?.address)).collect()
+    let (ctx, host) = (&target.ctx, target.host()?);
+    let shares = host.has(Role::LoadBalancer) && ctx.cluster().api.virtual_address.is_some();
+    let others = ctx.cluster().balancers().into_iter().filter(|other| shares && other.name != host.name);
+    others.map(|other| Ok(ctx.layout.member(&other.name)?.address)).collect()
 }
 
 /// A string as it is, and anything else as JSON.
@@ -114,10 +109,10 @@ pub(super) fn text(value: &Value) -> String {
 }
 
 /// The ports that other hosts, or users, dial on this one.
-fn open_ports(cluster: &Cluster, host: &Host) -> Vec<String> {
+pub(super) fn open_ports(cluster: &Cluster, host: &Host) -> Vec<String> {
     let public = ports(cluster, host).into_iter().filter(|port| port.public);
     let public = public.map(|port| (port.number, if port.protocol == Protocol::Udp { "udp" } else { "tcp" }));
-    let router = ROUTER_PORTS[..2].iter().filter(|_| host.has(Role::Infra) && cluster.has(AddOn::Router));
+    let router = ROUTER_PORTS[..2].iter().filter(|_| host.has(Role::Infra) && cluster.has(AddOn::ROUTER));
     let others = router.copied().chain(cluster.serves_nfs(host).then_some(NFS_PORT)).map(|port| (port, "tcp"));
     public.chain(others).map(|(port, protocol)| format!("{port}/{protocol}")).collect()
 }

@@ -7,12 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use super::Target;
-use super::target::Hopeless;
-use crate::kube::olm::{self, Installation};
-use crate::kube::readiness::{self, Readiness};
 use crate::kube::{Api, describe, items, text_at};
+use crate::kube::olm::{Installation, self};
+use crate::kube::readiness::{Readiness, self};
 use crate::sync::lock;
+use super::Target;
 
 /// How long a stuck pod is borne with while others, which it may depend on, still progress.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -21,6 +20,26 @@ const SETUP_GRACE: Duration = Duration::from_secs(30);
 /// A node that has just become Ready loses its taint a few seconds later.
 const NO_PODS_GRACE: Duration = Duration::from_secs(20);
 
+/// An object that is waited for.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Part {
+    kind: String,
+    namespace: String,
+    name: String,
+}
+
+impl Part {
+    fn of(object: &Value) -> Self {
+        let [kind, namespace, name] = ["/kind", "/metadata/namespace", "/metadata/name"].map(|it| text_at(object, it).to_owned());
+        Self { kind, namespace, name }
+    }
+
+    fn failure(&self, why: &str) -> Failure {
+        let (Self { kind, namespace, name }, slash) = (self.clone(), if self.namespace.is_empty() { "" } else { "/" });
+        Failure::new(format!("{kind} {namespace}{slash}{name}: {why}")).about([Concern::Namespace(namespace), Concern::Object(name)])
+    }
+}
+
 pub(super) async fn wait(
     target: &Target,
     subject: &str,
@@ -28,7 +47,7 @@ pub(super) async fn wait(
     namespace: &str,
     timeout: Duration,
 ) -> Result<()> {
-    let api = &target.goal.api;
+    let api = &target.ctx.api;
     let stuck_since = &Mutex::new(HashMap::new());
     let look = |waited: Duration| async move {
         let mut unready = Vec::new();
@@ -47,14 +66,14 @@ async fn unready_parts(
     mut object: Value,
     namespace: &str,
     waited: Duration,
-) -> Result<Vec<(String, Readiness)>> {
+) -> Result<Vec<(Part, Readiness)>> {
     let path = api.place(&mut object, namespace).await?.with_context(|| format!("{} is gone", describe(&object)))?;
     let Some(live) = api.find(&path).await? else {
         // OLM makes the package server's APIService, in its own time.
-        return Ok(vec![(describe(&object), Readiness::Waiting("it does not exist".to_owned()))]);
+        return Ok(vec![(Part::of(&object), Readiness::Waiting("it does not exist".to_owned()))]);
     };
     if let Some(why) = readiness::wants_no_pods(&live, &object) {
-        return Ok(vec![(describe(&live), Readiness::Stuck(why, NO_PODS_GRACE))]);
+        return Ok(vec![(Part::of(&live), Readiness::Stuck(why, NO_PODS_GRACE))]);
     }
     let (state, workloads) = match readiness::olm_kind(&live) {
         "Subscription" => {
@@ -71,15 +90,12 @@ async fn unready_parts(
             let retried = live["kind"] == "Job" && pod["status"]["phase"] == "Failed";
             let state = pod_state(api, &pod, waited).await?;
             if state != Readiness::Ready && !retried && pod["metadata"]["deletionTimestamp"].is_null() {
-                parts.push((
-                    format!("pod {}/{}", text_at(&pod, "/metadata/namespace"), text_at(&pod, "/metadata/name")),
-                    state,
-                ));
+                parts.push((Part { kind: "pod".to_owned(), ..Part::of(&pod) }, state));
             }
         }
     }
     if parts.is_empty() && state != Readiness::Ready {
-        parts.push((describe(&live), state));
+        parts.push((Part::of(&live), state));
     }
     Ok(parts)
 }
@@ -99,22 +115,22 @@ pub(super) async fn pod_state(api: &Api, pod: &Value, waited: Duration) -> Resul
     Ok(failure.map_or(state, |event| Readiness::Stuck(text_at(event, "/message").to_owned(), SETUP_GRACE)))
 }
 
-fn judge(unready: &[(String, Readiness)], stuck_since: &mut HashMap<String, Duration>, now: Duration) -> Result<()> {
+fn judge(unready: &[(Part, Readiness)], stuck_since: &mut HashMap<Part, Duration>, now: Duration) -> Result<()> {
     stuck_since
-        .retain(|name, _| unready.iter().any(|(other, state)| other == name && matches!(state, Readiness::Stuck(..))));
+        .retain(|part, _| unready.iter().any(|(other, state)| other == part && matches!(state, Readiness::Stuck(..))));
     let progressing = unready.iter().any(|(_, state)| matches!(state, Readiness::Waiting(_)));
     // An APIService is down for as long as its pods are, so it counts only once they are up.
-    let pods_are_up = !progressing && !unready.iter().any(|(name, _)| name.starts_with("pod "));
-    for (name, state) in unready.iter().filter(|(name, _)| pods_are_up || !name.starts_with("APIService ")) {
+    let pods_are_up = !progressing && !unready.iter().any(|(part, _)| part.kind == "pod");
+    for (part, state) in unready.iter().filter(|(part, _)| pods_are_up || part.kind != "APIService") {
         if let Readiness::Stuck(why, grace) = state {
-            let stuck_for = now - *stuck_since.entry(name.clone()).or_insert(now);
+            let stuck_for = now - *stuck_since.entry(part.clone()).or_insert(now);
             if stuck_for >= if progressing { PATIENCE } else { *grace } {
-                bail!(Hopeless(format!("{name}: {why}")));
+                bail!(Failure { is_permanent: true, ..part.failure(why) });
             }
         }
     }
     match unready.first() {
-        Some((name, Readiness::Waiting(why) | Readiness::Stuck(why, _))) => bail!("{name}: {why}"),
+        Some((part, Readiness::Waiting(why) | Readiness::Stuck(why, _))) => bail!(part.failure(why)),
         _ => Ok(()),
     }
 }

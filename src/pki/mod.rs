@@ -11,14 +11,15 @@ use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
+use crate::digest::sha256_hex;
+use crate::secret::Secret;
+
 pub use authority::{Ca, Credential, expiry};
 pub use kubeconfig::{KubeconfigAuth, kubeconfig};
 pub(crate) use leaf::served_names;
 pub use leaf::{COMPONENT_LIFETIME, LEAF_LIFETIME, Leaf, ROUTER_LIFETIME};
 pub use supplied::read_certificates;
 
-use crate::secret::Secret;
-use crate::text::sha256_hex;
 
 /// The group that `admin.conf` and `installer kubeconfig` put their user in. RBAC binds it to
 /// `cluster-admin`, so unlike `system:masters` it can be revoked.

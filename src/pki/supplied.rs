@@ -16,7 +16,7 @@ use crate::text::{decode, list};
 
 fn read_text(path: &Path) -> Result<String> {
     ensure!(fs_err::metadata(path)?.is_file(), "{} is not a file", path.display());
-    let text = decode(&fs_err::read(path)?).with_context(|| format!("{} is not PEM text", path.display()))?;
+    let text = decode(&fs_err::read(path)?).ok().with_context(|| format!("{} is not PEM text", path.display()))?;
     Ok(text.replace('\r', ""))
 }
 

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use toml::Spanned;
 
-use super::{Group, Need, Plan, Step, batches};
 use crate::cluster::{AddOn, Cluster, Host, NetworkProvider, NfsDaemon, Role};
-use crate::event::{Operation, PhaseInfo};
+use crate::event::{Operation, PhaseInfo, StepId};
 use crate::finding::{BadInput, Finding};
-use crate::playbook::{Flag, OpSpec, Playbook, Scope, StepSpec, invalid};
+use crate::playbook::{OpSpec, Playbook, Scope, StepSpec, invalid};
 use crate::template::Templates;
 use crate::text::suggest;
+use super::{Group, Need, Plan, Step, batches, conditions};
 
 /// A playbook step, before it is expanded over hosts. Its index is its group's.
 struct Entry<'a> {
@@ -42,17 +42,18 @@ pub fn compile_for(
     let mut mistakes = misnamed_phases(playbooks);
     mistakes.extend(playbooks.iter().filter_map(unknown_command));
     mistakes.extend(entries.iter().enumerate().flat_map(|(index, entry)| check(entry, &entries[..index], templates)));
-    let links: Vec<Vec<Link>> = entries.iter().map(|entry| resolve(entry, &entries, &mut mistakes)).collect();
+    let mut links = vec![Vec::new(); entries.len()];
+    (0..entries.len()).for_each(|index| resolve(index, &entries, &mut links, &mut mistakes));
     mistakes.extend(cycle(&entries, &links));
     if !mistakes.is_empty() {
         return Err(BadInput(mistakes));
     }
     let own = || playbooks.iter().filter(|playbook| playbook.only.as_deref() == Some(operation.command()));
-    let takes_all = !own().any(|playbook| playbook.is_built_in && playbook.with.is_some());
+    let takes_all = !own().any(|playbook| playbook.is_built_in);
     let takes_part = |entry: &Entry<'_>| match &entry.playbook.only {
         Some(only) => only == operation.command(),
         None if takes_all || matches!(entry.spec.op, OpSpec::Preamble(_)) => true,
-        None => own().flat_map(|it| it.with.iter().flatten()).any(|it| *it == entry.name || *it == entry.playbook.id),
+        None => own().flat_map(|it| &it.with).any(|it| ["*", &entry.name, &entry.playbook.id].contains(&it.as_str())),
     };
     let mut plan = expand(cluster, &entries, takes_part);
     connect(cluster, &mut plan, &links);
@@ -94,6 +95,12 @@ fn check(entry: &Entry<'_>, earlier: &[Entry<'_>], templates: &Templates) -> Vec
     for template in spec.op.templates().into_iter().filter(|template| templates.source(template).is_err()) {
         mistakes.push(invalid(format!("There is no template `{template}`.")).fix(suggest(template, templates.names())));
     }
+    if let Some(when) = spec.when.as_ref().map(Spanned::get_ref).filter(|when| !conditions::names().any(|it| it == *when)) {
+        mistakes.push(invalid(format!("There is no condition `{when}`.")).fix(suggest(when, conditions::names())));
+    }
+    if let OpSpec::AddOn(add_on) = &spec.op && AddOn::named(add_on).is_none() {
+        mistakes.push(invalid(format!("There is no add-on `{add_on}`.")).fix(suggest(add_on, AddOn::all().map(|it| it.name))));
+    }
     let per_service = matches!(spec.on, Scope::Services | Scope::NetworkServices);
     if (spec.op.needs_host() && (per_service || spec.on == Scope::Cluster))
         || (matches!(spec.op, OpSpec::CatalogService {}) && !per_service)
@@ -103,7 +110,8 @@ fn check(entry: &Entry<'_>, earlier: &[Entry<'_>], templates: &Templates) -> Vec
     mistakes.into_iter().map(|mistake| mistake.at(playbook.location_of(&spec.name))).collect()
 }
 
-fn resolve(entry: &Entry<'_>, entries: &[Entry<'_>], mistakes: &mut Vec<Finding>) -> Vec<Link> {
+fn resolve(index: usize, entries: &[Entry<'_>], links: &mut [Vec<Link>], mistakes: &mut Vec<Finding>) {
+    let entry = &entries[index];
     let mut find = |name: &Spanned<String>| {
         let full = match name.get_ref() {
             short if !short.contains('/') => format!("{}/{short}", entry.playbook.id),
@@ -118,12 +126,13 @@ fn resolve(entry: &Entry<'_>, entries: &[Entry<'_>], mistakes: &mut Vec<Finding>
         found
     };
     entry.spec.batched_with.as_ref().map(&mut find);
-    let StepSpec { needs, needs_all, needs_any, after, .. } = entry.spec;
-    let mut links: Vec<Link> = needs.iter().filter_map(|name| Some((find(name)?, None))).collect();
-    for (names, kind) in [(needs_all, Need::All as fn(usize) -> Need), (needs_any, Need::Any), (after, Need::After)] {
-        links.extend(names.iter().filter_map(|name| Some((find(name)?, Some(kind)))));
+    let (spec, all) = (entry.spec, Some(Need::All as fn(usize) -> Need));
+    for (names, kind) in [(&spec.needs, None), (&spec.needs_all, all), (&spec.needs_any, Some(Need::Any)), (&spec.after, Some(Need::After))] {
+        links[index].extend(names.iter().filter_map(|name| Some((find(name)?, kind))));
     }
-    links
+    for (names, kind) in [(&spec.before, None), (&spec.before_all, all)] {
+        names.iter().filter_map(&mut find).for_each(|later| links[later].push((index, kind)));
+    }
 }
 
 fn cycle(entries: &[Entry<'_>], links: &[Vec<Link>]) -> Option<Finding> {
@@ -149,15 +158,16 @@ fn expand(cluster: &Cluster, entries: &[Entry<'_>], takes_part: impl Fn(&Entry<'
     let mut plan = Plan { phases: Vec::new(), steps: Vec::new(), groups: Vec::new() };
     let mut hosts: Vec<&Host> = cluster.hosts.iter().collect();
     hosts.sort_by_key(|host| &host.name);
+    let has_infra = hosts.iter().any(|host| host.has(Role::Infra));
 
     for (group, entry @ Entry { name, playbook, spec }) in entries.iter().enumerate() {
         let on_hosts = |wanted: &dyn Fn(&Host) -> bool| -> Vec<_> {
             let chosen = hosts.iter().filter(|host| wanted(host));
-            chosen.map(|host| (format!("{name}@{}", host.name), Some(host.name.clone()), None)).collect()
+            chosen.map(|host| (Some(host.name.clone()), None)).collect()
         };
         let services = cluster.catalog.services.iter();
         let copies = match spec.on {
-            _ if !takes_part(entry) || spec.when.is_some_and(|flag| !holds(flag, cluster)) => Vec::new(),
+            _ if !takes_part(entry) || spec.when.as_ref().is_some_and(|when| !conditions::holds(when.get_ref(), cluster)) => Vec::new(),
             Scope::All => on_hosts(&|_| true),
             Scope::Masters => on_hosts(&|host| host.has(Role::Master)),
             Scope::NonMasters => on_hosts(&|host| !host.has(Role::Master)),
@@ -166,13 +176,14 @@ fn expand(cluster: &Cluster, entries: &[Entry<'_>], takes_part: impl Fn(&Entry<'
             Scope::Balancers => on_hosts(&|host| host.has(Role::LoadBalancer)),
             Scope::Nodes => on_hosts(&Host::is_node),
             Scope::Infra => on_hosts(&|host| host.has(Role::Infra)),
+            Scope::AddOnNodes => on_hosts(&|host| host.has(Role::Infra) || (host.is_node() && !has_infra)),
             Scope::NfsClients => on_hosts(&|host| cluster.mounts_nfs(host)),
             Scope::Nfs => on_hosts(&|host| cluster.serves_nfs(host)),
             Scope::PortFilters => on_hosts(&|host| cluster.filters_ports(host)),
-            Scope::Cluster => vec![(name.clone(), None, None)],
+            Scope::Cluster => vec![(None, None)],
             Scope::Services | Scope::NetworkServices => services
                 .filter(|service| service.pod_network == (spec.on == Scope::NetworkServices))
-                .map(|service| (format!("{name}:{}", service.name), None, Some(service.name.clone())))
+                .map(|service| (None, Some(service.name.clone())))
                 .collect(),
         };
         let start = plan.steps.len();
@@ -185,26 +196,13 @@ fn expand(cluster: &Cluster, entries: &[Entry<'_>], takes_part: impl Fn(&Entry<'
         }
         let (phase, spec) = (plan.phases.len() - 1, Arc::new((*spec).clone()));
         plan.phases[phase].steps += copies.len();
-        let step =
-            |(name, host, service)| Step { name, phase, group, host, service, spec: spec.clone(), needs: Vec::new() };
+        let step = |(host, service): (Option<String>, Option<String>)| {
+            let id = StepId::new(name, host.as_deref(), service.as_deref());
+            Step { id, phase, group, host, service, spec: spec.clone(), needs: Vec::new() }
+        };
         plan.steps.extend(copies.into_iter().map(step));
     }
     plan
-}
-
-fn holds(flag: Flag, cluster: &Cluster) -> bool {
-    match flag {
-        Flag::BuiltInNetwork => cluster.network.provider == NetworkProvider::Vxlan,
-        Flag::VirtualAddress => cluster.api.virtual_address.is_some(),
-        Flag::Volumes => !cluster.nfs.volumes.is_empty(),
-        Flag::KernelNfs => cluster.nfs.daemon == NfsDaemon::Kernel,
-        Flag::Ganesha => cluster.nfs.daemon == NfsDaemon::Ganesha,
-        Flag::Router => cluster.has(AddOn::Router),
-        Flag::Registry => cluster.has(AddOn::Registry),
-        Flag::Console => cluster.has(AddOn::Console),
-        Flag::Olm => cluster.catalog.has_olm(),
-        Flag::Charts => cluster.catalog.has_charts(),
-    }
 }
 
 fn connect(cluster: &Cluster, plan: &mut Plan, links: &[Vec<Link>]) {

@@ -1,5 +1,6 @@
 //! The install as one deterministic graph of steps. Nothing here touches a host.
 
+mod conditions;
 mod batches;
 mod compile;
 mod render;
@@ -8,13 +9,14 @@ mod select;
 
 use std::sync::Arc;
 
+use crate::event::{PhaseInfo, StepId};
+use crate::playbook::StepSpec;
+
 pub use compile::{compile, compile_for};
 pub use render::{Format, render};
 pub use rolled_files::rolling_readers;
 pub use select::select;
 
-use crate::event::PhaseInfo;
-use crate::playbook::StepSpec;
 
 #[derive(Debug)]
 pub struct Plan {
@@ -35,8 +37,7 @@ pub struct Group {
 
 #[derive(Debug)]
 pub struct Step {
-    /// Such as `etcd/config@master1`.
-    pub name: String,
+    pub id: StepId,
     pub phase: usize,
     pub group: usize,
     pub host: Option<String>,
@@ -66,7 +67,7 @@ impl Plan {
 
     pub fn name_of(&self, need: Need) -> &str {
         match need {
-            Need::Step(step) => &self.steps[step].name,
+            Need::Step(step) => self.steps[step].id.as_str(),
             Need::All(group) | Need::Any(group) | Need::After(group) => &self.groups[group].name,
         }
     }

@@ -6,8 +6,8 @@ use super::{Need, Plan};
 use crate::playbook::{OpSpec, ServiceSpec};
 
 /// By the name of a step that writes files: the rolling services that follow it on its host, within its phase.
-pub fn rolling_readers(plan: &Plan) -> HashMap<String, Vec<ServiceSpec>> {
-    let mut readers: HashMap<String, Vec<ServiceSpec>> = HashMap::new();
+pub fn rolling_readers(plan: &Plan) -> HashMap<StepId, Vec<ServiceSpec>> {
+    let mut readers: HashMap<StepId, Vec<ServiceSpec>> = HashMap::new();
     for step in plan.steps.iter().filter(|step| step.spec.roll) {
         let (OpSpec::Service(service) | OpSpec::EtcdMember(service)) = &step.spec.op else { continue };
         let (mut open, mut seen) = (step.needs.clone(), HashSet::new());

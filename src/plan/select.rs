@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::Plan;
 use crate::cluster::{Cluster, Host, Role};
 use crate::event::Selection;
-use crate::finding::{BadInput, Finding};
+use crate::finding::{BadInput, Finding, Id};
 use crate::playbook::OpSpec;
 use crate::text::suggest;
+use super::Plan;
 
 const GROUPS: [&str; 6] = ["masters", "etcd", "lb", "infra", "nodes", "nfs"];
 
@@ -19,7 +19,7 @@ pub fn select(plan: &Plan, cluster: &Cluster, selection: &Selection) -> Result<V
         let found = plan.phases.iter().position(|phase| phase.id == *id);
         if found.is_none() {
             let fix = suggest(id, plan.phases.iter().map(|phase| phase.id.as_str()));
-            mistakes.push(Finding::error("usage.phase", format!("This install has no phase `{id}`.")).fix(fix));
+            mistakes.push(Finding::error(Id::UsagePhase, format!("This install has no phase `{id}`.")).fix(fix));
         }
         found
     };
@@ -29,7 +29,7 @@ pub fn select(plan: &Plan, cluster: &Cluster, selection: &Selection) -> Result<V
         let found = hosts_named(cluster, &word.trim().to_lowercase());
         if found.is_empty() {
             let names = cluster.hosts.iter().flat_map(|host| [host.name.as_str(), short_name(host)]);
-            let mistake = Finding::error("usage.limit", format!("No host in the inventory matches `{word}`."));
+            let mistake = Finding::error(Id::UsageLimit, format!("No host in the inventory matches `{word}`."));
             mistakes.push(mistake.fix(suggest(word, names.chain(GROUPS))));
         }
         hosts.extend(found.into_iter().map(|host| host.name.as_str()));
@@ -55,10 +55,7 @@ fn hosts_named<'a>(cluster: &'a Cluster, word: &str) -> Vec<&'a Host> {
     if let Some(host) = cluster.host(word) {
         return vec![host];
     }
-    let matches = |name: &str| match word.split_once('*') {
-        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
-        None => name == word,
-    };
+    let matches = |name: &str| wildmatch::WildMatch::new(word).matches(name);
     let named: Vec<&Host> =
         cluster.hosts.iter().filter(|host| matches(&host.name) || matches(short_name(host))).collect();
     match word {

@@ -24,7 +24,7 @@ fn step(name: &str, needs: &str) -> String {
 }
 
 fn needs<'a>(plan: &'a Plan, name: &str) -> Vec<&'a str> {
-    let step = plan.steps.iter().find(|step| step.name == name).unwrap();
+    let step = plan.steps.iter().find(|step| step.id == name).unwrap();
     step.needs.iter().map(|need| plan.name_of(*need)).collect()
 }
 
@@ -68,7 +68,7 @@ fn a_selection_takes_phases_and_short_host_names() {
     let selection = Selection { phase: Some("etcd".into()), limit: vec!["master2".into()], from: None };
     let chosen = select(&plan, &cluster, &selection).unwrap();
     let names =
-        plan.steps.iter().zip(chosen).filter(|(step, chosen)| *chosen && step.phase > 1).map(|(step, _)| &step.name);
+        plan.steps.iter().zip(chosen).filter(|(step, chosen)| *chosen && step.phase > 1).map(|(step, _)| &step.id);
     let own =
         ["binaries", "config", "service", "snapshots", "guard"].map(|step| format!("etcd/{step}@master2.lab.test"));
     assert_eq!(names.cloned().collect::<Vec<_>>(), [&own[..], &["etcd/space".to_owned()]].concat());

@@ -10,11 +10,12 @@ use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 use toml::Spanned;
 
+use crate::finding::{BadInput, Finding, Id, Location};
+
 pub use files::*;
 pub use op::*;
 pub use proof::Proof;
 
-use crate::finding::{BadInput, Finding, Location};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/playbooks");
 
@@ -28,9 +29,9 @@ pub struct Playbook {
     pub order: u32,
     /// The command that it belongs to. Without one it is part of the install.
     pub only: Option<String>,
-    /// With `only`: the install's steps or phases that go with it. A built-in playbook without it takes all of them.
-    /// A site's can only add to that.
-    pub with: Option<Vec<String>>,
+    /// With `only`: the install's steps or phases that the command runs too. `*` is all of them.
+    #[serde(default)]
+    pub with: Vec<String>,
     #[serde(rename = "step")]
     pub steps: Vec<StepSpec>,
     #[serde(skip)]
@@ -47,7 +48,8 @@ pub struct Playbook {
 pub struct StepSpec {
     pub name: Spanned<String>,
     pub on: Scope,
-    pub when: Option<Flag>,
+    /// A condition that the inventory decides, or an add-on that it has.
+    pub when: Option<Spanned<String>>,
     /// Steps that must be done on this host, or for the whole cluster.
     #[serde(default)]
     pub needs: Vec<Spanned<String>>,
@@ -60,6 +62,12 @@ pub struct StepSpec {
     /// Steps that must have ended everywhere, well or badly.
     #[serde(default)]
     pub after: Vec<Spanned<String>>,
+    /// Steps of the install that wait for this one, as with their `needs`. So an operation's order is all in its file.
+    #[serde(default)]
+    pub before: Vec<Spanned<String>>,
+    /// The same, as with their `needs_all`.
+    #[serde(default)]
+    pub before_all: Vec<Spanned<String>>,
     /// Hosts take turns at interrupting what this step runs, and only while the others are healthy.
     #[serde(default)]
     pub roll: bool,
@@ -85,6 +93,8 @@ pub enum Scope {
     Balancers,
     Nodes,
     Infra,
+    /// The infra nodes, or all nodes where there is none.
+    AddOnNodes,
     /// The nodes whose pods may mount NFS volumes.
     NfsClients,
     /// The host that exports volumes.
@@ -97,23 +107,6 @@ pub enum Scope {
     Services,
     /// Once for each service that is the pod network.
     NetworkServices,
-}
-
-/// A condition, computed from the inventory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Flag {
-    BuiltInNetwork,
-    VirtualAddress,
-    Volumes,
-    KernelNfs,
-    Ganesha,
-    Router,
-    Registry,
-    Console,
-    Olm,
-    /// Some service is a Helm chart.
-    Charts,
 }
 
 impl Playbook {
@@ -136,7 +129,7 @@ impl Playbook {
 }
 
 pub fn invalid(message: impl Into<String>) -> Finding {
-    Finding::error("playbook.invalid", message)
+    Finding::error(Id::PlaybookInvalid, message)
 }
 
 /// The built-in playbooks and those in a site's folder, in order.

@@ -36,8 +36,19 @@ pub enum OpSpec {
     Objects(String),
     /// The step's catalog service.
     CatalogService {},
-    /// An optional part of the cluster.
-    Part(Part),
+    /// By its name in the table of add-ons.
+    AddOn(String),
+    /// Exemptions for what ran before the admission rules did.
+    ExistingWorkloads {},
+    AdmissionPolicies {},
+    RoleBindings {},
+    Volumes {},
+    Olm {},
+    /// What the cluster has and the inventory no longer names.
+    Prune {},
+    Firewall {},
+    /// Removes everything in the host's ledger.
+    Reset {},
     /// The labels, taints and pod range of the host's Node.
     Node {},
     /// The built-in pod network's devices, routes and rules, as the node's kernel has them.
@@ -91,22 +102,6 @@ pub enum Preamble {
     Checks,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Part {
-    /// Exemptions for what ran before the admission rules did.
-    ExistingWorkloads,
-    Admission,
-    Access,
-    Volumes,
-    Router,
-    Registry,
-    Console,
-    Olm,
-    /// What the cluster has and the inventory has not.
-    Removal,
-}
-
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ServiceSpec {
@@ -154,14 +149,15 @@ impl OpSpec {
             Self::Restore(Restoring::Mark) => "mark older data as stale".to_owned(),
             Self::Restore(Restoring::Nodes) => "delete the Nodes that have left".to_owned(),
             Self::Objects(template) => format!("apply {template}"),
-            Self::CatalogService {} => "install it and wait for it".to_owned(),
-            Self::Part(Part::ExistingWorkloads) => "exempt the workloads that Pod Security would stop".to_owned(),
-            Self::Part(Part::Admission) => "create the admission policies".to_owned(),
-            Self::Part(Part::Access) => "bind users to roles".to_owned(),
-            Self::Part(Part::Volumes) => "create the PersistentVolumes".to_owned(),
-            Self::Part(Part::Olm) => "install OLM and the catalog sources".to_owned(),
-            Self::Part(Part::Removal) => "find what the inventory no longer names".to_owned(),
-            Self::Part(Part::Router | Part::Registry | Part::Console) => "install it and wait for it".to_owned(),
+            Self::CatalogService {} | Self::AddOn(_) => "install it and wait for it".to_owned(),
+            Self::ExistingWorkloads {} => "exempt the workloads that Pod Security would stop".to_owned(),
+            Self::AdmissionPolicies {} => "create the admission policies".to_owned(),
+            Self::RoleBindings {} => "bind users to roles".to_owned(),
+            Self::Volumes {} => "create the PersistentVolumes".to_owned(),
+            Self::Olm {} => "install OLM and the catalog sources".to_owned(),
+            Self::Prune {} => "find what the inventory no longer names".to_owned(),
+            Self::Firewall {} => "open the cluster's ports".to_owned(),
+            Self::Reset {} => "remove what was installed".to_owned(),
             Self::Node {} => "set labels and taints".to_owned(),
             Self::PodNetwork {} => "repair the pod network's devices, routes and rules".to_owned(),
             Self::Snapshot {} => "save an etcd snapshot".to_owned(),
@@ -194,9 +190,10 @@ impl OpSpec {
     pub fn needs_host(&self) -> bool {
         match self {
             Self::Prove(proof) => proof.needs_host(),
-            Self::Preamble(_) | Self::Objects(_) | Self::CatalogService {} | Self::Part(_) => false,
+            Self::Preamble(_) | Self::Objects(_) | Self::CatalogService {} | Self::AddOn(_) | Self::Olm {} => false,
+            Self::ExistingWorkloads {} | Self::AdmissionPolicies {} | Self::RoleBindings {} | Self::Volumes {} => false,
             Self::Snapshot {} | Self::Leave(_) | Self::EtcdSpace {} | Self::ApiService {} => false,
-            Self::Restore(Restoring::Mark | Restoring::Nodes) => false,
+            Self::Restore(Restoring::Mark | Restoring::Nodes) | Self::Prune {} => false,
             _ => true,
         }
     }

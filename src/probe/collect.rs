@@ -6,18 +6,21 @@ use std::time::{Duration, SystemTime};
 use futures::future::join_all;
 use tokio::sync::Semaphore;
 
+use crate::artifacts;
+use crate::artifacts::{Artifacts, Progress};
+use crate::cluster::{Cluster, Host};
+use crate::cluster::paths::ETCD_DATA_DIR;
+use crate::finding::Id;
+use crate::host::{Call, Fleet, Reply};
+use crate::remote::RemoteError;
+use crate::secret::nonce;
+use super::{EVIDENCE_VERSION, Evidence, Facts, Probed, Survey, balancer, etcd, facts, packages, paths};
 use super::facts::Protocol;
 use super::listener::Listener;
 use super::names::Lookups;
-use super::paths::{self, Datagram, Path, Planner, Purpose};
-use super::script::{Sections, run};
+use super::paths::{Datagram, Path, Planner, Purpose};
 use super::tcp::Reach;
 use super::workloads::Workloads;
-use super::{EVIDENCE_VERSION, Evidence, Facts, Probed, Survey, balancer, etcd, facts, packages};
-use crate::artifacts::{self, Artifacts, Progress};
-use crate::cluster::{Cluster, Host};
-use crate::remote::{Fleet, RemoteError};
-use crate::secret::nonce;
 
 const LOOK_TIMEOUT: Duration = Duration::from_secs(20);
 /// Outlasts the slowest host's first round and the dialling.
@@ -28,7 +31,7 @@ const FETCH_TIMEOUT: Duration = Duration::from_secs(300);
 const HOSTS_AT_ONCE: usize = 16;
 /// In a larger cluster more go at once, so that a round still ends within the listeners' lifetime.
 const MOST_TURNS: usize = 16;
-const CLOCK: &str = "echo \"${EPOCHREALTIME:-$(date +%s.%N)}\"\n";
+const CLOCK: &str = include_str!("clock.sh");
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -87,7 +90,7 @@ impl Round<'_> {
                     self.evidence.hosts.insert(host.name.clone(), probed);
                     match listener {
                         Ok(listener) => drop(self.listeners.insert(host.name.clone(), listener)),
-                        Err(reason) => self.evidence.gap("net.port-blocked", &host.name, reason),
+                        Err(reason) => self.evidence.gap(Id::NetPortBlocked, &host.name, reason),
                     }
                 }
                 Err(error) => drop(self.evidence.survey.insert(host.name.clone(), Err(error))),
@@ -101,30 +104,28 @@ impl Round<'_> {
         let lookups = Lookups::new(cluster, host, facts, &self.evidence.unused_label);
         let is_member = cluster.is_etcd_member(host);
         let lifetime = LISTENER_LIFETIME + Duration::from_millis(250) * self.hosts.len() as u32;
-        let script = [
-            format!("section began; {CLOCK}"),
-            lookups.script(),
-            if is_member { etcd::script(facts) } else { String::new() },
-            packages::list_missing(
-                facts.os_family,
-                &facts.os_family.package_names(artifacts::os_packages(cluster, host)),
-            ),
-            listener.start(&host.name, lifetime),
-            format!("section ended; {CLOCK}"),
-        ];
+        let needed = facts.os_family.package_names(artifacts::os_packages(cluster, host));
+        let call = Call::new("run the preflight probes")
+            .section("began")
+            .script(CLOCK)
+            .then(lookups.call())
+            .then((is_member && !facts.has_own_unit("etcd")).then(|| etcd::disk_test(ETCD_DATA_DIR)))
+            .then(packages::list_missing(facts.os_family, &needed))
+            .then(listener.start(&host.name, lifetime))
+            .section("ended")
+            .script(CLOCK);
         let (remote, sent) = (self.fleet.get(&host.name)?, now());
-        let output = run(&*remote, None, &script.concat(), LOOK_TIMEOUT).await?;
-        let (received, sections) = (now(), Sections::parse(&output));
-        let time = |name| sections.get(name).parse::<f64>().ok();
+        let (reply, received) = (remote.probe(call.timeout(LOOK_TIMEOUT)).await?, now());
+        let time = |name| reply.get(name).parse::<f64>().ok();
         let probed = Probed {
             clock_ahead: time("began").zip(time("ended")).map(|(began, ended)| (ended - received, began - sent)),
-            names: lookups.read(&sections),
-            etcd: if is_member { etcd::status(&*remote, facts).await } else { None },
-            synced_writes: etcd::synced_writes(&sections),
-            missing_packages: packages::missing(&sections),
+            names: lookups.read(&reply),
+            etcd: if is_member { etcd::status(&remote, facts).await } else { None },
+            synced_writes: etcd::synced_writes(&reply),
+            missing_packages: packages::missing(&reply),
             package_complaints: None,
         };
-        Ok((probed, listener.started(&sections).map(|()| listener)))
+        Ok((probed, listener.started(&reply).map(|()| listener)))
     }
 
     async fn dial(&mut self) {
@@ -132,7 +133,7 @@ impl Round<'_> {
         let (planner, fleet) = (&planner, self.fleet);
         let walks = self.evidence.read(&self.cluster.hosts).into_iter().map(|(host, facts)| async move {
             let (peers, addresses): (Vec<String>, Vec<String>) = planner.udp_peers(host).into_iter().unzip();
-            let walked = async { paths::walk(&*fleet.get(&host.name)?, planner.paths(host, facts), &addresses).await };
+            let walked = async { paths::walk(&fleet.get(&host.name)?, planner.paths(host, facts), &addresses).await };
             (host.name.clone(), peers, walked.await)
         });
         for (from, peers, walked) in in_turns(walks).await {
@@ -142,7 +143,7 @@ impl Round<'_> {
                     let datagram = |to| Datagram { from: from.clone(), to, arrived: false };
                     self.evidence.datagrams.extend(peers.into_iter().map(datagram));
                 }
-                Err(error) => self.evidence.gap("net.port-blocked", &from, error.message),
+                Err(error) => self.evidence.gap(Id::NetPortBlocked, &from, error.message),
             }
         }
     }
@@ -189,27 +190,27 @@ impl Round<'_> {
         let runs = self.hosts.iter().map(|(host, facts)| async move {
             let listener = this.listeners.get(&host.name).filter(|listener| listener.is_needed());
             let missing = &this.evidence.hosts.get(&host.name)?.missing_packages;
-            let script = listener.map(Listener::stop).unwrap_or_default()
-                + &packages::fetch(this.cluster, facts.os_family, missing);
-            let remote = this.fleet.get(&host.name).ok().filter(|_| !script.is_empty())?;
-            Some((&host.name, listener.is_some(), run(&*remote, None, &script, FETCH_TIMEOUT).await))
+            let fetch = (!missing.is_empty()).then(|| packages::fetch(this.cluster, facts.os_family, missing));
+            let remote = this.fleet.get(&host.name).ok().filter(|_| listener.is_some() || fetch.is_some())?;
+            let call = Call::new("stop listeners and try packages").then(listener.map(Listener::stop)).then(fetch);
+            Some((&host.name, listener.is_some(), remote.probe(call.timeout(FETCH_TIMEOUT)).await))
         });
         for (host, listened, output) in in_turns(runs).await.into_iter().flatten() {
-            let sections = Sections::parse(output.as_deref().unwrap_or_default());
+            let (reply, error) = output.map_or_else(|error| (Reply::default(), Some(error)), |reply| (reply, None));
             if listened {
-                self.settle(host, &sections);
+                self.settle(host, &reply);
             }
             let Some(probed) = self.evidence.hosts.get_mut(host) else { continue };
-            probed.package_complaints = packages::complaints(&sections);
-            if let (Err(error), false) = (&output, probed.missing_packages.is_empty()) {
-                self.evidence.gap("artifact.unavailable", host, &error.message);
+            probed.package_complaints = packages::complaints(&reply);
+            if let (Some(error), false) = (error, probed.missing_packages.is_empty()) {
+                self.evidence.gap(Id::ArtifactUnavailable, host, &error.message);
             }
         }
     }
 
     /// What was sent to a listener counts only if the listener lasted.
-    fn settle(&mut self, host: &String, sections: &Sections) {
-        let (remains, evidence) = (Listener::remains(sections), &mut *self.evidence);
+    fn settle(&mut self, host: &String, reply: &Reply) {
+        let (remains, evidence) = (Listener::remains(reply), &mut *self.evidence);
         evidence.datagrams.retain_mut(|datagram| {
             if datagram.to != *host {
                 return true;
@@ -219,9 +220,9 @@ impl Round<'_> {
         });
         if !remains.was_alive {
             evidence.paths.retain(|path| path.to.as_ref() != Some(host) || !matches!(path.reach, Reach::Refused));
-            evidence.gap("net.port-blocked", host, "the temporary listener ended early, as when two runs overlap");
+            evidence.gap(Id::NetPortBlocked, host, "the temporary listener ended early, as when two runs overlap");
         } else if remains.senders.is_none() && self.listeners[host].udp.is_some() {
-            evidence.gap("net.port-blocked", host, "the temporary UDP listener ended early");
+            evidence.gap(Id::NetPortBlocked, host, "the temporary UDP listener ended early");
         }
     }
 }

@@ -9,10 +9,10 @@ use hickory_resolver::proto::op::{Message, MessageType, OpCode, Query, ResponseC
 use hickory_resolver::proto::rr::{Name, RecordType};
 use serde::{Deserialize, Serialize};
 
-use super::script::{Sections, array, run, variable};
-use crate::remote::{Remote, RemoteError};
+use crate::host::{self, Call, HostClient};
+use crate::remote::RemoteError;
 
-const PORT: u16 = 53;
+pub(super) const PORT: u16 = 53;
 /// The most that a reply without EDNS holds.
 const REPLY_BYTES: usize = 512;
 
@@ -64,33 +64,29 @@ impl Answer {
 /// Puts every question to every server, in at most about two seconds. With `pid_file`, the queries leave
 /// from that process's network namespace.
 pub async fn ask(
-    remote: &dyn Remote,
+    remote: &HostClient,
     pid_file: Option<&str>,
     servers: &[IpAddr],
     questions: &[Question],
 ) -> Result<Vec<Reply>, RemoteError> {
-    let output = run(remote, pid_file, &script(servers, questions), Duration::from_secs(15)).await?;
-    Ok(replies(&Sections::parse(&output), questions))
+    let call = call(servers, PORT, questions).in_network_of(pid_file).timeout(Duration::from_secs(15));
+    Ok(replies(&remote.probe(call).await?, questions))
 }
 
-pub(super) fn script(servers: &[IpAddr], questions: &[Question]) -> String {
-    script_for_port(servers, PORT, questions)
-}
-
-fn script_for_port(servers: &[IpAddr], port: u16, questions: &[Question]) -> String {
+pub(super) fn call(servers: &[IpAddr], port: u16, questions: &[Question]) -> Call {
     let queries = questions.iter().zip(0x4000..=u16::MAX).filter_map(|(question, id)| {
         let mut message = Message::new(id, MessageType::Query, OpCode::Query);
         message.metadata.recursion_desired = true;
         message.add_query(question.query()?);
         Some(message.to_vec().ok()?.iter().map(|byte| format!("\\x{byte:02x}")).collect::<String>())
     });
-    [array("servers", servers), variable("dns_port", port), array("queries", queries), include_str!("dns.sh").into()]
-        .concat()
+    let call = Call::new("query name servers").set_list("servers", servers).set("dns_port", port);
+    call.set_list("queries", queries).script(include_str!("dns.sh"))
 }
 
-pub(super) fn replies(sections: &Sections, questions: &[Question]) -> Vec<Reply> {
+pub(super) fn replies(reply: &host::Reply, questions: &[Question]) -> Vec<Reply> {
     let mut replies = Vec::new();
-    for (server, text) in sections.each("dns") {
+    for (server, text) in reply.each("dns") {
         let Ok(server) = server.parse() else { continue };
         let bytes = BASE64_STANDARD.decode(text.trim()).unwrap_or_default();
         let messages = bytes.chunks(REPLY_BYTES).filter_map(|datagram| Message::from_vec(datagram).ok());
@@ -127,7 +123,6 @@ mod tests {
     use hickory_resolver::proto::rr::{RData, Record};
 
     use super::*;
-    use crate::probe::script::run_here;
 
     #[test]
     fn a_name_with_a_newline_byte_arrives_whole_and_a_lost_query_is_repeated() {
@@ -149,9 +144,9 @@ mod tests {
         });
         // A label of ten letters starts with the byte 0x0a.
         let questions = [Question::a("all-in-one.test"), Question::a("other.test")];
-        let output = run_here(&script_for_port(&[Ipv4Addr::LOCALHOST.into()], port, &questions));
+        let output = call(&[Ipv4Addr::LOCALHOST.into()], port, &questions).run_here();
         let answers: Vec<Answer> =
-            replies(&Sections::parse(&output), &questions).into_iter().map(|r| r.answer).collect();
+            replies(&output, &questions).into_iter().map(|r| r.answer).collect();
         assert_eq!(answers, [Answer::Addresses(vec![[192, 0, 2, 10].into()]), Answer::Addresses(vec![])]);
     }
 }

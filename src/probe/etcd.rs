@@ -4,15 +4,14 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Facts;
-use super::facts::Protocol;
-use super::script::{Sections, variable};
 use crate::cluster::{ETCD_CLIENT_PORT, paths};
+use crate::host::{Call, HostClient, Reply};
+use crate::kube::{items, text_at};
 use crate::kube::etcd::Etcd;
 use crate::kube::http::Tls;
-use crate::kube::{files, items, text_at};
 use crate::pki::Credential;
-use crate::remote::Remote;
+use super::Facts;
+use super::facts::Protocol;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Status {
@@ -45,23 +44,20 @@ pub struct SyncedWrites {
 }
 
 /// The disk test, for a member that has yet to be installed.
-pub(super) fn script(facts: &Facts) -> String {
-    match facts.has_own_unit("etcd") {
-        true => String::new(),
-        false => variable("data", paths::ETCD_DATA_DIR) + include_str!("etcd_disk.sh"),
-    }
+pub(super) fn disk_test(directory: &str) -> Call {
+    Call::new("time synced writes").set("data", directory).script(include_str!("etcd_disk.sh"))
 }
 
 /// `None` where no member of ours is listening.
-pub(super) async fn status(host: &dyn Remote, facts: &Facts) -> Option<Result<Status, String>> {
+pub(super) async fn status(host: &HostClient, facts: &Facts) -> Option<Result<Status, String>> {
     facts.network.listening(Protocol::Tcp, ETCD_CLIENT_PORT).next().filter(|_| facts.has_own_unit("etcd"))?;
     Some(ask(host).await.map_err(|error| format!("{error:#}")))
 }
 
 /// With the member's own client certificate, as preflight reads no CA's key.
-async fn ask(host: &dyn Remote) -> anyhow::Result<Status> {
+async fn ask(host: &HostClient) -> anyhow::Result<Status> {
     let names = ["etcd/ca.crt", "etcd/healthcheck-client.crt", "etcd/healthcheck-client.key"];
-    let mut found = files::read_pki(host, &names).await?;
+    let mut found = host.read_pki(&names).await?;
     let [ca, cert, key] = names.map(|name| found.remove(name).with_context(|| format!("it has no {name}")));
     let client = Credential { cert: cert?.expose().to_owned(), key: key? };
     let etcd = Etcd { host, tls: &Tls::new(ca?.expose(), Some(&client))? };
@@ -83,8 +79,8 @@ async fn ask(host: &dyn Remote) -> anyhow::Result<Status> {
     })
 }
 
-pub(super) fn synced_writes(sections: &Sections) -> Option<Result<SyncedWrites, String>> {
-    let said = sections.find("etcd-disk")?;
+pub(super) fn synced_writes(reply: &Reply) -> Option<Result<SyncedWrites, String>> {
+    let said = reply.find("etcd-disk")?;
     let read = || {
         let count = said.lines().find(|line| line.ends_with("records out"))?.split('+').next()?.parse().ok()?;
         let seconds = said.split_once("copied, ")?.1.split(' ').next()?.parse().ok()?;
@@ -96,16 +92,14 @@ pub(super) fn synced_writes(sections: &Sections) -> Option<Result<SyncedWrites, 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::probe::script::run_here;
 
     #[test]
     fn the_disk_test_leaves_its_folder_as_it_was() {
         let folder = tempfile::tempdir().unwrap();
         let modified = || folder.path().metadata().unwrap().modified().unwrap();
         let before = modified();
-        let data = variable("data", folder.path().join("not/yet").display());
-        let output = run_here(&(data + include_str!("etcd_disk.sh")));
-        assert!(synced_writes(&Sections::parse(&output)).unwrap().unwrap().count > 0, "{output}");
+        let output = disk_test(&folder.path().join("not/yet").display().to_string()).run_here();
+        assert!(synced_writes(&output).unwrap().unwrap().count > 0, "{}", output.get("etcd-disk"));
         assert_eq!((modified(), folder.path().read_dir().unwrap().count()), (before, 0));
     }
 }

@@ -59,7 +59,7 @@ pub struct Probed {
 /// A check that could not be made on a host.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Gap {
-    pub id: String,
+    pub id: Id,
     pub host: String,
     pub reason: String,
 }
@@ -100,7 +100,7 @@ impl Evidence {
         masters
     }
 
-    pub(super) fn gap(&mut self, id: &str, host: &str, reason: impl Into<String>) {
-        self.gaps.push(Gap { id: id.to_owned(), host: host.to_owned(), reason: reason.into() });
+    pub(super) fn gap(&mut self, id: Id, host: &str, reason: impl Into<String>) {
+        self.gaps.push(Gap { id, host: host.to_owned(), reason: reason.into() });
     }
 }

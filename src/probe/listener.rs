@@ -4,10 +4,10 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::facts::Socket;
-use super::script::{Sections, variable};
-use super::tcp::Reach;
+use crate::host::{Call, Reply};
 use crate::secret::nonce;
+use super::facts::Socket;
+use super::tcp::Reach;
 
 const UNIT_PREFIX: &str = "installer-preflight-";
 
@@ -48,41 +48,34 @@ impl Listener {
         !self.tcp.is_empty() || self.udp.is_some()
     }
 
-    pub fn start(&self, host: &str, lifetime: Duration) -> String {
+    pub fn start(&self, host: &str, lifetime: Duration) -> Call {
         let ports: Vec<String> = self.tcp.iter().map(u16::to_string).collect();
-        [
-            self.given(),
-            variable("prefix", UNIT_PREFIX),
-            variable("lifetime", lifetime.as_secs()),
-            variable("host", host),
-            variable("answer", include_str!("listener_answer.sh")),
-            variable("tcp_ports", ports.join(" ")),
-            include_str!("listener_start.sh").to_owned(),
-        ]
-        .concat()
+        let call = self.given("start temporary listeners").set("prefix", UNIT_PREFIX).set("lifetime", lifetime.as_secs());
+        let call = call.set("host", host).set("answer", include_str!("listener_answer.sh"));
+        call.set("tcp_ports", ports.join(" ")).script(include_str!("listener_start.sh"))
     }
 
     /// Fails with the reason why it is not listening.
-    pub fn started(&self, sections: &Sections) -> Result<(), String> {
-        match sections.get("listener") {
+    pub fn started(&self, reply: &Reply) -> Result<(), String> {
+        match reply.get("listener") {
             said if !self.is_needed() || said.lines().last() == Some("up") => Ok(()),
             "" => Err("the temporary listener did not open its ports".to_owned()),
             said => Err(format!("the temporary listener did not start: {said}")),
         }
     }
 
-    pub fn stop(&self) -> String {
-        self.given() + include_str!("listener_stop.sh")
+    pub fn stop(&self) -> Call {
+        self.given("stop temporary listeners").script(include_str!("listener_stop.sh"))
     }
 
-    pub fn remains(sections: &Sections) -> Remains {
+    pub fn remains(reply: &Reply) -> Remains {
         Remains {
-            was_alive: sections.find("alive").is_some(),
-            senders: sections.find("datagrams").map(|text| text.lines().map(str::to_owned).collect()),
+            was_alive: reply.find("alive").is_some(),
+            senders: reply.find("datagrams").map(|text| text.lines().map(str::to_owned).collect()),
         }
     }
 
-    fn given(&self) -> String {
-        variable("unit", &self.unit) + &variable("udp_port", self.udp.map(|port| port.to_string()).unwrap_or_default())
+    fn given(&self, name: &'static str) -> Call {
+        Call::new(name).set("unit", &self.unit).set("udp_port", self.udp.map(|port| port.to_string()).unwrap_or_default())
     }
 }

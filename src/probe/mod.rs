@@ -11,7 +11,6 @@ pub mod names;
 mod packages;
 pub mod paths;
 pub mod pod_network;
-mod script;
 pub mod tcp;
 pub mod workloads;
 

@@ -5,11 +5,12 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use serde::{Deserialize, Serialize};
 
-use super::Facts;
-use super::dns::{self, Answer, Question, Reply};
-use super::paths::neighbours;
-use super::script::{Sections, array};
+use crate::host;
 use crate::cluster::{Cluster, Host, Role};
+use crate::host::Call;
+use super::{Facts, dns};
+use super::dns::{Answer, Question, Reply};
+use super::paths::neighbours;
 
 /// Up to this many hosts, each resolves all the others.
 const FEW_HOSTS: usize = 16;
@@ -101,18 +102,18 @@ impl Lookups {
         }
     }
 
-    pub fn script(&self) -> String {
+    pub fn call(&self) -> Call {
         let lookups =
             self.names.iter().zip(1..).flat_map(|(name, mark)| [name.clone(), Ipv4Addr::from_bits(mark).to_string()]);
-        let system =
-            if self.names.is_empty() { String::new() } else { array("lookups", lookups) + include_str!("names.sh") };
-        if self.questions.is_empty() { system } else { system + &dns::script(&self.servers, &self.questions) }
+        let system = || Call::new("").set_list("lookups", lookups).script(include_str!("names.sh"));
+        let served = || dns::call(&self.servers, dns::PORT, &self.questions);
+        Call::new("resolve names").then((!self.names.is_empty()).then(system)).then((!self.questions.is_empty()).then(served))
     }
 
-    pub fn read(&self, sections: &Sections) -> Names {
+    pub fn read(&self, reply: &host::Reply) -> Names {
         let mut system: BTreeMap<_, _> = self.names.iter().map(|name| (name.clone(), BTreeSet::new())).collect();
         let mut pending = BTreeSet::new();
-        let streams = sections.rows("getent").filter(|row| row.get(1) == Some(&"STREAM"));
+        let streams = reply.rows("getent").filter(|row| row.get(1) == Some(&"STREAM"));
         for address in streams.filter_map(|row| row[0].parse::<IpAddr>().ok()) {
             let marked = match address {
                 IpAddr::V4(mark) => mark.to_bits().checked_sub(1).and_then(|index| self.names.get(index as usize)),
@@ -123,7 +124,7 @@ impl Lookups {
                 None => drop(pending.insert(address)),
             }
         }
-        Names { system, replies: dns::replies(sections, &self.questions) }
+        Names { system, replies: dns::replies(reply, &self.questions) }
     }
 }
 
@@ -135,7 +136,7 @@ mod tests {
     fn each_answer_of_one_getent_goes_to_its_own_name() {
         let lookups = Lookups { names: vec!["gone".into(), "here".into()], servers: Vec::new(), questions: Vec::new() };
         let output = "\x1egetent\n0.0.0.1 STREAM 0.0.0.1\n0.0.0.1 DGRAM\n192.0.2.1 STREAM alias\n192.0.2.1 RAW\n0.0.0.2 STREAM\n";
-        let system = lookups.read(&Sections::parse(output)).system;
+        let system = lookups.read(&host::Reply::of(output)).system;
         assert_eq!((system["gone"].len(), &system["here"]), (0, &BTreeSet::from([[192, 0, 2, 1].into()])));
     }
 }

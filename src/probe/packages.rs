@@ -1,42 +1,35 @@
 //! Which OS packages a host lacks, and whether its package manager can get them.
 
-use super::OsFamily;
-use super::script::{Sections, array, variable};
 use crate::cluster::Cluster;
+use crate::host::{Call, Reply};
+use super::OsFamily;
 
 const MOST_COMPLAINTS: usize = 3;
 
-fn given(family: OsFamily, packages: &[impl AsRef<str>]) -> String {
+fn given(family: OsFamily, packages: &[impl ToString]) -> Call {
     let family = if family == OsFamily::Debian { "debian" } else { "red-hat" };
-    variable("family", family) + &array("packages", packages.iter().map(AsRef::as_ref))
+    Call::new("").set("family", family).set_list("packages", packages.iter().map(ToString::to_string))
 }
 
-pub(super) fn list_missing(family: OsFamily, packages: &[&str]) -> String {
-    if family == OsFamily::Other || packages.is_empty() {
-        return String::new();
-    }
-    given(family, packages) + include_str!("packages_missing.sh")
+pub(super) fn list_missing(family: OsFamily, packages: &[&str]) -> Option<Call> {
+    (family != OsFamily::Other && !packages.is_empty()).then(|| given(family, packages).script(include_str!("packages_missing.sh")))
 }
 
-pub(super) fn missing(sections: &Sections) -> Vec<String> {
-    sections.get("missing").lines().map(str::to_owned).collect()
+pub(super) fn missing(reply: &Reply) -> Vec<String> {
+    reply.get("missing").lines().map(str::to_owned).collect()
 }
 
-pub(super) fn fetch(cluster: &Cluster, family: OsFamily, packages: &[String]) -> String {
-    if packages.is_empty() {
-        return String::new();
-    }
+pub(super) fn fetch(cluster: &Cluster, family: OsFamily, packages: &[String]) -> Call {
     let proxy = &cluster.proxy;
     let no_proxy = Some(proxy.no_proxy.join(",")).filter(|list| !list.is_empty());
     let settings = [("http_proxy", &proxy.http), ("https_proxy", &proxy.https), ("no_proxy", &no_proxy)];
-    let exports =
-        settings.into_iter().filter_map(|(name, value)| Some(format!("export {}", variable(name, value.as_ref()?))));
-    exports.collect::<String>() + &given(family, packages) + include_str!("packages_fetch.sh")
+    let proxy = settings.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value.as_ref()?)));
+    given(family, packages).set_list("proxy", proxy).script(include_str!("packages_fetch.sh"))
 }
 
 /// What the package manager said, where it failed.
-pub(super) fn complaints(sections: &Sections) -> Option<Vec<String>> {
-    let said = sections.find("fetch").filter(|_| sections.find("fetched").is_none())?;
+pub(super) fn complaints(reply: &Reply) -> Option<Vec<String>> {
+    let said = reply.find("fetch").filter(|_| reply.find("fetched").is_none())?;
     let complaints = said
         .lines()
         .filter(|line| ["E:", "W: Failed", "Error", "No match"].iter().any(|start| line.starts_with(start)));
@@ -64,7 +57,7 @@ mod tests {
     fn a_complaint_keeps_the_mirror_but_not_its_password() {
         let output =
             "\x1efetch\nReading package lists...\nE: Failed to fetch http://me:hunter2@mirror.test/a.deb  404\n";
-        assert_eq!(complaints(&Sections::parse(output)).unwrap(), ["E: Failed to fetch http://mirror.test/a.deb 404"]);
-        assert_eq!(complaints(&Sections::parse(&format!("{output}\x1efetched\n"))), None);
+        assert_eq!(complaints(&Reply::of(output)).unwrap(), ["E: Failed to fetch http://mirror.test/a.deb 404"]);
+        assert_eq!(complaints(&Reply::of(&format!("{output}\x1efetched\n"))), None);
     }
 }

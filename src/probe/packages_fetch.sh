@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Given: family and the array packages. Lists, caches and downloads all go to a folder that is then removed.
+# Given: family and the arrays packages and proxy. Lists, caches and downloads all go to a folder that is then removed.
 fetch_with_apt() {
     local apt=(apt-get -q -y -o Debug::NoLocking=1 -o Dir::Cache="$scratch" -o Dir::Log="$scratch"
         -o Acquire::Retries=0 -o Acquire::http::Timeout=8 -o Acquire::Languages=none)
@@ -20,6 +20,7 @@ section fetch
 (
     scratch=$(mktemp -d /var/tmp/installer-preflight.XXXXXX) || exit
     trap 'rm -rf "$scratch"' EXIT
+    for setting in "${proxy[@]}"; do export "${setting?}"; done
     chmod 755 "$scratch"
     if [[ $family == debian ]]; then fetch_with_apt; else fetch_with_dnf; fi
 ) 2>&1 </dev/null && section fetched

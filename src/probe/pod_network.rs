@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use ipnet::Ipv4Net;
 
-use super::script::{Sections, after, run};
-use crate::remote::{Remote, RemoteError};
+use crate::host::{Call, HostClient, Reply, after};
+use crate::remote::RemoteError;
 
 #[derive(Debug, Default)]
 pub struct PodNetwork {
@@ -43,15 +43,15 @@ pub struct Route {
     pub device: String,
 }
 
-pub async fn read(node: &dyn Remote) -> Result<PodNetwork, RemoteError> {
-    Ok(PodNetwork::parse(&run(node, None, include_str!("pod_network.sh"), Duration::from_secs(30)).await?))
+pub async fn read(node: &HostClient) -> Result<PodNetwork, RemoteError> {
+    let call = Call::new("read the pod network").script(include_str!("pod_network.sh"));
+    Ok(PodNetwork::parse(&node.probe(call.timeout(Duration::from_secs(30))).await?))
 }
 
 impl PodNetwork {
-    pub fn parse(output: &str) -> Self {
-        let sections = Sections::parse(output);
+    pub fn parse(reply: &Reply) -> Self {
         let mut devices = BTreeMap::<String, Device>::new();
-        for row in sections.rows("ip").filter(|row| row.len() > 3) {
+        for row in reply.rows("ip").filter(|row| row.len() > 3) {
             let name = row[1].trim_end_matches(':').split('@').next().unwrap_or_default().to_owned();
             if row[2].starts_with('<') {
                 devices.insert(name, device(&row));
@@ -74,11 +74,11 @@ impl PodNetwork {
         let tunnel = |row: Vec<&str>| Some(((*row.first()?).to_owned(), after(&row, "dst")?.parse().ok()?));
         Self {
             devices,
-            routes: sections.rows("routes").filter_map(route).collect(),
-            neighbours: sections.rows("neighbours").filter_map(neighbour).collect(),
-            tunnels: sections.rows("tunnels").filter_map(tunnel).collect(),
-            unforwarded: sections.get("unforwarded").lines().map(str::to_owned).collect(),
-            rules_differ: sections.get("rules loaded") != sections.get("rules now"),
+            routes: reply.rows("routes").filter_map(route).collect(),
+            neighbours: reply.rows("neighbours").filter_map(neighbour).collect(),
+            tunnels: reply.rows("tunnels").filter_map(tunnel).collect(),
+            unforwarded: reply.get("unforwarded").lines().map(str::to_owned).collect(),
+            rules_differ: reply.get("rules loaded") != reply.get("rules now"),
         }
     }
 }

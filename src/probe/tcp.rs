@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::script::{Sections, array, run, variable};
-use crate::remote::{Remote, RemoteError};
+use crate::host::{Call, HostClient, Reply};
+use crate::remote::RemoteError;
 
 /// Reads as plain HTTP, which a TLS server refuses at once. Any reaction shows that the packet arrived.
 pub(super) const GREETING: &str = "GET /installer-preflight";
@@ -73,30 +73,28 @@ impl fmt::Display for Reach {
 
 /// Dials every target at once, and gives the outcomes in the same order. With `pid_file`, the connections
 /// leave from that process's network namespace.
-pub async fn reach(remote: &dyn Remote, pid_file: Option<&str>, targets: &[Target]) -> Result<Vec<Reach>, RemoteError> {
-    reach_after("", remote, pid_file, targets, PATIENCE).await
+pub async fn reach(remote: &HostClient, pid_file: Option<&str>, targets: &[Target]) -> Result<Vec<Reach>, RemoteError> {
+    reach_after(None, remote, pid_file, targets, PATIENCE).await
 }
 
 /// As [`reach`], after running `before` in the same round trip.
 pub(super) async fn reach_after(
-    before: &str,
-    remote: &dyn Remote,
+    before: Option<Call>,
+    remote: &HostClient,
     pid_file: Option<&str>,
     targets: &[Target],
     patience: Duration,
 ) -> Result<Vec<Reach>, RemoteError> {
     let patience = patience + Duration::from_millis(5) * targets.len() as u32;
-    let script = format!("{before}{}", script(targets, patience));
-    let output = run(remote, pid_file, &script, patience + Duration::from_secs(15)).await?;
-    Ok(outcomes(Sections::parse(&output).get("tcp"), targets))
+    let call = Call::new("try TCP ports").then(before).then(call(targets, patience)).in_network_of(pid_file);
+    Ok(outcomes(remote.probe(call.timeout(patience + Duration::from_secs(15))).await?.get("tcp"), targets))
 }
 
-fn script(targets: &[Target], patience: Duration) -> String {
+fn call(targets: &[Target], patience: Duration) -> Call {
     let targets =
         targets.iter().map(|Target { host, port, bytes }| format!("{} {port} {bytes}", host.replace(' ', "_")));
-    let given =
-        [variable("patience", patience.as_secs_f32()), variable("greeting", GREETING), array("targets", targets)];
-    given.concat() + include_str!("tcp.sh")
+    let call = Call::new("").set("patience", patience.as_secs_f32()).set("greeting", GREETING);
+    call.set_list("targets", targets).script(include_str!("tcp.sh"))
 }
 
 fn outcomes(output: &str, targets: &[Target]) -> Vec<Reach> {
@@ -135,7 +133,6 @@ mod tests {
     use std::net::TcpListener;
 
     use super::*;
-    use crate::probe::script::run_here;
 
     #[test]
     fn tells_an_answer_from_silence_and_refusal() {
@@ -150,8 +147,8 @@ mod tests {
             let length = BufReader::new(&stream).read_line(&mut String::new()).unwrap();
             writeln!(stream, "got {length}").unwrap();
         });
-        let output = run_here(&script(&targets, PATIENCE));
+        let output = call(&targets, PATIENCE).run_here();
         let expected = [Reach::Open("got 1448".into()), Reach::Silent, Reach::Open(String::new()), Reach::Refused];
-        assert_eq!(outcomes(Sections::parse(&output).get("tcp"), &targets), expected);
+        assert_eq!(outcomes(output.get("tcp"), &targets), expected);
     }
 }

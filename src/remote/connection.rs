@@ -9,7 +9,7 @@ use russh::{Channel, ChannelId, ChannelOpenFailure, Disconnect, Preferred, Pty, 
 use tokio::sync::{Mutex, mpsc};
 
 use super::Stream;
-use super::duct::{Duct, Remarks};
+use super::channel::{Channel, Remarks};
 use super::settings::Settings;
 use super::transport::Watched;
 use super::trust::{Trust, Verdict};
@@ -97,7 +97,7 @@ impl Connection {
         self.has_had_session.load(Ordering::Relaxed)
     }
 
-    pub async fn exec(self: &Arc<Self>, command: &'static str, terminal: bool) -> Result<Duct, OpenError> {
+    pub async fn exec(self: &Arc<Self>, command: &'static str, terminal: bool) -> Result<Channel, OpenError> {
         let this = self.clone();
         to_the_end(async move {
             let channel = this.explained(this.handle.channel_open_session().await).await?;
@@ -107,17 +107,17 @@ impl Connection {
                 channel.request_pty(false, "dumb", 200, 50, 0, 0, &modes).await.map_err(|_| OpenError::Lost)?;
             }
             channel.exec(true, command).await.map_err(|_| OpenError::Lost)?;
-            Ok(Duct::of_channel(channel))
+            Ok(Channel::of_channel(channel))
         })
         .await
     }
 
     /// Has the server connect onwards.
-    pub async fn forward(self: &Arc<Self>, host: &str, port: u16) -> Result<Duct, OpenError> {
+    pub async fn forward(self: &Arc<Self>, host: &str, port: u16) -> Result<Channel, OpenError> {
         let (this, host) = (self.clone(), host.to_owned());
         to_the_end(async move {
             let opened = this.handle.channel_open_direct_tcpip(host, port.into(), "127.0.0.1", 0).await;
-            this.explained(opened).await.map(Duct::of_channel)
+            this.explained(opened).await.map(Channel::of_channel)
         })
         .await
     }
@@ -141,8 +141,8 @@ impl Connection {
 
 /// An opening that its caller gives up on still finishes, so that the channel gets closed.
 async fn to_the_end(
-    opening: impl Future<Output = Result<Duct, OpenError>> + Send + 'static,
-) -> Result<Duct, OpenError> {
+    opening: impl Future<Output = Result<Channel, OpenError>> + Send + 'static,
+) -> Result<Channel, OpenError> {
     tokio::spawn(opening).await.unwrap_or(Err(OpenError::Lost))
 }
 

@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::duct::Duct;
+use super::channel::Channel;
 use super::pool::{Lease, Seat};
 use super::shell::last_words;
 use super::{ErrorKind, RemoteError};
@@ -58,29 +58,29 @@ impl fmt::Display for Cause {
 
 /// Counts as one of the host's sessions until it is dropped.
 pub struct Relayed {
-    duct: Duct,
+    channel: Channel,
     _seat: Seat,
 }
 
 impl From<Lease> for Relayed {
     fn from(lease: Lease) -> Self {
-        Self { duct: lease.shell.into_duct(), _seat: lease.seat }
+        Self { channel: lease.shell.into_channel(), _seat: lease.seat }
     }
 }
 
 impl AsyncRead for Relayed {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.duct).poll_read(cx, buf)
+        Pin::new(&mut self.channel).poll_read(cx, buf)
     }
 }
 
 impl AsyncWrite for Relayed {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.duct).poll_write(cx, buf)
+        Pin::new(&mut self.channel).poll_write(cx, buf)
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.duct).poll_flush(cx)
+        Pin::new(&mut self.channel).poll_flush(cx)
     }
 
     /// bash cannot half-close a socket, and a full close would lose the reply.

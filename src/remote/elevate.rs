@@ -6,7 +6,7 @@ use std::time::Duration;
 use regex::bytes::Regex;
 use tokio::io::AsyncWriteExt;
 
-use super::duct::Duct;
+use super::channel::Channel;
 use super::prompt::Operator;
 use super::shell::{Reader, Shell, dropped, last_words};
 use super::{ErrorKind, RemoteError, Result};
@@ -55,15 +55,15 @@ impl Sudo {
     }
 
     /// `None` means that something was learnt, and that a new session should be tried.
-    pub async fn elevate(&mut self, duct: Duct, user: &str, operator: &Operator) -> Result<Option<Shell>> {
-        let outcome = self.attempt(duct, user, operator).await;
+    pub async fn elevate(&mut self, channel: Channel, user: &str, operator: &Operator) -> Result<Option<Shell>> {
+        let outcome = self.attempt(channel, user, operator).await;
         self.has_worked |= matches!(outcome, Ok(Some(_)));
         outcome
     }
 
-    async fn attempt(&mut self, mut duct: Duct, user: &str, operator: &Operator) -> Result<Option<Shell>> {
-        let ssh_connection = match listen(&mut duct).await? {
-            Heard::Ready { is_root: true, ssh_connection } => return start(duct, &ssh_connection).await,
+    async fn attempt(&mut self, mut channel: Channel, user: &str, operator: &Operator) -> Result<Option<Shell>> {
+        let ssh_connection = match listen(&mut channel).await? {
+            Heard::Ready { is_root: true, ssh_connection } => return start(channel, &ssh_connection).await,
             Heard::Ready { ssh_connection, .. } => ssh_connection,
             Heard::PasswordPrompt => return Err(no_shell(user, PROMPT)),
             Heard::End(words) if self.has_worked => return Err(faltered(&words)),
@@ -71,19 +71,19 @@ impl Sudo {
         };
         // Without a password, -n keeps PAM from counting a failure against the account.
         let mode = if self.password.is_some() { format!("-S -p {PROMPT}") } else { "-n".to_owned() };
-        duct.write_all(format!("LC_ALL=C exec sudo -H {mode} {GREETER} 2>&1\n").as_bytes()).await.map_err(dropped)?;
-        let mut heard = listen(&mut duct).await?;
+        channel.write_all(format!("LC_ALL=C exec sudo -H {mode} {GREETER} 2>&1\n").as_bytes()).await.map_err(dropped)?;
+        let mut heard = listen(&mut channel).await?;
         if let (Heard::PasswordPrompt, Some(password)) = (&heard, &self.password) {
             // Anything after a line break would be read by the root shell.
             let line = password.expose().split(['\n', '\r']).next().unwrap_or_default();
-            duct.write_all(format!("{line}\n").as_bytes()).await.map_err(dropped)?;
-            heard = listen(&mut duct).await?;
+            channel.write_all(format!("{line}\n").as_bytes()).await.map_err(dropped)?;
+            heard = listen(&mut channel).await?;
         }
         let refused = |message: String, fix: &str| Err(RemoteError::new(ErrorKind::Sudo, message).with_fix(fix));
         let give_password =
             "Set `ssh.sudo_password`, run in a terminal to be asked, or allow the user NOPASSWD in sudoers.";
         match heard {
-            Heard::Ready { is_root: true, .. } => start(duct, &ssh_connection).await,
+            Heard::Ready { is_root: true, .. } => start(channel, &ssh_connection).await,
             Heard::Ready { .. } => {
                 refused(format!("sudo does not make {user} root"), "Remove `runas_default` from sudoers.")
             }
@@ -98,14 +98,14 @@ impl Sudo {
             Heard::End(words)
                 if words.contains("password is required") || words.contains("authentication is required") =>
             {
-                drop(duct);
+                drop(channel);
                 match self.ask(user, operator).await {
                     true => Ok(None),
                     false => refused(format!("sudo needs a password for {user}"), give_password),
                 }
             }
             Heard::PasswordPrompt => {
-                drop(duct);
+                drop(channel);
                 match self.ask(user, operator).await {
                     true => Ok(None),
                     false => refused(format!("sudo refused the password for {user}"), "Correct `ssh.sudo_password`."),
@@ -131,13 +131,13 @@ impl Sudo {
     }
 }
 
-async fn start(duct: Duct, ssh_connection: &str) -> Result<Option<Shell>> {
-    tokio::time::timeout(PATIENCE, Shell::start(duct, ssh_connection)).await.map_err(|_| stuck(""))?.map(Some)
+async fn start(channel: Channel, ssh_connection: &str) -> Result<Option<Shell>> {
+    tokio::time::timeout(PATIENCE, Shell::start(channel, ssh_connection)).await.map_err(|_| stuck(""))?.map(Some)
 }
 
-async fn listen(duct: &mut Duct) -> Result<Heard> {
-    let remarks = duct.remarks.clone();
-    let mut reader = Reader::new(&mut *duct);
+async fn listen(channel: &mut Channel) -> Result<Heard> {
+    let remarks = channel.remarks.clone();
+    let mut reader = Reader::new(&mut *channel);
     let heard = tokio::time::timeout(PATIENCE, reader.until(&GREETING)).await;
     let words = format!("{}\n{}", reader.leftover(), remarks.text());
     match heard.map_err(|_| stuck(&words))? {
@@ -145,7 +145,7 @@ async fn listen(duct: &mut Duct) -> Result<Heard> {
             Some((id, rest)) => Heard::Ready { is_root: id == "0", ssh_connection: rest.trim().to_owned() },
             None => Heard::PasswordPrompt,
         }),
-        Err(_) if duct.has_ended() => Ok(Heard::End(words)),
+        Err(_) if channel.has_ended() => Ok(Heard::End(words)),
         Err(error) => Err(error),
     }
 }

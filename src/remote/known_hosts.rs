@@ -67,17 +67,7 @@ fn covers(patterns: &str, name: &str) -> bool {
 
 /// `*` is any text and `?` any one character.
 pub fn matches(pattern: &str, name: &str) -> bool {
-    let (pattern, name) = (pattern.as_bytes(), name.as_bytes());
-    let (mut p, mut n, mut last_star) = (0, 0, None);
-    while n < name.len() {
-        match (pattern.get(p), last_star) {
-            (Some(b'*'), _) => (p, last_star) = (p + 1, Some((p + 1, n))),
-            (Some(c), _) if *c == b'?' || c.eq_ignore_ascii_case(&name[n]) => (p, n) = (p + 1, n + 1),
-            (_, Some((after, from))) => (p, n, last_star) = (after, from + 1, Some((after, from + 1))),
-            (_, None) => return false,
-        }
-    }
-    pattern[p..].iter().all(|c| *c == b'*')
+    wildmatch::WildMatch::new_case_insensitive(pattern).matches(name)
 }
 
 #[cfg(test)]

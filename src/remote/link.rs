@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::connection::{Connection, HandshakeError, OpenError};
 use super::dial::Cause;
-use super::duct::{Duct, Remarks};
+use super::channel::{Channel, Remarks};
 use super::identity::Keyring;
 use super::prompt::Operator;
 use super::refusal::{failed_handshake, unreachable, was_turned_away, with_banner};
@@ -174,7 +174,7 @@ impl Link {
             Some(command) => {
                 let turn = shared.handshakes.acquire().await;
                 let proxy =
-                    Duct::of_process(Command::new("sh").arg("-c").arg(format!("exec {command}")).kill_on_drop(true))
+                    Channel::of_process(Command::new("sh").arg("-c").arg(format!("exec {command}")).kill_on_drop(true))
                         .map_err(|error| {
                             RemoteError::new(ErrorKind::Connect, format!("cannot run ProxyCommand: {error}"))
                         })?;
@@ -207,7 +207,7 @@ impl Link {
             false => RemoteError { message: format!("jump host {name}: {}", error.message), ..error },
         })?;
         let cause = match timeout(time, bastion.forward(host, port)).await {
-            Ok(Ok(duct)) => return Ok(Box::new(duct)),
+            Ok(Ok(channel)) => return Ok(Box::new(channel)),
             Ok(Err(OpenError::Prohibited)) => {
                 let message = format!("jump host {name} does not allow forwarding to {host} port {port}");
                 return Err(RemoteError::new(ErrorKind::Auth, message)

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use tokio::process::Command;
 
-use super::duct::Duct;
+use super::channel::Channel;
 use super::elevate::GREETER;
 use super::settings::Target;
 use super::{ConnectOptions, ErrorKind, RemoteError, Result};
@@ -35,10 +35,10 @@ fn is_ours(address: &IpAddr) -> bool {
     address.is_loopback() || ours.any(|own| own == *address)
 }
 
-pub fn session(address: IpAddr) -> Result<Duct> {
+pub fn session(address: IpAddr) -> Result<Channel> {
     let mut command = Command::new("sh");
     // A process group of its own, as sshd gives: ending a script must not end the installer.
     command.args(["-c", &format!("exec {GREETER}")]).process_group(0);
-    Duct::of_process(command.env("SSH_CONNECTION", format!("{address} 0 {address} 0")))
+    Channel::of_process(command.env("SSH_CONNECTION", format!("{address} 0 {address} 0")))
         .map_err(|error| RemoteError::new(ErrorKind::Connect, format!("cannot start a shell: {error}")))
 }

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use super::connection::OpenError;
 use super::dial::{Cause, Relayed};
-use super::duct::Duct;
+use super::channel::Channel;
 use super::elevate::{GREETER, Sudo};
 use super::link::{Link, Shared};
 use super::pool::{Pool, Source};
@@ -104,7 +104,7 @@ impl Machine {
         if needs_no_dns && !self.forwarding_is_off.load(Ordering::Relaxed) {
             let connection = self.access.link.connection(&self.access.shared).await?;
             match timeout(time, connection.forward(target, port)).await {
-                Ok(Ok(duct)) => return Ok(Box::new(duct)),
+                Ok(Ok(channel)) => return Ok(Box::new(channel)),
                 Ok(Err(OpenError::Prohibited)) => self.forwarding_is_off.store(true, Ordering::Relaxed),
                 Ok(Err(OpenError::Failed(reason))) => match Cause::of(&reason) {
                     // Such as SELinux denying sshd what it allows a shell.
@@ -163,12 +163,12 @@ impl Access {
     }
 
     /// `None` if the server allows no further session while the `open` ones last.
-    async fn session(&self, terminal: bool, open: &AtomicUsize) -> Result<Option<Duct>> {
+    async fn session(&self, terminal: bool, open: &AtomicUsize) -> Result<Option<Channel>> {
         let (mut retries, mut has_reconnected) = (0, false);
         loop {
             let connection = self.link.connection(&self.shared).await?;
             match connection.exec(GREETER, terminal).await {
-                Ok(duct) => return Ok(Some(duct)),
+                Ok(channel) => return Ok(Some(channel)),
                 // Nothing has run yet, so a connection that died while idle is simply made again.
                 Err(OpenError::Lost) if !has_reconnected => has_reconnected = true,
                 Err(OpenError::Lost) => return Err(dropped(())),
@@ -193,14 +193,14 @@ impl Source for Access {
     async fn start_shell(&self, open: &AtomicUsize) -> Result<Option<Shell>> {
         let mut sudo = self.sudo.lock().await;
         loop {
-            let (duct, user) = match self.local().await? {
+            let (channel, user) = match self.local().await? {
                 Some(address) => (local::session(address)?, local_user()),
                 None => match self.session(sudo.needs_terminal, open).await? {
-                    Some(duct) => (duct, self.link.user().await),
+                    Some(channel) => (channel, self.link.user().await),
                     None => return Ok(None),
                 },
             };
-            if let Some(shell) = sudo.elevate(duct, &user, &self.shared.operator).await? {
+            if let Some(shell) = sudo.elevate(channel, &user, &self.shared.operator).await? {
                 return Ok(Some(shell));
             }
         }

@@ -5,14 +5,13 @@
 
 mod connection;
 mod dial;
-mod duct;
+mod channel;
 mod elevate;
 mod identity;
 mod known_hosts;
 mod link;
 mod local;
 mod login;
-mod lost;
 mod machine;
 mod pool;
 mod prompt;
@@ -23,7 +22,6 @@ mod ssh_config;
 mod transport;
 mod trust;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,11 +30,12 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-pub use prompt::{Prompter, Question};
-
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Host};
 use crate::secret::random;
 use crate::sync::lock;
+
+pub use prompt::{Prompter, Question};
+
 
 /// One host. It connects on first use, and again after a dropped connection.
 #[async_trait]
@@ -171,60 +170,24 @@ pub struct ConnectOptions {
     pub prompter: Option<Prompter>,
 }
 
-/// Every host of a cluster, by name.
-#[derive(Clone, Default)]
-pub struct Fleet {
-    hosts: BTreeMap<String, Arc<dyn Remote>>,
-    shared: Option<Arc<link::Shared>>,
-}
+/// What the connections of one command share, such as the operator's answers.
+#[derive(Clone)]
+pub struct Connector(Arc<link::Shared>);
 
-impl Fleet {
+impl Connector {
+    pub fn new(options: &ConnectOptions) -> Self {
+        Self(Arc::new(link::Shared::new(options)))
+    }
+
     /// Connects to nothing yet.
-    pub fn new(cluster: &Cluster, options: &ConnectOptions) -> Self {
-        let shared = Arc::new(link::Shared::new(options));
-        let hosts = cluster.hosts.iter().map(|host| {
-            let target =
-                settings::Target { name: host.name.clone(), address: host.address, ssh: cluster.ssh_for(host) };
-            Arc::new(machine::Machine::new(target, &shared)) as Arc<dyn Remote>
-        });
-        Self { shared: Some(shared.clone()), ..Self::of(hosts) }
-    }
-
-    pub fn of(remotes: impl IntoIterator<Item = Arc<dyn Remote>>) -> Self {
-        Self { hosts: remotes.into_iter().map(|remote| (remote.host().to_owned(), remote)).collect(), shared: None }
-    }
-
-    /// Takes over the connections that `earlier` has made, so that the operator is asked for no password twice.
-    pub fn reusing(mut self, earlier: &Self) -> Self {
-        self.hosts.extend(earlier.hosts.clone());
-        self
-    }
-
-    /// The same hosts, of which those with an error give it at once and are not tried again.
-    pub fn without<'a>(&self, errors: impl IntoIterator<Item = &'a RemoteError>) -> Self {
-        let mut fleet = self.clone();
-        for error in errors {
-            fleet.hosts.insert(error.host.clone(), Arc::new(lost::Lost(error.clone())));
-        }
-        fleet
+    pub fn remote(&self, cluster: &Cluster, host: &Host) -> Arc<dyn Remote> {
+        let target = settings::Target { name: host.name.clone(), address: host.address, ssh: cluster.ssh_for(host) };
+        Arc::new(machine::Machine::new(target, &self.0))
     }
 
     /// When the operator was last asked for a password or about a host key.
     pub fn last_prompt(&self) -> Option<std::time::Instant> {
-        self.shared.as_ref()?.operator.last_prompt()
-    }
-
-    pub fn get(&self, host: &str) -> Result<Arc<dyn Remote>, RemoteError> {
-        self.hosts.get(host).cloned().ok_or_else(|| RemoteError {
-            host: host.to_owned(),
-            kind: ErrorKind::Connect,
-            message: "it is not in the inventory".to_owned(),
-            fix: None,
-        })
-    }
-
-    pub async fn close(&self) {
-        futures::future::join_all(self.hosts.values().map(|remote| remote.close())).await;
+        self.0.operator.last_prompt()
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use regex::bytes::Regex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use super::duct::Duct;
+use super::channel::Channel;
 use super::{ErrorKind, Input, Output, RemoteError, Result, Script, random};
 use crate::text::quote;
 
@@ -22,7 +22,7 @@ static MARK_LINE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(&format!("(?-u){}:([a-z0-9 ]+)\n", *MARK)).expect("the pattern is valid"));
 
 pub struct Shell {
-    duct: Duct,
+    channel: Channel,
     /// The process group of the shell and its scripts.
     pub group: u32,
 }
@@ -35,26 +35,26 @@ pub enum Relay {
 
 impl Shell {
     /// Starts the loop in a root bash that is waiting for a line.
-    pub async fn start(mut duct: Duct, ssh_connection: &str) -> Result<Self> {
+    pub async fn start(mut channel: Channel, ssh_connection: &str) -> Result<Self> {
         let code = format!("set -- {} {}\n{}", *MARK, quote(ssh_connection), include_str!("serve.sh"));
         let line = code.replace('\\', r"\\").replace('\'', r"\'").replace('\n', r"\n");
-        duct.write_all(format!("eval $'{line}'\n").as_bytes()).await.map_err(dropped)?;
-        let mut reader = Reader::new(&mut duct);
+        channel.write_all(format!("eval $'{line}'\n").as_bytes()).await.map_err(dropped)?;
+        let mut reader = Reader::new(&mut channel);
         let (_, ready) = reader.until(&MARK_LINE).await.unwrap_or_default();
         let group = ready.strip_prefix("ready ").and_then(|group| group.parse().ok()).ok_or_else(|| {
             let message = format!("bash did not start: {}", last_words(&reader.leftover()));
             RemoteError::new(ErrorKind::Connect, message).with_fix("The host needs bash 4.4 or later, and /proc.")
         })?;
-        Ok(Self { duct, group })
+        Ok(Self { channel, group })
     }
 
     pub fn is_ready(&self) -> bool {
-        self.duct.is_quiet()
+        self.channel.is_quiet()
     }
 
     /// After an error, or if the future is dropped, the shell must not be used again.
     pub async fn run(&mut self, script: &Script) -> Result<Output> {
-        let (reader, writer) = tokio::io::split(&mut self.duct);
+        let (reader, writer) = tokio::io::split(&mut self.channel);
         let mut reader = Reader::new(reader);
         // Both at once: a script may write before it has read all its input.
         let reply = async {
@@ -66,20 +66,20 @@ impl Shell {
 
     pub async fn relay(&mut self, host: &str, port: u16, timeout: Duration) -> Result<Relay> {
         let place = format!("{host} {port} {:.3}", timeout.as_secs_f64().max(0.01));
-        self.duct.write_all(format!("dial {} 0\n{place}", place.len()).as_bytes()).await.map_err(dropped)?;
-        let mut reader = Reader::new(&mut self.duct);
+        self.channel.write_all(format!("dial {} 0\n{place}", place.len()).as_bytes()).await.map_err(dropped)?;
+        let mut reader = Reader::new(&mut self.channel);
         let (stdout, mark) = reader.until(&MARK_LINE).await?;
         if mark != "connected" {
             return finish(&mut reader, stdout, &mark).await.map(Relay::Failed);
         }
         let early = reader.pending;
-        self.duct.unread(&early);
+        self.channel.unread(&early);
         Ok(Relay::Connected)
     }
 
     /// The connection that `relay` made.
-    pub fn into_duct(self) -> Duct {
-        self.duct
+    pub fn into_channel(self) -> Channel {
+        self.channel
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::event::{Event, PhaseState, Stamped, phase_of};
+use crate::event::{Event, PhaseState, Stamped};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct PhaseSummary {
@@ -53,7 +53,7 @@ impl Summary {
                     .collect();
             }
             Event::StepStarted { step, .. } | Event::StepChanging { step, .. } => {
-                let Some(index) = position(phase_of(step)) else { return };
+                let Some(index) = position(step.phase()) else { return };
                 let phase = &mut self.phases[index];
                 phase.state = PhaseState::Incomplete;
                 phase.duration_ms = at_ms.saturating_sub(*self.began_ms[index].get_or_insert(*at_ms));

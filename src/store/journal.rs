@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::event;
 use crate::cluster::record::Record;
-use crate::event::{self, Choices, Event, Operation, Stamped};
-use crate::finding::{BadInput, Finding, Location};
+use crate::event::{Choices, Event, Operation, Stamped};
+use crate::finding::{BadInput, Finding, Id, Location};
 
 const JOURNAL: &str = "journal.jsonl";
 
@@ -129,7 +130,7 @@ fn parse(text: &str, path: &Path) -> Result<Vec<Stamped>, BadInput> {
     let version = first.and_then(|line| line["version"].as_u64()).unwrap_or(0);
     if version > u64::from(event::VERSION) {
         return Err(Finding::error(
-            "state.version",
+            Id::StateVersion,
             format!("This journal has format {version}, from a newer installer."),
         )
         .at(Location { file: path.display().to_string(), line: 1 })

@@ -65,5 +65,5 @@ pub(crate) fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
 /// A user's text file, with Unix line ends.
 pub(crate) fn read_text(path: &Path) -> io::Result<String> {
     let text = crate::text::decode(&read_bytes(path)?);
-    Ok(text.ok_or_else(|| io::Error::other(format!("{} is not text", path.display())))?.replace("\r\n", "\n"))
+    Ok(text.map_err(|_| io::Error::other(format!("{} is not UTF-8 text", path.display())))?.replace("\r\n", "\n"))
 }

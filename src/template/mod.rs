@@ -8,7 +8,7 @@ use handlebars::{Handlebars, handlebars_helper};
 use include_dir::{Dir, include_dir};
 use serde_json::Value;
 
-use crate::finding::{BadInput, Finding, Location};
+use crate::finding::{BadInput, Finding, Id, Location};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
 
@@ -31,7 +31,7 @@ handlebars_helper!(WordHelper: |text: str| unit_word(text));
 
 impl Templates {
     pub fn load(site: Option<&Path>) -> Result<Self, BadInput> {
-        let mistake = |message: String| Finding::error("template.invalid", message);
+        let mistake = |message: String| Finding::error(Id::TemplateInvalid, message);
         let mut sources = BTreeMap::new();
         collect(&BUILT_IN, &mut sources);
         if let Some(folder) = site {

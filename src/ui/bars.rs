@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::table::{duration, state_word};
-use crate::event::{Event, Outcome, host_of, phase_of};
+use crate::event::{Event, Outcome, StepId};
 use crate::text::printable;
+use super::table::{duration, state_word};
 
 const MOST_HOSTS: usize = 10;
 
@@ -33,8 +33,8 @@ impl Bars {
             Event::Started { phases, .. } => {
                 for phase in phases {
                     let bar = SCREEN.add(ProgressBar::new(phase.steps as u64));
-                    bar.set_style(style("{prefix:27} {bar:20.cyan/dim} {pos:>3}/{len:<3} {wide_msg}"));
-                    bar.set_prefix(printable(&phase.title));
+                    bar.set_style(style("{prefix:18} {bar:20.cyan/dim} {pos:>3}/{len:<3} {wide_msg}"));
+                    bar.set_prefix(printable(&phase.id));
                     self.phases.insert(phase.id.clone(), bar);
                 }
             }
@@ -45,7 +45,7 @@ impl Bars {
             Event::StepWaiting { step, waiting_for } => self.doing(step, Some(format!(": waiting for {waiting_for}"))),
             Event::StepFinished { step, outcome, .. } => {
                 self.doing(step, None);
-                if let Some(bar) = self.phases.get(phase_of(step)).filter(|_| *outcome != Outcome::NotRun) {
+                if let Some(bar) = self.phases.get(step.phase()).filter(|_| *outcome != Outcome::NotRun) {
                     bar.inc(1);
                 }
             }
@@ -63,8 +63,8 @@ impl Bars {
         let _ = SCREEN.clear();
     }
 
-    fn doing(&mut self, step: &str, detail: Option<String>) {
-        let (host, name) = (host_of(step).unwrap_or_default(), step.split('@').next().unwrap_or(step));
+    fn doing(&mut self, step: &StepId, detail: Option<String>) {
+        let (host, name) = (step.host().unwrap_or_default(), step.group());
         let steps = self.busy.entry(host.to_owned()).or_default();
         match detail {
             Some(detail) => drop(steps.insert(name.to_owned(), detail)),

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use console::style;
 
-use super::Printer;
-use crate::event::{Change, Event, Outcome, group_of, host_of};
+use crate::event::{Change, Event, Outcome};
 use crate::text::{count, list, printable};
+use super::Printer;
 
 /// By the phase's place and the step's name.
 type ByStep = BTreeMap<(usize, String), Vec<Change>>;
@@ -26,13 +26,13 @@ impl Forecast {
                 self.phases = phases.iter().map(|phase| format!("{}/", phase.id)).collect()
             }
             Event::StepFinished { step, outcome, changes, .. } => {
-                let name = group_of(step).to_owned();
+                let name = step.group().to_owned();
                 if *outcome == Outcome::Unknown {
                     *self.unknown.entry(name).or_default() += 1;
                 } else if *outcome == Outcome::WouldChange {
                     let phase = self.phases.iter().position(|phase| name.starts_with(phase)).unwrap_or(0);
                     self.changes
-                        .entry(host_of(step).map(str::to_owned))
+                        .entry(step.host().map(str::to_owned))
                         .or_default()
                         .insert((phase, name), changes.clone());
                 }

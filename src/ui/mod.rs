@@ -1,5 +1,6 @@
 //! The only code that prints. Results go to stdout and progress to stderr.
 
+pub mod log;
 mod bars;
 mod dry_run;
 mod finding;

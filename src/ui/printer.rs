@@ -1,12 +1,12 @@
 //! Text or JSON, with foreign text made harmless.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{ErrorKind, Write, self};
 use std::sync::OnceLock;
 
 use serde::Serialize;
 
 use crate::event::Event;
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::text::printable;
 
 /// Why stdout stopped taking text. A run carries on without it, since stopping halfway would do more harm.
@@ -26,6 +26,12 @@ pub struct Printer {
 }
 
 impl Printer {
+    /// The columns of stdout or stderr, where that is a terminal.
+    pub fn width(of_stderr: bool) -> Option<usize> {
+        let terminal = if of_stderr { console::Term::stderr() } else { console::Term::stdout() };
+        terminal.size_checked().map(|(_, columns)| usize::from(columns).max(40))
+    }
+
     pub fn is_json(&self) -> bool {
         self.format == Format::Json
     }
@@ -60,7 +66,7 @@ impl Printer {
     /// The output that was lost, if any. A reader that has gone away, such as `head`, has lost nothing.
     pub fn lost_output() -> Option<Finding> {
         let error = STDOUT_FAILURE.get().filter(|error| error.kind() != ErrorKind::BrokenPipe)?;
-        let finding = Finding::error("output.unwritable", format!("cannot write to standard output: {error}"));
+        let finding = Finding::error(Id::OutputUnwritable, format!("cannot write to standard output: {error}"));
         Some(
             finding
                 .fix("The output is incomplete. Free some space, or redirect it elsewhere, and run the command again."),
@@ -76,7 +82,7 @@ impl Printer {
     pub fn findings(&self, findings: &[Finding]) {
         for finding in findings {
             match self.format {
-                Format::Text => self.styled(&super::finding::render(finding, false)),
+                Format::Text => self.styled(&super::finding::render(finding, false, Self::width(false))),
                 Format::Json => self.json(&Event::Finding(finding.clone())),
             }
         }
@@ -88,7 +94,7 @@ impl Printer {
             return self.findings(findings);
         }
         for finding in findings {
-            let _ = writeln!(io::stderr(), "{}", super::finding::render(finding, true));
+            let _ = writeln!(io::stderr(), "{}", super::finding::render(finding, true, Self::width(true)));
         }
     }
 

@@ -23,7 +23,7 @@ pub struct RunView {
     forecast: Option<Forecast>,
     /// Errors are kept for the end, where the operator looks.
     errors: Vec<Finding>,
-    last_wait_ms: HashMap<String, u64>,
+    last_wait_ms: HashMap<StepId, u64>,
 }
 
 impl RunView {
@@ -87,8 +87,7 @@ impl RunView {
             Event::PhaseFinished { phase, state, .. }
                 if *state != PhaseState::NotStarted && self.forecast.is_none() =>
             {
-                let title = &self.summary.phases.iter().find(|known| known.phase == *phase)?.title;
-                Some(format!("phase    {title}: {}", state_word(*state)))
+                Some(format!("phase    {phase}: {}", state_word(*state)))
             }
             _ => None,
         }
@@ -114,14 +113,14 @@ impl RunView {
             _ if self.forecast.is_some() && *ok => format!("Dry run: {steps} would change. Nothing was changed."),
             _ if *ok => format!("Done in {time}: {steps} changed."),
             Some(phase) if began && phase.state == PhaseState::Failed => {
-                format!("{} failed after {time}.", phase.title)
+                format!("The phase {} failed after {time}.", phase.phase)
             }
-            Some(phase) if began => format!("Stopped in {} after {time}.", phase.title),
+            Some(phase) if began => format!("Stopped in the phase {} after {time}.", phase.phase),
             _ => format!("Stopped after {time}. Nothing was changed."),
         });
         let paths = [("Evidence:", bundle), ("Report:", report)]
             .map(|(label, path)| (label, path.as_ref().map(|path| path.display().to_string())));
-        for (label, value) in paths.into_iter().chain([("Carry on:", resume.clone())]) {
+        for (label, value) in paths.into_iter().chain([("Resume:", resume.clone())]) {
             value.iter().for_each(|value| printer.text(&format!("{label:<9} {value}")));
         }
     }

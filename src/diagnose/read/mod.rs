@@ -23,16 +23,8 @@ const WINDOW: usize = 2 << 20;
 /// Reads one file. Its path tells whose log it may be.
 pub struct Reader<'a> {
     text: text::Text<'a>,
-    pending: Vec<u8>,
-    /// Known once the first bytes have come.
-    encoding: Option<Encoding>,
-}
-
-#[derive(Clone, Copy)]
-enum Encoding {
-    Utf8,
-    /// As PowerShell's `>` writes.
-    Utf16(fn([u8; 2]) -> u16),
+    pending: String,
+    decoder: encoding_rs::Decoder,
 }
 
 impl<'a> Reader<'a> {
@@ -50,38 +42,31 @@ impl<'a> Reader<'a> {
             }
             _ => Source::Text { hints: hints(path), folder: folder.to_owned() },
         };
-        Self { text: text::Text::new(evidence, source, path, folder), pending: Vec::new(), encoding: None }
+        Self { text: text::Text::new(evidence, source, path, folder), pending: String::new(), decoder: encoding_rs::UTF_8.new_decoder() }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
         for part in bytes.chunks(WINDOW / 4) {
-            self.pending.extend_from_slice(part);
+            self.decode(part, false);
             if self.pending.len() >= WINDOW {
-                self.read_up_to(cut(&self.pending));
+                self.read_up_to(cut(self.pending.as_bytes()));
             }
         }
     }
 
     pub fn finish(mut self) {
+        self.decode(&[], true);
         self.read_up_to(self.pending.len());
         self.text.finish();
     }
 
-    fn read_up_to(&mut self, mut end: usize) {
-        let encoding = *self.encoding.get_or_insert(match self.pending[..] {
-            [0xff, 0xfe, ..] => Encoding::Utf16(u16::from_le_bytes),
-            [0xfe, 0xff, ..] => Encoding::Utf16(u16::from_be_bytes),
-            _ => Encoding::Utf8,
-        });
-        let decoded = match encoding {
-            Encoding::Utf8 => String::from_utf8_lossy(&self.pending[..end]),
-            Encoding::Utf16(unit) => {
-                end -= end % 2;
-                let units: Vec<u16> = self.pending[..end].chunks(2).map(|pair| unit([pair[0], pair[1]])).collect();
-                Cow::Owned(String::from_utf16_lossy(&units))
-            }
-        };
-        self.text.read(&tidy(&decoded));
+    fn decode(&mut self, bytes: &[u8], is_last: bool) {
+        self.pending.reserve(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(WINDOW));
+        let _ = self.decoder.decode_to_string(bytes, &mut self.pending, is_last);
+    }
+
+    fn read_up_to(&mut self, end: usize) {
+        self.text.read(&tidy(&self.pending[..end]));
         self.pending.drain(..end);
     }
 }

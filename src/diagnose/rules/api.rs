@@ -1,10 +1,10 @@
 //! Aggregated APIs that are down.
 
 use crate::diagnose::Evidence;
-use crate::diagnose::lead::{Depth, Lead, Program, Subject, usual};
+use crate::diagnose::lead::{Depth, Lead, Program, Subject};
 use crate::diagnose::log::shorten;
 use crate::diagnose::object::{Fields, Object, may_be_same, title};
-use crate::finding::Severity;
+use crate::finding::{Finding, Id, Severity};
 use crate::text::list;
 
 pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
@@ -17,7 +17,7 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
         let message = format!("the aggregated API {api} is down, so {}", hang(&hanging));
         leads.push(Lead::new(
             Depth::Object,
-            usual(Severity::Error, "api.service-unavailable", message).evidence([shorten(why)]),
+            Finding::error(Id::ApiServiceUnavailable, message).evidence([shorten(why)]),
         ));
     }
     leads
@@ -51,7 +51,7 @@ fn unavailable(evidence: &Evidence, api: &Object, hanging: &[&Object]) -> Option
     };
     let said = shorten(format!("{}: {}", condition.text("/reason"), condition.text("/message")).trim_end_matches(": "));
     let finding =
-        usual(Severity::Error, "api.service-unavailable", format!("APIService {} is down: {why}", api.title()))
+        Finding::error(Id::ApiServiceUnavailable, format!("APIService {} is down: {why}", api.title()))
             .evidence([said])
             .evidence((!hanging.is_empty()).then(|| hang(hanging)))
             .fix(fix);

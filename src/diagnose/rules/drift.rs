@@ -1,16 +1,15 @@
 //! What differs from the inventory, and `apply` would repair.
 
 use crate::diagnose::Evidence;
-use crate::diagnose::lead::{Depth, Lead, usual};
-use crate::event::host_of;
-use crate::finding::Severity;
+use crate::diagnose::lead::{Depth, Lead};
+use crate::finding::{Finding, Id, Severity};
 use crate::text::{count, list};
 
 pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
     let drift = evidence.observations.as_ref().map_or(&[][..], |seen| &seen.drift);
     let message = format!("the cluster differs from the inventory in {}", count(drift.len(), "step"));
-    let finding = usual(Severity::Warning, "cluster.drift", message)
-        .on(drift.iter().filter_map(|it| host_of(&it.step)))
+    let finding = Finding::warning(Id::ClusterDrift, message)
+        .on(drift.iter().filter_map(|it| it.step.host()))
         .evidence(drift.iter().map(|it| format!("{}: {}", it.step, list(&it.changes, 3))));
     Vec::from_iter((!drift.is_empty()).then(|| Lead::new(Depth::Site, finding)))
 }

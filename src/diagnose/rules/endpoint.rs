@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject, merge_alike};
 use crate::diagnose::observations::{Endpoint, Observations};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::text::list;
 
 pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
@@ -27,7 +27,7 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
         };
         let missing = host.backends_down.iter().filter(|(master, _)| is_ready(master)).map(|(master, check)| {
             let finding = Finding::error(
-                "lb.backend-missing",
+                Id::LbBackendMissing,
                 format!("{master} is ready, but the balancer {name} does not reach it"),
             )
             .on([name, master])
@@ -37,7 +37,7 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
         });
         leads.extend(unreachable.into_iter().chain(missing));
     }
-    merge_alike(leads, |finding| finding.message.clone())
+    merge_alike(leads, |lead| lead.finding.message.clone())
 }
 
 fn unreachable(seen: &Observations, endpoint: &Endpoint) -> Option<Lead> {
@@ -48,7 +48,7 @@ fn unreachable(seen: &Observations, endpoint: &Endpoint) -> Option<Lead> {
     let shown = |addresses: &[Ipv4Addr]| list(addresses.iter().map(Ipv4Addr::to_string), 4);
     let is_elsewhere = !expected.is_empty() && !addresses.iter().any(|address| expected.contains(address));
     let finding = if addresses.is_empty() {
-        Finding::error("dns.api-name", format!("the API's name {name} does not resolve"))
+        Finding::error(Id::DnsApiName, format!("the API's name {name} does not resolve"))
             .fix("Add a record that leads to the balancer.")
     } else if is_elsewhere {
         let message = format!(
@@ -56,10 +56,10 @@ fn unreachable(seen: &Observations, endpoint: &Endpoint) -> Option<Lead> {
             shown(addresses),
             shown(&expected)
         );
-        Finding::error("dns.api-name", message).fix(format!("Point {name} at the balancer."))
+        Finding::error(Id::DnsApiName, message).fix(format!("Point {name} at the balancer."))
     } else {
         let finding = Finding::error(
-            "lb.endpoint",
+            Id::LbEndpoint,
             format!("an API server is ready, but it cannot be reached through {name}:{port}"),
         );
         let suspects = balancers.flat_map(|(name, _)| [Subject::Host(name.clone()), Subject::unit(name, "haproxy")]);

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::unit::journal;
 use crate::diagnose::Evidence;
-use crate::diagnose::lead::{Depth, Lead, Subject, usual};
+use crate::diagnose::lead::{Depth, Lead, Subject};
 use crate::diagnose::observations::{Etcd, Host};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Id, Severity};
 use crate::text::list;
+use super::unit::journal;
 
 type Member<'a> = (&'a String, &'a Host, &'a Etcd);
 
@@ -18,7 +18,7 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
 }
 
 fn mismatch(evidence: &Evidence, members: &[Member]) -> Option<Lead> {
-    const ID: &str = "etcd.cluster-id-mismatch";
+    const ID: Id = Id::EtcdClusterIdMismatch;
     let mut by_id: BTreeMap<&str, Vec<&String>> = BTreeMap::new();
     for (name, id) in members.iter().filter_map(|(name, _, etcd)| Some((*name, etcd.cluster_id.as_deref()?))) {
         by_id.entry(id).or_default().push(name);
@@ -38,7 +38,7 @@ fn mismatch(evidence: &Evidence, members: &[Member]) -> Option<Lead> {
         let most = by_id.values().map(|names| weight(names)).max().unwrap_or_default();
         let odd: Vec<&String> = by_id.values().filter(|names| weight(names) < most).flatten().copied().collect();
         match &odd[..] {
-            [] => usual(Severity::Error, ID, "the etcd members belong to different clusters, and neither has a majority"),
+            [] => Finding::error(ID, "the etcd members belong to different clusters, and neither has a majority"),
             _ => Finding::error(ID, format!("etcd on {} runs on another cluster's data", list(&odd, 3)))
                 .on(odd)
                 .fix("Stop etcd there and move /var/lib/etcd aside. If it has been a member before, remove it and add it again."),
@@ -53,7 +53,7 @@ fn mismatch(evidence: &Evidence, members: &[Member]) -> Option<Lead> {
         return Some(Lead::new(Depth::Etcd, finding.fix("Stop etcd on the old cluster's hosts. Our data is sound.")));
     } else {
         logged?;
-        usual(
+        Finding::new(
             Severity::Error,
             ID,
             "etcd refuses a peer from another cluster; not every member gave its id, so it may be one of ours or a stranger",
@@ -64,7 +64,7 @@ fn mismatch(evidence: &Evidence, members: &[Member]) -> Option<Lead> {
 
 fn alarm(members: &[Member]) -> Option<Lead> {
     let (name, _, etcd) = members.iter().find(|(.., etcd)| !etcd.alarms.is_empty())?;
-    let finding = Finding::error("etcd.unhealthy", "etcd has raised an alarm and takes no writes")
+    let finding = Finding::error(Id::EtcdUnhealthy, "etcd has raised an alarm and takes no writes")
         .on([*name])
         .evidence(&etcd.alarms)
         .fix("For NOSPACE, run `installer apply`, with a larger `kubernetes.etcd_flags.quota-backend-bytes` if need be. For CORRUPT, replace the member.");
@@ -81,7 +81,7 @@ fn unhealthy(evidence: &Evidence, members: &[Member]) -> Option<Lead> {
     let (first, _, etcd) = ailing.first()?;
     let why = journal(evidence, first, "etcd")
         .and_then(|log| log.hits.last().map(|hit| hit.quote()).or(log.why().map(str::to_owned)));
-    let finding = Finding::error("etcd.unhealthy", format!("etcd runs on {} without a quorum", list(ailing.iter().map(|member| member.0), 5)))
+    let finding = Finding::error(Id::EtcdUnhealthy, format!("etcd runs on {} without a quorum", list(ailing.iter().map(|member| member.0), 5)))
         .on(ailing.iter().map(|member| member.0))
         .evidence(etcd.health.clone().err())
         .evidence(why)

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
-use super::pod::Pod;
 use crate::diagnose::lead::{Depth, Lead, Subject, from_hit};
 use crate::diagnose::log::{Hit, Log};
 use crate::diagnose::observations::{MemberView, PodView};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::text::list;
+use super::pod::Pod;
 
-pub(super) const ID: &str = "etcd.unreachable-from-pod";
+pub(super) const ID: Id = Id::EtcdUnreachableFromPod;
 
 /// Whether a panic's message is only an older API server's way to give up on etcd.
 pub(super) fn gave_up(message: &str) -> bool {
@@ -140,7 +140,7 @@ pub(super) fn captured_by_wildcard(pod: &Pod) -> Option<Lead> {
         let (name, ndots) = (&member.name, view.ndots);
         format!("with ndots:{ndots}, the pod tries {name}.{domain} before {name}, and the wildcard answers")
     });
-    let finding = Finding::error("dns.wildcard-search-domain", message)
+    let finding = Finding::error(Id::DnsWildcardSearchDomain, message)
         .on([&view.node])
         .evidence([format!("pod {}/{} has: search {}", view.namespace, view.pod, view.search.join(" "))])
         .evidence([format!("a made-up name under {domain} resolves to {address}")])

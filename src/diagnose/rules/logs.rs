@@ -1,11 +1,11 @@
 //! What logs say that no pod, unit or object accounts for.
 
-use super::etcd_client;
 use crate::diagnose::Evidence;
-use crate::diagnose::lead::{Depth, Lead, Program, Subject, from_hit, usual};
+use crate::diagnose::lead::{Depth, Lead, Program, Subject, from_hit};
 use crate::diagnose::log::{Crash, Ending, Hit, Log, Source, times};
 use crate::diagnose::object::{Fields, Form, title};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Id, Severity, Stage};
+use super::etcd_client;
 
 const NO_TRACE: &str = "The stack trace is missing. Diagnose the whole of `kubectl logs --previous`.";
 
@@ -33,18 +33,23 @@ fn is_repeat(a: &Finding, b: &Finding) -> bool {
 }
 
 fn is_told_by(quoted: &Finding, known: &Finding) -> bool {
-    match quoted.id.as_str() {
+    match &quoted.id {
         // The fix names the frame.
-        "pod.panic" => known.id == quoted.id && (known.fix == quoted.fix || quoted.fix == NO_TRACE),
-        "pod.exits" => known.evidence.iter().any(|line| quoted.evidence.contains(line)),
-        "pki.bad-certificate" | "unit.failed" if known.id == quoted.id => !known.hosts.is_empty(),
+        Id::PodPanic => known.id == quoted.id && (known.fix == quoted.fix || quoted.fix == NO_TRACE),
+        Id::PodExits => known.evidence.iter().any(|line| quoted.evidence.contains(line)),
+        Id::PkiBadCertificate | Id::UnitFailed if known.id == quoted.id => !known.hosts.is_empty(),
         // OLM says this of a group whose ServiceAccount is missing.
-        "olm.no-operator-group" => known.id == quoted.id || known.id == "olm.missing-service-account",
-        "pod.image-pull" => {
-            known.id == quoted.id && quoted.message.split(' ').nth(2).is_some_and(|image| known.message.contains(image))
+        Id::OlmNoOperatorGroup => known.id == quoted.id || known.id == Id::OlmMissingServiceAccount,
+        Id::PodImagePull => {
+            known.id == quoted.id && quoted.evidence.iter().filter_map(|line| quoted_image(line)).any(|image| known.message.contains(image))
         }
-        id => known.id == id && crate::diagnose::catalog().iter().any(|entry| entry.id == id),
+        id => known.id == *id && id.stage() == Some(Stage::Diagnosis),
     }
+}
+
+/// The kubelet puts the image's name in quotes.
+fn quoted_image(line: &str) -> Option<&str> {
+    line.split_once("image ")?.1.trim_start_matches(['\\', '"']).split(['\\', '"']).next()
 }
 
 fn of_log(evidence: &Evidence, log: &Log) -> Vec<Lead> {
@@ -62,21 +67,21 @@ fn of_log(evidence: &Evidence, log: &Log) -> Vec<Lead> {
         .is_some_and(|pod| pod.form == Form::Row && pod.value.flag("/status/containerStatuses/0/ready") == Some(true));
     let is_judged = (subject.is_some() && !is_ready_row) || matches!(log.source, Source::Container { .. });
     let counts = |hit: &&Hit| {
-        let is_olm = hit.pattern.id.starts_with("olm.");
+        let is_olm = hit.pattern.id.topic() == "olm";
         let has_own_rule = hit.pattern.id == etcd_client::ID
-            || (hit.pattern.id.starts_with("etcd.") && evidence.observations.is_some());
+            || (hit.pattern.id.topic() == "etcd" && evidence.observations.is_some());
         let is_settled = is_olm && super::olm::all_are_installed(evidence);
         // One stray client's refused handshake is noise, and a registry's certificate is told with its image.
-        let is_pull = |other: &Hit| other.line == hit.line && other.pattern.id == "pod.image-pull";
-        let is_aside = hit.pattern.id == "pki.bad-certificate"
+        let is_pull = |other: &Hit| other.line == hit.line && other.pattern.id == Id::PodImagePull;
+        let is_aside = hit.pattern.id == Id::PkiBadCertificate
             && ((hit.count < 3 && !log.is_near_the_end(hit)) || log.hits.iter().any(is_pull));
         !hit.pattern.is_built_in
             || (!has_own_rule && !is_settled && !is_aside && (!is_judged || !hit.pattern.only_when_failing))
     };
     let mut leads: Vec<Lead> =
         log.standing_hits().filter(counts).map(|hit| of_hit(hit, log).about(subject.clone())).collect();
-    if leads.iter().any(|lead| lead.finding.id == "pki.bad-certificate" && lead.finding.is_error()) {
-        leads.retain(|lead| lead.finding.id != "pki.bad-certificate" || lead.finding.is_error());
+    if leads.iter().any(|lead| lead.finding.id == Id::PkiBadCertificate && lead.finding.is_error()) {
+        leads.retain(|lead| lead.finding.id != Id::PkiBadCertificate || lead.finding.is_error());
     }
     leads.iter_mut().for_each(|lead| lead.finding.hosts.extend(host.map(str::to_owned)));
     let named = || writer.map_or("a program".to_owned(), |pod| format!("pod {}", pod.title()));
@@ -111,7 +116,7 @@ fn of_log(evidence: &Evidence, log: &Log) -> Vec<Lead> {
     }
     if let (Some(line), true) = (log.last_words(), leads.is_empty()) {
         let finding =
-            usual(Severity::Warning, "pod.exits", format!("{program} stopped on a fatal error")).evidence([line]);
+            Finding::warning(Id::PodExits, format!("{program} stopped on a fatal error")).evidence([line]);
         leads.push(
             Lead::new(Depth::Symptom, finding.fix("Act on the quoted line.")).about([Subject::Unnamed(Program::Any)]),
         );
@@ -121,7 +126,7 @@ fn of_log(evidence: &Evidence, log: &Log) -> Vec<Lead> {
 
 fn of_hit(hit: &Hit, log: &Log) -> Lead {
     let mut finding = from_hit(hit);
-    let (depth, about, caused_by) = match hit.pattern.id.split('.').next() {
+    let (depth, about, caused_by) = match Some(hit.pattern.id.topic()) {
         _ if !hit.pattern.is_built_in => (Depth::Site, vec![Subject::Unnamed(Program::Any)], Vec::new()),
         Some("etcd") => (Depth::Etcd, vec![Subject::Etcd], Vec::new()),
         Some("pki") => (Depth::Unit, vec![Subject::Unnamed(Program::Any)], Vec::new()),
@@ -167,7 +172,7 @@ pub(super) fn crashed(crash: &Crash, log: &Log) -> Finding {
         }
         None => NO_TRACE.to_owned(),
     };
-    Finding::new(severity, "pod.panic", message.trim_end_matches(": "))
+    Finding::new(severity, Id::PodPanic, message.trim_end_matches(": "))
         .evidence(crash.caller.iter().map(|caller| format!("called from {caller}")))
         .evidence([times(&format!("the trace is from {}", log.label), crash.count)])
         .fix(fix)

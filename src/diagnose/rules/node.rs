@@ -1,10 +1,10 @@
 //! Nodes that are not Ready or under pressure, and hosts that could not be read.
 
 use crate::diagnose::Evidence;
-use crate::diagnose::lead::{Depth, Lead, Subject, usual};
+use crate::diagnose::lead::{Depth, Lead, Subject};
 use crate::diagnose::log::shorten;
 use crate::diagnose::object::{Fields, Object};
-use crate::finding::Severity;
+use crate::finding::{Finding, Id, Severity};
 use crate::kube::readiness;
 use crate::text::list;
 
@@ -28,7 +28,7 @@ fn under_pressure(node: &Object) -> Option<Lead> {
     let pressures = readiness::pressures(&node.value);
     let kinds = list(pressures.iter().filter_map(|pressure| pressure.split(':').next()), 4);
     let message = format!("node {} reports {kinds}, so it takes no new pods and may evict some", node.name());
-    let finding = usual(Severity::Error, "node.pressure", message).on([node.name()]);
+    let finding = Finding::error(Id::NodePressure, message).on([node.name()]);
     let lead = Lead::new(Depth::Node, finding.evidence(pressures.iter().map(|pressure| shorten(pressure))));
     (!pressures.is_empty()).then(|| lead.about([Subject::Node(node.name().to_owned())]))
 }
@@ -40,7 +40,7 @@ fn not_ready(evidence: &Evidence, why: &str, names: &[&str]) -> Lead {
         _ => format!("nodes {} are not Ready", list(names, 4)),
     };
     let finding =
-        usual(Severity::Error, "node.not-ready", message).on(names.iter().copied().filter(|name| !name.is_empty()));
+        Finding::error(Id::NodeNotReady, message).on(names.iter().copied().filter(|name| !name.is_empty()));
     let (depth, finding) = match why {
         "" => (Depth::Symptom, finding.fix("Diagnose the output of `kubectl describe node`, which says why.")),
         _ if why.contains("cni ") => (

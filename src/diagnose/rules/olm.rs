@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::olm_catalogs::{self, catalog_subject};
-use super::olm_groups;
 use crate::diagnose::Evidence;
-use crate::diagnose::lead::{Depth, Lead, Subject, from_hit, usual};
+use crate::diagnose::lead::{Depth, Lead, Subject, from_hit};
 use crate::diagnose::log::{Hit, Log, Source, shorten};
 use crate::diagnose::object::{Fields, Object, may_be_same};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Id, Severity};
 use crate::text::{count, list};
+use super::{olm_catalogs, olm_groups};
+use super::olm_catalogs::catalog_subject;
 
 const KINDS: [&str; 4] = ["Subscription", "InstallPlan", "ClusterServiceVersion", "OperatorGroup"];
 
@@ -30,7 +30,7 @@ impl<'a> Namespace<'a> {
         self.evidence.of_kind(kind).filter(is_here)
     }
 
-    pub fn complaint(&self, id: &str) -> Option<&Hit> {
+    pub fn complaint(&self, id: Id) -> Option<&Hit> {
         self.complaints.hits.iter().find(|hit| hit.pattern.id == id)
     }
 
@@ -110,7 +110,7 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
 }
 
 fn too_large(namespace: &Namespace) -> Option<Lead> {
-    const ID: &str = "olm.install-plan-too-large";
+    const ID: Id = Id::OlmInstallPlanTooLarge;
     let bare: Vec<&Object> = namespace.all("InstallPlan").filter(|plan| !plan.value.has("/status/phase")).collect();
     let mut logged = namespace.evidence.logs.iter().flat_map(|log| &log.hits).filter(|hit| hit.pattern.id == ID);
     let hit = namespace.complaint(ID).or(logged.next().filter(|_| !bare.is_empty()))?;
@@ -156,16 +156,16 @@ fn unresolved(namespace: &Namespace, subscription: &Object) -> Option<Lead> {
         ),
         _ => (String::new(), None),
     };
-    let finding = usual(
+    let finding = Finding::new(
         Severity::Error,
-        "olm.resolution-failed",
+        Id::OlmResolutionFailed,
         format!("Subscription {} cannot be resolved{detail}", culprit.title()),
     );
     let fix = finding.fix.replace("NAME", if package.is_empty() { "NAME" } else { package });
     let catalogs = namespace.evidence.of_kind("CatalogSource").map(Object::name).chain([source]);
     let suspects = catalogs.filter(|name| !name.is_empty() && (*name == source || why.contains(name)));
     let finding = finding.evidence([shorten(why)]).evidence(known).fix(fix);
-    let lead = match namespace.complaint("olm.catalog-unhealthy") {
+    let lead = match namespace.complaint(Id::OlmCatalogUnhealthy) {
         Some(hit) if namespace.evidence.of_kind("CatalogSource").next().is_none() => {
             Lead::new(Depth::Object, Finding { consequences: vec![finding], ..from_hit(hit) })
         }
@@ -178,7 +178,7 @@ fn unresolved(namespace: &Namespace, subscription: &Object) -> Option<Lead> {
 fn stalled(namespace: &Namespace) -> Option<Lead> {
     let mut objects = namespace.all("InstallPlan").chain(namespace.all("ClusterServiceVersion"));
     if let Some(failed) = objects.find(|object| object.value.text("/status/phase") == "Failed") {
-        let finding = usual(Severity::Error, "olm.stalled", format!("{} {} has failed", failed.kind(), failed.title()));
+        let finding = Finding::error(Id::OlmStalled, format!("{} {} has failed", failed.kind(), failed.title()));
         let finding =
             finding.evidence(complaints(failed).into_iter().take(1).map(shorten)).fix("Act on the quoted line.");
         let pods =
@@ -202,5 +202,5 @@ fn stalled(namespace: &Namespace) -> Option<Lead> {
             silent.title()
         )
     };
-    Some(Lead::new(Depth::Symptom, usual(Severity::Warning, "olm.stalled", message)))
+    Some(Lead::new(Depth::Symptom, Finding::warning(Id::OlmStalled, message)))
 }

@@ -1,10 +1,10 @@
 //! CatalogSources that OLM cannot query.
 
 use crate::diagnose::Evidence;
-use crate::diagnose::lead::{Depth, Lead, Subject, usual};
+use crate::diagnose::lead::{Depth, Lead, Subject};
 use crate::diagnose::log::shorten;
 use crate::diagnose::object::{Fields, Object, may_be_same};
-use crate::finding::Severity;
+use crate::finding::{Finding, Id, Severity};
 
 pub(super) fn catalog_subject(name: &str) -> Subject {
     Subject::Object(format!("CatalogSource {name}"))
@@ -43,7 +43,7 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
         };
         let state = if said.contains("missing") { "does not exist" } else { "is not READY" };
         let message = format!("CatalogSource {} {state}", crate::diagnose::object::title(namespace, name));
-        let finding = usual(Severity::Error, "olm.catalog-unhealthy", message).evidence([said]);
+        let finding = Finding::error(Id::OlmCatalogUnhealthy, message).evidence([said]);
         let fix = finding.fix.replace("NAME", if name.is_empty() { "NAME" } else { name });
         let pods = evidence.of_kind("Pod").filter(serves).map(Subject::pod);
         Lead::new(Depth::Object, finding.fix(fix))

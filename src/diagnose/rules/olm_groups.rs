@@ -1,10 +1,10 @@
 //! A namespace needs exactly one OperatorGroup that OLM can use.
 
-use super::olm::Namespace;
 use crate::diagnose::lead::{Depth, Lead, from_hit};
 use crate::diagnose::object::{Fields, Form, Object, may_be_same};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::text::list;
+use super::olm::Namespace;
 
 pub(super) fn lead(namespace: &Namespace) -> Option<Lead> {
     // A manifest in a report is not a group that exists.
@@ -34,7 +34,7 @@ pub(super) fn silent<'a>(namespace: &Namespace<'a>) -> Option<&'a Object> {
 }
 
 fn several(namespace: &Namespace, groups: &[&Object]) -> Option<Finding> {
-    const ID: &str = "olm.multiple-operator-groups";
+    const ID: Id = Id::OlmMultipleOperatorGroups;
     let complaint = namespace.complaint(ID);
     if groups.len() < 2 || (namespace.name.is_empty() && groups.iter().any(|group| group.name().is_empty())) {
         return complaint.filter(|_| !namespace.evidence.lists_all("OperatorGroup")).map(|hit| Finding {
@@ -53,8 +53,8 @@ fn several(namespace: &Namespace, groups: &[&Object]) -> Option<Finding> {
 }
 
 fn without_account(namespace: &Namespace) -> Option<Finding> {
-    const ID: &str = "olm.missing-service-account";
-    let misleading = namespace.complaint("olm.no-operator-group");
+    const ID: Id = Id::OlmMissingServiceAccount;
+    let misleading = namespace.complaint(Id::OlmNoOperatorGroup);
     let lacks_account = |group: &&Object| {
         let account = group.value.text("/spec/serviceAccountName");
         let is_said = group.condition("OperatorGroupServiceAccount").is_some_and(|missing| missing["status"] == "True");
@@ -79,7 +79,7 @@ fn without_account(namespace: &Namespace) -> Option<Finding> {
 }
 
 fn none(namespace: &Namespace, groups: &[&Object]) -> Option<Finding> {
-    const ID: &str = "olm.no-operator-group";
+    const ID: Id = Id::OlmNoOperatorGroup;
     let (evidence, complaint) = (namespace.evidence, namespace.complaint(ID));
     if let Some(group) = groups.first() {
         let message = format!(

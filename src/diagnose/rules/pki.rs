@@ -7,10 +7,10 @@ use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject, from_hit, merge_alike};
 use crate::diagnose::log::{Hit, Log, Source};
 use crate::diagnose::observations::{Certificate, Host, Observations};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::text::list;
 
-const ID: &str = "pki.bad-certificate";
+const ID: Id = Id::PkiBadCertificate;
 /// Clocks this many seconds apart are as good as equal for certificates.
 const CLOSE_ENOUGH: i64 = 120;
 
@@ -37,7 +37,7 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
         ];
         leads.push(Lead::new(Depth::Site, finding).about(roles.into_iter().flatten()));
     }
-    merge_alike(leads, |finding| finding.message.clone())
+    merge_alike(leads, |lead| lead.finding.message.clone())
 }
 
 fn shown(time: i64) -> String {

@@ -5,13 +5,13 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::{container, etcd_client, pod_start};
 use crate::diagnose::Evidence;
-use crate::diagnose::lead::{Depth, Lead, Program, Subject, merge_alike, usual};
+use crate::diagnose::lead::{Depth, Lead, Program, Subject, merge_alike};
 use crate::diagnose::log::{Log, shorten, times};
 use crate::diagnose::object::{Fields, Form, Object, title};
-use crate::finding::Severity;
+use crate::finding::{Finding, Id, Severity};
 use crate::kube::readiness;
+use super::{container, etcd_client, pod_start};
 
 /// One pod with everything that is known of it.
 pub(super) struct Pod<'a> {
@@ -86,7 +86,7 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
     }
     let mut leads: Vec<Lead> = alike.into_values().map(|(verdict, pods)| with_subject(verdict, &pods)).collect();
     // One wildcard is one fault, however many pods it captures.
-    leads.extend(merge_alike(causes, |finding| finding.fix.clone()));
+    leads.extend(merge_alike(causes, |lead| lead.finding.fix.clone()));
     leads.extend(refused(evidence));
     leads
 }
@@ -177,7 +177,7 @@ fn refused(evidence: &Evidence) -> Vec<Lead> {
         let event =
             || evidence.events_of(workload).pop().filter(|event| lacks_pods && event["reason"] == "FailedCreate");
         let message = format!("{} {} cannot create its pods", workload.kind(), workload.title());
-        let finding = usual(Severity::Error, "pod.not-created", message).evidence([quote(failure.or_else(event)?)]);
+        let finding = Finding::error(Id::PodNotCreated, message).evidence([quote(failure.or_else(event)?)]);
         Some(Lead::new(Depth::Program, finding).about([Subject::pod(workload)]))
     };
     ["Deployment", "DaemonSet", "StatefulSet", "Job"]

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::pod::{Pod, quote};
-use crate::diagnose::lead::{Depth, Lead, Subject, usual};
+use crate::diagnose::lead::{Depth, Lead, Subject};
 use crate::diagnose::log::shorten;
 use crate::diagnose::object::{Fields, Form};
-use crate::finding::Severity;
+use crate::finding::{Finding, Id, Severity};
 use crate::kube::readiness;
+use super::pod::{Pod, quote};
 
 pub(super) fn lead(pod: &Pod) -> Option<Lead> {
     let node = Subject::Node(pod.node().to_owned());
@@ -27,7 +27,7 @@ fn evicted(pod: &Pod) -> Option<Lead> {
             && other.value.flag("/status/containerStatuses/0/ready") == Some(true)
     });
     let severity = if replaced { Severity::Warning } else { Severity::Error };
-    Some(Lead::new(Depth::Program, usual(severity, "pod.evicted", "was evicted").evidence(why)))
+    Some(Lead::new(Depth::Program, Finding::new(severity, Id::PodEvicted, "was evicted").evidence(why)))
 }
 
 fn unschedulable(pod: &Pod) -> Option<Lead> {
@@ -45,7 +45,7 @@ fn unschedulable(pod: &Pod) -> Option<Lead> {
         _ if why.contains("selector") => "Label a node to match the pod's nodeSelector and affinity, or change those.",
         _ => "Change the pod's selector or tolerations, or mend or add a node that fits.",
     };
-    let finding = usual(Severity::Error, "pod.unschedulable", "fits no node").evidence([shorten(why)]).fix(fix);
+    let finding = Finding::error(Id::PodUnschedulable, "fits no node").evidence([shorten(why)]).fix(fix);
     let nodes_are_down = why.contains("node.kubernetes.io/not-ready") || why.contains("node.kubernetes.io/unreachable");
     let nodes = pod.evidence.of_kind("Node").filter(|_| nodes_are_down).map(|node| Subject::Node(node.name().into()));
     Some(Lead::new(Depth::Program, finding).caused_by(nodes))
@@ -57,12 +57,12 @@ fn not_set_up(pod: &Pod) -> Option<Lead> {
     }
     // Volumes come before the sandbox, so an error of the sandbox shows that they were mounted.
     if let Some(event) = pod.event(&["FailedCreatePodSandBox", "NetworkNotReady"], "") {
-        let finding = usual(Severity::Error, "pod.sandbox", "cannot get its sandbox").evidence([quote(event)]);
+        let finding = Finding::error(Id::PodSandbox, "cannot get its sandbox").evidence([quote(event)]);
         return Some(Lead::new(Depth::Program, finding));
     }
     let failed = ["FailedMount", "FailedAttachVolume", "FailedMapVolume"];
     let event = pod.event(&failed, "failed for volume").or(pod.event(&failed, ""))?;
-    let finding = usual(Severity::Error, "pod.mount", "cannot mount a volume").evidence([quote(event)]);
+    let finding = Finding::error(Id::PodMount, "cannot mount a volume").evidence([quote(event)]);
     Some(Lead::new(Depth::Program, finding))
 }
 

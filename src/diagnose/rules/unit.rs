@@ -4,15 +4,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{logs, pki};
 use crate::diagnose::Evidence;
-use crate::diagnose::lead::{Depth, Lead, Subject, merge_alike, usual};
+use crate::diagnose::lead::{Depth, Lead, Subject, merge_alike};
 use crate::diagnose::log::{Log, Source};
 use crate::diagnose::object::regex;
 use crate::diagnose::observations::{Host, Unit};
-use crate::event::host_of;
-use crate::finding::Severity;
+use crate::finding::{Finding, Id, Severity};
 use crate::text::count;
+use super::{logs, pki};
 
 /// A unit that has run for fewer seconds may still be starting, or about to exit again.
 const STARTING: u64 = 20;
@@ -29,16 +28,15 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
     let hosts = evidence.observations.iter().flat_map(|seen| &seen.hosts);
     let leads =
         hosts.flat_map(|(name, host)| host.units.iter().filter_map(move |unit| lead(evidence, name, host, unit)));
-    merge_alike(leads, |finding| {
-        let unit = finding.message.split(' ').next().unwrap_or_default();
-        format!("{unit} {}", DIGITS.replace_all(finding.evidence.first().map_or("", String::as_str), ""))
+    merge_alike(leads, |lead| {
+        let unit = lead.about.iter().find_map(|it| if let Subject::Unit { name, .. } = it { Some(name.clone()) } else { None });
+        (unit, DIGITS.replace_all(lead.finding.evidence.first().map_or("", String::as_str), "").into_owned())
     })
 }
 
 fn lead(evidence: &Evidence, name: &str, host: &Host, unit: &Unit) -> Option<Lead> {
     let mut failures = evidence.observations.iter().flat_map(|seen| &seen.failures);
-    let was_awaited = failures
-        .any(|(step, error)| host_of(step) == Some(name) && (step.contains(&unit.name) || error.contains(&unit.name)));
+    let was_awaited = failures.any(|it| it.step.host() == Some(name) && it.failure.concerns.contains(&Concern::Unit(unit.name.clone())));
     let is_young = unit.seconds_in_state < STARTING;
     let unready =
         host.api_server.as_ref().and_then(|ready| ready.as_ref().err()).filter(|_| unit.name == "kube-apiserver");
@@ -69,7 +67,7 @@ fn lead(evidence: &Evidence, name: &str, host: &Host, unit: &Unit) -> Option<Lea
         }
         _ => format!("Act on the quoted line. `journalctl -u {}` on the host has the rest.", unit.name),
     };
-    let finding = usual(Severity::Error, "unit.failed", format!("{} {state}", unit.name))
+    let finding = Finding::error(Id::UnitFailed, format!("{} {state}", unit.name))
         .on([name])
         .evidence(why.clone())
         .evidence(refusal.map(|hit| hit.quote()))

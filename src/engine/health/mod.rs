@@ -16,20 +16,21 @@ use serde::Serialize;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use self::patience::Patience;
-use self::steps::{Look, Verdict};
-use super::identity;
+use crate::{checks, gather, plan, playbook, probe};
 use crate::artifacts::Artifacts;
 use crate::cluster::Cluster;
 use crate::cluster::record::Record;
 use crate::diagnose::observations::Drift;
 use crate::finding::{BadInput, Finding};
-use crate::gather::{self, Answered, Gathered, Redactor};
-use crate::ops::{Goal, Inputs};
-use crate::plan::{self, Plan};
-use crate::probe::{self, Survey};
-use crate::remote::{ErrorKind, Fleet, RemoteError};
-use crate::{checks, playbook};
+use crate::gather::{Answered, Gathered, Redactor};
+use crate::host::Fleet;
+use crate::ops::{RunContext, Inputs};
+use crate::plan::Plan;
+use crate::probe::Survey;
+use crate::remote::{ErrorKind, RemoteError};
+use self::patience::Patience;
+use self::steps::{Look, Verdict};
+use super::identity;
 
 /// From the start: until when `status` waits for logins, and until when a failing proof is tried again.
 const FOR_LOGINS: Duration = Duration::from_secs(6);
@@ -88,7 +89,7 @@ pub enum Depth {
 pub struct Install {
     inputs: Arc<Inputs>,
     plan: Plan,
-    skips: Vec<String>,
+    skips: Vec<Id>,
 }
 
 impl Install {
@@ -168,7 +169,7 @@ struct Compared {
     parts: Vec<Health>,
     drift: Vec<Drift>,
     answers: Vec<(String, Answered)>,
-    failures: Vec<(String, String)>,
+    failures: Vec<FailedStep>,
     remarks: Vec<Finding>,
 }
 
@@ -182,33 +183,33 @@ async fn compare(install: &Install, fleet: &Fleet, survey: &Arc<Survey>, watch: 
         std::future::pending().await
     };
     let work = async {
-        let goal = &Arc::new(watch.within(goal(install, fleet, survey, stop_waiting.clone())).await??);
+        let ctx = &Arc::new(watch.within(run_context(install, fleet, survey, stop_waiting.clone())).await??);
         let ((api, looks), certificates, snapshots, versions) = tokio::join!(
-            steps::look_at_all(&install.plan, goal, watch),
-            upkeep::certificates(goal, watch),
-            upkeep::snapshots(goal, watch),
-            versions::read(goal, watch),
+            steps::look_at_all(&install.plan, ctx, watch),
+            upkeep::certificates(ctx, watch),
+            upkeep::snapshots(ctx, watch),
+            versions::read(ctx, watch),
         );
         let api = api.err().map(|error| Health::of("api", "", Err(error.context("what needs the API is not checked"))));
         let parts = api.into_iter().chain(parts(&install.plan, &looks, &versions)).chain(certificates).chain(snapshots);
         let seen = install.plan.steps.iter().zip(&looks).filter_map(|(step, look)| Some((step, look.as_ref()?)));
         let drift = seen.filter(|(_, look)| !look.drift.is_empty()).map(|(step, look)| Drift {
-            step: step.name.clone(),
+            step: step.id.clone(),
             changes: look.drift.iter().map(|change| change.summary.clone()).collect(),
         });
-        let of_hosts = checks::apply_skips(checks::of_facts(goal.cluster(), survey), &install.skips);
+        let of_hosts = checks::apply_skips(checks::of_facts(ctx.cluster(), survey), &install.skips);
         Ok(Compared {
             parts: parts.collect(),
             drift: drift.collect(),
             answers: steps::answers(&install.plan, &looks),
-            failures: steps::first_failures(&install.plan, &looks).await,
-            remarks: [of_hosts, goal.take_remarks()].concat(),
+            failures: steps::first_failures(&install.plan, &looks, ctx.cluster()).await,
+            remarks: [of_hosts, ctx.take_remarks()].concat(),
         })
     };
     tokio::select! { compared = work => compared, never = timer => never }
 }
 
-async fn goal(install: &Install, fleet: &Fleet, survey: &Arc<Survey>, stop_waiting: CancellationToken) -> Result<Goal> {
+async fn run_context(install: &Install, fleet: &Fleet, survey: &Arc<Survey>, stop_waiting: CancellationToken) -> Result<RunContext> {
     let cluster = &install.inputs.cluster;
     let masters: Vec<_> = cluster.masters().iter().filter_map(|host| survey.get(&host.name)?.as_ref().ok()).collect();
     anyhow::ensure!(!masters.is_empty(), "no master can be reached");
@@ -216,9 +217,9 @@ async fn goal(install: &Install, fleet: &Fleet, survey: &Arc<Survey>, stop_waiti
     let pki =
         identity::pki(&install.inputs, fleet, survey).await.map_err(|refusal| anyhow::anyhow!(refusal.message))?;
     let artifacts = Arc::new(Artifacts::without_downloads(cluster));
-    let mut goal = Goal::new(install.inputs.clone(), fleet.clone(), survey.clone(), artifacts, pki)?;
-    (goal.only_examines, goal.skips, goal.stop_waiting) = (true, install.skips.clone(), stop_waiting);
-    Ok(goal)
+    let mut ctx = RunContext::new(install.inputs.clone(), fleet.clone(), survey.clone(), artifacts, pki)?;
+    (ctx.options.only_examines, ctx.options.skips, ctx.options.stop_waiting) = (true, install.skips.clone(), stop_waiting);
+    Ok(ctx)
 }
 
 /// One row for each component on each host. Of several steps about the same, the first that is not well speaks.
@@ -229,7 +230,7 @@ fn parts(plan: &Plan, looks: &[Option<Look>], versions: &versions::Versions) -> 
             None | Some(Verdict::OutOfReach) => continue,
             Some(Verdict::Works) => (true, true, ""),
             Some(Verdict::NotChecked(why)) => (true, false, why.as_str()),
-            Some(Verdict::Fails(error)) => (false, true, error.as_str()),
+            Some(Verdict::Fails(error)) => (false, true, error.message.as_str()),
         };
         let component = match steps::component(step) {
             Some(component) => component,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::remote::Fleet;
+use crate::host::Fleet;
 use crate::sync::lock;
 
 /// A pause of this length between two answers means that no more are on their way.

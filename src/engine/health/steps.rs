@@ -8,20 +8,20 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
 use tokio_util::sync::CancellationToken;
 
-use super::Watch;
 use crate::artifacts::NotCached;
-use crate::engine::scheduler::{self, Driver};
-use crate::engine::step::Hosts;
-use crate::event::{Change, Outcome, group_of, phase_of};
+use crate::engine::scheduler::{Driver, self};
+use crate::engine::step::{Hosts, failed_step};
+use crate::event::{Change, Outcome};
 use crate::gather::Answered;
-use crate::ops::{Goal, NotChecked};
+use crate::ops::{RunContext, NotChecked};
 use crate::plan::{Plan, Step};
-use crate::playbook::{OpSpec, Part, Proof};
+use crate::playbook::{OpSpec, Proof};
 use crate::sync::lock;
+use super::Watch;
 
 pub(super) enum Verdict {
     Works,
-    Fails(String),
+    Fails(Failure),
     /// It may well work, and this says why that is not known.
     NotChecked(String),
     /// Its host or the API is down, which is reported once for all such steps.
@@ -35,14 +35,12 @@ pub(super) struct Look {
 
 /// The name under which a step's health is shown. One that runs nothing has none, and can only drift.
 pub(super) fn component(step: &Step) -> Option<String> {
-    let own_name = group_of(&step.name).rsplit('/').next().unwrap_or_default();
+    let own_name = step.id.name();
     let name = match &step.spec.op {
         OpSpec::Service(service) | OpSpec::EtcdMember(service) => component_of_unit(&service.unit),
         OpSpec::CatalogService {} => return Some(format!("catalog/{}", step.service.as_deref()?)),
-        OpSpec::Part(Part::Router) => "router",
-        OpSpec::Part(Part::Registry) => "registry",
-        OpSpec::Part(Part::Console) => "console",
-        OpSpec::Part(Part::Olm) => "olm",
+        OpSpec::AddOn(name) => name,
+        OpSpec::Olm {} => "olm",
         OpSpec::Prove(Proof::NodeReady) => "node",
         OpSpec::Prove(Proof::ClusterDns) => "coredns",
         OpSpec::Prove(Proof::CatalogSources) => "catalog-sources",
@@ -64,15 +62,15 @@ pub(super) fn component_of_unit(unit: &str) -> &str {
 fn is_redundant(step: &Step) -> bool {
     match step.spec.op {
         OpSpec::Preamble(_) | OpSpec::Prove(Proof::Services) => true,
-        OpSpec::Prove(Proof::Endpoint) => phase_of(&step.name) == "node-join",
+        OpSpec::Prove(Proof::Endpoint) => step.id.phase() == "node-join",
         _ => false,
     }
 }
 
 /// Whether the API serves objects, and one look for each of the plan's steps that is not redundant.
-pub(super) async fn look_at_all(plan: &Plan, goal: &Arc<Goal>, watch: &Watch<'_>) -> (Result<()>, Vec<Option<Look>>) {
+pub(super) async fn look_at_all(plan: &Plan, ctx: &Arc<RunContext>, watch: &Watch<'_>) -> (Result<()>, Vec<Option<Look>>) {
     let api = async {
-        let answer = watch.within(goal.api.get("/api/v1/namespaces/default")).await;
+        let answer = watch.within(ctx.api.get("/api/v1/namespaces/default")).await;
         answer.and_then(|answer| answer).map(drop).map_err(|error| format!("{error:#}"))
     };
     let api = &api.shared();
@@ -80,27 +78,27 @@ pub(super) async fn look_at_all(plan: &Plan, goal: &Arc<Goal>, watch: &Watch<'_>
         if is_redundant(step) {
             return None;
         }
-        let is_unread = step.host.as_ref().is_some_and(|host| !goal.survey.get(host).is_some_and(Result::is_ok));
+        let is_unread = step.host.as_ref().is_some_and(|host| !ctx.survey.get(host).is_some_and(Result::is_ok));
         Some(match is_unread || (step.spec.op.needs_api() && api.clone().await.is_err()) {
             true => Look { drift: Vec::new(), verdict: Verdict::OutOfReach },
-            false => look(step, goal, watch).await,
+            false => look(step, ctx, watch).await,
         })
     });
     let (api, looks) = tokio::join!(api.clone(), join_all(looks));
     (api.map_err(|error| anyhow!(error)), looks)
 }
 
-async fn look(step: &Step, goal: &Arc<Goal>, watch: &Watch<'_>) -> Look {
+async fn look(step: &Step, ctx: &Arc<RunContext>, watch: &Watch<'_>) -> Look {
     let (mut drift, waiting_for) = (Vec::new(), Arc::new(Mutex::new(None)));
     let told = waiting_for.clone();
     let work = async {
-        let mut op = goal.op(step, Arc::new(move |reason| *lock(&told) = Some(reason)))?;
+        let mut op = ctx.op(step, Arc::new(move |reason| *lock(&told) = Some(reason)))?;
         drift = op.observe().await?;
         match &step.spec.op {
             OpSpec::Service(service) | OpSpec::EtcdMember(service) => loop {
                 match op.healthy().await.with_context(|| format!("{}.service", service.unit)) {
                     // A busy host may miss one probe. A unit that has none would pass between two crashes.
-                    Err(error) if service.ready.is_some() && !goal.stop_waiting.is_cancelled() => {
+                    Err(error) if service.ready.is_some() && !ctx.options.stop_waiting.is_cancelled() => {
                         *lock(&waiting_for) = Some(format!("{error:#}"));
                         tokio::time::sleep(Duration::from_millis(500)).await;
                     }
@@ -113,9 +111,9 @@ async fn look(step: &Step, goal: &Arc<Goal>, watch: &Watch<'_>) -> Look {
     let verdict = match watch.within(work).await {
         Ok(Ok(())) => Verdict::Works,
         Ok(Err(error)) if error.is::<NotChecked>() || error.is::<NotCached>() => Verdict::NotChecked(error.to_string()),
-        Ok(Err(error)) => Verdict::Fails(format!("{error:#}")),
+        Ok(Err(error)) => Verdict::Fails(failure_of(&error)),
         Err(late) => {
-            Verdict::Fails(lock(&waiting_for).take().map_or(late.to_string(), |it| format!("waited for {it}")))
+            Verdict::Fails(Failure::new(lock(&waiting_for).take().map_or(late.to_string(), |it| format!("waited for {it}"))))
         }
     };
     Look { drift, verdict }
@@ -136,7 +134,7 @@ pub(super) fn answers(plan: &Plan, looks: &[Option<Look>]) -> Vec<(String, Answe
 }
 
 /// The failures that no earlier step accounts for, each with its error. A run would have met just these.
-pub(super) async fn first_failures(plan: &Plan, looks: &[Option<Look>]) -> Vec<(String, String)> {
+pub(super) async fn first_failures(plan: &Plan, looks: &[Option<Look>], cluster: &Cluster) -> Vec<FailedStep> {
     struct Replay<'a>(&'a [Option<Look>]);
 
     impl Driver for Replay<'_> {
@@ -151,7 +149,7 @@ pub(super) async fn first_failures(plan: &Plan, looks: &[Option<Look>]) -> Vec<(
 
     let outcomes = scheduler::run(plan, &vec![None; looks.len()], &mut Replay(looks), &CancellationToken::new()).await;
     let failure = |((step, look), outcome): ((&Step, &Option<Look>), Outcome)| match &look.as_ref()?.verdict {
-        Verdict::Fails(error) if outcome == Outcome::Failed => Some((step.name.clone(), error.clone())),
+        Verdict::Fails(error) if outcome == Outcome::Failed => Some(failed_step(step, error.clone(), cluster)),
         _ => None,
     };
     plan.steps.iter().zip(looks).zip(outcomes).filter_map(failure).collect()

@@ -6,27 +6,27 @@ use anyhow::{Context, Result, ensure};
 use futures::future::join_all;
 use time::OffsetDateTime;
 
-use super::{Health, Watch};
-use crate::cluster::paths::STATE_DIR;
+use crate::cluster::paths::{SNAPSHOT_DIR, STATE_DIR};
 use crate::engine::certificates;
-use crate::ops::Goal;
-use crate::remote::Script;
+use crate::host::{Call, stamp_of};
+use crate::ops::RunContext;
 use crate::text::count;
+use super::{Health, Watch};
 
 /// As for `installer certs check`.
 const LEAST_DAYS: i64 = 30;
 const HOUR: u64 = 3600;
 
-pub(super) async fn certificates(goal: &Goal, watch: &Watch<'_>) -> Vec<Health> {
+pub(super) async fn certificates(ctx: &RunContext, watch: &Watch<'_>) -> Vec<Health> {
     let now = OffsetDateTime::now_utc().unix_timestamp();
     let mut rows = Vec::new();
-    for (host, facts) in goal.survey.iter().filter_map(|(host, facts)| Some((host, facts.as_ref().ok()?))) {
+    for (host, facts) in ctx.survey.iter().filter_map(|(host, facts)| Some((host, facts.as_ref().ok()?))) {
         let held = facts.certificates.iter().filter(|(_, certificate)| certificate.is_readable());
         let ends = held.map(|(name, certificate)| (certificate.not_after - now, name.clone()));
         rows.extend(ends.min().map(|first| Health::of("certificates", host, expiry(first))));
     }
     // Where the API is down, its own row says so.
-    let in_secrets = watch.within(certificates::in_secrets(goal.cluster(), &goal.fleet)).await;
+    let in_secrets = watch.within(certificates::in_secrets(ctx.cluster(), &ctx.fleet)).await;
     let ends = in_secrets.into_iter().flatten().flatten().map(|it| (it.expires.unix_timestamp() - now, it.name));
     rows.extend(ends.min().map(|first| Health::of("certificates", "(Secrets)", expiry(first))));
     rows
@@ -39,27 +39,22 @@ fn expiry((seconds_left, name): (i64, String)) -> Result<String> {
     Ok(format!("the first expires in {days} days"))
 }
 
-pub(super) async fn snapshots(goal: &Goal, watch: &Watch<'_>) -> Vec<Health> {
-    let every = Duration::from_secs(u64::from(goal.cluster().snapshots.every_hours.get()).min(24) * HOUR);
-    let members = goal.etcd.iter().filter(|(host, _)| goal.survey.get(host).is_some_and(Result::is_ok));
+pub(super) async fn snapshots(ctx: &RunContext, watch: &Watch<'_>) -> Vec<Health> {
+    let every = Duration::from_secs(u64::from(ctx.cluster().snapshots.every_hours.get()).min(24) * HOUR);
+    let members = ctx.topology.etcd.iter().filter(|(host, _)| ctx.survey.get(host).is_some_and(Result::is_ok));
     let rows = members.map(|(host, _)| async move {
-        let ages = watch.within(snapshot_ages(goal, host)).await.and_then(|ages| ages);
+        let ages = watch.within(snapshot_ages(ctx, host)).await.and_then(|ages| ages);
         Health::of("snapshots", host, ages.and_then(|(newest, scheduled)| recent(newest, scheduled, every)))
     });
     join_all(rows).await
 }
 
 /// The age of the newest scheduled snapshot, and that of the schedule, by the host's own clock.
-async fn snapshot_ages(goal: &Goal, host: &str) -> Result<(Option<Duration>, Option<Duration>)> {
-    let stamp = format!("{STATE_DIR}/services/etcd-snapshot.timer");
-    let script = format!("printf '%(%s)T\\n' -1; stat -c '%Y %n' {stamp} /var/lib/etcd-snapshots/scheduled-*.db");
-    let output = goal.fleet.get(host)?.run(Script::new(script)).await?.text();
-    let now: u64 = output.lines().next().and_then(|line| line.parse().ok()).context("the host's clock was not read")?;
-    let ages = |of_stamp: bool| {
-        let files = output.lines().filter_map(|line| line.split_once(' ')).filter(|(_, it)| (*it == stamp) == of_stamp);
-        files.filter_map(|(time, _)| Some(Duration::from_secs(now.saturating_sub(time.parse().ok()?)))).min()
-    };
-    Ok((ages(false), ages(true)))
+async fn snapshot_ages(ctx: &RunContext, host: &str) -> Result<(Option<Duration>, Option<Duration>)> {
+    let (stamp, host) = (stamp_of("etcd-snapshot.timer"), ctx.fleet.get(host)?);
+    let mut ages = host.list(&[stamp.rsplit_once('/').unwrap_or_default(), (SNAPSHOT_DIR, "scheduled-*.db")]).await?;
+    let scheduled = ages.remove(&stamp);
+    Ok((ages.into_values().min(), scheduled))
 }
 
 /// One snapshot may be missed, as when the host was down at its minute.

@@ -14,11 +14,12 @@ use tokio_util::sync::CancellationToken;
 use crate::artifacts::Artifacts;
 use crate::cluster::Cluster;
 use crate::event::Outcome;
-use crate::ops::{Goal, Inputs};
+use crate::host::{Call, Fleet, HostClient};
+use crate::ops::{RunContext, Inputs};
 use crate::pki::Pki;
 use crate::playbook::Playbook;
 use crate::probe::Facts;
-use crate::remote::{ErrorKind, Fleet, Output, Remote, RemoteError, Script, Stream};
+use crate::remote::{ErrorKind, Output, RemoteError, Stream};
 
 const PLAYBOOK: &str = r#"
 id = "sim"
@@ -110,14 +111,14 @@ async fn apply(root: &Path, pki: &Pki, verbosity: u8, killed_at: usize) -> Vec<O
     let fleet = Fleet::of(cluster.hosts.iter().map(|host| {
         FOLDERS.iter().for_each(|(_, own)| std::fs::create_dir_all(root.join(&host.name).join(own)).unwrap());
         Arc::new(FolderHost { name: host.name.clone(), root: root.join(&host.name), killed: killed.clone() })
-            as Arc<dyn Remote>
+            as HostClient
     }));
     let survey = cluster.hosts.iter().map(|host| (host.name.clone(), Ok(Facts::default()))).collect();
     let artifacts = Artifacts::new(&cluster, Arc::new(drop));
     let inputs = Inputs::read(cluster).unwrap();
     let plan =
         crate::plan::compile(&inputs.cluster, &[Playbook::parse("sim", PLAYBOOK).unwrap()], &inputs.templates).unwrap();
-    let goal = Goal::new(Arc::new(inputs), fleet, Arc::new(survey), Arc::new(artifacts), pki.clone()).unwrap();
+    let ctx = RunContext::new(Arc::new(inputs), fleet, Arc::new(survey), Arc::new(artifacts), pki.clone()).unwrap();
     let (mut seen, stop) = (0, killed.clone());
     let sink = move |_: &_| {
         seen += 1;
@@ -125,7 +126,7 @@ async fn apply(root: &Path, pki: &Pki, verbosity: u8, killed_at: usize) -> Vec<O
             killed.cancel();
         }
     };
-    super::run_until(&Arc::new(plan), Arc::new(Arc::new(goal)), Box::new(sink), stop).await
+    super::run_until(&Arc::new(plan), Arc::new(Arc::new(ctx)), Box::new(sink), stop).await
 }
 
 fn state(root: &Path) -> BTreeMap<String, String> {

@@ -62,11 +62,7 @@ impl Known {
 
 fn spellings(text: &str) -> [String; 4] {
     let json = Value::from(text).to_string();
-    let in_url = text.bytes().map(|byte| match byte {
-        b'-' | b'.' | b'_' | b'~' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    });
-    [text.to_owned(), json[1..json.len() - 1].to_owned(), BASE64_STANDARD_NO_PAD.encode(text), in_url.collect()]
+    [text.to_owned(), json[1..json.len() - 1].to_owned(), BASE64_STANDARD_NO_PAD.encode(text), crate::text::url_escape(text)]
 }
 
 #[cfg(test)]

@@ -17,7 +17,6 @@ timeout 2 dmesg --syslog 2>&1 | grep -E '^dmesg:|oom-kill:.*kubepods' | tail -n 
 # The kubelet keeps /var/log/pods/NAMESPACE_POD_UID/CONTAINER/ATTEMPT.log. The newest attempts come first.
 shopt -s nullglob
 folders=(/var/log/pods/*/*/)
-((${#folders[@]} && budget)) || exit 0
 while IFS= read -r folder; do
   mapfile -t attempts < <(for file in "$folder"*.log; do echo "${file##*/}"; done | sort -rn | head -n 2)
   suffix=log
@@ -33,4 +32,4 @@ while IFS= read -r folder; do
     size=$(stat -L -c %s -- "$folder$attempt" 2>/dev/null)
     budget=$((budget - (${size:-0} < most ? ${size:-0} : most)))
   done
-done < <(ls -dt -- "${folders[@]}")
+done < <( ((${#folders[@]} && budget)) && ls -dt -- "${folders[@]}")

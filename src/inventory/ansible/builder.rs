@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::data::Data;
-use super::limits;
-use super::model::{ALL, Group, Host, Inventory, UNGROUPED, Variable};
-use super::pattern::{self, Mistake};
-use crate::finding::{Finding, Location};
+use crate::finding::{Finding, Id, Location};
 use crate::inventory::draft::excerpt;
+use super::{limits, pattern};
+use super::data::Data;
+use super::model::{ALL, Group, Host, Inventory, UNGROUPED, Variable};
+use super::pattern::Mistake;
 
 pub struct Builder {
     pub inventory: Inventory,
@@ -21,7 +21,7 @@ pub struct Builder {
 }
 
 pub fn syntax_error(message: impl Into<String>, at: &Location, fix: impl Into<String>) -> Box<Finding> {
-    Finding::error("inventory.syntax", message).at(at.clone()).fix(fix).into()
+    Finding::error(Id::InventorySyntax, message).at(at.clone()).fix(fix).into()
 }
 
 pub fn is_variable_name(name: &str) -> bool {
@@ -36,7 +36,7 @@ impl Builder {
         Self { inventory, findings: Vec::new(), assignments: 0, conflicts: HashMap::new() }
     }
 
-    pub fn warn(&mut self, id: &str, message: impl Into<String>, at: &Location, fix: impl Into<String>) {
+    pub fn warn(&mut self, id: Id, message: impl Into<String>, at: &Location, fix: impl Into<String>) {
         self.findings.push(Finding::warning(id, message).at(at.clone()).fix(fix));
     }
 
@@ -68,7 +68,7 @@ impl Builder {
         })?;
         if names.is_empty() {
             let message = format!("`{}` stands for no host: its range runs backwards", excerpt(pattern));
-            self.warn("inventory.empty-range", message, at, "Put the smaller number first.");
+            self.warn(Id::InventoryEmptyRange, message, at, "Put the smaller number first.");
         }
         self.assignments += names.len() * (1 + variables.len());
         if self.assignments > limits::ASSIGNMENTS {
@@ -98,7 +98,7 @@ impl Builder {
         if let Some((index, _, host)) = self.inventory.hosts.get_full(&name) {
             if port.is_some() && port.as_ref() != host.scope.inline.get("ansible_port").map(|port| &port.value) {
                 let message = "Ansible ignores this port, because the host was named before";
-                self.warn("inventory.conflict", message, at, "Give the port where the host is first named.");
+                self.warn(Id::InventoryConflict, message, at, "Give the port where the host is first named.");
             }
             return index;
         }
@@ -123,7 +123,7 @@ impl Builder {
         if index == self.findings.len() {
             let message = format!("`{}` gets another value here, and the earlier one is lost", excerpt(name));
             let fix = "Set it once. Ansible keeps the last value, whichever section it is in.";
-            self.warn("inventory.conflict", message, &later.at, fix);
+            self.warn(Id::InventoryConflict, message, &later.at, fix);
         }
         let finding = &mut self.findings[index];
         finding.hosts.extend(host.map(|host| self.inventory.host_name(host).to_owned()));

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::builder::{Builder, is_variable_name, syntax_error};
-use super::data::Data;
-use super::literal;
-use super::model::{UNGROUPED, Variable};
-use crate::finding::{Finding, Location};
+use crate::finding::{Finding, Id, Location};
 use crate::inventory::draft::excerpt;
 use crate::inventory::file::TextFile;
 use crate::text::closest;
+use super::literal;
+use super::builder::{Builder, is_variable_name, syntax_error};
+use super::data::Data;
+use super::model::{UNGROUPED, Variable};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
@@ -44,7 +44,7 @@ pub fn read(file: &TextFile, from_vault: bool, builder: &mut Builder) -> Result<
         }
         let blank = Variable { value: Data::Null, at: Arc::new(file.at(index + 1)), from_vault };
         match reader.line(line, &blank) {
-            Err(finding) if finding.id == "inventory.limit" => return Err(finding),
+            Err(finding) if finding.id == Id::InventoryLimit => return Err(finding),
             result => reader.builder.findings.extend(result.err().map(|finding| *finding)),
         }
     }
@@ -149,11 +149,11 @@ impl Reader<'_> {
         let has_comment = text.starts_with('#') || [" #", "\t#", " ; "].iter().any(|mark| text.contains(mark));
         if !is_variable_name(name) {
             let message = "Ansible takes this line for a variable, but what comes before its `=` is no name";
-            self.builder.warn("inventory.wrapped-line", message, &blank.at, "Join it to the line above.");
+            self.builder.warn(Id::InventoryWrappedLine, message, &blank.at, "Join it to the line above.");
         } else if has_comment && typed.is_none() {
             let message = format!("Ansible takes the comment on this line as part of the value of `{}`", excerpt(name));
             let fix = "Move the comment to a line of its own, or put the value in quotes.";
-            self.builder.warn("inventory.comment-in-value", message, &blank.at, fix);
+            self.builder.warn(Id::InventoryCommentInValue, message, &blank.at, fix);
         }
         let value = typed.unwrap_or_else(|| Data::text(text));
         self.builder.set_for_group(self.group, name, Variable { value, ..blank.clone() });
@@ -183,7 +183,7 @@ impl Reader<'_> {
         };
         if pattern.contains('=') {
             let fix = "Join it to the host's line, or move it under `[group:vars]`.";
-            self.builder.warn("inventory.wrapped-line", "Ansible takes this assignment for a host's name", at, fix);
+            self.builder.warn(Id::InventoryWrappedLine, "Ansible takes this assignment for a host's name", at, fix);
         }
         self.builder.add_hosts(self.group, pattern, &variables, at)
     }

@@ -1,6 +1,6 @@
 //! Bounds on the work that an inventory can ask for. `docs/ansible.md` states them.
 
-use crate::finding::{Finding, Location};
+use crate::finding::{Finding, Id, Location};
 
 pub const HOSTS: usize = 50_000;
 pub const GROUPS: usize = 10_000;
@@ -19,5 +19,5 @@ pub const JINJA_STEPS: u64 = 3_000_000;
 
 pub fn exceeded(what: String, at: impl Into<Option<Location>>) -> Box<Finding> {
     let fix = "Look for a mistake here. The limits are listed in docs/ansible.md.";
-    Finding::error("inventory.limit", what).at(at).fix(fix).into()
+    Finding::error(Id::InventoryLimit, what).at(at).fix(fix).into()
 }

@@ -17,7 +17,6 @@ mod translate;
 mod tree;
 mod vault;
 mod yaml;
-mod yaml_leniency;
 mod yaml_scalar;
 
 use serde_json::Value;

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::builder::{Builder, is_variable_name, syntax_error};
-use super::data::Data;
-use super::model::{Inventory, Variable, Variables};
-use super::vault::{self, Vault};
-use super::{ini, limits, tree, yaml};
-use crate::finding::{BadInput, Finding, Location};
+use crate::finding::{BadInput, Finding, Id, Location};
 use crate::inventory::Source;
 use crate::inventory::draft::tidy;
 use crate::inventory::file::TextFile;
 use crate::inventory::paths::absolute;
+use super::{ini, limits, tree, vault, yaml};
+use super::builder::{Builder, is_variable_name, syntax_error};
+use super::data::Data;
+use super::model::{Inventory, Variable, Variables};
+use super::vault::Vault;
 
 const VARIABLE_EXTENSIONS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
 const NOT_INVENTORIES: &[&str] =
@@ -104,7 +104,7 @@ fn names_in(folder: &Path, depth: usize) -> Fallible<BTreeSet<String>> {
         ));
     }
     let entries = fs_err::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(|error| {
-        Finding::error("inventory.unreadable", error.to_string()).fix("Check the path and its permissions.")
+        Finding::error(Id::InventoryUnreadable, error.to_string()).fix("Check the path and its permissions.")
     })?;
     let names = entries.iter().map(|entry| entry.file_name().to_string_lossy().into_owned());
     Ok(names.filter(|name| !name.starts_with('.')).collect())
@@ -136,7 +136,7 @@ fn read_variable_files(inventory: &mut Inventory, folder: &Path, vault: &Vault, 
 }
 
 fn shadowed(hidden: &Path, by: &Path) -> Finding {
-    Finding::warning("inventory.conflict", format!("Ansible does not read this, because {} exists", by.display()))
+    Finding::warning(Id::InventoryConflict, format!("Ansible does not read this, because {} exists", by.display()))
         .at(Location { file: hidden.display().to_string(), line: 0 })
         .fix("Merge the two.")
 }

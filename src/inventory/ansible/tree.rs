@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use crate::finding::{Finding, Id};
+use crate::inventory::draft::excerpt;
+use crate::inventory::file::TextFile;
+use super::yaml;
 use super::builder::{Builder, syntax_error};
 use super::data::{Data, Entry, Map};
 use super::model::Variable;
-use super::yaml;
-use crate::finding::Finding;
-use crate::inventory::draft::excerpt;
-use crate::inventory::file::TextFile;
 
 pub const DYNAMIC_FIX: &str =
     "Save its hosts with `ansible-inventory -i SOURCE --list --yaml > hosts.yml`, and use that file.";
@@ -73,7 +73,7 @@ impl Reader<'_> {
     fn skipped(&mut self, key: &str, entry: &Entry, fix: &str) {
         let key = key.split('=').next().unwrap_or(key);
         let message = format!("Ansible skips `{}` here", excerpt(key));
-        self.builder.warn("inventory.skipped-key", message, &self.file.at(entry.line), fix);
+        self.builder.warn(Id::InventorySkippedKey, message, &self.file.at(entry.line), fix);
     }
 
     /// A bare name stands for a mapping with that one key.

@@ -1,16 +1,16 @@
 //! Decrypts ansible-vault's formats 1.1 and 1.2: PBKDF2-SHA256, AES-256-CTR and HMAC-SHA256.
 
-use std::io::{self, Read};
+use std::io::{Read, self};
 use std::num::NonZeroU32;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
-use aws_lc_rs::cipher::{AES_256, DecryptingKey, DecryptionContext, UnboundCipherKey};
 use aws_lc_rs::{hmac, pbkdf2};
+use aws_lc_rs::cipher::{AES_256, DecryptingKey, DecryptionContext, UnboundCipherKey};
 
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::inventory::file::{MOST_BYTES, read_bytes};
 use crate::inventory::paths::absolute;
 
@@ -28,7 +28,7 @@ pub struct Vault {
 }
 
 fn failure(message: impl Into<String>, fix: &str) -> Box<Finding> {
-    Finding::error("inventory.vault", message).fix(fix).into()
+    Finding::error(Id::InventoryVault, message).fix(fix).into()
 }
 
 impl Vault {

@@ -3,52 +3,32 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, Tag};
+use libyaml_safer::{EventData, Parser, ScalarStyle};
 
-use super::data::{Data, Entry, Map};
-use super::{limits, yaml_leniency, yaml_scalar};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::inventory::file::TextFile;
+use super::{limits, yaml_scalar};
+use super::data::{Data, Entry, Map};
 
-/// Each mended line means reading the file again.
-const REPARSED_BYTES: usize = 8 << 20;
-
+/// With a port of libyaml, which Ansible uses, so that both accept the same files.
 pub fn parse(file: &TextFile) -> Result<Data, Box<Finding>> {
-    let mut text = file.text.clone();
-    let mut attempts = REPARSED_BYTES / (text.len() + 1024);
-    loop {
-        let error = match build(&text, file)? {
-            Ok(data) => return Ok(data),
-            Err(error) => error,
-        };
-        if attempts == 0 || yaml_leniency::mend(&mut text, &error).is_none() {
-            return Err(syntax_error(file, error.marker().line(), error.info()));
-        }
-        attempts -= 1;
+    let mut builder = Builder { file, line: 0, open: Vec::new(), anchors: HashMap::new(), aliased: 0, root: None };
+    let mut parser = Parser::new();
+    parser.set_input(file.text.as_bytes());
+    for event in parser {
+        let event = event.map_err(|error| {
+            let line = error.problem_mark().map_or(builder.line, |mark| mark.line as usize + 1);
+            syntax_error(file, line.min(file.text.lines().count()), error.problem())
+        })?;
+        builder.line = event.start_mark.line as usize + 1;
+        builder.event(event.data)?;
     }
+    Ok(builder.root.unwrap_or(Data::Null))
 }
 
-/// The inner error is the parser's, which may be one that Ansible does not mind.
-fn build(text: &str, file: &TextFile) -> Result<Result<Data, ScanError>, Box<Finding>> {
-    let mut builder = Builder { file, line: 0, open: Vec::new(), anchors: HashMap::new(), aliased: 0, root: None };
-    let unfinished_end = (!text.ends_with('\n')).then(|| text.chars().count());
-    for event in Parser::new_from_str(text) {
-        let (mut event, span) = match event {
-            Ok(event) => event,
-            Err(error) => return Ok(Err(error)),
-        };
-        // The parser gives a block a final line break even where the file has none.
-        if let Event::Scalar(block, ScalarStyle::Literal | ScalarStyle::Folded, ..) = &mut event
-            && unfinished_end.is_some_and(|end| span.end.index() >= end)
-            && !text.ends_with(' ')
-            && block.ends_with('\n')
-        {
-            block.to_mut().pop();
-        }
-        builder.line = span.start.line();
-        builder.event(event)?;
-    }
-    Ok(Ok(builder.root.unwrap_or(Data::Null)))
+/// Such as `vault` for `!vault`, and `str` for `!!str`.
+fn short(tag: &str) -> &str {
+    tag.trim_start_matches("tag:yaml.org,2002:").trim_start_matches('!')
 }
 
 fn syntax_error(file: &TextFile, line: usize, why: &str) -> Box<Finding> {
@@ -62,7 +42,7 @@ fn syntax_error(file: &TextFile, line: usize, why: &str) -> Box<Finding> {
     } else {
         "Check the indentation and the quotes on this line and the one above."
     };
-    Finding::error("inventory.syntax", format!("this is not valid YAML: {why}")).at(file.at(line)).fix(fix).into()
+    Finding::error(Id::InventorySyntax, format!("this is not valid YAML: {why}")).at(file.at(line)).fix(fix).into()
 }
 
 #[derive(Clone)]
@@ -76,7 +56,7 @@ struct Node {
 
 /// A sequence or mapping whose end has not come yet.
 struct Open {
-    anchor: usize,
+    anchor: Option<String>,
     line: usize,
     is_unsafe: bool,
     children: Vec<Node>,
@@ -86,7 +66,7 @@ struct Builder<'a> {
     file: &'a TextFile,
     line: usize,
     open: Vec<Open>,
-    anchors: HashMap<usize, Node>,
+    anchors: HashMap<String, Node>,
     aliased: usize,
     root: Option<Data>,
 }
@@ -96,34 +76,34 @@ impl Builder<'_> {
         syntax_error(self.file, self.line, why)
     }
 
-    fn event(&mut self, event: Event) -> Result<(), Box<Finding>> {
+    fn event(&mut self, event: EventData) -> Result<(), Box<Finding>> {
         match event {
-            Event::DocumentStart(_) if self.root.is_some() => Err(self.error("a second document starts here")),
-            Event::Scalar(text, style, anchor, tag) => {
+            EventData::DocumentStart { .. } if self.root.is_some() => Err(self.error("a second document starts here")),
+            EventData::Scalar { value: text, style, anchor, tag, .. } => {
                 let data = self.scalar(&text, style, tag.as_deref())?;
                 let is_merge_key = text == "<<" && style == ScalarStyle::Plain;
                 self.add(Node { data, line: self.line, height: 0, is_merge_key }, anchor)
             }
-            Event::Alias(anchor) => {
+            EventData::Alias { anchor } => {
                 let node =
-                    self.anchors.get(&anchor).ok_or_else(|| self.error("an alias stands inside its own anchor"))?;
+                    self.anchors.get(&anchor).ok_or_else(|| self.error("an alias has no anchor before it"))?;
                 self.aliased += node.data.weight();
                 if self.aliased > limits::ALIAS_BYTES {
                     let what = format!("YAML aliases expand to more than {} MiB", limits::ALIAS_BYTES >> 20);
                     return Err(limits::exceeded(what, self.file.at(self.line)));
                 }
-                self.add(Node { line: self.line, ..node.clone() }, 0)
+                self.add(Node { line: self.line, ..node.clone() }, None)
             }
-            Event::SequenceStart(anchor, tag) | Event::MappingStart(anchor, tag) => {
-                let is_unsafe = self.in_unsafe() || tag.is_some_and(|tag| tag.suffix == "unsafe");
+            EventData::SequenceStart { anchor, tag, .. } | EventData::MappingStart { anchor, tag, .. } => {
+                let is_unsafe = self.in_unsafe() || tag.is_some_and(|tag| short(&tag) == "unsafe");
                 self.open.push(Open { anchor, line: self.line, is_unsafe, children: Vec::new() });
                 self.check_nesting(0)
             }
-            Event::SequenceEnd | Event::MappingEnd => {
+            EventData::SequenceEnd | EventData::MappingEnd => {
                 let Some(Open { anchor, line, children, .. }) = self.open.pop() else { return Ok(()) };
                 let height = 1 + children.iter().map(|child| child.height).max().unwrap_or(0);
                 let data = match event {
-                    Event::MappingEnd => self.mapping(&children)?,
+                    EventData::MappingEnd => self.mapping(&children)?,
                     _ => Data::List(children.into_iter().map(|child| child.data).collect()),
                 };
                 self.add(Node { data, line, height, is_merge_key: false }, anchor)
@@ -136,14 +116,14 @@ impl Builder<'_> {
         self.open.last().is_some_and(|open| open.is_unsafe)
     }
 
-    fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Data, Box<Finding>> {
-        let data = match tag.map(|tag| tag.suffix.as_str()) {
+    fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&str>) -> Result<Data, Box<Finding>> {
+        let data = match tag.map(short) {
             Some("vault" | "vault-encrypted") => Data::Vault(text.into()),
             Some("unsafe") => Data::Unsafe(text.into()),
             Some("float") => text.parse().map_or_else(|_| Data::text(text), |number| Data::Float(number, text.into())),
             Some("int" | "bool" | "null" | "timestamp") => yaml_scalar::resolve(text),
             None if style == ScalarStyle::Plain => yaml_scalar::resolve(text),
-            None | Some("str" | "binary" | "python/unicode" | "" | "!") => Data::text(text),
+            None | Some("str" | "binary" | "python/unicode" | "") => Data::text(text),
             Some(_) => return Err(self.error("a value that starts with `!` needs quotes, or has an unknown tag")),
         };
         Ok(match data {
@@ -159,9 +139,9 @@ impl Builder<'_> {
         Err(limits::exceeded(format!("YAML is nested more than {} deep", limits::NESTING), self.file.at(self.line)))
     }
 
-    fn add(&mut self, node: Node, anchor: usize) -> Result<(), Box<Finding>> {
+    fn add(&mut self, node: Node, anchor: Option<String>) -> Result<(), Box<Finding>> {
         self.check_nesting(node.height)?;
-        if anchor != 0 {
+        if let Some(anchor) = anchor {
             self.anchors.insert(anchor, node.clone());
         }
         match self.open.last_mut() {

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::table::{Gate, Table};
-use super::units;
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::inventory::draft::{Problems, child, shown};
+use super::units;
+use super::table::{Gate, Table};
 
 /// Names are dotted paths below the component's key, such as `memorySwap.swapBehavior`.
 pub struct Review<'a> {
@@ -63,14 +63,14 @@ impl<'a> Review<'a> {
     pub fn conflict(&mut self, names: &[&str], complaint: &str, fix: &str) {
         let path = self.blame(names);
         let message = format!("`{}` cannot be used: {complaint}", shown(&path));
-        self.problems.add(&path, Finding::error("inventory.value", message).fix(fix));
+        self.problems.add(&path, Finding::error(Id::InventoryValue, message).fix(fix));
     }
 
     /// The component would start, and the setting would not do what it says.
     pub fn no_effect(&mut self, name: &str, why: &str, fix: &str) {
         let path = self.blame(&[name]);
         let message = format!("`{}` has no effect: {why}", shown(&path));
-        self.problems.add(&path, Finding::error("inventory.no-effect", message).fix(fix));
+        self.problems.add(&path, Finding::error(Id::InventoryNoEffect, message).fix(fix));
     }
 
     /// Refuses a field whose feature gate is off. A version that has dropped the gate has the feature.

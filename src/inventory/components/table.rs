@@ -7,9 +7,9 @@ use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::cluster::versions::{RELEASES, Release};
 use super::Component;
 use super::scalar::Scalar;
-use crate::cluster::versions::RELEASES;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/inventory/components/tables");
 
@@ -54,7 +54,7 @@ impl Table {
     pub fn of(minor: &str) -> Option<&'static Self> {
         static TABLES: [OnceLock<Table>; RELEASES.len()] = [const { OnceLock::new() }; RELEASES.len()];
         let index = RELEASES.iter().position(|release| release.minor == minor)?;
-        Some(TABLES[index].get_or_init(|| Self::read(RELEASES[index].minor, RELEASES[index].etcd.version)))
+        Some(TABLES[index].get_or_init(|| Self::read(&RELEASES[index])))
     }
 
     pub fn fields(&self, component: Component) -> &Fields {
@@ -62,10 +62,10 @@ impl Table {
     }
 
     /// The files are part of the program, and a test reads every one.
-    fn read(minor: &'static str, etcd: &str) -> Self {
-        let etcd_minor = etcd.rsplit_once('.').map_or(etcd, |(minor, _)| minor);
-        let (mut all, narrower) = (file(&format!("kubernetes-{minor}")), file("narrower"));
-        all["etcd"] = file(&format!("etcd-{etcd_minor}"))["etcd"].take();
+    fn read(release: &Release) -> Self {
+        let etcd = semver::Version::parse(release.etcd.version).expect("etcd's version has three numbers");
+        let (minor, mut all, narrower) = (release.minor, file(release.settings_table), file("narrower"));
+        all["etcd"] = file(&format!("etcd-{}.{}", etcd.major, etcd.minor))["etcd"].take();
         let reader = Reader { sets: &all["sets"], named: &narrower["types"] };
         let component = |component: Component| {
             let mut written = all[component.program()].clone();

@@ -2,13 +2,13 @@
 
 use serde_json::{Map, Value};
 
-use super::scalar::Scalar;
-use super::table::{Fields, Gate, Table, Type};
-use super::{Component, spelling, units};
 use crate::cluster::Flags;
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::inventory::draft::{Problems, child, excerpt, shown};
 use crate::inventory::validate::names::is_flag;
+use super::{Component, spelling, units};
+use super::scalar::Scalar;
+use super::table::{Fields, Gate, Table, Type};
 
 pub struct Walk<'a> {
     table: &'static Table,
@@ -138,7 +138,7 @@ impl<'a> Walk<'a> {
         match (table.gates.get(name), wanted) {
             (Some(Gate::AlwaysOn), Some(on @ false)) | (Some(Gate::AlwaysOff), Some(on @ true)) => {
                 let message = format!("the feature gate `{quoted}` is locked to {} in Kubernetes {minor}", !on);
-                self.report(path, Finding::error("inventory.value", message).fix("Remove it."));
+                self.report(path, Finding::error(Id::InventoryValue, message).fix("Remove it."));
             }
             (Some(_), _) => {}
             (None, _) => {
@@ -147,7 +147,7 @@ impl<'a> Walk<'a> {
                     .or_else(|| likely().map(|likely| format!("Did you mean `{likely}`?")))
                     .unwrap_or_else(|| "Remove it. A gate is dropped once its feature is always on, or gone.".into());
                 let message = format!("Kubernetes {minor} has no feature gate `{quoted}`");
-                self.report(path, Finding::error("inventory.unknown-key", message).fix(fix));
+                self.report(path, Finding::error(Id::InventoryUnknownKey, message).fix(fix));
             }
         }
     }
@@ -158,13 +158,13 @@ impl<'a> Walk<'a> {
         let name = excerpt(&child(&self.parents.join("."), key));
         let message = format!("{program} has no {noun} `{name}` in Kubernetes {minor}");
         let fix = spelling::fix(self.table, self.component, &self.parents, known, key);
-        self.report(path, Finding::error("inventory.unknown-key", message).fix(fix));
+        self.report(path, Finding::error(Id::InventoryUnknownKey, message).fix(fix));
     }
 
     fn ignored(&mut self, path: &str) {
         let (program, minor) = (self.component.program(), self.table.minor);
         let message = format!("`{}` has no effect: {program} ignores it in Kubernetes {minor}", shown(path));
-        self.report(path, Finding::error("inventory.no-effect", message).fix("Remove it."));
+        self.report(path, Finding::error(Id::InventoryNoEffect, message).fix("Remove it."));
     }
 
     fn misfit(&mut self, scalar: &Scalar, verb: &str, text: &str, path: &str) {
@@ -179,7 +179,7 @@ impl<'a> Walk<'a> {
 
     /// By its own path, since one Ansible variable may hold many settings.
     fn bad_value(&mut self, path: &str, complaint: &str, fix: &str) {
-        self.report(path, Finding::error("inventory.value", format!("`{}` {complaint}", shown(path))).fix(fix));
+        self.report(path, Finding::error(Id::InventoryValue, format!("`{}` {complaint}", shown(path))).fix(fix));
     }
 
     fn report(&mut self, path: &str, finding: Finding) {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::certificates::authority;
-use super::names;
-use super::names::must_be_label;
 use crate::cluster::{Cluster, RESERVED_PREFIXES};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::inventory::draft::{Problems, excerpt};
 use crate::text::closest;
+use super::names;
+use super::certificates::authority;
+use super::names::must_be_label;
 
 const BUILT_IN_ROLES: [&str; 4] = ["view", "edit", "admin", "cluster-admin"];
 
@@ -18,7 +18,7 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
         if role.is_empty() || role.len() > 200 || role.contains(['/', '%', ' ']) {
             problems.bad_value(&format!("{path}.role"), "is not a ClusterRole's name", "Name one, such as \"view\".");
         } else if let Some(likely) = closest(role, BUILT_IN_ROLES).filter(|likely| *likely != role) {
-            let finding = Finding::warning("inventory.value", format!("`{}` is no built-in role", excerpt(role)));
+            let finding = Finding::warning(Id::InventoryValue, format!("`{}` is no built-in role", excerpt(role)));
             problems.add(&format!("{path}.role"), finding.fix(format!("Did you mean `{likely}`?")));
         }
         let mut subjects = binding.users.iter().chain(&binding.groups).peekable();

@@ -5,8 +5,8 @@ use crate::cluster::{AddOn, Cluster, ROUTER_PORTS, Role};
 use crate::inventory::draft::Problems;
 
 pub fn check(cluster: &Cluster, problems: &mut Problems) {
-    for add_on in AddOn::ALL {
-        let path = format!("hosted.{}", add_on.name());
+    for add_on in AddOn::all() {
+        let path = format!("hosted.{}", add_on.name);
         if cluster.hosted.enabled(add_on) == Some(true) && !cluster.has(add_on) {
             let fix = "Set `apps.domain`, and give a host the role \"infra\".";
             problems.bad_value(
@@ -19,7 +19,7 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
             problems.bad_value(&format!("{path}.image"), "is not an image's name", "Write `registry/name:tag`.");
         }
     }
-    for host in cluster.hosts.iter().filter(|host| host.has(Role::Infra) && cluster.has(AddOn::Router)) {
+    for host in cluster.hosts.iter().filter(|host| host.has(Role::Infra) && cluster.has(AddOn::ROUTER)) {
         let ports = [(Role::Master, cluster.master_port()), (Role::LoadBalancer, cluster.api.port)];
         if let Some((_, port)) = ports.iter().find(|(role, port)| host.has(*role) && ROUTER_PORTS.contains(port)) {
             let complaint = format!("is {port}, on which the router on {} listens", host.name);
@@ -37,7 +37,7 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
             problems.bad_value(&format!("hosted.registry.users.{user}"), "cannot be a login", fix);
         }
     }
-    if let Some(name) = cluster.name_of(AddOn::Registry).filter(|name| cluster.registries.contains_key(name)) {
+    if let Some(name) = cluster.name_of(AddOn::REGISTRY).filter(|name| cluster.registries.contains_key(name)) {
         problems.bad_value(
             &format!("registries.{name}"),
             "is the hosted registry",

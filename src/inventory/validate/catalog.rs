@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::names;
 use crate::cluster::{Cluster, NetworkProvider, Service};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::inventory::draft::{Problems, excerpt};
 use crate::text::{list, suggest};
+use super::names;
 
 pub fn check(cluster: &Cluster, problems: &mut Problems) {
     let services = &cluster.catalog.services;
@@ -15,7 +15,7 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
         one_service(service, &format!("catalog.services.{index}"), problems);
         if *by_name.entry(service.name.as_str()).or_insert(index) != index {
             let message = format!("two services have the name {}", excerpt(&service.name));
-            let finding = Finding::error("inventory.duplicate", message).fix("Give each service its own name.");
+            let finding = Finding::error(Id::InventoryDuplicate, message).fix("Give each service its own name.");
             problems.add(&format!("catalog.services.{index}.name"), finding);
         }
     }

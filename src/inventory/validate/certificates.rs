@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::names;
 use crate::cluster::{Certificate, Cluster};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::inventory::draft::Problems;
 use crate::pki::{Credential, read_certificates};
+use super::names;
 
 const WARN_DAYS: i64 = 30;
 
@@ -38,7 +38,7 @@ fn certificate(files: &Certificate, name: &str, path: &str, problems: &mut Probl
         Ok(Some(days)) if days >= WARN_DAYS => {}
         Ok(days) => {
             let state = days.map_or("is not valid now".to_owned(), |days| format!("expires in {days} days"));
-            let finding = Finding::warning("pki.expiry", format!("the certificate for {name} {state}"));
+            let finding = Finding::warning(Id::PkiExpiry, format!("the certificate for {name} {state}"));
             problems.add(path, finding.fix("Replace its files, and apply again."));
         }
         Err(error) => {

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
 
-use super::names;
 use crate::cluster::{Cluster, Host, Role, Ssh};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::inventory::draft::{Problems, excerpt};
+use super::names;
 
 pub fn check(cluster: &mut Cluster, problems: &mut Problems) {
     login(&cluster.ssh, "ssh", problems);
@@ -51,7 +51,7 @@ fn one_host(host: &mut Host, path: &str, problems: &mut Problems) {
             let message = format!("`{}={}` is not a valid label", excerpt(key), excerpt(value));
             let fix =
                 "Names and values have up to 63 letters, digits, `-`, `_` and `.`; a name may start with `domain/`.";
-            problems.add(&format!("{path}.labels.{key}"), Finding::error("inventory.value", message).fix(fix));
+            problems.add(&format!("{path}.labels.{key}"), Finding::error(Id::InventoryValue, message).fix(fix));
         }
     }
     for (index, taint) in host.taints.iter().enumerate().filter(|(_, taint)| !names::is_taint(taint)) {
@@ -94,7 +94,7 @@ fn unique(cluster: &Cluster, key: &str, of: impl Fn(&Host) -> Option<String>, pr
         if first != index {
             let earlier = problems.origins.of(&format!("hosts.{first}.{key}"));
             let finding =
-                Finding::error("inventory.duplicate", format!("two hosts have the {key} {}", excerpt(&value)))
+                Finding::error(Id::InventoryDuplicate, format!("two hosts have the {key} {}", excerpt(&value)))
                     .on([&host.name, &cluster.hosts[first].name])
                     .evidence(earlier.map(|at| format!("the first is at {at}")))
                     .fix(format!("Give each host its own {key}, or list the host once with all of its roles."));
@@ -113,7 +113,7 @@ pub fn add_balancer(cluster: &mut Cluster, problems: &mut Problems) {
     cluster.hosts.iter_mut().filter(|host| host.name == name).for_each(|host| host.roles.push(Role::LoadBalancer));
     let message = format!("no balancer is named, so {name} runs one, and the API is out of reach while it is down");
     let fix = "Set `loadbalancer_apiserver` to a balancer of your own. Nodes get no local proxy to the masters.";
-    problems.add("", Finding::warning("inventory.topology", message).fix(fix));
+    problems.add("", Finding::warning(Id::InventoryTopology, message).fix(fix));
 }
 
 fn topology(cluster: &Cluster, problems: &mut Problems) {
@@ -141,5 +141,5 @@ fn topology(cluster: &Cluster, problems: &mut Problems) {
         ),
         _ => return,
     };
-    problems.add("hosts", Finding::error("inventory.topology", message).fix(fix));
+    problems.add("hosts", Finding::error(Id::InventoryTopology, message).fix(fix));
 }

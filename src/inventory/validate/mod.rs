@@ -13,13 +13,14 @@ mod site;
 
 use serde_json::Value;
 
-pub use hosts::add_balancer;
-
-use super::draft::{Problems, child, excerpt};
 use crate::cluster::{Cluster, versions};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::secret::Secret;
 use crate::text::list;
+use super::draft::{Problems, child, excerpt};
+
+pub use hosts::add_balancer;
+
 
 pub fn run(cluster: &mut Cluster, problems: &mut Problems) {
     if !names::is_folder_name(&cluster.name) {
@@ -41,7 +42,7 @@ pub fn run(cluster: &mut Cluster, problems: &mut Problems) {
     site::check(cluster, problems);
     if cluster.secrets().iter().any(|secret| secret.expose() == Secret::MASK) {
         let finding = Finding::warning(
-            "inventory.masked-secret",
+            Id::InventoryMaskedSecret,
             format!("a password is `{}`, which is only a mask", Secret::MASK),
         );
         problems.add("", finding.fix("Write the real one, or convert again with --show-secrets."));
@@ -54,10 +55,9 @@ pub fn run(cluster: &mut Cluster, problems: &mut Problems) {
 fn kubernetes(cluster: &mut Cluster, problems: &mut Problems) {
     let kubernetes = &mut cluster.kubernetes;
     let version = kubernetes.version.trim_start_matches('v');
-    let is_patch = |patch: &str| patch.parse::<u16>().is_ok_and(|number| number.to_string() == patch);
     match versions::release(version) {
         Some(release) if version == release.minor => kubernetes.version = release.kubernetes.to_owned(),
-        Some(release) if is_patch(&version[release.minor.len() + 1..]) => kubernetes.version = version.to_owned(),
+        Some(_) if versions::plain(version) == version => kubernetes.version = version.to_owned(),
         _ => problems.bad_value(
             "kubernetes.version",
             format!("is `{}`, which this release cannot install", excerpt(&kubernetes.version)),

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::names;
-use super::names::{is_quantity, must_be_label};
 use crate::cluster::{Catalog, CatalogSource, Cluster, Helm, OLM_NAMESPACE, Operator, Service};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::inventory::draft::{Problems, excerpt};
 use crate::text::{decode, suggest};
+use super::names;
+use super::names::{is_quantity, must_be_label};
 
 /// One InstallPlan holds all of a namespace's operators, and etcd takes 1.5 MiB. A bundle can have hundreds of kB.
 const MOST_IN_A_NAMESPACE: usize = 5;
@@ -92,7 +92,7 @@ fn chart(service: &Service, helm: &Helm, path: &str, problems: &mut Problems) {
     }
     // A missing file is reported with the other paths.
     for (index, file) in helm.values_files.iter().enumerate().filter(|(_, file)| file.exists()) {
-        let text = file.is_file().then(|| decode(&std::fs::read(file).ok()?)).flatten();
+        let text = file.is_file().then(|| decode(&std::fs::read(file).ok()?).ok()).flatten();
         let line = match text.map(|text| serde_saphyr::from_str::<serde_json::Value>(&text)) {
             Some(Ok(values)) if values.is_object() || values.is_null() => continue,
             Some(Err(error)) => error.location().map(|at| format!(" at line {}", at.line())),
@@ -133,7 +133,7 @@ fn subscription(catalog: &Catalog, service: &Service, operator: &Operator, path:
         let message = format!(
             "{count} operators share the namespace {namespace}, and so one InstallPlan, which may outgrow etcd's 1.5 MiB"
         );
-        let finding = Finding::warning("olm.install-plan-too-large", message);
+        let finding = Finding::warning(Id::OlmInstallPlanTooLarge, message);
         problems.add(&format!("{path}.namespace"), finding.fix("Leave `namespace` out, which gives each its own."));
     }
 }

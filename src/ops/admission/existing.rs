@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
 use crate::event::{Change, Operation};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::kube::{items, text_at};
-use crate::ops::exemptions::{self, Exemption, Right};
 use crate::ops::{Op, Target};
+use crate::ops::exemptions::{Exemption, Right, self};
 use crate::probe::Facts;
 
 /// Names the workload. The namespace is reported for as long as it has this and its label.
@@ -55,21 +55,21 @@ impl ExistingWorkloads {
     }
 
     pub(super) async fn look(&mut self) -> Result<Vec<Change>> {
-        let goal = &self.target.goal;
-        let lists = futures::future::try_join_all(WORKLOADS.map(|collection| goal.api.list(collection))).await?;
+        let ctx = &self.target.ctx;
+        let lists = futures::future::try_join_all(WORKLOADS.map(|collection| ctx.api.list(collection))).await?;
         let mut workloads: Vec<Value> = lists.into_iter().flatten().filter(counts).collect();
         // The scheduler wrote it.
         workloads.iter_mut().filter(|it| it["kind"] == "Pod").for_each(|pod| pod["spec"]["nodeName"] = Value::Null);
-        self.pending = exemptions::missing(goal, exemptions::needed(goal.cluster(), &workloads, ""), &[]).await?;
+        self.pending = exemptions::missing(ctx, exemptions::needed(ctx.cluster(), &workloads, ""), &[]).await?;
         Ok(self.pending.iter().map(Exemption::change).collect())
     }
 
     pub(super) fn report(&self, namespaces: &[Value]) {
-        let goal = &self.target.goal;
+        let ctx = &self.target.ctx;
         let line = |name: &str, right: Right, reason: &str| {
             format!("{name}: {}={}, for {reason}", right.label().0, right.label().1)
         };
-        let pending = self.pending.iter().filter(|it| !is_the_inventorys(goal.cluster(), &it.namespace));
+        let pending = self.pending.iter().filter(|it| !is_the_inventorys(ctx.cluster(), &it.namespace));
         let mut lines: Vec<String> = pending.map(|it| line(&it.namespace, it.right, &it.reason)).collect();
         for namespace in namespaces {
             let Some(reason) = namespace["metadata"]["annotations"][KEPT_FOR].as_str() else { continue };
@@ -83,7 +83,7 @@ impl ExistingWorkloads {
                 "Change the workload, then run `kubectl label namespace NAME LABEL-`. To accept a namespace as it is, \
                  run `kubectl annotate namespace NAME {KEPT_FOR}-`."
             );
-            goal.remark(Finding::warning("security.exempt-namespace", message).evidence(lines).fix(fix));
+            ctx.remark(Finding::warning(Id::SecurityExemptNamespace, message).evidence(lines).fix(fix));
         }
     }
 }
@@ -92,16 +92,16 @@ impl ExistingWorkloads {
 #[async_trait]
 impl Op for ExistingWorkloads {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let goal = &self.target.goal;
-        let is_serving = goal.survey.values().flatten().find_map(Facts::api_server_port).is_some()
-            && !matches!(goal.inputs.operation, Operation::Restore { .. });
+        let ctx = &self.target.ctx;
+        let is_serving = ctx.survey.values().flatten().find_map(Facts::api_server_port).is_some()
+            && !matches!(ctx.inputs.operation, Operation::Restore { .. });
         // This run may be what repairs the API. The policies' own step then looks again.
-        if is_serving && matches!(super::is_enforced(goal).await, Ok(false)) { self.look().await } else { Ok(vec![]) }
+        if is_serving && matches!(super::is_enforced(ctx).await, Ok(false)) { self.look().await } else { Ok(vec![]) }
     }
 
     async fn apply(&mut self) -> Result<()> {
         for exemption in &self.pending {
-            let is_reported = !is_the_inventorys(self.target.goal.cluster(), &exemption.namespace);
+            let is_reported = !is_the_inventorys(self.target.ctx.cluster(), &exemption.namespace);
             let annotations = if is_reported { json!({KEPT_FOR: exemption.reason}) } else { json!({}) };
             exemption.grant(&self.target, annotations).await?;
         }

@@ -7,16 +7,16 @@ use serde_json::{Value, json};
 
 use crate::cluster::{AddOn, Cluster};
 use crate::event::Change;
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::kube::{describe, items, text_at};
-use crate::ops::Goal;
+use crate::ops::RunContext;
 use crate::ops::exemptions::{EXEMPT_NAMESPACE, mark};
 
 /// A namespace's names, with commas between them.
 const GIVEN: &str = "installer/host-names";
 
 pub(super) fn reserved(cluster: &Cluster) -> Vec<String> {
-    let under = |domain| AddOn::ALL.map(|add_on| format!("{}.{domain}", add_on.name()));
+    let under = |domain| AddOn::all().filter(|add_on| add_on.needs_router()).map(move |add_on| format!("{}.{domain}", add_on.name));
     cluster.apps.domain.iter().flat_map(under).collect()
 }
 
@@ -41,14 +41,14 @@ pub(super) struct Claims {
 }
 
 impl Claims {
-    pub async fn find(goal: &Goal, namespaces: &[Value], is_enforced: bool) -> Result<Self> {
-        let ingresses = goal.api.list("/apis/networking.k8s.io/v1/ingresses").await?;
-        let claims = Self::of(goal.cluster(), namespaces, &ingresses, is_enforced);
+    pub async fn find(ctx: &RunContext, namespaces: &[Value], is_enforced: bool) -> Result<Self> {
+        let ingresses = ctx.api.list("/apis/networking.k8s.io/v1/ingresses").await?;
+        let claims = Self::of(ctx.cluster(), namespaces, &ingresses, is_enforced);
         if !claims.intruders.is_empty() {
             let message = "Some Ingresses can take requests that are meant for the registry, the console or another \
                 namespace.";
             let fix = "Give each of their rules a host of its own, or delete them.";
-            goal.remark(Finding::warning("security.host-name", message).evidence(claims.intruders.clone()).fix(fix));
+            ctx.remark(Finding::warning(Id::SecurityHostName, message).evidence(claims.intruders.clone()).fix(fix));
         }
         Ok(claims)
     }
@@ -94,10 +94,10 @@ impl Claims {
         each.map(|(namespace, name)| Change::new(format!("give the namespace {namespace} the host name {name}")))
     }
 
-    pub async fn record(&self, goal: &Goal) -> Result<()> {
+    pub async fn record(&self, ctx: &RunContext) -> Result<()> {
         for (namespace, [had, new]) in &self.names {
             let names = had.union(new).map(String::as_str).collect::<Vec<_>>().join(",");
-            mark(goal, namespace, &json!({"annotations": {GIVEN: names}})).await?;
+            mark(ctx, namespace, &json!({"annotations": {GIVEN: names}})).await?;
         }
         Ok(())
     }

@@ -14,13 +14,13 @@ use host_names::Claims;
 
 use super::exemptions::reserved_masters;
 use super::object_set::ObjectSet;
-use super::{Goal, Op, Target, objects};
+use super::{RunContext, Op, Target, objects};
 use crate::event::Change;
 
 /// Whether the policies have been installed. Until then, whatever the cluster runs was allowed.
-async fn is_enforced(goal: &Goal) -> Result<bool> {
+async fn is_enforced(ctx: &RunContext) -> Result<bool> {
     let path = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/installer-pods";
-    Ok(goal.api.find(path).await?.is_some())
+    Ok(ctx.api.find(path).await?.is_some())
 }
 
 pub struct Policies {
@@ -40,11 +40,11 @@ impl Policies {
 impl Op for Policies {
     async fn observe(&mut self) -> Result<Vec<Change>> {
         let target = self.set.target.clone();
-        let (goal, cluster) = (&target.goal, target.goal.cluster());
-        let (is_enforced, namespaces) = tokio::try_join!(is_enforced(goal), goal.api.list("/api/v1/namespaces"))?;
+        let (ctx, cluster) = (&target.ctx, target.ctx.cluster());
+        let (is_enforced, namespaces) = tokio::try_join!(is_enforced(ctx), ctx.api.list("/api/v1/namespaces"))?;
         let mut changes = if is_enforced { Vec::new() } else { self.existing.look().await? };
         self.existing.report(&namespaces);
-        self.claims = Claims::find(goal, &namespaces, is_enforced).await?;
+        self.claims = Claims::find(ctx, &namespaces, is_enforced).await?;
         changes.extend(self.claims.changes());
         let values = json!({"admission": {
             "masters": reserved_masters(cluster),
@@ -58,7 +58,7 @@ impl Op for Policies {
 
     async fn apply(&mut self) -> Result<()> {
         self.existing.apply().await?;
-        self.claims.record(&self.set.target.goal).await?;
+        self.claims.record(&self.set.target.ctx).await?;
         self.set.apply().await
     }
 }

@@ -8,17 +8,18 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::revision::Revision;
-use super::{chart, to_be_ready, with_basics};
-use crate::cluster::paths::{ADMIN_KUBECONFIG, BIN_DIR, RUN_DIR};
 use crate::cluster::{Helm, Service};
+use crate::cluster::paths::{ADMIN_KUBECONFIG, BIN_DIR, RUN_DIR};
+use crate::digest::sha256_hex;
 use crate::event::Change;
-use crate::kube::receipt::Entry;
+use crate::host::{Call, Edit, HelmCommand};
 use crate::kube::{Api, describe};
-use crate::ops::object_set::ObjectSet;
+use crate::kube::receipt::Entry;
 use crate::ops::{Op, Target, proxy, workloads};
-use crate::remote::Input;
-use crate::text::{decode, quote, sha256_hex};
+use crate::ops::object_set::ObjectSet;
+use crate::text::{decode, quote};
+use super::{chart, to_be_ready, with_basics};
+use super::revision::Revision;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const DIGEST_LABEL: &str = "installer-digest";
@@ -47,7 +48,7 @@ impl Release {
     fn ingredients(&self) -> Result<Ingredients> {
         let Helm { path, chart, repository, version, values_files, values } = &self.helm;
         let archive = path.as_deref().map(chart::archive).transpose()?;
-        let read = |file| decode(&fs_err::read(file)?).context("a file of values is not text");
+        let read = |file| decode(&fs_err::read(file)?).ok().context("a file of values is not text");
         let mut texts = values_files.iter().map(read).collect::<Result<Vec<_>>>()?;
         texts.push(serde_json::to_string(values)?);
         let sources = (archive.as_ref().map(sha256_hex), chart, repository, version, &texts);
@@ -56,7 +57,7 @@ impl Release {
     }
 
     async fn newest(&self) -> Result<Option<Revision>> {
-        Revision::newest(&self.set.target.goal.api, self.service.namespace(), &self.service.name).await
+        Revision::newest(&self.set.target.ctx.api, self.service.namespace(), &self.service.name).await
     }
 
     /// Why the release has to be installed or upgraded, if it has.
@@ -69,7 +70,7 @@ impl Release {
         } else if newest.label(DIGEST_LABEL) != digest {
             return upgrade("its chart or values differ".to_owned());
         }
-        let api = &self.set.target.goal.api;
+        let api = &self.set.target.ctx.api;
         // A finished Job may be set to delete itself.
         for mut object in newest.objects()?.into_iter().filter(|object| object["kind"] != "Job") {
             let path = api.place(&mut object, self.service.namespace()).await?;
@@ -82,38 +83,39 @@ impl Release {
 
     async fn install(&self, Ingredients { archive, values, digest }: Ingredients) -> Result<()> {
         let (namespace, name) = (self.service.namespace(), &self.service.name);
-        let mut script = String::new();
+        let mut command = HelmCommand { chart: archive.unwrap_or_default(), ..HelmCommand::default() };
         let mut words = vec!["upgrade".to_owned(), "--install".to_owned(), name.clone()];
         let chart = self.helm.chart.as_deref().unwrap_or("./chart.tgz");
         match &self.helm.repository {
             // Its URL may hold a login, which `--repo` would show in the process list.
             Some(url) => {
                 let repositories = json!({"repositories": [{"name": "source", "url": url}]});
-                script += &format!("printf %s {} >repositories.yaml\n", quote(repositories.to_string()));
-                script += "export HELM_REPOSITORY_CONFIG=$work/repositories.yaml\n";
-                script += &format!("{BIN_DIR}/helm repo update >&2\n");
+                command.files.push(("repositories.yaml".to_owned(), repositories.to_string()));
+                command.environment.push(("HELM_REPOSITORY_CONFIG".to_owned(), "./repositories.yaml".to_owned()));
+                command.updates_repositories = true;
                 words.push(format!("source/{chart}"));
             }
             None => words.push(chart.to_owned()),
         }
         words.extend(self.helm.version.iter().map(|version| format!("--version={version}")));
-        for (index, text) in values.iter().enumerate() {
-            script += &format!("printf %s {} >values-{index}.yaml\n", quote(text));
+        for (index, text) in values.into_iter().enumerate() {
+            command.files.push((format!("values-{index}.yaml"), text));
             words.push(format!("--values=values-{index}.yaml"));
         }
         words.push(format!("--labels={DIGEST_LABEL}={digest}"));
         words.push(format!("--timeout={}s", self.service.time_allowed().as_secs()));
         words.extend(["--reset-values", "--force-conflicts", "--hide-notes"].map(str::to_owned));
+        command.arguments = words;
 
         let master = on_master(&self.set.target)?;
         // Helm refuses to follow a revision that was cut short. Once the step's lock is had, none is still running.
-        master.change(":").await?;
+        master.client()?.apply(Edit::new("wait for an earlier helm")).await?;
         if let Some(cut) = self.newest().await?.filter(|it| it.label("status").starts_with("pending-")) {
-            master.goal.api.delete(&format!("/api/v1/namespaces/{namespace}/secrets/{}", cut.secret_name())).await?;
+            master.ctx.api.delete(&format!("/api/v1/namespaces/{namespace}/secrets/{}", cut.secret_name())).await?;
         }
         // What a chart needs is known once Helm has stored the revision. A hook's Job waits for that meanwhile.
         let mut has_granted = false;
-        let mut helm = std::pin::pin!(run(&master, namespace, &script, &words, archive.clone()));
+        let mut helm = std::pin::pin!(run(&master, namespace, command.clone()));
         let outcome = loop {
             tokio::select! {
                 outcome = &mut helm => break outcome,
@@ -122,7 +124,7 @@ impl Release {
         };
         match (outcome, self.grant().await) {
             (Err(_), granted) if has_granted || matches!(granted, Ok(true)) => {
-                run(&master, namespace, &script, &words, archive).await
+                run(&master, namespace, command).await
             }
             (outcome, granted) => outcome.and(granted.map(drop)),
         }
@@ -131,36 +133,25 @@ impl Release {
     /// Whether the newest revision lacked an exemption, which it now has.
     async fn grant(&self) -> Result<bool> {
         let Some(newest) = self.newest().await? else { return Ok(false) };
-        let missing = self.set.missing_exemptions(newest.exemptions(self.set.target.goal.cluster())?).await?;
+        let missing = self.set.missing_exemptions(newest.exemptions(self.set.target.ctx.cluster())?).await?;
         self.set.grant(&missing).await?;
         Ok(!missing.is_empty())
     }
 }
 
 fn on_master(target: &Target) -> Result<Target> {
-    let goal = &target.goal;
-    let master = goal.masters.iter().find(|(name, _)| goal.facts(name).is_some());
+    let ctx = &target.ctx;
+    let master = ctx.topology.masters.iter().find(|(name, _)| ctx.facts(name).is_some());
     Ok(target.on(&master.context("no master could be read")?.0))
 }
 
-/// Runs `before` and then Helm, in a private folder in memory that holds `archive` as `chart.tgz`.
-async fn run(master: &Target, namespace: &str, before: &str, words: &[String], archive: Option<Vec<u8>>) -> Result<()> {
-    let (goal, port) = (&master.goal, master.goal.cluster().master_port());
-    let proxy = proxy::variables(goal.cluster(), &goal.layout).into_iter();
-    let proxy: String = proxy.map(|(name, value)| format!("export {name}={}\n", quote(value))).collect();
-    let script = format!(
-        r#"work=$(mktemp -d {RUN_DIR}/helm.XXXXXX)
-trap 'rm -rf -- "$work"' EXIT
-cd "$work"
-cat >chart.tgz
-guard
-{proxy}export HELM_CACHE_HOME=$work/cache HELM_KUBEAPISERVER=https://{}:{port} KUBECONFIG={ADMIN_KUBECONFIG}
-{before}{BIN_DIR}/helm {} --namespace={} >/dev/null"#,
-        master.address()?,
-        words.iter().map(quote).collect::<Vec<_>>().join(" "),
-        quote(namespace),
-    );
-    master.receive(&script, Input::Bytes(archive.unwrap_or_default())).await.map(drop).context("helm")
+async fn run(master: &Target, namespace: &str, mut command: HelmCommand) -> Result<()> {
+    let (ctx, port) = (&master.ctx, master.ctx.cluster().master_port());
+    command.environment.extend(proxy::variables(ctx.cluster(), &ctx.layout));
+    command.environment.push(("HELM_KUBEAPISERVER".to_owned(), format!("https://{}:{port}", master.address()?)));
+    command.environment.push(("KUBECONFIG".to_owned(), ADMIN_KUBECONFIG.to_owned()));
+    command.arguments.push(format!("--namespace={namespace}"));
+    master.client()?.helm(command).await.context("helm")
 }
 
 pub async fn is_installed(api: &Api, release: &Entry) -> Result<bool> {
@@ -168,18 +159,18 @@ pub async fn is_installed(api: &Api, release: &Entry) -> Result<bool> {
 }
 
 pub async fn uninstall(target: &Arc<Target>, release: &Entry) -> Result<()> {
-    let words = ["uninstall", release.name(), "--ignore-not-found", "--wait"].map(str::to_owned);
-    run(&on_master(target)?, release.namespace().unwrap_or_default(), "", &words, None).await
+    let arguments = ["uninstall", release.name(), "--ignore-not-found", "--wait"].map(str::to_owned).into();
+    run(&on_master(target)?, release.namespace().unwrap_or_default(), HelmCommand { arguments, ..HelmCommand::default() }).await
 }
 
 #[async_trait]
 impl Op for Release {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let (goal, ingredients, newest) = (self.set.target.goal.clone(), self.ingredients()?, self.newest().await?);
+        let (ctx, ingredients, newest) = (self.set.target.ctx.clone(), self.ingredients()?, self.newest().await?);
         let change = self.difference(newest.as_ref(), &ingredients.digest).await?;
         let current = newest.filter(|newest| newest.label(DIGEST_LABEL) == ingredients.digest);
-        self.set.foreseen = current.map(|it| it.exemptions(goal.cluster())).transpose()?.unwrap_or_default();
-        let mut changes = self.set.observe(with_basics(&goal, &self.service, Vec::new()).await?).await?;
+        self.set.foreseen = current.map(|it| it.exemptions(ctx.cluster())).transpose()?.unwrap_or_default();
+        let mut changes = self.set.observe(with_basics(&ctx, &self.service, Vec::new()).await?).await?;
         self.pending = change.is_some().then_some(ingredients);
         changes.extend(change);
         Ok(changes)

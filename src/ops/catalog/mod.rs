@@ -21,7 +21,7 @@ use super::exemptions::for_operator;
 use super::object_set::ObjectSet;
 use super::platform::TlsSecret;
 use super::put::shared;
-use super::{Goal, Op, Target};
+use super::{RunContext, Op, Target};
 use crate::cluster::Service;
 use crate::event::Change;
 use crate::kube::readiness::has_pods;
@@ -32,13 +32,13 @@ use crate::pki::Leaf;
 const OLM: &str = "olm";
 
 pub fn service(target: Arc<Target>, name: &str) -> Result<Box<dyn Op>> {
-    let services = &target.goal.cluster().catalog.services;
+    let services = &target.ctx.cluster().catalog.services;
     let service = services.iter().find(|service| service.name == name).context("there is no such service")?.clone();
     // Manifests may hold OLM's kinds too, so every service goes before OLM does.
     let needs = service.needs.iter().map(|name| service_part(name)).chain([OLM.to_owned()]);
-    let manifests = target.goal.inputs.manifests.get(name).map_or(&[][..], Vec::as_slice);
+    let manifests = target.ctx.inputs.manifests.get(name).map_or(&[][..], Vec::as_slice);
     let is_operator = service.operator.is_some() || defines_kinds(manifests) && manifests.iter().any(has_pods);
-    let foreseen = for_operator(target.goal.cluster(), service.namespace()).filter(|_| is_operator);
+    let foreseen = for_operator(target.ctx.cluster(), service.namespace()).filter(|_| is_operator);
     let mut set = ObjectSet::new(target, service.namespace(), Some(Receipt::new(&service_part(name), needs)));
     set.foreseen.extend(foreseen);
     Ok(match (service.helm.clone(), service.operator.clone()) {
@@ -54,7 +54,7 @@ fn defines_kinds(objects: &[Value]) -> bool {
 
 /// Waits for every service that is not the pod network, whatever else differs about it.
 pub async fn await_services(target: &Target) -> Result<()> {
-    let services = target.goal.cluster().catalog.services.iter().filter(|service| !service.pod_network);
+    let services = target.ctx.cluster().catalog.services.iter().filter(|service| !service.pod_network);
     let waits = services.map(|it| async {
         let mut op = service(Arc::new(target.clone()), &it.name)?;
         op.observe().await?;
@@ -64,14 +64,14 @@ pub async fn await_services(target: &Target) -> Result<()> {
 }
 
 /// Adds what a service of any kind is given.
-async fn with_basics(goal: &Goal, service: &Service, mut objects: Vec<Value>) -> Result<Vec<Value>> {
+async fn with_basics(ctx: &RunContext, service: &Service, mut objects: Vec<Value>) -> Result<Vec<Value>> {
     let namespace = service.namespace();
     if !objects.iter().any(|object| object["kind"] == "Namespace" && object["metadata"]["name"] == namespace) {
         objects.push(shared("Namespace", namespace));
     }
     if service.etcd_client {
         let leaf = Leaf::client(format!("service:{}", service.name), None);
-        objects.push(TlsSecret::etcd_client(service).issued(goal, &leaf, &goal.pki.etcd).await?);
+        objects.push(TlsSecret::etcd_client(service).issued(ctx, &leaf, &ctx.pki.etcd).await?);
     }
     Ok(objects)
 }
@@ -88,9 +88,9 @@ struct Manifests {
 #[async_trait]
 impl Op for Manifests {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let goal = &self.set.target.goal;
-        let objects = goal.inputs.manifests.get(&self.service.name).cloned().unwrap_or_default();
-        let wanted = with_basics(goal, &self.service, objects).await?;
+        let ctx = &self.set.target.ctx;
+        let objects = ctx.inputs.manifests.get(&self.service.name).cloned().unwrap_or_default();
+        let wanted = with_basics(ctx, &self.service, objects).await?;
         self.set.observe(wanted).await
     }
 

@@ -33,10 +33,10 @@ impl Olm {
 }
 
 async fn release(target: &Target) -> Result<Vec<Value>> {
-    let mut files = target.goal.cluster().catalog.olm.manifests.clone();
+    let mut files = target.ctx.cluster().catalog.olm.manifests.clone();
     if files.is_empty() {
         for name in OLM_MANIFESTS {
-            files.push(target.goal.artifacts.binary(name, values::arch(target)).await?.path);
+            files.push(target.ctx.artifacts.binary(name, values::arch(target)).await?.path);
         }
     }
     let mut objects = tokio::task::spawn_blocking(move || manifest::read_all(&files)).await?.map_err(BadInput)?;
@@ -86,7 +86,7 @@ pub async fn await_source(target: &Target, source: &CatalogSource) -> Result<()>
 
 pub async fn await_sources(target: &Target) -> Result<()> {
     let waits: Vec<_> =
-        target.goal.cluster().catalog.sources.iter().map(|source| await_source(target, source)).collect();
+        target.ctx.cluster().catalog.sources.iter().map(|source| await_source(target, source)).collect();
     futures::future::try_join_all(waits).await.map(drop)
 }
 
@@ -98,7 +98,7 @@ impl Op for Olm {
             |name| json!({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": {"name": name}});
         self.awaited =
             wanted.iter().map(manifest::stub).chain(wanted.iter().flat_map(api_services).map(service)).collect();
-        wanted.extend(self.set.target.goal.cluster().catalog.sources.iter().map(source_object));
+        wanted.extend(self.set.target.ctx.cluster().catalog.sources.iter().map(source_object));
         self.set.observe(wanted).await
     }
 

@@ -7,17 +7,17 @@ use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{olm::await_source, to_be_ready, with_basics};
 use crate::cluster::{CatalogSource, OLM_NAMESPACE, Operator, Service, Watch};
 use crate::event::Change;
-use crate::finding::Finding;
-use crate::kube::http::escape;
-use crate::kube::olm::{self, Installation};
+use crate::finding::{Finding, Id};
 use crate::kube::{items, text_at};
+use crate::kube::olm::{Installation, self};
 use crate::ops::Op;
 use crate::ops::object_set::ObjectSet;
 use crate::ops::put::shared;
-use crate::text::list;
+use crate::text::{list, url_escape};
+use super::{to_be_ready, with_basics};
+use super::olm::await_source;
 
 /// The name of the OperatorGroup that the installer makes.
 const GROUP: &str = "installer";
@@ -40,13 +40,13 @@ impl Subscription {
     }
 
     fn source(&self) -> Result<&CatalogSource> {
-        self.set.target.goal.cluster().catalog.source_of(&self.operator).context("there is no such source")
+        self.set.target.ctx.cluster().catalog.source_of(&self.operator).context("there is no such source")
     }
 
     /// `modes` are the operator's install modes, where they are known.
     async fn wanted(&self, modes: Option<&[String]>) -> Result<Vec<Value>> {
-        let (goal, namespace, operator) = (&self.set.target.goal, self.service.namespace(), &self.operator);
-        let groups = olm::groups(&goal.api, namespace).await?;
+        let (ctx, namespace, operator) = (&self.set.target.ctx, self.service.namespace(), &self.operator);
+        let groups = olm::groups(&ctx.api, namespace).await?;
         let names = list(groups.iter().map(|group| text_at(group, "/metadata/name")), 5);
         ensure!(groups.len() <= 1, "the namespace {namespace} has several OperatorGroups ({names}); OLM needs one");
         let mut objects = Vec::new();
@@ -71,13 +71,13 @@ impl Subscription {
         let metadata = json!({"name": self.service.name});
         let version = "operators.coreos.com/v1alpha1";
         objects.push(json!({"apiVersion": version, "kind": "Subscription", "metadata": metadata, "spec": spec}));
-        with_basics(goal, &self.service, objects).await
+        with_basics(ctx, &self.service, objects).await
     }
 
     fn group(&self, held: Option<&Value>, modes: Option<&[String]>) -> Value {
         let namespace = self.service.namespace();
         // Operators that share a namespace share its group, so none of them may choose for the others.
-        let alone = self.set.target.goal.cluster().catalog.operators_in(namespace).count() == 1;
+        let alone = self.set.target.ctx.cluster().catalog.operators_in(namespace).count() == 1;
         let own_only = match (self.operator.watch, modes, held) {
             (Some(watch), ..) => watch == Watch::OwnNamespace,
             (None, _, Some(held)) if mode_of(held, namespace) == "OwnNamespace" => true,
@@ -118,11 +118,11 @@ impl Subscription {
             "/apis/packages.operators.coreos.com/v1/namespaces/{OLM_NAMESPACE}/packagemanifests\
              ?labelSelector=catalog%3D{}&fieldSelector=metadata.name%3D{}",
             self.source()?.name,
-            escape(self.package())
+            url_escape(self.package())
         );
         let (path, found) = (&path, &OnceLock::new());
         let look = |_| async move {
-            let Some(list) = target.goal.api.find(path).await? else { return Ok(()) };
+            let Some(list) = target.ctx.api.find(path).await? else { return Ok(()) };
             let package = items(&list, "/items").iter().find(|package| package["metadata"]["name"] == self.package());
             let package = package.context("it does not list it")?;
             found.get_or_init(|| package["status"].clone());
@@ -167,15 +167,15 @@ impl Op for Subscription {
     }
 
     async fn settle(&self) -> Result<()> {
-        let (goal, namespace, name) = (&self.set.target.goal, self.service.namespace(), &self.service.name);
+        let (ctx, namespace, name) = (&self.set.target.ctx, self.service.namespace(), &self.service.name);
         self.set.wait(&to_be_ready(&self.service), self.service.time_allowed()).await?;
-        let subscription = goal.api.get(&format!("{}/{name}", olm::collection(namespace, "subscriptions"))).await?;
-        if let Some(plan) = Installation::read(&goal.api, subscription).await?.unapproved() {
+        let subscription = ctx.api.get(&format!("{}/{name}", olm::collection(namespace, "subscriptions"))).await?;
+        if let Some(plan) = Installation::read(&ctx.api, subscription).await?.unapproved() {
             let versions = list(items(plan, "/spec/clusterServiceVersionNames").iter().filter_map(Value::as_str), 3);
             let (plan, patch) = (text_at(plan, "/metadata/name"), r#"'{"spec":{"approved":true}}'"#);
             let message = format!("The service {name} waits for someone to approve {versions}.");
             let fix = format!("kubectl -n {namespace} patch installplan {plan} --type merge -p {patch}");
-            goal.remark(Finding::warning("olm.approval-needed", message).fix(fix));
+            ctx.remark(Finding::warning(Id::OlmApprovalNeeded, message).fix(fix));
         }
         Ok(())
     }

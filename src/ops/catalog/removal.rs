@@ -5,13 +5,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 
-use super::{OLM, teardown};
 use crate::cluster::{AddOn, Cluster};
 use crate::event::Change;
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::kube::receipt::{Entry, Receipt, service_part};
-use crate::ops::platform::VOLUMES;
 use crate::ops::{Op, Target};
+use crate::ops::platform::VOLUMES;
+use super::{OLM, teardown};
 
 const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
 
@@ -63,14 +63,14 @@ fn unwanted(cluster: &Cluster, receipts: Vec<Receipt>) -> Vec<Receipt> {
 #[async_trait]
 impl Op for Removal {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let goal = &self.target.goal;
-        self.receipts = unwanted(goal.cluster(), Receipt::read_all(&goal.api).await?);
+        let ctx = &self.target.ctx;
+        self.receipts = unwanted(ctx.cluster(), Receipt::read_all(&ctx.api).await?);
         for receipt in &mut self.receipts {
-            receipt.dropped = teardown::existing(&goal.api, receipt).await?;
+            receipt.dropped = teardown::existing(&ctx.api, receipt).await?;
         }
-        if goal.prune {
+        if ctx.options.prune {
             let doomed: Vec<&Entry> = self.receipts.iter().flat_map(|receipt| &receipt.dropped).collect();
-            teardown::must_strand_no_operator(&goal.api, &doomed).await?;
+            teardown::must_strand_no_operator(&ctx.api, &doomed).await?;
             let deletions = doomed.into_iter().map(|entry| Change::new(format!("delete {entry}")));
             let empty = self.receipts.iter().filter(|receipt| receipt.dropped.is_empty());
             return Ok(deletions.chain(empty.map(|it| Change::new(format!("forget what left {it}")))).collect());
@@ -78,17 +78,17 @@ impl Op for Removal {
         for receipt in self.receipts.iter().filter(|receipt| !receipt.dropped.is_empty()) {
             let what = if receipt.entries.is_empty() { receipt.to_string() } else { format!("part of {receipt}") };
             let finding = Finding::warning(
-                "catalog.left-over",
+                Id::CatalogLeftOver,
                 format!("The cluster still has {what}, which the inventory has not."),
             );
             let fix = "Run `apply --prune` to delete these, with all that a namespace holds, or put them back.";
-            goal.remark(finding.evidence(receipt.dropped.iter().map(Entry::to_string)).fix(fix));
+            ctx.remark(finding.evidence(receipt.dropped.iter().map(Entry::to_string)).fix(fix));
         }
         Ok(Vec::new())
     }
 
     async fn apply(&mut self) -> Result<()> {
-        let api = &self.target.goal.api;
+        let api = &self.target.ctx.api;
         // What was found through a Subscription could not be found again after an interruption.
         for receipt in &self.receipts {
             receipt.write(api).await?;

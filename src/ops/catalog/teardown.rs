@@ -110,7 +110,7 @@ pub async fn must_strand_no_operator(api: &Api, doomed: &[&Entry]) -> Result<()>
 }
 
 pub async fn delete(target: &Arc<Target>, mut entries: Vec<&Entry>) -> Result<()> {
-    let api = &target.goal.api;
+    let api = &target.ctx.api;
     entries.sort_by_key(|entry| rank(entry));
     for equals in entries.chunk_by(|a, b| rank(a) == rank(b)) {
         if equals[0].kind == RELEASE {

@@ -8,7 +8,7 @@ use crate::cluster::paths::CNI_BIN_DIR;
 use crate::ops::{Target, proxy, values};
 
 pub async fn files(target: &Target) -> Result<Vec<File>> {
-    let (cluster, facts) = (target.goal.cluster(), target.facts()?);
+    let (cluster, facts) = (target.ctx.cluster(), target.facts()?);
     let logins = registries::logins(&cluster.registries)?;
     let config = json!({
         "version": 2,
@@ -30,7 +30,7 @@ pub async fn files(target: &Target) -> Result<Vec<File>> {
         // Every user can read a unit's own environment, and a proxy's URL may hold a password.
         File::secret(
             "/etc/containerd/proxy.env",
-            proxy::environment_file(&proxy::variables(cluster, &target.goal.layout)),
+            proxy::environment_file(&proxy::variables(cluster, &target.ctx.layout)),
         ),
     ];
     files.extend(registries::files(&cluster.registries)?);

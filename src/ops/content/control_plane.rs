@@ -30,7 +30,7 @@ impl Unit<'_> {
         let mut values = values::for_template(target)?;
         values["unit"] =
             json!({"name": name, "description": description, "after": after, "settings": settings, "flags": flags});
-        let text = target.goal.inputs.templates.render("units/control-plane.service", &values)?;
+        let text = target.ctx.inputs.templates.render("units/control-plane.service", &values)?;
         Ok(File::public(format!("/etc/systemd/system/{name}.service"), text).for_root_alone())
     }
 }
@@ -60,13 +60,13 @@ pub fn etcd(target: &Target) -> Result<File> {
     });
     let settings = ["EnvironmentFile=/etc/etcd/first-start.env", "ProtectSystem=full", "ProtectHome=yes"];
     let unit = Unit { name: "etcd", description: "etcd key-value store", after: "", settings: &settings };
-    unit.render(target, &[flags], &target.goal.cluster().kubernetes.etcd_flags)
+    unit.render(target, &[flags], &target.ctx.cluster().kubernetes.etcd_flags)
 }
 
 pub fn api_server(target: &Target) -> Result<File> {
-    let cluster = target.goal.cluster();
+    let cluster = target.ctx.cluster();
     // A master that is a member uses itself alone, so that another master's death stalls none of its requests.
-    let (all, host) = (&target.goal.etcd, &target.host()?.name);
+    let (all, host) = (&target.ctx.topology.etcd, &target.host()?.name);
     let own = all.iter().any(|(name, _)| name == host);
     let members = all.iter().filter(|(name, _)| !own || name == host);
     let members: Vec<String> = members.map(|(_, address)| format!("https://{address}:{ETCD_CLIENT_PORT}")).collect();
@@ -141,7 +141,7 @@ fn controller_flags(component: &str) -> Value {
 }
 
 pub fn controller_manager(target: &Target) -> Result<File> {
-    let cluster = target.goal.cluster();
+    let cluster = target.ctx.cluster();
     let own = json!({
         "root-ca-file": pki_path("ca.crt"),
         "cluster-signing-cert-file": pki_path("ca.crt"),
@@ -170,5 +170,5 @@ pub fn scheduler(target: &Target) -> Result<File> {
         after: "kube-apiserver.service",
         settings: &[],
     };
-    unit.render(target, &[controller_flags("scheduler")], &target.goal.cluster().kubernetes.scheduler_flags)
+    unit.render(target, &[controller_flags("scheduler")], &target.ctx.cluster().kubernetes.scheduler_flags)
 }

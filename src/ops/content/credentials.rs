@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::{File, pki_path};
 use crate::cluster::KUBELET_CLIENT;
-use crate::kube::files::HostFile;
+use crate::host::HostFile;
 use crate::ops::Target;
 use crate::pki::{ADMIN_GROUP, COMPONENT_LIFETIME, Ca, Credential, KubeconfigAuth, Leaf, kubeconfig};
 use crate::playbook::CredentialName;
 use crate::secret::Secret;
+use super::{File, pki_path};
 
 pub struct Wanted<'a> {
     target: &'a Target,
@@ -30,8 +30,8 @@ struct Kubeconfig {
 
 pub fn credential(name: CredentialName, target: &Target) -> Result<Wanted<'_>> {
     use CredentialName as Name;
-    let (goal, host, address) = (&target.goal, &target.host()?.name, target.address()?);
-    let (kubernetes, etcd) = (&goal.pki.kubernetes, &goal.pki.etcd);
+    let (ctx, host, address) = (&target.ctx, &target.host()?.name, target.address()?);
+    let (kubernetes, etcd) = (&ctx.pki.kubernetes, &ctx.pki.etcd);
     let own_names = || [host.clone(), address.to_string()];
     let local_names = || ["localhost".to_owned(), "127.0.0.1".to_owned()];
     let member = || Leaf { client: true, ..Leaf::server(host, own_names().into_iter().chain(local_names())) };
@@ -48,7 +48,7 @@ pub fn credential(name: CredentialName, target: &Target) -> Result<Wanted<'_>> {
         Name::ApiServerEtcdClient => ("apiserver-etcd-client", etcd, Leaf::client("kube-apiserver-etcd-client", None)),
         Name::ApiServerKubeletClient => ("apiserver-kubelet-client", kubernetes, Leaf::client(KUBELET_CLIENT, None)),
         Name::FrontProxyClient => {
-            ("front-proxy-client", &goal.pki.front_proxy, Leaf::client("front-proxy-client", None))
+            ("front-proxy-client", &ctx.pki.front_proxy, Leaf::client("front-proxy-client", None))
         }
         Name::ControllerManager => ("controller-manager", kubernetes, component("system:kube-controller-manager")),
         Name::Scheduler => ("scheduler", kubernetes, component("system:kube-scheduler")),
@@ -60,11 +60,11 @@ pub fn credential(name: CredentialName, target: &Target) -> Result<Wanted<'_>> {
         Name::KubeProxy => ("kube-proxy", kubernetes, Leaf::client("system:kube-proxy", None)),
     };
     // What runs on a master speaks to that master, and so works without the balancer.
-    let local = || format!("https://{address}:{}", goal.cluster().master_port());
+    let local = || format!("https://{address}:{}", ctx.cluster().master_port());
     let kubeconfig = match name {
         Name::ControllerManager | Name::Scheduler => Some((stem, local())),
-        Name::Admin | Name::KubeProxy => Some((stem, goal.endpoint_url())),
-        Name::Kubelet => Some(("kubelet", goal.endpoint_url())),
+        Name::Admin | Name::KubeProxy => Some((stem, ctx.endpoint_url())),
+        Name::Kubelet => Some(("kubelet", ctx.endpoint_url())),
         _ => None,
     };
     let kubeconfig = kubeconfig.map(|(file, server)| Kubeconfig {
@@ -76,15 +76,15 @@ pub fn credential(name: CredentialName, target: &Target) -> Result<Wanted<'_>> {
 }
 
 fn api_names(target: &Target) -> Vec<String> {
-    let cluster = target.goal.cluster();
+    let cluster = target.ctx.cluster();
     let in_cluster = ["kubernetes", "kubernetes.default", "kubernetes.default.svc"].map(str::to_owned);
     let mut names = vec![
-        target.goal.endpoint.clone(),
+        target.ctx.topology.endpoint.clone(),
         cluster.network.api_service_address().to_string(),
         format!("kubernetes.default.svc.{}", cluster.network.domain),
     ];
     names.extend(in_cluster.into_iter().chain(cluster.api.public_name.clone()).chain(cluster.api.extra_names.clone()));
-    names.extend(target.goal.layout.former_names.clone());
+    names.extend(target.ctx.layout.former_names.clone());
     names.extend(cluster.api.virtual_address.map(|address| address.to_string()));
     names
 }
@@ -101,7 +101,7 @@ impl Wanted<'_> {
         let held = held.map(|(cert, key)| Credential { cert: cert.text.clone(), key: Secret::new(&key.text) });
         let reason = held
             .as_ref()
-            .and_then(|held| self.target.goal.keeps(held, &self.leaf, self.ca).err())
+            .and_then(|held| self.target.ctx.keeps(held, &self.leaf, self.ca).err())
             .map(|why| why.to_string());
         let credential = match held {
             Some(held) if reason.is_none() => held,
@@ -115,7 +115,7 @@ impl Wanted<'_> {
             // Components' files have a fixed cluster name, so that renaming the inventory restarts nothing.
             let auth =
                 if *stands_alone { KubeconfigAuth::Embedded(&credential) } else { KubeconfigAuth::Files(&self.stem) };
-            let ca = &self.target.goal.pki.kubernetes.cert;
+            let ca = &self.target.ctx.pki.kubernetes.cert;
             files.push(File::secret(path, kubeconfig("kubernetes", server, ca, &self.leaf.user, auth)));
         }
         Ok(files)

@@ -12,15 +12,15 @@ use crate::ops::{Target, values};
 
 /// It goes on listening on a former port of the API while nodes connect to it. `is_final` asks them again.
 pub async fn config(target: &Target, is_final: bool) -> Result<File> {
-    let (goal, sockets) = (&target.goal, target.facts()?.network.sockets.iter().flatten());
-    let in_use: BTreeSet<&u16> = goal.survey.values().flatten().flat_map(|it| &it.state.endpoint_ports).collect();
+    let (ctx, sockets) = (&target.ctx, target.facts()?.network.sockets.iter().flatten());
+    let in_use: BTreeSet<&u16> = ctx.survey.values().flatten().flat_map(|it| &it.state.endpoint_ports).collect();
     let own = sockets.filter(|socket| socket.unit.as_deref() == Some("haproxy")).map(|socket| socket.port);
     let mut former: BTreeSet<u16> =
-        own.filter(|port| *port != goal.cluster().api.port && in_use.contains(port)).collect();
+        own.filter(|port| *port != ctx.cluster().api.port && in_use.contains(port)).collect();
     if is_final && !former.is_empty() && nodes_use_the_endpoint(target).await.is_ok() {
         former.clear();
     }
     let mut values = values::for_template(target)?;
     values["api"]["former_ports"] = json!(former);
-    Ok(File::public(HAPROXY_CONFIG, goal.inputs.templates.render("haproxy.cfg", &values)?))
+    Ok(File::public(HAPROXY_CONFIG, ctx.inputs.templates.render("haproxy.cfg", &values)?))
 }

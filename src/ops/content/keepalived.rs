@@ -7,8 +7,8 @@ use super::File;
 use crate::ops::{Target, values};
 
 pub fn config(target: &Target) -> Result<File> {
-    let (goal, own) = (&target.goal, target.address()?);
-    let address = goal.cluster().api.virtual_address.context("there is no `api.virtual_address`")?;
+    let (ctx, own) = (&target.ctx, target.address()?);
+    let address = ctx.cluster().api.virtual_address.context("there is no `api.virtual_address`")?;
     let interface = target.facts()?.network.addresses.iter().find(|held| held.net.addr() == own);
     let mut values = values::for_template(target)?;
     values["vrrp"] = json!({
@@ -18,6 +18,6 @@ pub fn config(target: &Target) -> Result<File> {
         "router_id": address.octets()[3].max(1),
         "peers": values::vrrp_peers(target)?,
     });
-    let text = goal.inputs.templates.render("keepalived.conf", &values)?;
+    let text = ctx.inputs.templates.render("keepalived.conf", &values)?;
     Ok(File::public("/etc/keepalived/keepalived.conf", text))
 }

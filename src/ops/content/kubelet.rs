@@ -8,7 +8,7 @@ use crate::cluster::{Cluster, Host, Role, overlay};
 use crate::ops::{Target, values};
 
 pub fn config(target: &Target) -> Result<File> {
-    let cluster = target.goal.cluster();
+    let cluster = target.ctx.cluster();
     let mut ours = json!({
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -31,7 +31,7 @@ pub fn config(target: &Target) -> Result<File> {
         "resolvConf": target.facts()?.pod_resolv_conf,
         "serializeImagePulls": false,
         // Given here too, so that no pod lands on the node before its taints do.
-        "registerWithTaints": target.host()?.node_taints(target.goal.has_workers),
+        "registerWithTaints": target.host()?.node_taints(target.ctx.topology.has_workers),
     });
     let theirs = cluster.kubelet_for(target.host()?);
     if !["systemReserved", "kubeReserved", "reservedMemory"].iter().any(|field| theirs.contains_key(*field)) {
@@ -41,7 +41,7 @@ pub fn config(target: &Target) -> Result<File> {
 }
 
 pub fn unit(target: &Target) -> Result<File> {
-    let text = target.goal.inputs.templates.render("units/kubelet.service", &values::for_template(target)?)?;
+    let text = target.ctx.inputs.templates.render("units/kubelet.service", &values::for_template(target)?)?;
     Ok(File::public("/etc/systemd/system/kubelet.service", text).for_root_alone())
 }
 
@@ -59,7 +59,7 @@ fn reserved(cluster: &Cluster, host: &Host, memory: u64) -> Value {
 }
 
 pub fn proxy_config(target: &Target) -> Result<File> {
-    let cluster = target.goal.cluster();
+    let cluster = target.ctx.cluster();
     let ours = json!({
         "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
         "kind": "KubeProxyConfiguration",

@@ -64,13 +64,17 @@ impl File {
         Self { mode: 0o600, is_plain: true, ..self }
     }
 
+    pub fn parts(&self) -> (&str, &str, u32) {
+        (&self.path, &self.text, self.mode)
+    }
+
     pub fn is_secret(&self) -> bool {
         self.mode & 0o004 == 0 && !self.is_plain
     }
 }
 
 pub async fn files(content: Content, target: &Target) -> Result<Vec<File>> {
-    let pki = &target.goal.pki;
+    let pki = &target.ctx.pki;
     Ok(match content {
         Content::Record => vec![record(target)?],
         Content::Authority => pki
@@ -88,16 +92,16 @@ pub async fn files(content: Content, target: &Target) -> Result<Vec<File>> {
         Content::ControllerManagerUnit => vec![control_plane::controller_manager(target)?],
         Content::SchedulerUnit => vec![control_plane::scheduler(target)?],
         Content::Containerd => containerd::files(target).await?,
-        Content::Authentication => authentication::files(target.goal.cluster())?,
+        Content::Authentication => authentication::files(target.ctx.cluster())?,
         Content::Haproxy => vec![haproxy::config(target, false).await?],
         Content::FinalHaproxy => vec![haproxy::config(target, true).await?],
         Content::Restored => {
-            let began = target.goal.restored();
+            let began = target.ctx.restored();
             Vec::from_iter((began > 0).then(|| File::public(RESTORED, format!("{began}\n"))))
         }
         Content::Keepalived => vec![keepalived::config(target)?],
-        Content::NfsExports => vec![nfs::exports(&target.goal)?],
-        Content::RegistryTrust => vec![super::platform::registry::trust(&target.goal)?],
+        Content::NfsExports => vec![nfs::exports(&target.ctx)?],
+        Content::RegistryTrust => vec![super::platform::registry::trust(&target.ctx)?],
         Content::Kubelet => vec![kubelet::config(target)?, kubelet::unit(target)?],
         Content::KubeProxy => vec![kubelet::proxy_config(target)?],
         Content::PortFilter => port_filter::files(target).await?,
@@ -116,15 +120,15 @@ fn shared_ca(target: &Target, name: &str, cert: &str) -> Result<Vec<File>> {
 }
 
 fn record(target: &Target) -> Result<File> {
-    let (goal, operation) = (&target.goal, &target.goal.inputs.operation);
-    let mut record = goal.layout.record(goal.cluster(), goal.pki.cluster_id(), target.host()?)?;
+    let (ctx, operation) = (&target.ctx, &target.ctx.inputs.operation);
+    let mut record = ctx.layout.record(ctx.cluster(), ctx.pki.cluster_id(), target.host()?)?;
     // An operation that pushes no binaries leaves the recorded version as it is.
     if let Some(held) = target.facts()?.record.as_ref().filter(|_| !operation.installs()) {
         record.kubernetes.clone_from(&held.kubernetes);
     }
     // A name that only comes from the inventory's file name changes with that, and means nothing.
-    if *operation != Operation::Apply || !goal.cluster().origins.has("name") {
-        record.name = goal.installed.name.clone().or(record.name);
+    if *operation != Operation::Apply || !ctx.cluster().origins.has("name") {
+        record.name = ctx.installed.name.clone().or(record.name);
     }
     Ok(File::json(RECORD, &serde_json::to_value(record)?))
 }

@@ -2,19 +2,19 @@
 
 use anyhow::{Context, Result};
 
-use super::{File, HEADER};
 use crate::cluster::{NfsDaemon, Volume, export_clients};
-use crate::ops::Goal;
-use crate::text::sha256_hex;
+use crate::digest::sha256_hex;
+use crate::ops::RunContext;
+use super::{File, HEADER};
 
 const GANESHA_SETTINGS: &str = "\
 NFS_CORE_PARAM { Protocols = 4; Enable_NLM = false; Enable_RQUOTA = false; Allow_Set_Io_Flusher_Fail = true; }
 NFSV4 { Only_Numeric_Owners = true; }
 ";
 
-pub fn exports(goal: &Goal) -> Result<File> {
-    let cluster = goal.cluster();
-    let node = |name: &str| Ok(format!("{}(rw,root_squash,no_subtree_check)", goal.layout.member(name)?.address));
+pub fn exports(ctx: &RunContext) -> Result<File> {
+    let cluster = ctx.cluster();
+    let node = |name: &str| Ok(format!("{}(rw,root_squash,no_subtree_check)", ctx.layout.member(name)?.address));
     let nodes = cluster.nodes().iter().map(|host| node(&host.name)).collect::<Result<Vec<_>>>()?.join(" ");
     let exports = cluster.exports().map(|volume| (volume, volume.options.as_ref().unwrap_or(&nodes)));
     Ok(match cluster.nfs.daemon {

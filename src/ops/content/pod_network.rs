@@ -8,12 +8,12 @@ use crate::cluster::VXLAN_PORT;
 use crate::ops::Target;
 
 pub fn files(target: &Target) -> Result<Vec<File>> {
-    let goal = &target.goal;
-    let member = goal.layout.member(&target.host()?.name)?;
+    let ctx = &target.ctx;
+    let member = ctx.layout.member(&target.host()?.name)?;
     let (address, subnet) = (member.address, member.pod_subnet.context("the node has no pod range")?);
-    let (pods, mtu) = (goal.cluster().network.pods, goal.pod_mtu);
+    let (pods, mtu) = (ctx.cluster().network.pods, ctx.topology.pod_mtu);
     let peers =
-        goal.layout.members.values().filter_map(|peer| Some(format!("{} {}\n", peer.pod_subnet?, peer.address)));
+        ctx.layout.members.values().filter_map(|peer| Some(format!("{} {}\n", peer.pod_subnet?, peer.address)));
     let plugins = json!({
         "cniVersion": "1.0.0",
         "name": "pods",

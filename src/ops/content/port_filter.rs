@@ -8,7 +8,7 @@ use ipnet::Ipv4Net;
 
 use super::{File, HEADER};
 use crate::cluster::{ETCD_CLIENT_PORT, ETCD_PEER_PORT, NFS_PORT, Role};
-use crate::ops::{Goal, Target};
+use crate::ops::{RunContext, Target};
 
 const RULES: &str = "/etc/installer/port-filter.nft";
 const MORE_RULES: &str = "/etc/installer/port-filter.d";
@@ -17,16 +17,16 @@ const TABLE: &str = "ip installer_ports";
 const REJECT: &str = "reject with tcp reset";
 
 pub async fn files(target: &Target) -> Result<Vec<File>> {
-    let (goal, cluster, host) = (&target.goal, target.goal.cluster(), target.host()?);
+    let (ctx, cluster, host) = (&target.ctx, target.ctx.cluster(), target.host()?);
     let (pods, is_member) = (cluster.network.pods, cluster.is_etcd_member(host));
     let pods_use_etcd = cluster.catalog.services.iter().any(|service| service.etcd_client)
         || cluster.network.etcd_clients.iter().any(|range| range.contains(&pods));
     let etcd_ports = format!("{{ {ETCD_CLIENT_PORT}, {ETCD_PEER_PORT} }}");
-    let nodes = || sources(goal, cluster.nodes().iter().map(|node| &node.name));
+    let nodes = || sources(ctx, cluster.nodes().iter().map(|node| &node.name));
     let (mut input, mut forward) = (vec!["iif lo accept".to_owned()], Vec::new());
     if is_member {
-        let members = sources(goal, &holders(target, Role::Etcd, "etcd").await);
-        let mut clients = sources(goal, &holders(target, Role::Master, "kube-apiserver").await);
+        let members = sources(ctx, &holders(target, Role::Etcd, "etcd").await);
+        let mut clients = sources(ctx, &holders(target, Role::Master, "kube-apiserver").await);
         clients.extend(&cluster.network.etcd_clients);
         clients.extend(pods_use_etcd.then(|| nodes().into_iter().chain([pods])).into_iter().flatten());
         input.extend([
@@ -39,11 +39,11 @@ pub async fn files(target: &Target) -> Result<Vec<File>> {
     // Pods leave their node with its address, so only that node can tell them from itself.
     if is_member || host.has(Role::Master) {
         let ports = if pods_use_etcd { ETCD_PEER_PORT.to_string() } else { etcd_ports };
-        let members = set(goal.etcd.iter().map(|(_, address)| (*address).into()));
+        let members = set(ctx.topology.etcd.iter().map(|(_, address)| (*address).into()));
         forward.push(format!("ip saddr {pods} ip daddr {members} tcp dport {ports} {REJECT}"));
     }
     for server in cluster.hosts.iter().filter(|host| cluster.serves_nfs(host)) {
-        let address = goal.layout.member(&server.name)?.address;
+        let address = ctx.layout.member(&server.name)?.address;
         forward.push(format!("ip saddr {pods} ip daddr {address} tcp dport {NFS_PORT} {REJECT}"));
         if server.name == host.name {
             input.push(format!("ip saddr {pods} tcp dport {NFS_PORT} {REJECT}"));
@@ -60,26 +60,25 @@ pub async fn files(target: &Target) -> Result<Vec<File>> {
         chain("input", input),
         chain("forward", forward),
     );
-    Ok(former_member(goal).filter(|_| is_member).into_iter().chain([File::public(RULES, text)]).collect())
+    Ok(former_member(ctx).filter(|_| is_member).into_iter().chain([File::public(RULES, text)]).collect())
 }
 
 /// A member that is removed while it is down keeps its data. Should it come back, its guard has to be able to ask
 /// whether that data is from before a restore.
-fn former_member(goal: &Goal) -> Option<File> {
-    let is_down = goal.facts(goal.inputs.operation.departing()?).is_none();
-    let address = goal.layout.departed.as_ref().filter(|it| is_down && it.roles.contains(&Role::Etcd))?.address;
+fn former_member(ctx: &RunContext) -> Option<File> {
+    let is_down = ctx.facts(ctx.inputs.operation.departing()?).is_none();
+    let address = ctx.layout.departed.as_ref().filter(|it| is_down && it.roles.contains(&Role::Etcd))?.address;
     let rule = format!("{HEADER}add element {TABLE} former_members {{ {address} }}\n");
     Some(File::public(format!("{MORE_RULES}/{address}.nft"), rule))
 }
 
 /// The hosts that have the role, or may still have it: cutting one of those off could cost etcd its quorum.
 async fn holders(target: &Target, role: Role, unit: &str) -> Vec<String> {
-    let (goal, mut names) = (&target.goal, Vec::new());
-    for (name, member) in &goal.layout.members {
+    let (ctx, mut names) = (&target.ctx, Vec::new());
+    for (name, member) in &ctx.layout.members {
         let is_giving_up = async || {
-            let script = format!("[[ -e /etc/systemd/system/{unit}.service ]] || echo gone");
-            goal.facts(name).is_some_and(|facts| facts.has_own_unit(unit))
-                && !target.on(name).read(&script).await.is_ok_and(|said| said.trim() == "gone")
+            let has_unit = async { target.on(name).client()?.exists(&format!("/etc/systemd/system/{unit}.service")).await };
+            ctx.facts(name).is_some_and(|facts| facts.has_own_unit(unit)) && has_unit.await.unwrap_or(true)
         };
         if member.roles.is_empty() || member.roles.contains(&role) || is_giving_up().await {
             names.push(name.clone());
@@ -89,16 +88,16 @@ async fn holders(target: &Target, role: Role, unit: &str) -> Vec<String> {
 }
 
 /// The addresses from which these hosts' connections can come, which need not be the ones that they listen on.
-fn sources<'a>(goal: &Goal, hosts: impl IntoIterator<Item = &'a String>) -> BTreeSet<Ipv4Net> {
-    let (cluster, mut addresses) = (goal.cluster(), BTreeSet::<Ipv4Addr>::new());
+fn sources<'a>(ctx: &RunContext, hosts: impl IntoIterator<Item = &'a String>) -> BTreeSet<Ipv4Net> {
+    let (cluster, mut addresses) = (ctx.cluster(), BTreeSet::<Ipv4Addr>::new());
     let is_lasting = |address: &Ipv4Addr| {
         let is_the_clusters = [cluster.network.pods, cluster.network.services].iter().any(|it| it.contains(address));
         !(is_the_clusters || address.is_loopback() || address.is_link_local())
             && Some(*address) != cluster.api.virtual_address
     };
     for host in hosts {
-        addresses.extend(goal.layout.members.get(host).map(|member| member.address));
-        let own = goal.facts(host).into_iter().flat_map(|facts| facts.network.v4());
+        addresses.extend(ctx.layout.members.get(host).map(|member| member.address));
+        let own = ctx.facts(host).into_iter().flat_map(|facts| facts.network.v4());
         addresses.extend(own.map(|(address, _)| address).filter(is_lasting));
     }
     addresses.into_iter().map(Ipv4Net::from).collect()

@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{File, control_plane, kubelet};
 use crate::artifacts::Artifacts;
-use crate::cluster::versions::RELEASES;
 use crate::cluster::{Cluster, Flags, Kubernetes};
+use crate::cluster::versions::RELEASES;
+use crate::host::Fleet;
 use crate::inventory::misnamed_or_mistyped;
-use crate::ops::{Goal, Inputs, Target};
+use crate::ops::{RunContext, Inputs, Target};
 use crate::pki::Pki;
 use crate::probe::Facts;
-use crate::remote::{ConnectOptions, Fleet};
+use crate::remote::ConnectOptions;
+use super::{File, control_plane, kubelet};
 
 /// It has everything that adds a flag or a field.
 const INVENTORY: &str = "
@@ -32,8 +33,8 @@ fn master(version: &str) -> Target {
     let mut inputs = Inputs::read(cluster).unwrap();
     inputs.cluster.api.certificate = certificate;
     let pki = Pki::complete(&BTreeMap::new()).unwrap();
-    let goal = Goal::new(Arc::new(inputs), fleet, Arc::new(survey), Arc::new(artifacts), pki).unwrap();
-    Target { goal: Arc::new(goal), step: String::new(), host: Some("m".to_owned()), progress: Arc::new(drop) }
+    let ctx = RunContext::new(Arc::new(inputs), fleet, Arc::new(survey), Arc::new(artifacts), pki).unwrap();
+    Target { ctx: Arc::new(ctx), step: Default::default(), host: Some("m".to_owned()), progress: Arc::new(drop) }
 }
 
 fn flags(unit: File) -> Flags {

@@ -5,13 +5,16 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
+use k8s_openapi::List;
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
-use crate::cluster::AddOn;
+use crate::cluster::{AddOn, versions};
 use crate::cluster::paths::VERIFY_NAMESPACE;
 use crate::event::Change;
-use crate::kube::readiness::{condition, holds};
 use crate::kube::{Api, ApiError, items, node_path, text_at};
+use crate::kube::readiness::{condition, holds, pod_condition};
 use crate::ops::{Op, Target};
 use crate::text::list;
 
@@ -29,60 +32,67 @@ pub async fn set_cordon(api: &Api, name: &str, cordoned: bool) -> Result<()> {
     api.merge(&node_path(name), &patch).await
 }
 
-fn controller(pod: &Value) -> Option<&Value> {
-    items(pod, "/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true)
+fn controller(pod: &Pod) -> Option<&OwnerReference> {
+    pod.metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
 }
 
-fn pod_name(pod: &Value) -> String {
-    format!("{}/{}", text_at(pod, "/metadata/namespace"), text_at(pod, "/metadata/name"))
+fn namespace_and_name(pod: &Pod) -> [&str; 2] {
+    [&pod.metadata.namespace, &pod.metadata.name].map(|it| it.as_deref().unwrap_or_default())
 }
 
-async fn movable_pods(api: &Api, node: &str) -> Result<Vec<Value>> {
-    let pods = api.get(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")).await?;
-    let moves = |pod: &&Value| {
-        let stays = controller(pod).is_some_and(|owner| owner["kind"] == "DaemonSet" || owner["kind"] == "Node");
+fn pod_name(pod: &Pod) -> String {
+    namespace_and_name(pod).join("/")
+}
+
+fn is_leaving(pod: &Pod) -> bool {
+    pod.metadata.deletion_timestamp.is_some()
+}
+
+async fn pods(api: &Api, path: &str) -> Result<Vec<Pod>> {
+    Ok(serde_json::from_value::<List<Pod>>(api.get(path).await?)?.items)
+}
+
+async fn movable_pods(api: &Api, node: &str) -> Result<Vec<Pod>> {
+    let mut pods = pods(api, &format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")).await?;
+    pods.retain(|pod| {
+        let stays = controller(pod).is_some_and(|owner| owner.kind == "DaemonSet" || owner.kind == "Node");
         // That of a `status` which runs at this moment ends by itself.
-        let stays = stays || pod["metadata"]["namespace"] == VERIFY_NAMESPACE;
-        !stays && !matches!(text_at(pod, "/status/phase"), "Succeeded" | "Failed")
-    };
-    Ok(items(&pods, "/items").iter().filter(moves).cloned().collect())
+        let stays = stays || namespace_and_name(pod)[0] == VERIFY_NAMESPACE;
+        !stays && !matches!(pod.status.as_ref().and_then(|it| it.phase.as_deref()), Some("Succeeded" | "Failed"))
+    });
+    Ok(pods)
 }
 
 /// The users' pods that a drain of the node would move, and whose `emptyDir` volumes it would delete.
 pub(super) async fn pods_with_local_data(api: &Api, node: &str) -> Result<Vec<String>> {
-    let has_data = |pod: &&Value| {
-        let namespace = text_at(pod, "/metadata/namespace");
-        let is_add_on = AddOn::ALL.iter().any(|add_on| namespace.strip_prefix("installer-") == Some(add_on.name()));
-        !is_add_on && items(pod, "/spec/volumes").iter().any(|volume| volume["emptyDir"].is_object())
+    let has_data = |pod: &&Pod| {
+        let is_add_on = AddOn::all().any(|add_on| add_on.namespace() == namespace_and_name(pod)[0]);
+        !is_add_on && pod.spec.iter().flat_map(|spec| &spec.volumes).flatten().any(|volume| volume.empty_dir.is_some())
     };
     Ok(movable_pods(api, node).await?.iter().filter(has_data).map(pod_name).collect())
 }
 
 /// Whether another pod of the same controller is on its way up, so that this one is still needed.
-async fn is_needed(api: &Api, pod: &Value) -> Result<bool> {
-    let all = api.get(&format!("/api/v1/namespaces/{}/pods", text_at(pod, "/metadata/namespace"))).await?;
-    let mut siblings = items(&all, "/items").iter().filter(|other| controller(other) == controller(pod));
-    let has_no_room =
-        |other: &Value| condition(other, "PodScheduled").is_some_and(|scheduled| scheduled["status"] == "False");
-    let starting = |other: &Value| {
-        !holds(other, "Ready") && !has_no_room(other) && other["metadata"]["deletionTimestamp"].is_null()
-    };
-    Ok(holds(pod, "Ready") && siblings.any(starting))
+async fn is_needed(api: &Api, pod: &Pod) -> Result<bool> {
+    let all = pods(api, &format!("/api/v1/namespaces/{}/pods", namespace_and_name(pod)[0])).await?;
+    let has = |pod: &Pod, kind, value| pod.status.as_ref().is_some_and(|status| pod_condition(status, kind, value).is_some());
+    let starting = |other: &Pod| !has(other, "Ready", "True") && !has(other, "PodScheduled", "False") && !is_leaving(other);
+    Ok(has(pod, "Ready", "True") && all.iter().filter(|other| controller(other) == controller(pod)).any(starting))
 }
 
 /// Evicts what may go now, one pod of each controller. Fails with what is still there.
 async fn evict_some(api: &Api, node: &str, waited: Duration) -> Result<()> {
-    let pods = movable_pods(api, node).await?;
+    let mut pods = movable_pods(api, node).await?;
+    pods.sort_by_key(|pod| !is_leaving(pod));
     let (mut left, mut busy_controllers) = (Vec::new(), Vec::new());
-    let leaving = |pod: &&Value| !pod["metadata"]["deletionTimestamp"].is_null();
-    for pod in pods.iter().filter(leaving).chain(pods.iter().filter(|pod| !leaving(pod))) {
-        let (namespace, name) = (text_at(pod, "/metadata/namespace"), text_at(pod, "/metadata/name"));
+    for pod in &pods {
+        let [namespace, name] = namespace_and_name(pod);
         let sibling_busy = busy_controllers.contains(&controller(pod));
         busy_controllers.push(controller(pod));
-        let state = if leaving(&pod) {
+        let state = if is_leaving(pod) {
             "is stopping".to_owned()
         } else if waited < SIBLING_PATIENCE && (sibling_busy || is_needed(api, pod).await?) {
-            "waits for a sibling".to_owned()
+            "waits for another replica".to_owned()
         } else {
             let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name, "namespace": namespace}});
             let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction");
@@ -93,13 +103,13 @@ async fn evict_some(api: &Api, node: &str, waited: Duration) -> Result<()> {
         };
         left.push(format!("pod {} {state}", pod_name(pod)));
     }
-    ensure!(left.is_empty(), "{}", list(left, 3));
+    ensure!(left.is_empty(), Failure::new(list(left, 3)).about(pods.iter().map(|pod| Concern::Object(namespace_and_name(pod)[1].into()))));
     Ok(())
 }
 
 /// Cordons the node and evicts its pods within their disruption budgets. If that fails, the cordon is lifted.
 pub async fn drain(target: &Target, node: &Value, timeout: Duration) -> Result<()> {
-    let (api, name) = (&target.goal.api, text_at(node, "/metadata/name"));
+    let (api, name) = (&target.ctx.api, text_at(node, "/metadata/name"));
     let unmanaged: Vec<String> =
         movable_pods(api, name).await?.iter().filter(|pod| controller(pod).is_none()).map(pod_name).collect();
     if !unmanaged.is_empty() {
@@ -111,7 +121,7 @@ pub async fn drain(target: &Target, node: &Value, timeout: Duration) -> Result<(
     }
     let drained = target.wait(&format!("{name} to be drained"), timeout, |waited| evict_some(api, name, waited)).await;
     if drained.is_err() && ours && set_cordon(api, name, false).await.is_ok() {
-        return drained.map_err(|error| anyhow::anyhow!("{error:#}; the node takes pods again"));
+        return drained.map_err(|error| failure_of(&error).reworded(|why| format!("{why}; the node was uncordoned")).into());
     }
     drained
 }
@@ -131,19 +141,19 @@ impl Drain {
 #[async_trait]
 impl Op for Drain {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let (goal, name) = (&self.target.goal, &self.target.host()?.name);
+        let (ctx, name) = (&self.target.ctx, &self.target.host()?.name);
         // The pods of an only node have nowhere to go, and outlive its restarts.
-        let Some(node) = goal.api.find(&node_path(name)).await?.filter(|_| goal.node_count > 1) else {
+        let Some(node) = ctx.api.find(&node_path(name)).await?.filter(|_| ctx.topology.node_count > 1) else {
             return Ok(Vec::new());
         };
-        let outdated = super::obstacles::plain_version(text_at(&node, "/status/nodeInfo/kubeletVersion"))
-            != goal.cluster().kubernetes.version;
+        let outdated = versions::plain(text_at(&node, "/status/nodeInfo/kubeletVersion"))
+            != ctx.cluster().kubernetes.version;
         self.node = node;
         Ok(outdated.then(|| Change::new("cordon and drain the node")).into_iter().collect())
     }
 
     async fn apply(&mut self) -> Result<()> {
-        drain(&self.target, &self.node, self.target.goal.inputs.operation.drain_timeout()).await
+        drain(&self.target, &self.node, self.target.ctx.inputs.operation.drain_timeout()).await
     }
 }
 
@@ -152,20 +162,20 @@ pub struct Uncordon(pub Arc<Target>);
 #[async_trait]
 impl Op for Uncordon {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let node = self.0.goal.api.find(&node_path(&self.0.host()?.name)).await?;
+        let node = self.0.ctx.api.find(&node_path(&self.0.host()?.name)).await?;
         Ok(node.filter(is_cordoned_by_us).map(|_| Change::new("uncordon the node")).into_iter().collect())
     }
 
     async fn apply(&mut self) -> Result<()> {
         let (target, name) = (&*self.0, &self.0.host()?.name);
         let upgraded = |_| async move {
-            let node = target.goal.api.get(&node_path(name)).await?;
-            let version = super::obstacles::plain_version(text_at(&node, "/status/nodeInfo/kubeletVersion"));
+            let node = target.ctx.api.get(&node_path(name)).await?;
+            let version = versions::plain(text_at(&node, "/status/nodeInfo/kubeletVersion"));
             ensure!(
-                version == target.goal.cluster().kubernetes.version && holds(&node, "Ready"),
+                version == target.ctx.cluster().kubernetes.version && holds(&node, "Ready"),
                 "it reports {version}"
             );
-            set_cordon(&target.goal.api, name, false).await
+            set_cordon(&target.ctx.api, name, false).await
         };
         target.wait("the upgraded node to be Ready", Duration::from_secs(120), upgraded).await
     }

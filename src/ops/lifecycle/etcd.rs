@@ -11,17 +11,17 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::{join_all, select_ok};
 
-use super::standing::{Disk, FIRST_START, Standing, disk, seal, standing_among, standing_with_data};
-use crate::cluster::paths::STATE_DIR;
 use crate::cluster::{ETCD_CLIENT_PORT, ETCD_PEER_PORT};
+use crate::cluster::paths::STATE_DIR;
 use crate::event::{Change, Operation};
+use crate::host::{Edit, HostClient};
 use crate::kube::etcd::{Etcd, Member};
+use crate::ops::{RunContext, Op, Target};
 use crate::ops::service::Service;
-use crate::ops::{Goal, Op, Target};
 use crate::playbook::ServiceSpec;
 use crate::probe::facts::Protocol;
-use crate::remote::Remote;
 use crate::text::quote;
+use super::etcd_membership::{Disk, FIRST_START, SERVED, Membership, disk, seal, membership_among, membership_with_data};
 
 const JOIN_TIMEOUT: Duration = Duration::from_secs(120);
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(600);
@@ -31,12 +31,12 @@ pub fn peer_url(address: Ipv4Addr) -> String {
 }
 
 /// The member list, from the first host other than `except` that is or will be a member, and has a quorum.
-pub async fn roster(goal: &Goal, except: &str) -> Result<(Arc<dyn Remote>, Vec<Member>)> {
-    let hosts: BTreeSet<&String> = goal.etcd.iter().map(|(name, _)| name).chain(&goal.installed.etcd.holders).collect();
-    let asked = hosts.into_iter().filter(|name| *name != except && !goal.is_stale(name)).map(|name| {
+pub async fn roster(ctx: &RunContext, except: &str) -> Result<(HostClient, Vec<Member>)> {
+    let hosts: BTreeSet<&String> = ctx.topology.etcd.iter().map(|(name, _)| name).chain(&ctx.installed.etcd.holders).collect();
+    let asked = hosts.into_iter().filter(|name| *name != except && !ctx.is_stale(name)).map(|name| {
         async move {
-            let host = goal.fleet.get(name)?;
-            let members = Etcd { host: &*host, tls: &goal.etcd_tls }.members().await?;
+            let host = ctx.fleet.get(name)?;
+            let members = Etcd { host: &host, tls: &ctx.etcd_tls }.members().await?;
             anyhow::Ok((host, members))
         }
         .boxed()
@@ -44,20 +44,21 @@ pub async fn roster(goal: &Goal, except: &str) -> Result<(Arc<dyn Remote>, Vec<M
     let asked: Vec<_> = asked.collect();
     anyhow::ensure!(!asked.is_empty(), "etcd has no other member");
     // As text: another host's lost connection is no reason to retry this one's step.
-    Ok(select_ok(asked).await.map_err(|error| anyhow!("no etcd member has a quorum: {error:#}"))?.0)
+    let no_quorum = |error| Failure::new(format!("no etcd member has a quorum: {error:#}")).about([Concern::ControlPlane]);
+    Ok(select_ok(asked).await.map_err(no_quorum)?.0)
 }
 
 pub struct EtcdMember {
     target: Arc<Target>,
     service: Service,
-    standing: Standing,
+    membership: Membership,
     /// It has data, has served, and cannot start empty.
     is_sealed: bool,
 }
 
 impl EtcdMember {
     pub fn new(target: Arc<Target>, spec: ServiceSpec) -> Self {
-        Self { service: Service::new(target.clone(), spec), target, standing: Standing::Voter, is_sealed: false }
+        Self { service: Service::new(target.clone(), spec), target, membership: Membership::Voter, is_sealed: false }
     }
 
     fn own(&self, members: &[Member]) -> Result<Option<Member>> {
@@ -65,36 +66,36 @@ impl EtcdMember {
         Ok(members.iter().find(|member| member.peer_urls.contains(&url)).cloned())
     }
 
-    async fn standing(&self, own: &Disk) -> Result<Standing> {
-        let (goal, name) = (&self.target.goal, &self.target.host()?.name);
+    async fn membership(&self, own: &Disk) -> Result<Membership> {
+        let (ctx, name) = (&self.target.ctx, &self.target.host()?.name);
         if own.has_data {
             // A member that serves is not asked about, which keeps a run without changes short.
             let serves = self.target.facts()?.network.listening(Protocol::Tcp, ETCD_CLIENT_PORT).next().is_some();
-            let is_restored = matches!(goal.inputs.operation, Operation::Restore { .. });
+            let is_restored = matches!(ctx.inputs.operation, Operation::Restore { .. });
             if is_restored || if own.has_served { serves } else { !own.joined_later } {
-                return Ok(Standing::Voter);
+                return Ok(Membership::Voter);
             }
-            let listed = roster(goal, name).await.ok().map(|(_, members)| self.own(&members)).transpose()?;
-            return Ok(standing_with_data(own, listed.as_ref().map(Option::as_ref)));
+            let listed = roster(ctx, name).await.ok().map(|(_, members)| self.own(&members)).transpose()?;
+            return Ok(membership_with_data(own, listed.as_ref().map(Option::as_ref)));
         }
-        if goal.installed.etcd.created {
-            return Ok(Standing::Newcomer);
+        if ctx.installed.etcd.created {
+            return Ok(Membership::Newcomer);
         }
-        let others = goal.etcd.iter().filter(|(other, _)| other != name).map(|(other, _)| async move {
+        let others = ctx.topology.etcd.iter().filter(|(other, _)| other != name).map(|(other, _)| async move {
             // A host that cannot be read may hold the cluster.
             let unread = Disk { has_data: true, has_served: true, ..Disk::default() };
-            async { disk(goal.cluster(), &*goal.fleet.get(other)?).await }.await.unwrap_or(unread)
+            async { disk(ctx.cluster(), &ctx.fleet.get(other)?).await }.await.unwrap_or(unread)
         });
         let entry = |(name, address): &(String, Ipv4Addr)| format!("{name}={}", peer_url(*address));
-        let all = goal.etcd.iter().map(entry).collect::<Vec<_>>().join(",");
-        Ok(standing_among(&join_all(others).await, &entry(&(name.clone(), self.target.address()?)), all))
+        let all = ctx.topology.etcd.iter().map(entry).collect::<Vec<_>>().join(",");
+        Ok(membership_among(&join_all(others).await, &entry(&(name.clone(), self.target.address()?)), all))
     }
 
     /// Gets the host listed as a member that has yet to start, and returns the list as etcd's flag wants it.
     async fn enrol(&self) -> Result<String> {
-        let (goal, name, url) = (&self.target.goal, &self.target.host()?.name, peer_url(self.target.address()?));
-        let (host, mut members) = roster(goal, name).await?;
-        let etcd = Etcd { host: &*host, tls: &goal.etcd_tls };
+        let (ctx, name, url) = (&self.target.ctx, &self.target.host()?.name, peer_url(self.target.address()?));
+        let (host, mut members) = roster(ctx, name).await?;
+        let etcd = Etcd { host: &host, tls: &ctx.etcd_tls };
         let listed = self.own(&members)?;
         // A member that has lost its data has also forgotten its votes, so it cannot keep its identity.
         let forgetful = listed.as_ref().filter(|member| !member.client_urls.is_empty());
@@ -114,32 +115,24 @@ impl EtcdMember {
     }
 
     async fn prepare_first_start(&self, members: &str, state: &str) -> Result<()> {
-        let token = self.target.goal.pki.cluster_id();
+        let token = self.target.ctx.pki.cluster_id();
         let settings = format!(
-            "ETCD_INITIAL_CLUSTER={members}\nETCD_INITIAL_CLUSTER_STATE={state}\nETCD_INITIAL_CLUSTER_TOKEN={token}"
+            "ETCD_INITIAL_CLUSTER={members}\nETCD_INITIAL_CLUSTER_STATE={state}\nETCD_INITIAL_CLUSTER_TOKEN={token}\n"
         );
         // A database that has lost its log, or its place in the cluster, must not be mixed with a new member's.
-        let script = format!(
-            r#"systemctl stop etcd 2>/dev/null || true
-data={}
-rm -f {STATE_DIR}/etcd-served
-mkdir -p -- "$data"; chmod 700 -- "$data"
-[[ ! -e $data/member ]] || mv -T --backup=numbered -- "$data/member" "$data/former-member"
-if (({restored})); then : >{STATE_DIR}/restored-{restored}; fi
-replace_file {FIRST_START} 644 <<<{}"#,
-            quote(self.target.goal.cluster().etcd_data_dir()),
-            quote(settings),
-            restored = self.target.goal.restored(),
-        );
-        self.target.change(&script).await.map(drop)
+        let (data, restored) = (self.target.ctx.cluster().etcd_data_dir(), self.target.ctx.restored());
+        let edit = Edit::new("prepare etcd's first start").stop("etcd").delete([SERVED]).private_directory(data);
+        let edit = edit.set_aside(&format!("{data}/member"), &format!("{data}/former-member"));
+        let edit = if restored > 0 { edit.touch(&format!("{STATE_DIR}/restored-{restored}")) } else { edit };
+        self.target.client()?.apply(edit.write([(FIRST_START, settings.as_str(), 0o644)])).await
     }
 
     async fn promote(&self) -> Result<()> {
-        let goal = &self.target.goal;
-        let (host, members) = roster(goal, &self.target.host()?.name).await?;
+        let ctx = &self.target.ctx;
+        let (host, members) = roster(ctx, &self.target.host()?.name).await?;
         let member = self.own(&members)?.context("etcd no longer lists it")?;
         if member.is_learner {
-            Etcd { host: &*host, tls: &goal.etcd_tls }.promote(&member).await?;
+            Etcd { host: &host, tls: &ctx.etcd_tls }.promote(&member).await?;
         }
         Ok(())
     }
@@ -148,15 +141,15 @@ replace_file {FIRST_START} 644 <<<{}"#,
 #[async_trait]
 impl Op for EtcdMember {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let own = disk(self.target.goal.cluster(), &*self.target.remote()?).await?;
-        self.standing = self.standing(&own).await?;
+        let own = disk(self.target.ctx.cluster(), &self.target.client()?).await?;
+        self.membership = self.membership(&own).await?;
         self.is_sealed = own.has_data && own.has_served && own.is_sealed;
-        let joining = match self.standing {
-            Standing::Voter if own.has_served => None,
-            Standing::Voter => Some("wait for etcd's first quorum"),
-            Standing::Founder(_) => Some("create a new etcd cluster"),
-            Standing::Newcomer => Some("join etcd as a learner, and vote once caught up"),
-            Standing::Learner => Some("promote the etcd learner"),
+        let joining = match self.membership {
+            Membership::Voter if own.has_served => None,
+            Membership::Voter => Some("wait for etcd's first quorum"),
+            Membership::Founder(_) => Some("create a new etcd cluster"),
+            Membership::Newcomer => Some("join etcd as a learner, and vote once caught up"),
+            Membership::Learner => Some("promote the etcd learner"),
         };
         let mut changes: Vec<Change> = joining.map(Change::missing).into_iter().collect();
         if joining.is_none() && !self.is_sealed {
@@ -164,25 +157,25 @@ impl Op for EtcdMember {
         }
         changes.extend(self.service.observe().await?);
         // A member that does not vote yet needs no turn.
-        changes.iter_mut().for_each(|change| change.disruptive &= self.standing == Standing::Voter);
+        changes.iter_mut().for_each(|change| change.disruptive &= self.membership == Membership::Voter);
         Ok(changes)
     }
 
     async fn apply(&mut self) -> Result<()> {
         let target = self.target.clone();
-        match &self.standing {
-            Standing::Founder(members) => self.prepare_first_start(members, "new").await?,
-            Standing::Newcomer => {
+        match &self.membership {
+            Membership::Founder(members) => self.prepare_first_start(members, "new").await?,
+            Membership::Newcomer => {
                 let members = target.wait("etcd to admit a member", JOIN_TIMEOUT, |_| self.enrol()).await?;
                 self.prepare_first_start(&members, "existing").await?;
             }
-            Standing::Voter | Standing::Learner => {}
+            Membership::Voter | Membership::Learner => {}
         }
-        if matches!(self.standing, Standing::Founder(_) | Standing::Newcomer) {
+        if matches!(self.membership, Membership::Founder(_) | Membership::Newcomer) {
             self.service.observe().await?;
         }
         self.service.apply().await?;
-        if matches!(self.standing, Standing::Newcomer | Standing::Learner) {
+        if matches!(self.membership, Membership::Newcomer | Membership::Learner) {
             target.wait("the learner to catch up", CATCH_UP_TIMEOUT, |_| self.promote()).await?;
         }
         Ok(())
@@ -191,7 +184,7 @@ impl Op for EtcdMember {
     async fn settle(&self) -> Result<()> {
         self.service.settle().await?;
         if !self.is_sealed {
-            self.target.change(&seal()).await?;
+            self.target.client()?.apply(seal(Edit::new("mark the member as having served"))).await?;
         }
         Ok(())
     }

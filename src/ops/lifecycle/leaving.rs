@@ -5,72 +5,71 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::{Instant, sleep};
 
-use super::drain::pods_with_local_data;
-use super::obstacles::plain_version;
-use crate::cluster::{AddOn, Role};
+use crate::cluster::{AddOn, Role, versions};
 use crate::event::Operation;
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::installed::{DESTROYS, Edit, Retirement};
-use crate::kube::readiness::holds;
 use crate::kube::{items, node_path, text_at};
-use crate::ops::Goal;
+use crate::kube::readiness::holds;
+use crate::ops::RunContext;
 use crate::ops::platform::registry;
 use crate::playbook::Retiring;
+use super::drain::pods_with_local_data;
 
 /// Longer than the controller manager takes to notice that a kubelet has fallen silent.
 const UNTIL_NOT_READY: Duration = Duration::from_secs(70);
 
-pub(super) async fn obstacles(goal: &Goal) -> Vec<Finding> {
-    let found = async { anyhow::Ok([held_data(goal).await?, local_data(goal).await?, is_alive(goal).await?]) };
+pub(super) async fn obstacles(ctx: &RunContext) -> Vec<Finding> {
+    let found = async { anyhow::Ok([held_data(ctx).await?, local_data(ctx).await?, is_alive(ctx).await?]) };
     match found.await {
         Ok(found) => found.into_iter().flatten().collect(),
         Err(error) => {
             let message = format!("No node is drained or removed while the API cannot say what it holds: {error:#}");
-            vec![Finding::error("host.holds-data", message).fix("Repair the API first: `installer status` says how.")]
+            vec![Finding::error(Id::HostHoldsData, message).fix("Repair the API first: `installer status` says how.")]
         }
     }
 }
 
 /// The Nodes that the inventory ends or renames.
-fn retired_nodes(goal: &Goal) -> Vec<String> {
-    let (cluster, operation) = (goal.cluster(), &goal.inputs.operation);
+fn retired_nodes(ctx: &RunContext) -> Vec<String> {
+    let (cluster, operation) = (ctx.cluster(), &ctx.inputs.operation);
     let all =
-        cluster.hosts.iter().flat_map(|host| goal.installed.retirements(cluster, host, operation, Retiring::First));
+        cluster.hosts.iter().flat_map(|host| ctx.installed.retirements(cluster, host, operation, Retiring::First));
     let name = |retirement| match retirement {
         Retirement::Node(name) | Retirement::NodeName(name) => Some(name),
         _ => None,
     };
-    all.filter_map(name).filter(|_| goal.installed.etcd.created).collect()
+    all.filter_map(name).filter(|_| ctx.installed.etcd.created).collect()
 }
 
-async fn held_data(goal: &Goal) -> Result<Option<Finding>> {
-    let retired = retired_nodes(goal);
+async fn held_data(ctx: &RunContext) -> Result<Option<Finding>> {
+    let retired = retired_nodes(ctx);
     // What a dead host has held is lost already.
-    let departing = goal.inputs.operation.departing().filter(|host| goal.facts(host).is_some()).map(str::to_owned);
-    let no_more_infra = goal.installed.edits(goal.cluster()).into_iter().filter_map(|edit| match edit {
+    let departing = ctx.inputs.operation.departing().filter(|host| ctx.facts(host).is_some()).map(str::to_owned);
+    let no_more_infra = ctx.installed.edits(ctx.cluster()).into_iter().filter_map(|edit| match edit {
         Edit::RoleLost { host, role: Role::Infra } => Some(host),
         _ => None,
     });
     let leaving: Vec<String> = retired.iter().cloned().chain(departing).chain(no_more_infra).collect();
     let refusal =
-        |host: &str, what: &str| Finding::error("host.holds-data", format!("{host} holds {what}.")).on([host]);
-    let cluster = goal.cluster();
+        |host: &str, what: &str| Finding::error(Id::HostHoldsData, format!("{host} holds {what}.")).on([host]);
+    let cluster = ctx.cluster();
     let is_local = cluster.hosted.registry.enabled != Some(false) && cluster.hosted.registry.volume.is_none();
     if !leaving.is_empty()
         && is_local
-        && let Some(node) = registry::present_node(goal).await?.filter(|node| leaving.contains(node))
+        && let Some(node) = registry::present_node(ctx).await?.filter(|node| leaving.contains(node))
     {
         let fix = format!(
             "Copy /var/lib/installer-{} to an NFS volume and set `hosted.registry.volume`. To start with no images \
              instead, set `hosted.registry.enabled = false` for this run.",
-            AddOn::Registry.name()
+            AddOn::REGISTRY.name
         );
         return Ok(Some(refusal(&node, "the registry's images").fix(fix)));
     }
     if retired.is_empty() {
         return Ok(None);
     }
-    let volumes = goal.api.get("/api/v1/persistentvolumes").await?;
+    let volumes = ctx.api.get("/api/v1/persistentvolumes").await?;
     Ok(retired.iter().find_map(|node| {
         let is_pinned =
             |volume: &&serde_json::Value| volume["spec"]["nodeAffinity"].to_string().contains(&format!("\"{node}\""));
@@ -82,22 +81,22 @@ async fn held_data(goal: &Goal) -> Result<Option<Finding>> {
 }
 
 /// `remove` has said as much already.
-async fn local_data(goal: &Goal) -> Result<Option<Finding>> {
-    let mut drained = retired_nodes(goal);
-    if matches!(goal.inputs.operation, Operation::Upgrade { .. }) && goal.node_count > 1 {
+async fn local_data(ctx: &RunContext) -> Result<Option<Finding>> {
+    let mut drained = retired_nodes(ctx);
+    if matches!(ctx.inputs.operation, Operation::Upgrade { .. }) && ctx.topology.node_count > 1 {
         // An upgrade that has left the API down must be able to go on, so here it has to be asked without names.
-        let Ok(nodes) = goal.api.get("/api/v1/nodes").await else {
+        let Ok(nodes) = ctx.api.get("/api/v1/nodes").await else {
             return Ok(Some(Finding::warning(DESTROYS, "Draining the nodes deletes their pods' `emptyDir` volumes.")));
         };
         let is_outdated = |node: &&serde_json::Value| {
-            plain_version(text_at(node, "/status/nodeInfo/kubeletVersion")) != goal.cluster().kubernetes.version
+            versions::plain(text_at(node, "/status/nodeInfo/kubeletVersion")) != ctx.cluster().kubernetes.version
         };
         let names = items(&nodes, "/items").iter().filter(is_outdated).map(|node| text_at(node, "/metadata/name"));
-        drained.extend(names.filter(|name| goal.facts(name).is_some()).map(str::to_owned));
+        drained.extend(names.filter(|name| ctx.facts(name).is_some()).map(str::to_owned));
     }
     let mut finding = Finding::warning(DESTROYS, "Draining the nodes deletes these pods' `emptyDir` volumes.");
     for node in drained {
-        let pods = pods_with_local_data(&goal.api, &node).await?;
+        let pods = pods_with_local_data(&ctx.api, &node).await?;
         if !pods.is_empty() {
             finding = finding.on([node]).evidence(pods);
         }
@@ -106,19 +105,19 @@ async fn local_data(goal: &Goal) -> Result<Option<Finding>> {
 }
 
 /// A host that has just died is Ready for a while, so this waits until it reports again or is given up.
-async fn is_alive(goal: &Goal) -> Result<Option<Finding>> {
-    let Some(name) = goal.inputs.operation.departing().filter(|host| goal.facts(host).is_none()) else {
+async fn is_alive(ctx: &RunContext) -> Result<Option<Finding>> {
+    let Some(name) = ctx.inputs.operation.departing().filter(|host| ctx.facts(host).is_none()) else {
         return Ok(None);
     };
     let (began, mut first) = (Instant::now(), None);
-    while goal.api.find(&node_path(name)).await?.is_some_and(|node| holds(&node, "Ready")) {
+    while ctx.api.find(&node_path(name)).await?.is_some_and(|node| holds(&node, "Ready")) {
         let lease =
-            goal.api.find(&format!("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{name}")).await?;
+            ctx.api.find(&format!("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{name}")).await?;
         let renewed = lease.unwrap_or_default()["spec"]["renewTime"].clone();
         if *first.get_or_insert_with(|| renewed.clone()) != renewed || began.elapsed() > UNTIL_NOT_READY {
             let message = format!("{name} cannot be reached over SSH, but its Node is Ready, so it is not dead.");
             return Ok(Some(
-                Finding::error("host.alive", message).on([name]).fix("Repair SSH, or switch the host off."),
+                Finding::error(Id::HostAlive, message).on([name]).fix("Repair SSH, or switch the host off."),
             ));
         }
         sleep(Duration::from_secs(1)).await;

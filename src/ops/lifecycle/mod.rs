@@ -1,5 +1,7 @@
 //! The ops that change a cluster which already runs.
 
+pub mod reset;
+mod removals;
 pub mod backup;
 pub mod drain;
 pub mod etcd;
@@ -12,6 +14,6 @@ pub mod removed;
 pub mod restore;
 pub mod retire;
 mod snapshot_source;
-pub mod standing;
+pub mod etcd_membership;
 
 pub use obstacles::{leftovers, obstacles};

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde_json::json;
 
+use crate::digest::sha256_hex;
 use crate::kube::Api;
-use crate::text::sha256_hex;
 
 const VERSION: &str = "admissionregistration.k8s.io/v1";
 

@@ -7,21 +7,20 @@ use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use futures::future::try_join_all;
 
-use super::drain::drain;
-use super::etcd::{peer_url, roster};
 use crate::cluster::Role;
 use crate::event::Change;
+use crate::host::{Edit, Ledger, Query, Removal};
 use crate::installed::Retirement;
+use crate::kube::{health, node_path};
 use crate::kube::etcd::Etcd;
 use crate::kube::readiness::holds;
-use crate::kube::{health, node_path};
-use crate::ops::glance::Question;
 use crate::ops::{Op, Target};
 use crate::playbook::Retiring;
 use crate::text::quote;
+use super::removals;
+use super::drain::drain;
+use super::etcd::{peer_url, roster};
 
-/// The built-in one, whose functions are known.
-const RESET: &str = include_str!("../../../templates/scripts/reset.sh");
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(300);
 const ETCD_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -29,25 +28,25 @@ pub struct Retire(pub Arc<Target>, pub Retiring);
 
 impl Retire {
     fn owed(&self) -> Result<Vec<Retirement>> {
-        let goal = &self.0.goal;
-        Ok(goal.installed.retirements(goal.cluster(), self.0.host()?, &goal.inputs.operation, self.1))
+        let ctx = &self.0.ctx;
+        Ok(ctx.installed.retirements(ctx.cluster(), self.0.host()?, &ctx.inputs.operation, self.1))
     }
 
-    /// Calls a function of `retire.sh`.
-    async fn call(&self, function: &str) -> Result<()> {
-        let (goal, host) = (&self.0.goal, self.0.host()?);
-        let given = format!(
-            "data={} restored={} is_master={} is_member={}",
-            quote(goal.cluster().etcd_data_dir()),
-            goal.restored(),
-            host.has(Role::Master),
-            goal.cluster().is_etcd_member(host)
-        );
-        self.0.change(&format!("{given}\n{RESET}{}{function}", include_str!("retire.sh"))).await.map(drop)
+    async fn remove(&self, removals: impl FnOnce(&Ledger) -> Vec<Removal>) -> Result<()> {
+        let host = self.0.client()?;
+        let removals = [removals(&host.ledger().await?), vec![Removal::Reload(Vec::new())]].concat();
+        host.apply(Edit::new("remove a former role").remove(&removals)).await
+    }
+
+    async fn set_stale_data_aside(&self) -> Result<()> {
+        let (data, restored) = (self.0.ctx.cluster().etcd_data_dir(), self.0.ctx.restored());
+        let edit = Edit::new("set stale etcd data aside").disable(["kube-apiserver", "etcd"]);
+        let edit = edit.kill(["kube-controller-manager", "kube-scheduler", "kube-apiserver", "etcd"]);
+        self.0.client()?.apply(edit.set_aside(&format!("{data}/member"), &format!("{data}/before-restore-{restored}"))).await
     }
 
     async fn end_node(&self, name: &str) -> Result<()> {
-        let (target, api) = (&*self.0, &self.0.goal.api);
+        let (target, api) = (&*self.0, &self.0.ctx.api);
         if !target.facts()?.state.started.contains("kubelet") {
             return Ok(());
         }
@@ -55,23 +54,24 @@ impl Retire {
             drain(target, &node, DRAIN_TIMEOUT).await?;
         }
         // First, or it would register the Node again.
-        self.call("halt kubelet kube-proxy").await?;
+        let stop = ["kubelet", "kube-proxy"].map(|unit| Removal::Unit(unit.to_owned()));
+        target.client()?.apply(Edit::new("stop the kubelet").remove(&stop)).await?;
         api.delete(&node_path(name)).await
     }
 
     /// Only while all of the inventory's members vote and are healthy, so that they have the data and a quorum.
     async fn leave_etcd(&self) -> Result<()> {
-        let (goal, url) = (&self.0.goal, peer_url(self.0.address()?));
-        let (host, members) = roster(goal, &self.0.host()?.name).await?;
-        for (name, _) in &goal.etcd {
+        let (ctx, url) = (&self.0.ctx, peer_url(self.0.address()?));
+        let (host, members) = roster(ctx, &self.0.host()?.name).await?;
+        for (name, _) in &ctx.topology.etcd {
             ensure!(
                 members.iter().any(|member| member.name == *name && !member.is_learner),
                 "{name} does not vote yet"
             );
-            health::etcd_member_reads(&*goal.fleet.get(name)?, &goal.etcd_tls).await?;
+            health::etcd_member_reads(&ctx.fleet.get(name)?, &ctx.etcd_tls).await?;
         }
         match members.iter().find(|member| member.peer_urls.contains(&url)) {
-            Some(member) => Etcd { host: &*host, tls: &goal.etcd_tls }.remove(member).await,
+            Some(member) => Etcd { host: &host, tls: &ctx.etcd_tls }.remove(member).await,
             None => Ok(()),
         }
     }
@@ -79,11 +79,11 @@ impl Retire {
 
 /// Fails while a node's services connect to the API somewhere else.
 pub async fn nodes_use_the_endpoint(target: &Target) -> Result<()> {
-    let (goal, paths) = (&target.goal, &["kubelet", "kube-proxy"].map(|name| format!("/etc/kubernetes/{name}.conf")));
-    let url = &format!("\"{}\"", goal.endpoint_url());
-    let nodes = goal.cluster().nodes().into_iter().filter(|node| !goal.left_out.contains(&node.name));
+    let (ctx, paths) = (&target.ctx, &["kubelet", "kube-proxy"].map(|name| format!("/etc/kubernetes/{name}.conf")));
+    let url = &format!("\"{}\"", ctx.endpoint_url());
+    let nodes = ctx.cluster().nodes().into_iter().filter(|node| !ctx.topology.left_out.contains(&node.name));
     let looks = nodes.map(|node| async move {
-        let seen = target.on(&node.name).glance(Question { texts: paths, ..Question::default() }).await?;
+        let seen = target.on(&node.name).client()?.state(Query { texts: paths, ..Query::default() }).await?;
         let has_moved = paths.iter().all(|path| seen.text(path).is_none_or(|text| text.contains(url)));
         ensure!(has_moved, "{} still connects to the API's former endpoint", node.name);
         Ok(())
@@ -109,27 +109,31 @@ impl Op for Retire {
     }
 
     async fn apply(&mut self) -> Result<()> {
+        let (cluster, host) = (self.0.ctx.cluster(), self.0.host()?);
         for retirement in self.owed()? {
             match retirement {
-                Retirement::StaleData => self.call("set_stale_data_aside").await?,
+                Retirement::StaleData => self.set_stale_data_aside().await?,
                 Retirement::NodeName(name) => self.end_node(&name).await?,
                 Retirement::Node(name) => {
                     self.end_node(&name).await?;
-                    self.call("retire_node").await?;
+                    self.remove(removals::node).await?;
                 }
-                Retirement::Master | Retirement::Balancer => {
+                Retirement::Master => {
                     nodes_use_the_endpoint(&self.0).await?;
-                    self.call(if retirement == Retirement::Master { "retire_master" } else { "retire_balancer" })
-                        .await?;
+                    self.remove(|ledger| removals::master(ledger, cluster.is_etcd_member(host))).await?;
+                }
+                Retirement::Balancer => {
+                    nodes_use_the_endpoint(&self.0).await?;
+                    self.remove(removals::balancer).await?;
                 }
                 Retirement::Etcd => {
-                    self.0.wait("etcd to let the member go", ETCD_TIMEOUT, |_| self.leave_etcd()).await?;
-                    self.call("retire_member").await?;
+                    self.0.wait("etcd to remove the member", ETCD_TIMEOUT, |_| self.leave_etcd()).await?;
+                    self.remove(|ledger| removals::etcd_member(ledger, cluster.etcd_data_dir(), host.has(Role::Master))).await?;
                 }
-                Retirement::Nfs => self.call("retire_nfs").await?,
+                Retirement::Nfs => self.remove(removals::nfs).await?,
             }
-            if !self.0.goal.cluster().filters_ports(self.0.host()?) {
-                self.call("retire_port_filter").await?;
+            if !cluster.filters_ports(host) {
+                self.remove(removals::port_filter).await?;
             }
         }
         Ok(())

@@ -4,19 +4,19 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::backup::download;
 use crate::cluster::paths::SNAPSHOT_DIR;
 use crate::event::Operation;
-use crate::finding::Finding;
-use crate::ops::{Goal, Target};
+use crate::finding::{Finding, Id};
+use crate::host::Edit;
+use crate::ops::{RunContext, Target};
 use crate::store::verify_snapshot;
 use crate::text::quote;
 
 /// The member whose own data is restored. Its database has no checksum.
-pub(super) fn surviving_member(goal: &Goal) -> Option<&str> {
-    match &goal.inputs.operation {
+pub(super) fn surviving_member(ctx: &RunContext) -> Option<&str> {
+    match &ctx.inputs.operation {
         Operation::Restore { file, host, .. } if file.as_os_str().is_empty() => host.as_deref(),
         _ => None,
     }
@@ -24,42 +24,41 @@ pub(super) fn surviving_member(goal: &Goal) -> Option<&str> {
 
 /// A file on this machine. A member's data is asked for only once etcd has stopped.
 pub(super) async fn file(target: &Target) -> Result<PathBuf> {
-    let goal = &target.goal;
-    let Operation::Restore { file, host, began, .. } = &goal.inputs.operation else { bail!("this is no restore") };
+    let ctx = &target.ctx;
+    let Operation::Restore { file, host, began, .. } = &ctx.inputs.operation else { bail!("this is no restore") };
     let Some(host) = host else {
-        return Ok(goal.inputs.backup.as_ref().map_or(file.clone(), |backup| backup.snapshot.path().to_owned()));
+        return Ok(ctx.inputs.backup.as_ref().map_or(file.clone(), |backup| backup.snapshot.path().to_owned()));
     };
     let fetch = async {
-        let (source, mut path) = (target.on(host), file.display().to_string());
-        if surviving_member(goal).is_some() {
+        let (source, mut path) = (target.on(host).client()?, file.display().to_string());
+        if surviving_member(ctx).is_some() {
             // A copy, so that a resumed restore finds it after the member's own data has been replaced.
             path = format!("{SNAPSHOT_DIR}/recovered-{began}.db");
-            let database = quote(format!("{}/member/snap/db", goal.cluster().etcd_data_dir()));
-            let copy = format!("install -D -m 600 {database} {path}.part; sync {path}.part; mv {path}.part {path}");
-            source.change(&format!("[[ -e {path} ]] || {{ {copy}; }}")).await?;
+            let database = format!("{}/member/snap/db", ctx.cluster().etcd_data_dir());
+            source.apply(Edit::new("copy etcd's database").copy_once(&database, &path)).await?;
         }
-        download(&source, &path).await
+        source.download(&path).await.context("cannot read the snapshot")
     };
-    Ok(goal.fetched_snapshot.get_or_try_init(|| fetch).await?.path().to_owned())
+    Ok(ctx.progress.fetched_snapshot.get_or_try_init(|| fetch).await?.path().to_owned())
 }
 
 /// A backup brings the keys that its data needs. Any other data must be that of the keys on the masters.
-pub(super) async fn check(goal: &Arc<Goal>) -> Result<(), Finding> {
+pub(super) async fn check(ctx: &Arc<RunContext>) -> Result<(), Finding> {
     let refusal =
-        |why: String, fix: &str| Finding::error("backup.unusable", format!("It cannot be restored: {why}.")).fix(fix);
-    if goal.inputs.backup.is_some() {
+        |why: String, fix: &str| Finding::error(Id::BackupUnusable, format!("It cannot be restored: {why}.")).fix(fix);
+    if ctx.inputs.backup.is_some() {
         return Ok(());
     }
-    if goal.installed.id != Some(goal.pki.cluster_id()) {
+    if ctx.installed.id != Some(ctx.pki.cluster_id()) {
         return Err(refusal(
             "the masters have no keys, and a snapshot brings none".into(),
             "Give a file from `installer backup`.",
         ));
     }
-    if let Some(host) = surviving_member(goal) {
-        let etcd = &goal.installed.etcd;
-        let is_resumed = etcd.restored == goal.restored();
-        if is_resumed || (etcd.holders.contains(host) && goal.etcd.iter().any(|(member, _)| member == host)) {
+    if let Some(host) = surviving_member(ctx) {
+        let etcd = &ctx.installed.etcd;
+        let is_resumed = etcd.restored == ctx.restored();
+        if is_resumed || (etcd.holders.contains(host) && ctx.topology.etcd.iter().any(|(member, _)| member == host)) {
             return Ok(());
         }
         let why = format!("{host} is no etcd member of the inventory that has the cluster's present data");
@@ -67,12 +66,12 @@ pub(super) async fn check(goal: &Arc<Goal>) -> Result<(), Finding> {
             refusal(why, "Name one that has.").evidence(etcd.holders.iter().map(|host| format!("{host} has it")))
         );
     }
-    let target = Target { goal: goal.clone(), step: "restore/source".into(), host: None, progress: Arc::new(drop) };
+    let target = Target { ctx: ctx.clone(), step: StepId::new("restore/source", None, None), host: None, progress: Arc::new(drop) };
     let checked = async {
         let path = file(&target).await?;
         verify_snapshot(fs_err::File::open(&path)?.into())?;
         // Every namespace has the CA's certificate in a ConfigMap. Its last whole line is part of the signature.
-        let line = goal.pki.kubernetes.cert.lines().rfind(|line| line.len() == 64).unwrap_or("no certificate");
+        let line = ctx.pki.kubernetes.cert.lines().rfind(|line| line.len() == 64).unwrap_or("no certificate");
         ensure!(contains(&path, line.as_bytes())?, "it is a snapshot of another cluster");
         Ok(())
     };

@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 
 use crate::cluster::Binding;
 use crate::event::Change;
-use crate::kube::http::escape;
-use crate::kube::receipt::Entry;
 use crate::kube::{items, text_at};
+use crate::kube::receipt::Entry;
+use crate::ops::{Op, Target};
 use crate::ops::object_set::ObjectSet;
 use crate::ops::put::shared;
-use crate::ops::{Op, Target};
+use crate::text::url_escape;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 const LABEL: &str = "installer/access";
@@ -60,17 +60,17 @@ fn objects(bindings: &[Binding]) -> Vec<Value> {
 #[async_trait]
 impl Op for Access {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let goal = self.set.target.goal.clone();
-        let bindings = &goal.cluster().access.bindings;
+        let ctx = self.set.target.ctx.clone();
+        let bindings = &ctx.cluster().access.bindings;
         let mut wanted = objects(bindings);
         let place = |object: &Value| ["/metadata/namespace", "/metadata/name"].map(|at| text_at(object, at).to_owned());
         self.revoked.clear();
         for (kind, plural) in [("ClusterRoleBinding", "clusterrolebindings"), ("RoleBinding", "rolebindings")] {
-            let held = goal.api.get(&format!("/apis/{GROUP}/v1/{plural}?labelSelector={LABEL}")).await?;
+            let held = ctx.api.get(&format!("/apis/{GROUP}/v1/{plural}?labelSelector={LABEL}")).await?;
             for [namespace, name] in items(&held, "/items").iter().map(place) {
                 if !wanted.iter().any(|object| place(object) == [namespace.as_str(), name.as_str()]) {
                     let scope = if namespace.is_empty() { namespace } else { format!("/namespaces/{namespace}") };
-                    self.revoked.push(Entry::new(kind, format!("/apis/{GROUP}/v1{scope}/{plural}/{}", escape(&name))));
+                    self.revoked.push(Entry::new(kind, format!("/apis/{GROUP}/v1{scope}/{plural}/{}", url_escape(&name))));
                 }
             }
         }
@@ -83,7 +83,7 @@ impl Op for Access {
 
     async fn apply(&mut self) -> Result<()> {
         for entry in &self.revoked {
-            self.set.target.goal.api.delete(&entry.path).await?;
+            self.set.target.ctx.api.delete(&entry.path).await?;
         }
         self.set.apply().await
     }

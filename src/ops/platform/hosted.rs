@@ -1,6 +1,6 @@
-//! The router, the registry and the console: a template each, and the Secrets that it mounts.
+//! An add-on: its template, and the Secrets that it mounts.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,55 +8,55 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{TlsSecret, VOLUMES, namespace, registry, secrets};
 use crate::artifacts::{Image, add_ons};
-use crate::cluster::{AddOn, Arch, Host, ROUTER_PORTS, Role};
+use crate::cluster::{AddOn, Arch, Host, ROUTER_PORTS, Reached, Role};
+use crate::digest::sha256_hex;
 use crate::event::Change;
 use crate::kube::receipt::Receipt;
+use crate::ops::{RunContext, Op, Target, objects};
 use crate::ops::object_set::ObjectSet;
-use crate::ops::objects;
-use crate::ops::{Goal, Op, Target};
 use crate::pki::{Credential, Leaf};
-use crate::text::sha256_hex;
+use super::{TlsSecret, VOLUMES, registry, secrets};
 
 const READY_TIMEOUT: Duration = Duration::from_secs(300);
 const INFRA_LABEL: &str = "node-role.kubernetes.io/infra";
 
-fn arch_of(goal: &Goal, host: &Host) -> Option<Arch> {
-    goal.facts(&host.name)?.arch
+fn arch_of(ctx: &RunContext, host: &Host) -> Option<Arch> {
+    ctx.facts(&host.name)?.arch
 }
 
 /// Whether the run leaves the add-on out. Preflight has said so, by the same rule.
-pub async fn is_skipped(goal: &Goal, add_on: AddOn) -> bool {
+pub async fn is_skipped(ctx: &RunContext, add_on: AddOn) -> bool {
     let decide = async || {
-        let wanted = add_ons::wanted_images(goal.cluster(), |host| arch_of(goal, host));
-        add_ons::skipped(goal.cluster(), &goal.artifacts.prefetch(&wanted).await).into_keys().collect()
+        let wanted = add_ons::wanted_images(ctx.cluster(), |host| arch_of(ctx, host));
+        add_ons::skipped(ctx.cluster(), &ctx.artifacts.prefetch(&wanted).await).into_keys().collect()
     };
-    goal.skipped_add_ons.get_or_init(decide).await.contains(&add_on)
+    ctx.progress.skipped_add_ons.get_or_init(decide).await.contains(&add_on.name)
 }
 
 /// Whether the add-on ought to work: this run installs it, or an earlier one did.
-pub async fn is_in_use(goal: &Goal, add_on: AddOn) -> Result<bool> {
-    Ok(goal.cluster().has(add_on)
-        && (!is_skipped(goal, add_on).await || Receipt::read(&goal.api, add_on.name()).await?.is_some()))
+pub async fn is_in_use(ctx: &RunContext, add_on: AddOn) -> Result<bool> {
+    Ok(ctx.cluster().has(add_on)
+        && (!is_skipped(ctx, add_on).await || Receipt::read(&ctx.api, add_on.name).await?.is_some()))
 }
 
 /// The name under which the routers serve the probe pods.
-pub fn probe_name(goal: &Goal) -> String {
-    let label = hex::encode(&registry::derived(goal, "name of the probe")[..8]);
-    format!("probe-{label}.{}", goal.cluster().apps.domain.as_deref().unwrap_or_default())
+pub fn probe_name(ctx: &RunContext) -> String {
+    let label = hex::encode(&registry::derived(ctx, "name of the probe")[..8]);
+    format!("probe-{label}.{}", ctx.cluster().apps.domain.as_deref().unwrap_or_default())
 }
 
 /// The values that the infra nodes' role label has. openshift-ansible's is `true`, and ours is empty.
-fn infra_label_values(goal: &Goal) -> BTreeSet<String> {
-    let infra = goal.cluster().with_role(Role::Infra).into_iter();
+fn infra_label_values(ctx: &RunContext) -> BTreeSet<String> {
+    let infra = ctx.cluster().with_role(Role::Infra).into_iter();
     infra.filter_map(|host| host.node_labels().remove(INFRA_LABEL)).collect()
 }
 
 /// A field of a pod's spec that keeps it on the infra nodes. A node selector can name only one value.
 fn on_infra_nodes(values: &BTreeSet<String>) -> Value {
-    if values.len() == 1 {
-        return json!({"field": "nodeSelector", "value": {INFRA_LABEL: values.first()}});
+    if values.len() <= 1 {
+        let selector: BTreeMap<_, _> = values.iter().map(|value| (INFRA_LABEL, value)).collect();
+        return json!({"field": "nodeSelector", "value": selector});
     }
     let terms = json!([{"matchExpressions": [{"key": INFRA_LABEL, "operator": "In", "values": values}]}]);
     let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}});
@@ -64,13 +64,13 @@ fn on_infra_nodes(values: &BTreeSet<String>) -> Value {
 }
 
 /// The image that the installer loads for `name`. An add-on that is skipped, or has its own, needs none.
-pub async fn image_to_load(goal: &Goal, name: &str, arch: Arch) -> Result<Option<Image>> {
+pub async fn image_to_load(ctx: &RunContext, name: &str, arch: Arch) -> Result<Option<Image>> {
     if let Some(add_on) = AddOn::named(name)
-        && (goal.cluster().hosted.own_image(add_on).is_some() || is_skipped(goal, add_on).await)
+        && (ctx.cluster().hosted.own_image(add_on).is_some() || is_skipped(ctx, add_on).await)
     {
         return Ok(None);
     }
-    goal.artifacts.image(name, arch).await.map(Some)
+    ctx.artifacts.image(name, arch).await.map(Some)
 }
 
 pub struct Hosted {
@@ -80,28 +80,28 @@ pub struct Hosted {
 
 impl Hosted {
     pub fn new(target: Arc<Target>, add_on: AddOn) -> Self {
-        let receipt = Receipt::new(add_on.name(), (add_on == AddOn::Registry).then(|| VOLUMES.to_owned()));
-        let mut set = ObjectSet::new(target, &namespace(add_on), Some(receipt));
+        let receipt = Receipt::new(add_on.name, (add_on == AddOn::REGISTRY).then(|| VOLUMES.to_owned()));
+        let mut set = ObjectSet::new(target, &add_on.namespace(), Some(receipt));
         set.is_disposable = secrets::is_mounted_copy;
         Self { add_on, set }
     }
 
     async fn image(&self) -> Result<String> {
-        let goal = &self.set.target.goal;
-        if let Some(own) = goal.cluster().hosted.own_image(self.add_on) {
+        let ctx = &self.set.target.ctx;
+        if let Some(own) = ctx.cluster().hosted.own_image(self.add_on) {
             return Ok(own.to_owned());
         }
-        let arch = goal.cluster().with_role(Role::Infra).into_iter().find_map(|host| arch_of(goal, host));
-        goal.artifacts.reference(self.add_on.name(), arch.context("no infra node could be read")?).await
+        let arch = ctx.cluster().add_on_nodes().into_iter().find_map(|host| arch_of(ctx, host));
+        ctx.artifacts.reference(self.add_on.name, arch.context("no infra node could be read")?).await
     }
 }
 
-async fn wildcard(goal: &Goal) -> Result<Value> {
-    let cluster = goal.cluster();
+async fn wildcard(ctx: &RunContext) -> Result<Value> {
+    let cluster = ctx.cluster();
     let name = format!("*.{}", cluster.apps.domain.as_deref().unwrap_or_default());
-    let secret = TlsSecret::of(AddOn::Router);
+    let secret = TlsSecret::of(AddOn::ROUTER);
     let Some(files) = &cluster.hosted.router.certificate else {
-        return secret.issued(goal, &Leaf::server("router", [name]), &goal.pki.kubernetes).await;
+        return secret.issued(ctx, &Leaf::server("router", [name]), &ctx.pki.kubernetes).await;
     };
     let Credential { cert, key } = Credential::read(files, &name).context("hosted.router.certificate")?;
     Ok(secrets::object(&secret.name, &[("tls.crt", &cert), ("tls.key", key.expose())]))
@@ -111,21 +111,21 @@ async fn wildcard(goal: &Goal) -> Result<Value> {
 impl Op for Hosted {
     async fn observe(&mut self) -> Result<Vec<Change>> {
         let (target, add_on) = (self.set.target.clone(), self.add_on);
-        let goal = &target.goal;
+        let ctx = &target.ctx;
         // A run must not move an installed add-on to an image that it cannot load, but comparing needs no image.
         let is_left_out =
-            if goal.only_examines { !is_in_use(goal, add_on).await? } else { is_skipped(goal, add_on).await };
+            if ctx.options.only_examines { !is_in_use(ctx, add_on).await? } else { is_skipped(ctx, add_on).await };
         if is_left_out {
             return Ok(Vec::new());
         }
         let (mut wanted, mut values) = match add_on {
-            AddOn::Router => (vec![wildcard(goal).await?], json!({"health_port": ROUTER_PORTS[2]})),
-            AddOn::Registry => (registry::secrets(goal).await?, registry::values(goal).await?),
-            AddOn::Console => (Vec::new(), json!({})),
+            it if it == AddOn::ROUTER => (vec![wildcard(ctx).await?], json!({"health_port": ROUTER_PORTS[2]})),
+            it if it == AddOn::REGISTRY => (registry::secrets(ctx).await?, registry::values(ctx).await?),
+            _ => (Vec::new(), json!({})),
         };
         values["image"] = self.image().await?.into();
-        values["placement"] = on_infra_nodes(&infra_label_values(goal));
-        values["name"] = goal.cluster().name_of(add_on).into();
+        values["placement"] = on_infra_nodes(&infra_label_values(ctx));
+        values["name"] = ctx.cluster().name_of(add_on).into();
         // For a site's template that mounts the Secrets themselves: the programs read a certificate only once.
         values["secrets_digest"] = sha256_hex(serde_json::to_string(&wanted)?).into();
         if let Some(copy) = secrets::mounted_copy(&wanted) {
@@ -134,11 +134,11 @@ impl Op for Hosted {
         }
         wanted.extend(objects::render(
             &target,
-            &format!("manifests/{}.yaml", add_on.name()),
+            &format!("manifests/{}.yaml", add_on.name),
             json!({"add_on": values}),
         )?);
-        if add_on == AddOn::Router {
-            let probe = json!({"probe": {"name": probe_name(goal)}});
+        if add_on == AddOn::ROUTER {
+            let probe = json!({"probe": {"name": probe_name(ctx)}});
             wanted.extend(objects::render(&target, "manifests/router-probe.yaml", probe)?);
         }
         self.set.observe(wanted).await
@@ -149,6 +149,9 @@ impl Op for Hosted {
     }
 
     async fn settle(&self) -> Result<()> {
-        self.set.wait(&format!("the {} to be ready", self.add_on.name()), READY_TIMEOUT).await
+        let (target, subject) = (&self.set.target, format!("the {} to be ready", self.add_on.name));
+        self.set.wait(&subject, READY_TIMEOUT).await?;
+        let Reached::InCluster { proof } = self.add_on.reached else { return Ok(()) };
+        target.wait(&subject, READY_TIMEOUT, |_| target.ctx.api.text(proof)).await.map(drop)
     }
 }

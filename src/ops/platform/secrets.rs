@@ -3,8 +3,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
+use crate::digest::sha256_hex;
 use crate::kube::receipt::Entry;
-use crate::text::sha256_hex;
 
 const MOUNTED: &str = "mounted-";
 const MOUNTED_KEYS: [&str; 4] = ["tls.crt", "tls.key", "htpasswd", "push.htpasswd"];

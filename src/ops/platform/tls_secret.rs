@@ -4,12 +4,12 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::{namespace, secrets};
 use crate::cluster::{AddOn, Cluster, Service};
 use crate::kube::Api;
-use crate::ops::Goal;
+use crate::ops::RunContext;
 use crate::pki::{COMPONENT_LIFETIME, Ca, Credential, Leaf, ROUTER_LIFETIME};
 use crate::secret::Secret;
+use super::secrets;
 
 pub struct TlsSecret {
     pub namespace: String,
@@ -18,7 +18,7 @@ pub struct TlsSecret {
 
 impl TlsSecret {
     pub(super) fn of(add_on: AddOn) -> Self {
-        Self { namespace: namespace(add_on), name: format!("{}-tls", add_on.name()) }
+        Self { namespace: add_on.namespace(), name: format!("{}-tls", add_on.name) }
     }
 
     pub(in crate::ops) fn etcd_client(service: &Service) -> Self {
@@ -27,7 +27,7 @@ impl TlsSecret {
 
     /// All that the inventory may lead to.
     pub fn all(cluster: &Cluster) -> Vec<Self> {
-        let add_ons = [AddOn::Router, AddOn::Registry].into_iter().filter(|add_on| cluster.name_of(*add_on).is_some());
+        let add_ons = [AddOn::ROUTER, AddOn::REGISTRY].into_iter().filter(|add_on| cluster.name_of(*add_on).is_some());
         let services = cluster.catalog.services.iter().filter(|service| service.etcd_client);
         add_ons.map(Self::of).chain(services.map(Self::etcd_client)).collect()
     }
@@ -40,10 +40,10 @@ impl TlsSecret {
     }
 
     /// With `ca.crt`, `tls.crt` and `tls.key`. The certificate that the cluster has is kept while it is right.
-    pub(in crate::ops) async fn issued(&self, goal: &Goal, leaf: &Leaf, ca: &Ca) -> Result<Value> {
-        let Credential { cert, key } = match self.read(&goal.api).await? {
-            Some(held) if goal.keeps(&held, leaf, ca).is_ok() => held,
-            _ if self.namespace == namespace(AddOn::Router) => ca.issue(leaf, ROUTER_LIFETIME)?,
+    pub(in crate::ops) async fn issued(&self, ctx: &RunContext, leaf: &Leaf, ca: &Ca) -> Result<Value> {
+        let Credential { cert, key } = match self.read(&ctx.api).await? {
+            Some(held) if ctx.keeps(&held, leaf, ca).is_ok() => held,
+            _ if self.namespace == AddOn::ROUTER.namespace() => ca.issue(leaf, ROUTER_LIFETIME)?,
             _ => ca.issue(leaf, COMPONENT_LIFETIME)?,
         };
         Ok(secrets::object(&self.name, &[("ca.crt", &ca.cert), ("tls.crt", &cert), ("tls.key", key.expose())]))

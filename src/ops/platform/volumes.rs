@@ -6,12 +6,12 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{VOLUMES, namespace};
 use crate::cluster::{AddOn, Role, Volume};
 use crate::event::Change;
 use crate::kube::receipt::Receipt;
+use crate::ops::{RunContext, Op, Target};
 use crate::ops::object_set::ObjectSet;
-use crate::ops::{Goal, Op, Target};
+use super::VOLUMES;
 
 pub struct Volumes(ObjectSet);
 
@@ -22,16 +22,16 @@ impl Volumes {
 }
 
 /// The name or address of the NFS server that has the volume.
-pub fn server_of(goal: &Goal, volume: &Volume) -> Result<String> {
+pub fn server_of(ctx: &RunContext, volume: &Volume) -> Result<String> {
     if let Some(server) = &volume.server {
         return Ok(server.clone());
     }
-    let host = *goal.cluster().with_role(Role::Nfs).first().context("no host has the role nfs")?;
-    Ok(goal.layout.member(&host.name)?.address.to_string())
+    let host = *ctx.cluster().with_role(Role::Nfs).first().context("no host has the role nfs")?;
+    Ok(ctx.layout.member(&host.name)?.address.to_string())
 }
 
-fn object(goal: &Goal, volume: &Volume) -> Result<Value> {
-    let (cluster, server) = (goal.cluster(), server_of(goal, volume)?);
+fn object(ctx: &RunContext, volume: &Volume) -> Result<Value> {
+    let (cluster, server) = (ctx.cluster(), server_of(ctx, volume)?);
     let mut spec = json!({
         "capacity": {"storage": volume.size},
         "accessModes": volume.modes(),
@@ -40,7 +40,7 @@ fn object(goal: &Goal, volume: &Volume) -> Result<Value> {
     });
     if cluster.hosted.registry.volume.as_ref() == Some(&volume.name) {
         // So that no other claim gets it first.
-        spec["claimRef"] = json!({"namespace": namespace(AddOn::Registry), "name": "registry"});
+        spec["claimRef"] = json!({"namespace": AddOn::REGISTRY.namespace(), "name": "registry"});
     }
     let metadata = json!({"name": volume.name, "labels": volume.labels});
     Ok(json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": metadata, "spec": spec}))
@@ -49,12 +49,12 @@ fn object(goal: &Goal, volume: &Volume) -> Result<Value> {
 #[async_trait]
 impl Op for Volumes {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let goal = self.0.target.goal.clone();
+        let ctx = self.0.target.ctx.clone();
         let mut wanted = Vec::new();
-        for volume in &goal.cluster().nfs.volumes {
-            let mut object = object(&goal, volume)?;
+        for volume in &ctx.cluster().nfs.volumes {
+            let mut object = object(&ctx, volume)?;
             // The reference is one value to the API, and binding adds the claim's id to it.
-            let held = goal.api.find(&format!("/api/v1/persistentvolumes/{}", volume.name)).await?;
+            let held = ctx.api.find(&format!("/api/v1/persistentvolumes/{}", volume.name)).await?;
             if let Some(held) = held.filter(|held| held["status"]["phase"] == "Bound")
                 && object["spec"]["claimRef"].is_object()
             {

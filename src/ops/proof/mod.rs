@@ -15,23 +15,21 @@ use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+use crate::cluster::{CONTROLLER_MANAGER_PORT, KUBELET_HEALTH_PORT, KUBE_PROXY_METRICS_PORT, NFS_PORT, NetworkProvider, OLM_NAMESPACE, SCHEDULER_PORT};
+use crate::event::Change;
+use crate::finding::Finding;
+use crate::host::Call;
+use crate::kube::{describe, health, items, node_path, olm};
+use crate::kube::etcd::Etcd;
+use crate::kube::http::{Request, self};
+use crate::kube::readiness::{Readiness, self};
+use crate::playbook::Proof;
+use crate::text::list;
+use super::{Op, Target, catalog, workloads};
+use super::target::NotChecked;
+
 pub(super) use probe_pod::ProbePods;
 
-use super::target::NotChecked;
-use super::{Op, Target, catalog, workloads};
-use crate::cluster::{
-    CONTROLLER_MANAGER_PORT, KUBE_PROXY_METRICS_PORT, KUBELET_HEALTH_PORT, NFS_PORT, NetworkProvider, OLM_NAMESPACE,
-    SCHEDULER_PORT,
-};
-use crate::event::{Change, check_of};
-use crate::finding::Finding;
-use crate::kube::etcd::Etcd;
-use crate::kube::http::{self, Request};
-use crate::kube::readiness::{self, Readiness};
-use crate::kube::{describe, health, items, node_path, olm};
-use crate::playbook::Proof;
-use crate::remote::Script;
-use crate::text::list;
 
 /// How long a proof is waited for whose failure the operator has declared harmless.
 const SKIPPED_TIMEOUT: Duration = Duration::from_secs(5);
@@ -58,17 +56,17 @@ impl Op for Prove {
     }
 
     async fn settle(&self) -> Result<()> {
-        let (goal, id) = (&self.target.goal, check_of(&self.target.step));
-        let result = match goal.skips.contains(&id) {
+        let (ctx, id) = (&self.target.ctx, self.target.step.check());
+        let result = match ctx.options.skips.contains(&id) {
             true => self.prove_skipped().await.map_err(|error| {
                 let message = format!("{} failed (an error, but this check is skipped)", self.target.step);
-                goal.remark(Finding::warning(id, message).on(&self.target.host).evidence([format!("{error:#}")]));
+                ctx.remark(Finding::warning(id, message).on(&self.target.host).evidence([format!("{error:#}")]));
                 NotChecked("it fails, but this check is skipped".to_owned()).into()
             }),
             false => self.prove().await,
         };
         // In a run, preflight or the remark above has already said why something is not checked.
-        result.or_else(|error| if error.is::<NotChecked>() && !goal.only_examines { Ok(()) } else { Err(error) })
+        result.or_else(|error| if error.is::<NotChecked>() && !ctx.options.only_examines { Ok(()) } else { Err(error) })
     }
 
     async fn healthy(&self) -> Result<()> {
@@ -79,7 +77,7 @@ impl Op for Prove {
 impl Prove {
     async fn prove(&self) -> Result<()> {
         let (proof, target) = (self.proof, &*self.target);
-        let own_network = target.goal.cluster().network.provider == NetworkProvider::None;
+        let own_network = target.ctx.cluster().network.provider == NetworkProvider::None;
         let timeout = Duration::from_secs(match proof {
             Proof::ClusterDns | Proof::ProbePod => 180,
             Proof::NodeReady if own_network => 180,
@@ -121,32 +119,32 @@ fn coredns() -> Value {
 
 /// One look, which fails with what it saw.
 pub(super) async fn look(proof: Proof, target: &Target, waited: Duration) -> Result<()> {
-    let (goal, cluster) = (&target.goal, target.goal.cluster());
-    let (api, tls) = (&goal.api, goal.api.tls());
+    let (ctx, cluster) = (&target.ctx, target.ctx.cluster());
+    let (api, tls) = (&ctx.api, ctx.api.tls());
     match proof {
-        Proof::EtcdMember => health::etcd_member_reads(&*target.remote()?, &goal.etcd_tls).await,
+        Proof::EtcdMember => health::etcd_member_reads(&target.client()?, &ctx.etcd_tls).await,
         Proof::EtcdMembership => etcd_membership(target).await,
         Proof::Api => api.get("/version").await.map(drop),
         Proof::ApiServer => {
             // While the port changes, a peer that has yet to move is healthy on its old one.
-            let (remote, address) = (target.remote()?, target.address()?.to_string());
-            let looks = goal.master_ports.iter().map(|port| health::api_server(&*remote, &address, *port, tls));
+            let (remote, address) = (target.client()?, target.address()?.to_string());
+            let looks = ctx.topology.master_ports.iter().map(|port| health::api_server(&remote, &address, *port, tls));
             futures::future::join_all(looks).await.into_iter().reduce(|first, other| other.or(first)).transpose()?;
             api.prefer(&target.host()?.name);
             Ok(())
         }
-        Proof::ControllerManager => health::local(&*target.remote()?, CONTROLLER_MANAGER_PORT, Some(tls)).await,
-        Proof::Scheduler => health::local(&*target.remote()?, SCHEDULER_PORT, Some(tls)).await,
-        Proof::Kubelet => health::local(&*target.remote()?, KUBELET_HEALTH_PORT, None).await,
-        Proof::KubeProxy => health::local(&*target.remote()?, KUBE_PROXY_METRICS_PORT, None).await,
+        Proof::ControllerManager => health::local(&target.client()?, CONTROLLER_MANAGER_PORT, Some(tls)).await,
+        Proof::Scheduler => health::local(&target.client()?, SCHEDULER_PORT, Some(tls)).await,
+        Proof::Kubelet => health::local(&target.client()?, KUBELET_HEALTH_PORT, None).await,
+        Proof::KubeProxy => health::local(&target.client()?, KUBE_PROXY_METRICS_PORT, None).await,
         Proof::Balancer => {
-            Ok(target.remote()?.dial("127.0.0.1", cluster.api.port, Duration::from_secs(2)).await.map(drop)?)
+            Ok(target.client()?.connect("127.0.0.1", cluster.api.port, Duration::from_secs(2)).await.map(drop)?)
         }
         Proof::Endpoint => {
             // Unlike /readyz this path needs the client certificate, which a balancer that ends TLS loses.
-            let request = Request::get(&goal.endpoint, cluster.api.port, "/api/v1/namespaces/default", Some(tls));
-            let status = http::send(&*target.remote()?, request).await?.status;
-            ensure!(status == 200, "{} answers the administrator with HTTP {status}", goal.endpoint_url());
+            let request = Request::get(&ctx.topology.endpoint, cluster.api.port, "/api/v1/namespaces/default", Some(tls));
+            let status = http::send(&target.client()?, request).await?.status;
+            ensure!(status == 200, "{} answers the administrator with HTTP {status}", ctx.endpoint_url());
             Ok(())
         }
         Proof::NodeReady | Proof::NodeConditions => {
@@ -162,7 +160,7 @@ pub(super) async fn look(proof: Proof, target: &Target, waited: Duration) -> Res
             Ok(())
         }
         Proof::ProbePod => probe_pod::runs(target, waited).await,
-        Proof::Nfs => Ok(target.remote()?.dial("127.0.0.1", NFS_PORT, Duration::from_secs(2)).await.map(drop)?),
+        Proof::Nfs => Ok(target.client()?.connect("127.0.0.1", NFS_PORT, Duration::from_secs(2)).await.map(drop)?),
         Proof::VirtualAddress => one_holder(target).await,
         Proof::CatalogSources => {
             let sources = api.get(&olm::collection(OLM_NAMESPACE, "catalogsources")).await?;
@@ -178,31 +176,30 @@ pub(super) async fn look(proof: Proof, target: &Target, waited: Duration) -> Res
         Proof::Egress => outside::reaches_address(target, waited).await,
         Proof::OutsideDns => outside::resolves_name(target, waited).await,
         Proof::Router => router::serves_an_application(target).await,
-        Proof::RegistryPush => registry::takes_a_push(goal).await,
+        Proof::RegistryPush => registry::takes_a_push(ctx).await,
         Proof::RegistryPull => registry::gives_a_pull(target).await,
-        Proof::Console => router::serves_the_console(goal).await,
+        Proof::Console => router::serves_the_console(ctx).await,
         Proof::Volumes => volumes::are_mounted(target).await,
     }
 }
 
 async fn etcd_membership(target: &Target) -> Result<()> {
-    let (goal, remote) = (&target.goal, target.remote()?);
-    health::etcd_member(&*remote, &goal.etcd_tls).await?;
-    let members = Etcd { host: &*remote, tls: &goal.etcd_tls }.members().await?;
+    let (ctx, remote) = (&target.ctx, target.client()?);
+    health::etcd_member(&remote, &ctx.etcd_tls).await?;
+    let members = Etcd { host: &remote, tls: &ctx.etcd_tls }.members().await?;
     let voters: BTreeSet<&str> =
         members.iter().filter(|member| !member.is_learner).map(|member| &*member.name).collect();
     let absent: Vec<&str> =
-        goal.etcd.iter().map(|(name, _)| name.as_str()).filter(|name| !voters.contains(name)).collect();
+        ctx.topology.etcd.iter().map(|(name, _)| name.as_str()).filter(|name| !voters.contains(name)).collect();
     ensure!(absent.is_empty(), "it does not count {} among its members", list(absent, 5));
     Ok(())
 }
 
 async fn one_holder(target: &Target) -> Result<()> {
-    let (goal, mut holders) = (&target.goal, Vec::new());
-    let address = goal.cluster().api.virtual_address.context("there is no `api.virtual_address`")?;
-    for host in goal.cluster().balancers().into_iter().filter(|host| goal.facts(&host.name).is_some()) {
-        let held = goal.fleet.get(&host.name)?.run(Script::new(format!("ip -o -4 address show to {address}"))).await?;
-        holders.extend((!held.stdout.is_empty()).then_some(&host.name));
+    let (ctx, mut holders) = (&target.ctx, Vec::new());
+    let address = ctx.cluster().api.virtual_address.context("there is no `api.virtual_address`")?;
+    for host in ctx.cluster().balancers().into_iter().filter(|host| ctx.facts(&host.name).is_some()) {
+        holders.extend(ctx.fleet.get(&host.name)?.has_address(address).await?.then_some(&host.name));
     }
     ensure!(!holders.is_empty(), "keepalived.service has put {address} on no balancer");
     ensure!(

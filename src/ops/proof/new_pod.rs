@@ -25,9 +25,9 @@ fn collection() -> String {
 }
 
 pub(super) async fn runs(target: &Target) -> Result<()> {
-    let (api, name) = (&target.goal.api, format!("new-pod-{}", &nonce()[..8]));
+    let (api, name) = (&target.ctx.api, format!("new-pod-{}", &nonce()[..8]));
     let image = values::image(target, "probe").await?;
-    let more = json!({"pod": {"name": name, "image": image, "tolerations": tolerations(target.goal.cluster())}});
+    let more = json!({"pod": {"name": name, "image": image, "tolerations": tolerations(target.ctx.cluster())}});
     let pod = objects::render(target, "manifests/verify-pod.yaml", more)?.pop().context("the template has no pod")?;
     let (path, subject) = (&format!("{}/{name}", collection()), Proof::NewPod.subject());
     let create = |_| async {

@@ -6,18 +6,18 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::probe_pod;
-use crate::kube::pid_file;
 use crate::ops::Target;
-use crate::probe::dns::{self, Answer, Question, Reply};
+use crate::probe::dns::{Answer, Question, Reply, self};
 use crate::secret::nonce;
 use crate::text::list;
+use super::probe_pod;
+use super::probe_pod::pid_file;
 
 /// A name server shows that pods' addresses are translated. Another node would not, as it has a route back to the pod.
 pub(super) async fn reaches_address(target: &Target, waited: Duration) -> Result<()> {
-    let goal = &target.goal;
+    let ctx = &target.ctx;
     let is_node = |server: &IpAddr| {
-        goal.layout.members.values().any(|member| member.pod_subnet.is_some() && *server == member.address)
+        ctx.layout.members.values().any(|member| member.pod_subnet.is_some() && *server == member.address)
     };
     let mut servers = target.facts()?.pod_resolver.upstream();
     servers.retain(|server| server.is_ipv4() && !is_node(server));
@@ -28,27 +28,27 @@ pub(super) async fn reaches_address(target: &Target, waited: Duration) -> Result
             return Ok(());
         }
         ensure!(
-            !answers(dns::ask(&*target.remote()?, None, &servers, &questions[..1]).await?),
+            !answers(dns::ask(&target.client()?, None, &servers, &questions[..1]).await?),
             "the name server {} answers the node, but not its pods",
             shown(&servers)
         );
     }
-    let cluster = goal.cluster();
+    let cluster = ctx.cluster();
     let host = cluster.endpoint_host().context("there is no master")?;
     let port = if cluster.balancers().is_empty() { cluster.master_port() } else { cluster.api.port };
-    probe_pod::reaches_api_server(target, &format!("{}:{port}", goal.layout.member(&host.name)?.address), waited).await
+    probe_pod::reaches_api_server(target, &format!("{}:{port}", ctx.layout.member(&host.name)?.address), waited).await
 }
 
 pub(super) async fn resolves_name(target: &Target, waited: Duration) -> Result<()> {
     let (questions, facts) = (questions(target)?, target.facts()?);
-    let cluster_dns = [target.goal.cluster().network.dns_address().into()];
+    let cluster_dns = [target.ctx.cluster().network.dns_address().into()];
     let of_pod = ask_from_pod(target, &cluster_dns, &questions, waited).await?;
     let has_address = of_pod.iter().any(|reply| worth(&reply.answer) == Worth::Address);
     if has_address && of_pod.iter().all(|reply| worth(&reply.answer) > Worth::Nothing) {
         return Ok(());
     }
     let servers = facts.pod_resolver.upstream();
-    let of_node = dns::ask(&*target.remote()?, None, &servers, &questions).await?;
+    let of_node = dns::ask(&target.client()?, None, &servers, &questions).await?;
     ensure!(
         of_node.iter().any(|reply| worth(&reply.answer) > Worth::Nothing),
         "no name server of {} ({}) resolves names, even for the node",
@@ -60,7 +60,7 @@ pub(super) async fn resolves_name(target: &Target, waited: Duration) -> Result<(
 
 /// A name of the site's where the inventory has one, and a made-up one beside it, which no cache can answer.
 fn questions(target: &Target) -> Result<Vec<Question>> {
-    let names = [&target.goal.endpoint, &target.host()?.name];
+    let names = [&target.ctx.topology.endpoint, &target.host()?.name];
     let known = names.into_iter().find(|name| name.contains('.') && name.parse::<IpAddr>().is_err());
     let searched = target.facts()?.pod_resolver.search.first().map(String::as_str);
     let domain = known.and_then(|name| Some(name.split_once('.')?.1)).or(searched).unwrap_or("invalid");
@@ -75,7 +75,7 @@ async fn ask_from_pod(
     waited: Duration,
 ) -> Result<Vec<Reply>> {
     let pod = probe_pod::ready_pod(target, waited).await?;
-    let replies = dns::ask(&*target.remote()?, Some(&pid_file(&pod)?), servers, questions).await;
+    let replies = dns::ask(&target.client()?, Some(&pid_file(&pod)?), servers, questions).await;
     // As text: the pod may just have been replaced, which is no lost connection.
     replies.map_err(|error| anyhow::anyhow!(error.message))
 }

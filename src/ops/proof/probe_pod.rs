@@ -10,9 +10,8 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use crate::cluster::paths::{PROBE_APP, PROBE_NAMESPACE};
-use crate::kube::readiness::{self, Readiness};
-use crate::kube::{exec_in_pod, items, text_at};
-use crate::ops::target::Hopeless;
+use crate::kube::{items, text_at};
+use crate::kube::readiness::{Readiness, self};
 use crate::ops::{Target, workloads};
 use crate::sync::lock;
 
@@ -34,9 +33,9 @@ pub struct ProbePods {
 
 pub(super) async fn runs(target: &Target, waited: Duration) -> Result<()> {
     let pod = current_pod(target, &target.host()?.name).await?;
-    match workloads::pod_state(&target.goal.api, &pod, waited).await? {
+    match workloads::pod_state(&target.ctx.api, &pod, waited).await? {
         Readiness::Ready => Ok(()),
-        Readiness::Stuck(why, _) if waited.as_secs() > 45 => bail!(Hopeless(why)),
+        Readiness::Stuck(why, _) if waited.as_secs() > 45 => bail!(Failure::permanent(why)),
         Readiness::Stuck(why, _) | Readiness::Waiting(why) => bail!(why),
     }
 }
@@ -50,7 +49,8 @@ pub(super) async fn reaches_other_nodes(target: &Target, waited: Duration) -> Re
     let (pages, complaint) = wget(target, &urls, waited).await?;
     let answered = pages.iter().filter(|byte| **byte == b'\n').count();
     if let Some((node, address)) = peers.get(answered) {
-        bail!("the pod on {node} at {address}: {}", complaint.unwrap_or_else(|| "its page is empty".to_owned()));
+        let why = complaint.unwrap_or_else(|| "its page is empty".to_owned());
+        bail!(Failure::new(format!("the pod on {node} at {address}: {why}")).about([Concern::Host((*node).clone())]));
     }
     let bytes = pages.iter().filter(|byte| **byte == 0).count();
     ensure!(
@@ -62,20 +62,20 @@ pub(super) async fn reaches_other_nodes(target: &Target, waited: Duration) -> Re
 
 /// The nodes that have a ready probe pod, with its address, from the next node on. One that has none fails its own proof.
 async fn peers(target: &Target, waited: Duration) -> Result<Vec<(&String, String)>> {
-    let (goal, own) = (&target.goal, &target.host()?.name);
-    let after = goal.ring.partition_point(|node| node <= own);
-    let nodes = || goal.ring[after..].iter().chain(&goal.ring[..after]).filter(|node| goal.facts(node).is_some());
+    let (ctx, own) = (&target.ctx, &target.host()?.name);
+    let after = ctx.topology.ring.partition_point(|node| node <= own);
+    let nodes = || ctx.topology.ring[after..].iter().chain(&ctx.topology.ring[..after]).filter(|node| ctx.facts(node).is_some());
     let known = || {
-        let ready = lock(&goal.probe_pods.ready);
+        let ready = lock(&ctx.progress.probe_pods.ready);
         nodes()
             .filter_map(|node| Some((node, text_at(ready.get(node)?, "/status/podIP").to_owned())))
             .collect::<Vec<_>>()
     };
     if waited >= FIRST_LOOK || known().len() < nodes().count() {
-        let mut listed_at = goal.probe_pods.listed_at.lock().await;
+        let mut listed_at = ctx.progress.probe_pods.listed_at.lock().await;
         if listed_at.is_none_or(|at| at.elapsed() > LISTING_HOLDS) {
             let pods = list_pods(target, "").await?;
-            *lock(&goal.probe_pods.ready) = pods.iter().filter_map(if_ready).collect();
+            *lock(&ctx.progress.probe_pods.ready) = pods.iter().filter_map(if_ready).collect();
             *listed_at = Some(Instant::now());
         }
     }
@@ -86,11 +86,11 @@ async fn peers(target: &Target, waited: Duration) -> Result<Vec<(&String, String
 pub(super) async fn reaches_service(target: &Target, waited: Duration) -> Result<()> {
     let ask = || async {
         let service =
-            target.goal.api.get(&format!("/api/v1/namespaces/{PROBE_NAMESPACE}/services/{PROBE_APP}")).await?;
+            target.ctx.api.get(&format!("/api/v1/namespaces/{PROBE_NAMESPACE}/services/{PROBE_APP}")).await?;
         anyhow::Ok(text_at(&service, "/spec/clusterIP").to_owned())
     };
-    let address = target.goal.probe_pods.service_address.get_or_try_init(ask).await?;
-    let api = format!("{}:443", target.goal.cluster().network.api_service_address());
+    let address = target.ctx.progress.probe_pods.service_address.get_or_try_init(ask).await?;
+    let api = format!("{}:443", target.ctx.cluster().network.api_service_address());
     let urls = [format!("http://{address}/"), format!("http://{api}/")];
     match wget(target, &urls, waited).await? {
         (page, Some(complaint)) if page.is_empty() => bail!("{}: {complaint}", urls[0]),
@@ -108,21 +108,21 @@ fn met_tls(complaint: Option<String>) -> Result<()> {
 }
 
 pub(super) async fn resolves_service(target: &Target, waited: Duration) -> Result<()> {
-    let url = format!("http://{PROBE_APP}.{PROBE_NAMESPACE}.svc.{}./", target.goal.cluster().network.domain);
+    let url = format!("http://{PROBE_APP}.{PROBE_NAMESPACE}.svc.{}./", target.ctx.cluster().network.domain);
     fetch(target, &url, waited).await.map(drop)
 }
 
 pub(super) async fn has_log(target: &Target, waited: Duration) -> Result<()> {
     let pod = ready_pod(target, waited).await?;
     let name = text_at(&pod, "/metadata/name");
-    let log = target.goal.api.text(&format!("/api/v1/namespaces/{PROBE_NAMESPACE}/pods/{name}/log")).await?;
+    let log = target.ctx.api.text(&format!("/api/v1/namespaces/{PROBE_NAMESPACE}/pods/{name}/log")).await?;
     ensure!(log.contains(name), "the log of {PROBE_NAMESPACE}/{name} lacks the line that the pod wrote");
     Ok(())
 }
 
 async fn list_pods(target: &Target, more_query: &str) -> Result<Vec<Value>> {
     let path = format!("/api/v1/namespaces/{PROBE_NAMESPACE}/pods?labelSelector=app%3D{PROBE_APP}{more_query}");
-    let pods = target.goal.api.get(&path).await?;
+    let pods = target.ctx.api.get(&path).await?;
     Ok(items(&pods, "/items").iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null()).cloned().collect())
 }
 
@@ -137,7 +137,7 @@ fn if_ready(pod: &Value) -> Option<(String, Value)> {
 /// The node's pod as the API has it now.
 async fn current_pod(target: &Target, node: &str) -> Result<Value> {
     let pod = list_pods(target, &format!("&fieldSelector=spec.nodeName%3D{node}")).await?.into_iter().next();
-    let mut ready = lock(&target.goal.probe_pods.ready);
+    let mut ready = lock(&target.ctx.progress.probe_pods.ready);
     ready.remove(node);
     ready.extend(pod.as_ref().and_then(if_ready));
     pod.with_context(|| format!("{node} has no pod of {PROBE_NAMESPACE}/{PROBE_APP} yet"))
@@ -146,7 +146,7 @@ async fn current_pod(target: &Target, node: &str) -> Result<Value> {
 /// The pod on the target's node. After a look has failed the API is asked again, as the pod may have been replaced.
 pub(super) async fn ready_pod(target: &Target, waited: Duration) -> Result<Value> {
     let node = &target.host()?.name;
-    let known = || lock(&target.goal.probe_pods.ready).get(node).cloned();
+    let known = || lock(&target.ctx.progress.probe_pods.ready).get(node).cloned();
     if let Some(pod) = known().filter(|_| waited < FIRST_LOOK) {
         return Ok(pod);
     }
@@ -168,11 +168,14 @@ async fn wget(target: &Target, urls: &[String], waited: Duration) -> Result<(Vec
     let pod = ready_pod(target, waited).await?;
     let mut command = vec!["timeout", &seconds, "wget", "-q", "-O", "-"];
     command.extend(urls.iter().map(String::as_str));
-    let output = exec_in_pod(&*target.remote()?, &pod, &command).await?;
-    let complaint = match output.stderr.trim() {
-        _ if output.status == 0 => None,
-        "" | "Terminated" => Some(format!("no answer within {seconds} s")),
-        said => Some(said.to_owned()),
-    };
-    Ok((output.stdout, complaint))
+    let (output, complaint) = target.client()?.run_in_container(&pid_file(&pod)?, &command).await?;
+    let is_silent = |said: &String| said.is_empty() || said.contains("Terminated");
+    Ok((output, complaint.map(|said| if is_silent(&said) { format!("no answer within {seconds} s") } else { said })))
+}
+
+/// The file on the pod's node that holds the process id of its first container.
+pub(super) fn pid_file(pod: &Value) -> Result<String> {
+    let id = text_at(pod, "/status/containerStatuses/0/containerID").strip_prefix("containerd://");
+    let id = id.with_context(|| format!("pod {} has no running container", text_at(pod, "/metadata/name")))?;
+    Ok(format!("/run/containerd/io.containerd.runtime.v2.task/k8s.io/{id}/init.pid"))
 }

@@ -4,12 +4,13 @@ use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use serde_json::json;
 
-use super::router::{Route, must_be_installed};
 use crate::cluster::AddOn;
+use crate::digest::sha256_hex;
 use crate::kube::http::{Request, Response};
+use crate::ops::{RunContext, Target};
 use crate::ops::platform::registry::authorization;
-use crate::ops::{Goal, Target};
-use crate::text::{quote, sha256_hex};
+use crate::text::quote;
+use super::router::{Route, must_be_installed};
 
 /// The image is the same every time, so the registry's storage does not grow.
 const REPOSITORY: &str = "installer/verify";
@@ -20,8 +21,8 @@ fn digest(content: &[u8]) -> String {
     format!("sha256:{}", sha256_hex(content))
 }
 
-pub(super) async fn takes_a_push(goal: &Goal) -> Result<()> {
-    let (route, login) = (Route::to(goal, AddOn::Registry).await?, authorization(goal, "admin"));
+pub(super) async fn takes_a_push(ctx: &RunContext) -> Result<()> {
+    let (route, login) = (Route::to(ctx, AddOn::REGISTRY).await?, authorization(ctx, "admin"));
     let send = async |method, path: &str, content_type, content: &[u8]| {
         let body = Some((content_type, Bytes::copy_from_slice(content)));
         accepted(route.send(Request { method, body, authorization: Some(&login), ..route.request(path) }).await?)
@@ -57,11 +58,7 @@ fn accepted(response: Response) -> Result<Response> {
 /// With the node's own trust and login, into a containerd namespace that the kubelet does not see. The image is
 /// removed again, so that the next pull has to fetch it too.
 pub(super) async fn gives_a_pull(target: &Target) -> Result<()> {
-    must_be_installed(&target.goal, AddOn::Registry).await?;
-    let registry = target.goal.cluster().name_of(AddOn::Registry).context("it is turned off")?;
-    let (ctr, image) = ("ctr --timeout 8s -n installer-verify", quote(format!("{registry}/{REPOSITORY}:latest")));
-    let script = format!(
-        "{ctr} content fetch --hosts-dir /etc/containerd/certs.d {image} >/dev/null\n{ctr} images rm {image} >/dev/null"
-    );
-    target.read(&script).await.map(drop)
+    must_be_installed(&target.ctx, AddOn::REGISTRY).await?;
+    let registry = target.ctx.cluster().name_of(AddOn::REGISTRY).context("it is turned off")?;
+    target.client()?.try_pull(&format!("{registry}/{REPOSITORY}:latest")).await
 }

@@ -5,42 +5,42 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::NotChecked;
-use crate::cluster::paths::{PROBE_APP, PROBE_NAMESPACE};
 use crate::cluster::{AddOn, ROUTER_PORTS, Role};
-use crate::kube::http::{self, Request, Response, Tls};
+use crate::cluster::paths::{PROBE_APP, PROBE_NAMESPACE};
+use crate::host::HostClient;
+use crate::kube::http::{Request, Response, Tls, self};
+use crate::ops::{RunContext, Target};
 use crate::ops::platform::hosted;
-use crate::ops::{Goal, Target};
 use crate::pki::read_certificates;
-use crate::remote::Remote;
+use super::NotChecked;
 
 const HTTPS_PORT: u16 = ROUTER_PORTS[1];
 
 /// The way to one name through one router.
 pub(super) struct Route {
-    from: Arc<dyn Remote>,
+    from: HostClient,
     router: Ipv4Addr,
     name: String,
     tls: Tls,
 }
 
 impl Route {
-    fn new(goal: &Goal, from: &str, router: &str, name: String) -> Result<Self> {
-        let tls = match &goal.cluster().hosted.router.certificate {
+    fn new(ctx: &RunContext, from: &str, router: &str, name: String) -> Result<Self> {
+        let tls = match &ctx.cluster().hosted.router.certificate {
             // The installer need not know the CA of the site's certificate.
             Some(own) => Tls::expecting(&read_certificates(&own.cert)?)?,
-            None => Tls::new(&goal.pki.kubernetes.cert, None)?,
+            None => Tls::new(&ctx.pki.kubernetes.cert, None)?,
         };
-        Ok(Self { from: goal.fleet.get(from)?, router: goal.layout.member(router)?.address, name, tls })
+        Ok(Self { from: ctx.fleet.get(from)?, router: ctx.layout.member(router)?.address, name, tls })
     }
 
     /// To an add-on, through the first router that answers.
-    pub async fn to(goal: &Goal, add_on: AddOn) -> Result<Self> {
-        must_be_installed(goal, add_on).await?;
-        let name = goal.cluster().name_of(add_on).context("it is turned off")?;
+    pub async fn to(ctx: &RunContext, add_on: AddOn) -> Result<Self> {
+        must_be_installed(ctx, add_on).await?;
+        let name = ctx.cluster().name_of(add_on).context("it is turned off")?;
         let mut failure = anyhow::anyhow!("no infra node could be read");
-        for host in goal.cluster().with_role(Role::Infra).into_iter().filter(|host| goal.facts(&host.name).is_some()) {
-            let route = Self::new(goal, &host.name, &host.name, name.clone())?;
+        for host in ctx.cluster().with_role(Role::Infra).into_iter().filter(|host| ctx.facts(&host.name).is_some()) {
+            let route = Self::new(ctx, &host.name, &host.name, name.clone())?;
             match route.send(route.request("/")).await {
                 Ok(_) => return Ok(route),
                 Err(error) => failure = error,
@@ -54,23 +54,23 @@ impl Route {
     }
 
     pub async fn send(&self, request: Request<'_>) -> Result<Response> {
-        http::send(&*self.from, request).await
+        http::send(&self.from, request).await
     }
 }
 
-pub(super) async fn must_be_installed(goal: &Goal, add_on: AddOn) -> Result<()> {
-    ensure!(hosted::is_in_use(goal, add_on).await?, NotChecked("skipped: its image is unavailable".to_owned()));
+pub(super) async fn must_be_installed(ctx: &RunContext, add_on: AddOn) -> Result<()> {
+    ensure!(hosted::is_in_use(ctx, add_on).await?, NotChecked("skipped: its image is unavailable".to_owned()));
     Ok(())
 }
 
 /// From another host, so that the request passes the infra node's firewall as a user's does.
 pub(super) async fn serves_an_application(target: &Target) -> Result<()> {
-    let (goal, own) = (&target.goal, &target.host()?.name);
-    must_be_installed(goal, AddOn::Router).await?;
-    let mut others = goal.masters.iter().map(|(name, _)| name).chain(&goal.ring);
-    let from = others.find(|name| *name != own && goal.facts(name).is_some()).unwrap_or(own);
+    let (ctx, own) = (&target.ctx, &target.host()?.name);
+    must_be_installed(ctx, AddOn::ROUTER).await?;
+    let mut others = ctx.topology.masters.iter().map(|(name, _)| name).chain(&ctx.topology.ring);
+    let from = others.find(|name| *name != own && ctx.facts(name).is_some()).unwrap_or(own);
     let ask = async |from: &str| {
-        let route = Route::new(goal, from, own, hosted::probe_name(goal))?;
+        let route = Route::new(ctx, from, own, hosted::probe_name(ctx))?;
         route.send(route.request("/")).await
     };
     let response = match ask(from).await {
@@ -83,14 +83,14 @@ pub(super) async fn serves_an_application(target: &Target) -> Result<()> {
         return Ok(());
     }
     let ingress = format!("/apis/networking.k8s.io/v1/namespaces/{PROBE_NAMESPACE}/ingresses/{PROBE_APP}");
-    if response.status == 404 && goal.api.find(&ingress).await?.is_none() {
+    if response.status == 404 && ctx.api.find(&ingress).await?.is_none() {
         bail!(NotChecked(format!("`installer apply` has yet to create the Ingress {PROBE_NAMESPACE}/{PROBE_APP}")));
     }
     bail!("the router answers HTTP {} for the Ingress {PROBE_NAMESPACE}/{PROBE_APP}", response.status)
 }
 
-pub(super) async fn serves_the_console(goal: &Goal) -> Result<()> {
-    let route = Route::to(goal, AddOn::Console).await?;
+pub(super) async fn serves_the_console(ctx: &RunContext) -> Result<()> {
+    let route = Route::to(ctx, AddOn::CONSOLE).await?;
     let status = route.send(route.request("/")).await?.status;
     ensure!(status < 400, "https://{}/ answers HTTP {status}", route.name);
     Ok(())

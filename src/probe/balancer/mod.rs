@@ -10,12 +10,13 @@ use std::net::IpAddr;
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
-use super::facts::{Certificate, Protocol};
-use super::paths::{self, Path, Purpose};
-use super::tcp::Target;
-use super::{Evidence, Options};
 use crate::cluster::{Cluster, Host, Role};
-use crate::remote::Fleet;
+use crate::finding::Id;
+use crate::host::Fleet;
+use super::{Evidence, Options, paths};
+use super::facts::{Certificate, Protocol};
+use super::paths::{Path, Purpose};
+use super::tcp::Target;
 use tls::Handshake;
 
 /// How often to shake hands, per master, with a cluster that is running.
@@ -117,12 +118,12 @@ impl<'a> Endpoint<'a> {
             };
             let own = self.addresses(evidence, node).into_iter().map(path);
             let wanted = own.chain(public.iter().filter(|path| path.from == node.name).cloned()).collect();
-            async move { paths::walk(&*self.fleet.get(&node.name)?, wanted, &[]).await }
+            async move { paths::walk(&self.fleet.get(&node.name)?, wanted, &[]).await }
         });
         for walked in join_all(walks).await {
             match walked {
                 Ok(paths) => evidence.paths.extend(paths),
-                Err(error) => evidence.gap("lb.endpoint", &error.host, &error.message),
+                Err(error) => evidence.gap(Id::LbEndpoint, &error.host, &error.message),
             }
         }
     }

@@ -9,16 +9,16 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 
-use super::relay::{self, Visits};
-use super::tls::{self, Handshake, StandIn};
-use super::{Backend, Balancer, Endpoint};
 use crate::cluster::Host;
+use crate::finding::Id;
+use crate::host::{Call, HostClient, Reply};
+use crate::probe::{Evidence, Options, is_listener};
 use crate::probe::facts::Protocol;
 use crate::probe::listener::Listener;
-use crate::probe::script::{Sections, run};
-use crate::probe::{Evidence, Options, is_listener};
-use crate::remote::Remote;
 use crate::sync::lock;
+use super::{Backend, Balancer, Endpoint, relay, tls};
+use super::relay::Visits;
+use super::tls::{Handshake, StandIn};
 
 /// The longest wait for health checks to pass.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -30,7 +30,7 @@ const SCRIPT_TIMEOUT: Duration = Duration::from_secs(15);
 const USUAL_PORTS: [u16; 3] = [443, 6443, 8443];
 
 struct Master {
-    remote: Arc<dyn Remote>,
+    remote: HostClient,
     listener: Listener,
     stand_in: StandIn,
     visits: Visits,
@@ -77,7 +77,7 @@ pub(super) async fn rehearse(endpoint: &Endpoint<'_>, evidence: &mut Evidence, o
     }
     for (host, master) in &rehearsal.masters {
         if let Some(failure) = master.failure.get().filter(|_| !rehearsal.seen.backends[host].reached) {
-            evidence.gap("lb.backend-missing", host, failure);
+            evidence.gap(Id::LbBackendMissing, host, failure);
             rehearsal.seen.backends.remove(host);
         }
     }
@@ -95,8 +95,8 @@ impl Rehearsal<'_> {
             let master = async {
                 let (remote, listener) =
                     (fleet.get(&host.name)?, Listener::new(BTreeSet::from([cluster.master_port()]), None));
-                let output = run(&*remote, None, &listener.start(&host.name, lifetime), SCRIPT_TIMEOUT).await?;
-                listener.started(&Sections::parse(&output)).map_err(anyhow::Error::msg)?;
+                let output = remote.probe(listener.start(&host.name, lifetime).timeout(SCRIPT_TIMEOUT)).await?;
+                listener.started(&output).map_err(anyhow::Error::msg)?;
                 let stand_in = StandIn::new(vec![name.to_owned(), host.name.clone()])?;
                 anyhow::Ok(Master { remote, listener, stand_in, visits: Visits::default(), failure: OnceLock::new() })
             };
@@ -108,7 +108,7 @@ impl Rehearsal<'_> {
                     self.seen.backends.insert(host.clone(), Backend::default());
                     self.masters.insert(host, master);
                 }
-                Err(error) => evidence.gap("lb.backend-missing", &host, error.to_string()),
+                Err(error) => evidence.gap(Id::LbBackendMissing, &host, error.to_string()),
             }
         }
     }
@@ -116,7 +116,7 @@ impl Rehearsal<'_> {
     async fn stop(&mut self, done: impl Fn(&Backend) -> bool) {
         let finished = self.masters.extract_if(.., |host, _| self.seen.backends.get(host).is_none_or(&done));
         let stops = finished.map(|(_, master)| async move {
-            run(&*master.remote, None, &master.listener.stop(), SCRIPT_TIMEOUT).await
+            master.remote.probe(master.listener.stop().timeout(SCRIPT_TIMEOUT)).await
         });
         // One that cannot be stopped expires.
         join_all(stops).await;
@@ -137,7 +137,7 @@ impl Rehearsal<'_> {
             return None;
         }
         let began = Instant::now();
-        answer_during(&answering, dial_until_known(endpoint, &*from, &answering, seen, first_reached_after)).await;
+        answer_during(&answering, dial_until_known(endpoint, &from, &answering, seen, first_reached_after)).await;
         for (host, master) in answering {
             let backend = seen.backends.entry(host.clone()).or_default();
             backend.waited += began.elapsed().as_secs_f32();
@@ -161,7 +161,7 @@ impl Rehearsal<'_> {
 
 async fn answer_during(masters: &[(&String, &Master)], work: impl Future<Output = ()>) {
     let relays = masters.iter().map(|(_, master)| async move {
-        if let Err(error) = relay::serve(&*master.remote, &master.listener, &master.stand_in, &master.visits).await {
+        if let Err(error) = relay::serve(&master.remote, &master.listener, &master.stand_in, &master.visits).await {
             master.failure.get_or_init(|| error.to_string());
         }
     });
@@ -177,7 +177,7 @@ async fn answer_during(masters: &[(&String, &Master)], work: impl Future<Output 
 
 async fn dial_until_known(
     endpoint: &Endpoint<'_>,
-    from: &dyn Remote,
+    from: &HostClient,
     answering: &[(&String, &Master)],
     seen: &mut Balancer,
     first_reached_after: &mut Option<Duration>,

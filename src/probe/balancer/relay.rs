@@ -13,10 +13,10 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::tls::StandIn;
+use crate::host::HostClient;
 use crate::probe::listener::Listener;
-use crate::remote::Remote;
 use crate::sync::lock;
+use super::tls::StandIn;
 
 const BUFFER: usize = 64 << 10;
 
@@ -24,9 +24,9 @@ const BUFFER: usize = 64 << 10;
 pub(super) type Visits = Mutex<BTreeMap<String, u32>>;
 
 /// Runs until it is dropped, or fails. It holds the master's only session.
-pub(super) async fn serve(master: &dyn Remote, listener: &Listener, stand_in: &StandIn, visits: &Visits) -> Result<()> {
+pub(super) async fn serve(master: &HostClient, listener: &Listener, stand_in: &StandIn, visits: &Visits) -> Result<()> {
     let (port, unit) = (*listener.tcp.first().context("the temporary listener has no port")?, &listener.unit);
-    let stream = master.dial("127.0.0.1", port, Duration::from_secs(5)).await?;
+    let stream = master.connect("127.0.0.1", port, Duration::from_secs(5)).await?;
     let (reader, mut writer) = tokio::io::split(stream);
     writer.write_all(format!("CTL{unit}\n").as_bytes()).await?;
     writer.flush().await?;

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rustls::{DigitallySignedStruct, SignatureScheme};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName, UnixTime};
-use rustls::{DigitallySignedStruct, SignatureScheme};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
+use crate::host::HostClient;
 use crate::probe::facts::Certificate;
-use crate::remote::{Remote, Stream};
+use crate::remote::Stream;
 
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -54,8 +55,8 @@ pub(super) enum Handshake {
 }
 
 /// Shakes hands from a host, and sends nothing more.
-pub(super) async fn handshake(from: &dyn Remote, name: &str, port: u16) -> Handshake {
-    let Ok(stream) = from.dial(name, port, PATIENCE).await else { return Handshake::NotConnected };
+pub(super) async fn handshake(from: &HostClient, name: &str, port: u16) -> Handshake {
+    let Ok(stream) = from.connect(name, port, PATIENCE).await else { return Handshake::NotConnected };
     let shake = async {
         let config = rustls::ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::sysctl::{self, ContrarySysctl};
 use crate::cluster::paths;
-use crate::probe::script::{Sections, setting};
+use crate::host::{Reply, setting};
+use super::sysctl;
+use super::sysctl::ContrarySysctl;
 
 /// The folders whose file systems matter.
 pub(super) const FOLDERS: &[&str] =
@@ -68,41 +69,41 @@ pub struct ProxySetting {
 }
 
 impl Machine {
-    pub(super) fn parse(sections: &Sections) -> Self {
-        let uname = sections.rows("uname").next().unwrap_or_default();
+    pub(super) fn parse(reply: &Reply) -> Self {
+        let uname = reply.rows("uname").next().unwrap_or_default();
         let uname = |index: usize| uname.get(index).copied().unwrap_or_default().to_owned();
-        let os = |key| setting(sections.get("os"), key).unwrap_or_default().to_owned();
+        let os = |key| setting(reply.get("os"), key).unwrap_or_default().to_owned();
         let memory = |key| {
-            let row = sections.rows("memory").find(|row| row.first() == Some(&key));
+            let row = reply.rows("memory").find(|row| row.first() == Some(&key));
             row.and_then(|row| row.get(1)?.parse::<u64>().ok()).unwrap_or(0) * 1024
         };
-        let words = |name| sections.get(name).split_whitespace().map(str::to_owned);
-        let enabled_v1 = sections.rows("cgroup1").filter(|row| row.get(3) == Some(&"1")).map(|row| row[0].to_owned());
+        let words = |name| reply.get(name).split_whitespace().map(str::to_owned);
+        let enabled_v1 = reply.rows("cgroup1").filter(|row| row.get(3) == Some(&"1")).map(|row| row[0].to_owned());
         Self {
             hostname: uname(0),
-            boot_id: sections.get("boot").to_owned(),
+            boot_id: reply.get("boot").to_owned(),
             os_name: os("PRETTY_NAME"),
             os_version: os("VERSION_ID"),
             kernel: uname(1),
             processor: uname(2),
-            systemd: sections.find("units").is_some(),
+            systemd: reply.find("units").is_some(),
             memory: memory("MemTotal:"),
             memory_available: memory("MemAvailable:"),
             swap_used: memory("SwapTotal:").saturating_sub(memory("SwapFree:")),
-            swap_now: sections.rows("swaps").skip(1).filter_map(|row| Some((*row.first()?).to_owned())).collect(),
+            swap_now: reply.rows("swaps").skip(1).filter_map(|row| Some((*row.first()?).to_owned())).collect(),
             swap_at_boot: words("fstab").collect(),
             cgroup_controllers: words("cgroup2").chain(enabled_v1).collect(),
             missing_kernel_features: words("features").collect(),
-            lacks_nfs_client: sections.find("no-nfs").is_some(),
-            contrary_sysctls: sysctl::contrary(sections),
-            disks: disks(sections),
-            proxies: sections.each("environment").filter_map(|(source, text)| proxy(source, text)).collect(),
+            lacks_nfs_client: reply.find("no-nfs").is_some(),
+            contrary_sysctls: sysctl::contrary(reply),
+            disks: disks(reply),
+            proxies: reply.each("environment").filter_map(|(source, text)| proxy(source, text)).collect(),
         }
     }
 }
 
-fn disks(sections: &Sections) -> Vec<Disk> {
-    let rows: Vec<Vec<&str>> = sections.rows("disks").skip(1).filter(|row| row.len() > 4).collect();
+fn disks(reply: &Reply) -> Vec<Disk> {
+    let rows: Vec<Vec<&str>> = reply.rows("disks").skip(1).filter(|row| row.len() > 4).collect();
     if rows.len() != FOLDERS.len() {
         return Vec::new();
     }
@@ -115,7 +116,7 @@ fn disks(sections: &Sections) -> Vec<Disk> {
             free: number(1),
             inodes: number(2),
             free_inodes: number(3),
-            noexec: sections.get("noexec").lines().any(|line| line.trim() == mount),
+            noexec: reply.get("noexec").lines().any(|line| line.trim() == mount),
             mount,
         }
     };

@@ -13,16 +13,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::cluster::{Arch, Cluster, Host, paths};
+use crate::cluster::record::Record;
+use crate::host::{Call, Fleet, Reply, setting};
+use crate::remote::RemoteError;
+
 pub use certificate::Certificate;
 pub use machine::{Disk, Machine, ProxySetting};
 pub use network::{Address, Network, Protocol, Route, Socket};
 pub use resolv::ResolvConf;
 pub use state::State;
 
-use super::script::{Sections, array, run, setting, variable};
-use crate::cluster::record::Record;
-use crate::cluster::{Arch, Cluster, Host, paths};
-use crate::remote::{Fleet, RemoteError};
 
 /// Files that show what a host has been used for. `*` is the shell's.
 const TRACES: &[&str] = &[
@@ -123,27 +124,20 @@ pub async fn survey(cluster: &Cluster, fleet: &Fleet) -> Survey {
 
 /// Reads one host, in one round trip.
 pub async fn facts(cluster: &Cluster, fleet: &Fleet, host: &Host) -> Result<Facts, RemoteError> {
-    let remote = fleet.get(&host.name)?;
-    let output = run(&*remote, None, &script(cluster, host), Duration::from_secs(30)).await?;
-    Ok(Facts::parse(cluster, host, &output))
-}
-
-fn script(cluster: &Cluster, host: &Host) -> String {
-    [
-        variable("record", paths::RECORD),
-        variable("etcd_record", paths::ETCD_RECORD),
-        variable("state", paths::STATE_DIR),
-        variable("wal", cluster.etcd_wal_dir()),
-        variable("pki", paths::PKI_DIR),
-        variable("resolve", if host.address.is_none() { &host.name } else { "" }),
-        array("resolv_confs", resolv::CANDIDATES.iter().copied().chain(resolv::configured(cluster, host))),
-        array("folders", machine::FOLDERS),
-        array("traces", TRACES),
-        array("features", if host.is_node() { machine::KERNEL_FEATURES } else { &[] }),
-        variable("mounts_nfs", cluster.mounts_nfs(host)),
-        include_str!("facts.sh").to_owned(),
-    ]
-    .concat()
+    let call = Call::new("read the host's facts")
+        .set("record", paths::RECORD)
+        .set("etcd_record", paths::ETCD_RECORD)
+        .set("state", paths::STATE_DIR)
+        .set("wal", cluster.etcd_wal_dir())
+        .set("pki", paths::PKI_DIR)
+        .set("resolve", if host.address.is_none() { &host.name } else { "" })
+        .set_list("resolv_confs", resolv::CANDIDATES.iter().copied().chain(resolv::configured(cluster, host)))
+        .set_list("folders", machine::FOLDERS)
+        .set_list("traces", TRACES)
+        .set_list("features", if host.is_node() { machine::KERNEL_FEATURES } else { &[] })
+        .set("mounts_nfs", cluster.mounts_nfs(host))
+        .script(include_str!("facts.sh"));
+    Ok(Facts::parse(cluster, host, &fleet.get(&host.name)?.probe(call.timeout(Duration::from_secs(30))).await?))
 }
 
 impl OsFamily {
@@ -161,53 +155,52 @@ impl OsFamily {
 
 impl Facts {
     /// Reads the script's output.
-    pub fn parse(cluster: &Cluster, host: &Host, output: &str) -> Self {
+    pub fn parse(cluster: &Cluster, host: &Host, reply: &Reply) -> Self {
         const CAP_SYS_RESOURCE: u64 = 1 << 24;
-        let sections = Sections::parse(output);
-        let os = |key| setting(sections.get("os"), key).unwrap_or_default();
-        let record = sections.find("record").map(state::read_record);
+        let os = |key| setting(reply.get("os"), key).unwrap_or_default();
+        let record = reply.find("record").map(state::read_record);
         let unreadable_record = record.as_ref().and_then(|read| read.as_ref().err()).cloned();
         let record = record.and_then(Result::ok);
-        let (machine, network) = (Machine::parse(&sections), Network::parse(&sections));
+        let (machine, network) = (Machine::parse(reply), Network::parse(reply));
         let recorded = record.as_ref().and_then(|record| record.members.get(&record.host));
-        let resolved: Vec<Ipv4Addr> = sections.rows("resolved").filter_map(|row| row.first()?.parse().ok()).collect();
+        let resolved: Vec<Ipv4Addr> = reply.rows("resolved").filter_map(|row| row.first()?.parse().ok()).collect();
         let address = host.address.or(recorded.map(|member| member.address)).or_else(|| network.best(&resolved));
         let active_units: BTreeSet<String> =
-            sections.rows("units").filter_map(|row| Some(row.first()?.strip_suffix(".service")?.to_owned())).collect();
-        let capabilities = sections.rows("status").find(|row| row.first() == Some(&"CapEff:"));
+            reply.rows("units").filter_map(|row| Some(row.first()?.strip_suffix(".service")?.to_owned())).collect();
+        let capabilities = reply.rows("status").find(|row| row.first() == Some(&"CapEff:"));
         let capabilities = capabilities.and_then(|row| u64::from_str_radix(row.get(1)?, 16).ok()).unwrap_or(0);
-        let (pod_resolv_conf, pod_resolver) = resolv::for_pods(cluster, host, &sections);
+        let (pod_resolv_conf, pod_resolver) = resolv::for_pods(cluster, host, reply);
         let mut facts = Self {
             os_id: os("ID").to_owned(),
             os_family: OsFamily::of(os("ID"), os("ID_LIKE")),
             arch: Arch::from_machine(&machine.processor),
             address,
             mtu: address.and_then(|address| network.find(address.into())).map_or(1500, |own| own.mtu),
-            cgroup_v2: sections.find("cgroup2").is_some(),
+            cgroup_v2: reply.find("cgroup2").is_some(),
             can_raise_limits: capabilities & CAP_SYS_RESOURCE != 0,
             pod_resolv_conf,
-            firewall: match setting(sections.get("ufw"), "ENABLED") {
+            firewall: match setting(reply.get("ufw"), "ENABLED") {
                 _ if active_units.contains("firewalld") => Firewall::Firewalld,
                 Some("yes") => Firewall::Ufw,
                 _ => Firewall::None,
             },
-            selinux_enabled: sections.find("selinux").is_some(),
+            selinux_enabled: reply.find("selinux").is_some(),
             network_manager: active_units.contains("NetworkManager"),
             record,
             unreadable_record,
-            state: State::parse(&sections),
+            state: State::parse(reply),
             machine,
             network,
-            resolver: ResolvConf::parse(sections.get("resolv /etc/resolv.conf")),
+            resolver: ResolvConf::parse(reply.get("resolv /etc/resolv.conf")),
             pod_resolver,
-            certificates: sections
+            certificates: reply
                 .each("certificate")
                 .map(|(path, pem)| (path.into(), Certificate::parse(pem)))
                 .collect(),
             active_units,
-            traces: sections.get("traces").lines().map(str::to_owned).collect(),
+            traces: reply.get("traces").lines().map(str::to_owned).collect(),
         };
-        facts.migrate_record(host, &sections);
+        facts.migrate_record(host, reply);
         facts
     }
 

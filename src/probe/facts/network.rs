@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use ipnet::{IpNet, Ipv4Net};
 use serde::{Deserialize, Serialize};
 
-use crate::probe::script::{Sections, after};
+use crate::host::{Reply, after};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Network {
@@ -56,16 +56,16 @@ pub struct Socket {
 }
 
 impl Network {
-    pub(super) fn parse(sections: &Sections) -> Self {
+    pub(super) fn parse(reply: &Reply) -> Self {
         let mtus: BTreeMap<&str, u32> =
-            sections.rows("ip").filter_map(|row| Some((*row.first()?, after(&row, "mtu")?.parse().ok()?))).collect();
-        let ssh = sections.rows("ssh").next().unwrap_or_default();
+            reply.rows("ip").filter_map(|row| Some((*row.first()?, after(&row, "mtu")?.parse().ok()?))).collect();
+        let ssh = reply.rows("ssh").next().unwrap_or_default();
         let ssh = |index: usize| Some(ssh.get(index)?.parse::<IpAddr>().ok()?.to_canonical());
-        let sockets = || sections.rows("sockets").filter_map(|row| socket(&row, sections)).collect();
+        let sockets = || reply.rows("sockets").filter_map(|row| socket(&row, reply)).collect();
         Self {
-            addresses: sections.rows("ip").filter_map(|row| address(&row, &mtus)).collect(),
-            routes: sections.rows("routes").filter_map(|row| route(&row)).collect(),
-            sockets: sections.find("sockets").map(|_| sockets()),
+            addresses: reply.rows("ip").filter_map(|row| address(&row, &mtus)).collect(),
+            routes: reply.rows("routes").filter_map(|row| route(&row)).collect(),
+            sockets: reply.find("sockets").map(|_| sockets()),
             ssh_client: ssh(0),
             ssh_server: ssh(2),
         }
@@ -119,7 +119,7 @@ fn route(row: &[&str]) -> Option<Route> {
     Some(Route { to, interface: after(row, "dev")?.to_owned(), via: address("via"), source: address("src") })
 }
 
-fn socket(row: &[&str], sections: &Sections) -> Option<Socket> {
+fn socket(row: &[&str], reply: &Reply) -> Option<Socket> {
     let protocol = if *row.first()? == "udp" { Protocol::Udp } else { Protocol::Tcp };
     let (address, port) = row.get(4)?.rsplit_once(':')?;
     let address = address.split('%').next()?.trim_matches(['[', ']']).parse::<IpAddr>().ok();
@@ -129,7 +129,7 @@ fn socket(row: &[&str], sections: &Sections) -> Option<Socket> {
         Some((name.to_owned(), rest.split(',').next()?.parse::<u32>().ok()?))
     });
     let unit = process.as_ref().and_then(|(_, pid)| {
-        let groups = sections.get(&format!("process {pid}")).lines();
+        let groups = reply.get(&format!("process {pid}")).lines();
         let mut systemds = groups.filter(|line| line.starts_with("0::") || line.contains("name=systemd"));
         systemds.find_map(|line| line.rsplit('/').find_map(|part| part.strip_suffix(".service"))).map(str::to_owned)
     });
@@ -142,7 +142,7 @@ mod tests {
     use super::*;
 
     fn behind_nat(ssh_server: &str) -> Network {
-        Network::parse(&Sections::parse(&format!(
+        Network::parse(&Reply::of(&format!(
             "\x1essh\n10.0.2.2 50000 {ssh_server} 22\n\x1eip\n\
              2: eth0: <BROADCAST,UP> mtu 1500 qdisc fq state UP\n3: eth1: <BROADCAST,UP> mtu 9000 qdisc fq state UP\n\
              1: lo    inet 127.0.0.1/8 scope host lo\n2: eth0    inet 10.0.2.15/24 scope global eth0\n\
@@ -161,7 +161,7 @@ mod tests {
 
     #[test]
     fn a_socket_knows_its_process_and_unit() {
-        let network = Network::parse(&Sections::parse(
+        let network = Network::parse(&Reply::of(
             "\x1esockets\ntcp LISTEN 0 4096 [::ffff:127.0.0.1]:2379 *:* users:((\"my etcd\",pid=7,fd=3))\n\
              udp UNCONN 0 0 0.0.0.0:4789 0.0.0.0:*\n\x1eprocess 7\n0::/system.slice/etcd.service\n",
         ));

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::{Cluster, Host};
-use crate::probe::script::Sections;
+use crate::host::Reply;
 
 /// The host's own file, then those in which local stub resolvers keep their upstream servers.
 pub(super) const CANDIDATES: &[&str] = &[
@@ -53,8 +53,8 @@ pub(super) fn configured<'a>(cluster: &'a Cluster, host: &'a Host) -> Option<&'a
     path.as_str().filter(|path| !path.is_empty())
 }
 
-pub(super) fn for_pods(cluster: &Cluster, host: &Host, sections: &Sections) -> (String, ResolvConf) {
-    let read = |path: &str| ResolvConf::parse(sections.get(&format!("resolv {path}")));
+pub(super) fn for_pods(cluster: &Cluster, host: &Host, reply: &Reply) -> (String, ResolvConf) {
+    let read = |path: &str| ResolvConf::parse(reply.get(&format!("resolv {path}")));
     let usable = || CANDIDATES.iter().copied().find(|path| !read(path).upstream().is_empty());
     let path = configured(cluster, host).or_else(usable).unwrap_or(CANDIDATES[0]);
     (path.to_owned(), read(path))
@@ -76,7 +76,7 @@ mod tests {
     fn pods_get_the_file_behind_a_stub() {
         let output = "\x1eresolv /etc/resolv.conf\nnameserver 127.0.0.53\n\
                       \x1eresolv /run/systemd/resolve/resolv.conf\nnameserver 192.0.2.1\n";
-        let (path, _) = for_pods(&Cluster::default(), &Host::default(), &Sections::parse(output));
+        let (path, _) = for_pods(&Cluster::default(), &Host::default(), &Reply::of(output));
         assert_eq!(path, "/run/systemd/resolve/resolv.conf");
     }
 

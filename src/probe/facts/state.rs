@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::Facts;
-use crate::cluster::record::{self, Endpoint, EtcdRecord, Record};
 use crate::cluster::{Host, Role, paths};
-use crate::probe::script::Sections;
-use crate::text::sha256_hex;
+use crate::cluster::record::{Endpoint, EtcdRecord, Record, self};
+use crate::digest::sha256_hex;
+use crate::host::Reply;
+use super::Facts;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct State {
@@ -32,19 +32,19 @@ pub struct State {
 }
 
 impl State {
-    pub(super) fn parse(sections: &Sections) -> Self {
-        let files = || sections.get("state").lines();
-        let etcd = sections.find("etcd-record");
+    pub(super) fn parse(reply: &Reply) -> Self {
+        let files = || reply.get("state").lines();
+        let etcd = reply.find("etcd-record");
         let latest = |stamp| files().filter_map(|file| file.strip_prefix(stamp)?.parse().ok()).max().unwrap_or(0);
         Self {
-            machine: sha256_hex(sections.get("machine")),
+            machine: sha256_hex(reply.get("machine")),
             started: files().filter_map(|file| file.strip_prefix("services/")).map(str::to_owned).collect(),
-            has_etcd_data: sections.find("etcd-data").is_some(),
+            has_etcd_data: reply.find("etcd-data").is_some(),
             knows_etcd: etcd.is_some() || files().any(|file| file == "etcd-served"),
             etcd: etcd.and_then(|text| serde_json::from_str(text).ok()),
             restored: latest("restored-"),
             stopped: latest("stopped-"),
-            endpoint_ports: ["kubelet", "kube-proxy"].iter().filter_map(|it| Some(server(sections, it)?.1)).collect(),
+            endpoint_ports: ["kubelet", "kube-proxy"].iter().filter_map(|it| Some(server(reply, it)?.1)).collect(),
         }
     }
 
@@ -55,8 +55,8 @@ impl State {
 }
 
 /// The name and port in one of the host's kubeconfigs.
-fn server(sections: &Sections, kubeconfig: &str) -> Option<(String, u16)> {
-    let (name, port) = sections.get(&format!("server {kubeconfig}")).rsplit_once(':')?;
+fn server(reply: &Reply, kubeconfig: &str) -> Option<(String, u16)> {
+    let (name, port) = reply.get(&format!("server {kubeconfig}")).rsplit_once(':')?;
     Some((name.to_owned(), port.parse().ok()?))
 }
 
@@ -89,7 +89,7 @@ impl Facts {
     }
 
     /// Completes a record of version 1 from the host's files. What they do not tell stays unknown.
-    pub(super) fn migrate_record(&mut self, host: &Host, sections: &Sections) {
+    pub(super) fn migrate_record(&mut self, host: &Host, reply: &Reply) {
         let (mut roles, has_vxlan) = (self.roles_present(), self.has_own_unit("pod-network"));
         let Some(record) = self.record.as_mut().filter(|record| record.version == 1) else { return };
         record.version = record::VERSION;
@@ -102,7 +102,7 @@ impl Facts {
         if has_vxlan || self.state.started.contains("kubelet") {
             record.fixed.insert("network.provider".to_owned(), if has_vxlan { "vxlan" } else { "none" }.to_owned());
         }
-        let servers = server(sections, "admin").zip(server(sections, "scheduler"));
+        let servers = server(reply, "admin").zip(server(reply, "scheduler"));
         record.endpoint = servers.map(|((name, port), (_, master_port))| Endpoint { name, port, master_port });
     }
 }
@@ -116,7 +116,7 @@ mod tests {
 
     fn read(record: &str, more: &str) -> Facts {
         let host = Host { name: "m1.lab.test".into(), roles: vec![Role::Node], ..Host::default() };
-        Facts::parse(&Cluster::default(), &host, &format!("\x1erecord\n{record}{}", more.replace('|', "\x1e")))
+        Facts::parse(&Cluster::default(), &host, &Reply::of(&format!("\x1erecord\n{record}{}", more.replace('|', "\x1e"))))
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::probe::script::Sections;
+use crate::host::Reply;
 
 const NEEDED: [&str; 5] = [
     "net.ipv4.ip_forward",
@@ -21,12 +21,12 @@ pub struct ContrarySysctl {
     pub key: String,
 }
 
-/// The sections come in the order of the directories' precedence. Of files with one name only the first counts, and of
+/// The reply come in the order of the directories' precedence. Of files with one name only the first counts, and of
 /// values for one key the last by file name.
-pub(super) fn contrary(sections: &Sections) -> Vec<ContrarySysctl> {
+pub(super) fn contrary(reply: &Reply) -> Vec<ContrarySysctl> {
     let mut names = HashSet::new();
     let name_of = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
-    let mut files: Vec<_> = sections.each("sysctl").filter(|(path, _)| names.insert(name_of(path))).collect();
+    let mut files: Vec<_> = reply.each("sysctl").filter(|(path, _)| names.insert(name_of(path))).collect();
     // ufw applies its file when it starts, which is later still.
     files.sort_by_key(|(path, _)| (path.starts_with("/etc/ufw/"), name_of(path)));
     let mut last = BTreeMap::new();
@@ -51,7 +51,7 @@ mod tests {
     #[test]
     fn only_the_line_that_wins_counts() {
         let found = |output: &str| -> Vec<String> {
-            contrary(&Sections::parse(output)).iter().map(|it| format!("{}:{} {}", it.file, it.line, it.key)).collect()
+            contrary(&Reply::of(output)).iter().map(|it| format!("{}:{} {}", it.file, it.line, it.key)).collect()
         };
         let off = "\x1esysctl /usr/lib/sysctl.d/zzz.conf\n# net.ipv4.ip_forward = 0\n-net/ipv4/ip_forward=0\r\n";
         assert_eq!(found(off), ["/usr/lib/sysctl.d/zzz.conf:2 net.ipv4.ip_forward"]);

@@ -7,15 +7,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::cluster::VXLAN_PORT;
+use crate::host::{Call, HostClient};
+use crate::remote::RemoteError;
+use super::tcp;
+use super::tcp::{Reach, Target};
+
 pub use ports::{Port, ports};
 pub(super) use ports::{holders, listener};
 pub use wanted::usable_addresses;
 pub(super) use wanted::{Planner, neighbours};
 
-use super::script::array;
-use super::tcp::{self, Reach, Target};
-use crate::cluster::VXLAN_PORT;
-use crate::remote::{Remote, RemoteError};
 
 /// What IP and TCP, with timestamps, add to the bytes sent.
 const HEADERS: u32 = 52;
@@ -93,7 +95,7 @@ impl Path {
 
 /// Tries one host's paths, and sends its name to the pod network's port at each of `udp_peers`.
 pub(super) async fn walk(
-    remote: &dyn Remote,
+    remote: &HostClient,
     mut paths: Vec<Path>,
     udp_peers: &[String],
 ) -> Result<Vec<Path>, RemoteError> {
@@ -107,21 +109,18 @@ pub(super) async fn walk(
     Ok(paths)
 }
 
-async fn try_at_once(remote: &dyn Remote, paths: &mut [Path], udp_peers: &[String]) -> Result<(), RemoteError> {
-    let send = format!(
-        "{}for _ in 1 2 3; do for peer in \"${{peers[@]}}\"; do echo {} >\"/dev/udp/$peer/{VXLAN_PORT}\"; done; done\n",
-        array("peers", udp_peers),
-        crate::text::quote(remote.host()),
-    );
+async fn try_at_once(remote: &HostClient, paths: &mut [Path], udp_peers: &[String]) -> Result<(), RemoteError> {
+    let send = Call::new("").set_list("peers", udp_peers).set("name", remote.name()).set("port", VXLAN_PORT);
+    let send = Some(send.script(include_str!("datagrams.sh")));
     let targets: Vec<Target> = paths.iter().map(|path| path.target.clone()).collect();
-    let outcomes = tcp::reach_after(&send, remote, None, &targets, tcp::PATIENCE).await?;
+    let outcomes = tcp::reach_after(send.clone(), remote, None, &targets, tcp::PATIENCE).await?;
     paths.iter_mut().zip(outcomes).for_each(|(path, reach)| path.reach = reach);
 
     let retries: Vec<Target> = paths.iter().filter(|path| path.is_in_doubt()).flat_map(Path::retries).collect();
     if retries.is_empty() {
         return Ok(());
     }
-    let mut outcomes = tcp::reach_after(&send, remote, None, &retries, SECOND_PATIENCE).await?.into_iter();
+    let mut outcomes = tcp::reach_after(send, remote, None, &retries, SECOND_PATIENCE).await?.into_iter();
     for path in paths.iter_mut().filter(|path| path.is_in_doubt()) {
         let mut tried: Vec<(Target, Reach)> = path.retries().into_iter().zip(&mut outcomes).collect();
         path.reach = tried.pop().map_or(Reach::TimedOut, |(_, reach)| reach);
@@ -133,7 +132,7 @@ async fn try_at_once(remote: &dyn Remote, paths: &mut [Path], udp_peers: &[Strin
 
 /// A server that is just starting, or a balancer with one such backend, also answers some packets and not others.
 /// Only a path that is too narrow does so by size every time.
-async fn confirm_losses(remote: &dyn Remote, paths: &mut [Path]) -> Result<(), RemoteError> {
+async fn confirm_losses(remote: &HostClient, paths: &mut [Path]) -> Result<(), RemoteError> {
     let pair = |path: &Path| Some([path.target.clone(), path.target.clone().sending(path.largest_packet? - HEADERS)]);
     let pairs = paths.iter().filter_map(pair).flat_map(|pair| std::iter::repeat_n(pair, CONFIRMATIONS));
     let targets: Vec<Target> = pairs.flatten().collect();

@@ -39,7 +39,7 @@ pub fn ports(cluster: &Cluster, host: &Host) -> Vec<Port> {
         tcp("kube-controller-manager", &[], &[CONTROLLER_MANAGER_PORT]);
         tcp("kube-scheduler", &[], &[SCHEDULER_PORT]);
     }
-    if host.has(Role::Infra) && cluster.has(AddOn::Router) {
+    if host.has(Role::Infra) && cluster.has(AddOn::ROUTER) {
         // A pod, not a unit, and no other host depends on it.
         tcp("traefik", &[], &ROUTER_PORTS);
     }

@@ -2,8 +2,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
 
+use crate::remote::{Output, Remote, Script, Stream};
 use super::*;
-use crate::remote::{Output, Script, Stream};
 
 /// A host whose peer answers by the number of the round and the bytes sent.
 struct Dialler {
@@ -25,8 +25,7 @@ impl Remote for Dialler {
             true => format!("{index} answered\n"),
             false => format!("{index} connected\n"),
         };
-        let stdout = format!("\x1etcp\n{}\x1eend\n", sizes.enumerate().map(line).collect::<String>());
-        Ok(Output { status: 0, stdout: stdout.into_bytes(), stderr: String::new() })
+        Ok(crate::host::fake::output(&script, &[("tcp", &sizes.enumerate().map(line).collect::<String>())]))
     }
 
     async fn dial(&self, _: &str, _: u16, _: Duration) -> Result<Box<dyn Stream>, RemoteError> {
@@ -46,7 +45,7 @@ async fn largest_packet(answers: fn(usize, u32) -> bool) -> Option<u32> {
         reach: Reach::TimedOut,
         largest_packet: None,
     };
-    walk(&Dialler { rounds: AtomicUsize::new(0), answers }, vec![path], &[]).await.unwrap()[0].largest_packet
+    walk(&HostClient::new(std::sync::Arc::new(Dialler { rounds: AtomicUsize::new(0), answers })), vec![path], &[]).await.unwrap()[0].largest_packet
 }
 
 #[tokio::test]

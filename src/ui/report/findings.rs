@@ -18,7 +18,7 @@ pub(super) fn section(findings: &[&Finding]) -> String {
 
 fn card(finding: &Finding) -> String {
     let effect = |effect: &Finding| {
-        format!("<li><code>{}</code> {}{}</li>", escape(&effect.id), escape(&effect.message), quoted(effect))
+        format!("<li><code>{}</code> {}{}</li>", escape(effect.id.as_str()), escape(&effect.message), quoted(effect))
     };
     let effects: String = finding.consequences.iter().map(effect).collect();
     let rows = [

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::steps::{Step, critical_path};
+use crate::event::{Event, Stamped};
 use super::{duration, escape};
-use crate::event::{Event, Stamped, host_of, phase_of};
+use super::steps::{Step, critical_path};
 
 const ROW_PIXELS: usize = 17;
 
@@ -18,14 +18,14 @@ pub(super) fn section(events: &[Stamped], steps: &[Step]) -> String {
         _ => None,
     });
     let phases = phases.into_iter().flatten().filter_map(|phase| {
-        let own = || begun().filter(|step| phase_of(step.name) == phase.id);
+        let own = || begun().filter(|step| step.name.phase() == phase.id);
         let (from, to) = (own().filter_map(|step| step.start_ms).min()?, own().map(|step| step.end_ms).max()?);
         let class = if own().any(|step| step.state().0 == "failed") { "failed" } else { "phase" };
         let took = duration(to.saturating_sub(from));
         Some(lane(&phase.title, 1, &axis.bar(class, (from, to), 0, &took, &format!("{}: {took}", phase.title))))
     });
     let mut by_host: BTreeMap<Option<&str>, Vec<&Step>> = BTreeMap::new();
-    begun().for_each(|step| by_host.entry(host_of(step.name)).or_default().push(step));
+    begun().for_each(|step| by_host.entry(step.name.host()).or_default().push(step));
     let hosts = by_host.iter().map(|(host, steps)| {
         // Steps that overlap go on rows of their own.
         let mut row_ends: Vec<u64> = Vec::new();
@@ -41,7 +41,7 @@ pub(super) fn section(events: &[Stamped], steps: &[Step]) -> String {
                 &format!("{class}{critical}"),
                 (from, step.end_ms),
                 row,
-                step.name.split(['/', '@']).nth(1).unwrap_or_default(),
+                step.name.name(),
                 &tip,
             )
         };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use installer::cluster::{Cluster, Host, Ssh};
-use installer::remote::{ConnectOptions, ErrorKind, Fleet, Input, Remote, Script};
+use installer::remote::{ConnectOptions, Connector, ErrorKind, Input, Remote, Script};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpListener;
 
@@ -14,7 +14,7 @@ fn host(address: &str, local: bool, allow_local: bool) -> Arc<dyn Remote> {
         Ssh { local: Some(local), args: vec!["-oProxyCommand=sh -c 'echo over ssh >&2'".into()], ..Ssh::default() };
     let host = Host { name: "here".into(), address: address.parse().ok(), ssh, ..Host::default() };
     let options = ConnectOptions { allow_local, ssh_config: Some("/dev/null".into()), ..Default::default() };
-    Fleet::new(&Cluster { hosts: vec![host], ..Cluster::default() }, &options).get("here").unwrap()
+    Connector::new(&options).remote(&Cluster::default(), &host)
 }
 
 #[tokio::test]

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{Arc, Mutex};
 
 use installer::cluster::{Cluster, Host, Ssh};
-use installer::remote::{ConnectOptions, ErrorKind, Fleet, Prompter, Remote, RemoteError, Script};
+use installer::remote::{ConnectOptions, Connector, ErrorKind, Prompter, Remote, RemoteError, Script};
 use installer::text::quote;
 
 pub const NAME: &str = "server.lab.test";
@@ -132,19 +132,22 @@ impl Site {
     }
 
     /// Hosts of these names, which are all the lab's one host.
-    pub fn fleet(&self, names: &[&str]) -> Fleet {
+    pub fn remotes<const N: usize>(&self, names: [&str; N]) -> [Arc<dyn Remote>; N] {
         let (folder, Self { config, port, user, .. }) = (self.folder.path().display(), self);
         let identity = if config.contains("IdentityFile") { "" } else { "IdentityFile $H/id" };
         let config =
             format!("{config}\nHost *\nUser {user}\nPort {port}\n{identity}\nUserKnownHostsFile $H/known_hosts\n");
         self.write("config", &config.replace("$H", &folder.to_string()));
-        let host = |name: &&str| Host { name: name.to_string(), address: ADDRESS.parse().ok(), ..Host::default() };
-        let cluster = Cluster { hosts: names.iter().map(host).collect(), ssh: self.ssh.clone(), ..Cluster::default() };
-        Fleet::new(&cluster, &ConnectOptions { ssh_config: Some(self.path("config")), ..self.options.clone() })
+        let cluster = Cluster { ssh: self.ssh.clone(), ..Cluster::default() };
+        let connector =
+            Connector::new(&ConnectOptions { ssh_config: Some(self.path("config")), ..self.options.clone() });
+        names.map(|name| {
+            connector.remote(&cluster, &Host { name: name.into(), address: ADDRESS.parse().ok(), ..Host::default() })
+        })
     }
 
     pub fn remote(&self) -> Arc<dyn Remote> {
-        self.fleet(&[NAME]).get(NAME).unwrap()
+        self.remotes([NAME])[0].clone()
     }
 
     pub async fn works(&self) {

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::Container;
 use crate::diagnose::lead::{Depth, Lead};
 use crate::diagnose::memory_kill::MemoryKill;
 use crate::diagnose::object::Fields;
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
+use super::Container;
 
 const SIGKILLED: i64 = 137;
 
@@ -36,7 +36,7 @@ impl Container<'_> {
                 format!("Raise its resources.limits.memory above {limit}, or make it need less."),
             ),
         };
-        let finding = Finding::error("pod.out-of-memory", message)
+        let finding = Finding::error(Id::PodOutOfMemory, message)
             .evidence([self.last_state()])
             .evidence(record.map(|kill| &kill.quote))
             .fix(fix);

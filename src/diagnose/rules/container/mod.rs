@@ -6,13 +6,13 @@ mod start;
 
 use serde_json::Value;
 
-use super::pod::Pod;
-use super::{etcd_client, logs, pki};
 use crate::diagnose::lead::{Depth, Lead, Program, Subject, from_hit};
 use crate::diagnose::log::{Log, Source, shorten};
 use crate::diagnose::object::{Fields, Form};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Id, Severity};
 use crate::text::count;
+use super::{etcd_client, logs, pki};
+use super::pod::Pod;
 
 /// A container that has run for this many seconds has got over its restarts.
 const SETTLED: i64 = 600;
@@ -42,10 +42,10 @@ pub(super) fn lead(pod: &Pod, status: &Value) -> Option<Lead> {
         return (severity != Severity::Info).then_some(lead);
     };
     lead.finding.severity = lead.finding.severity.max(severity);
-    if lead.finding.id != "pod.out-of-memory" {
+    if lead.finding.id != Id::PodOutOfMemory {
         let effects = [killed.or_else(|| container.exits()), container.not_ready()];
         let effects = effects.into_iter().flatten().map(|effect| effect.finding);
-        lead.finding.consequences.extend(effects.filter(|_| lead.finding.id != "pod.panic"));
+        lead.finding.consequences.extend(effects.filter(|_| lead.finding.id != Id::PodPanic));
     }
     Some(lead)
 }
@@ -157,22 +157,22 @@ impl<'a> Container<'a> {
         let (depth, finding, fix) = match (&why, code) {
             (Some(_), Some(0)) => (
                 Depth::Program,
-                Finding::error("pod.exits", format!("{how}, though it is meant to keep running")),
+                Finding::error(Id::PodExits, format!("{how}, though it is meant to keep running")),
                 "Give it a command that stays in the foreground, or run it as a Job.",
             ),
             (Some(_), _) => (
                 Depth::Program,
-                Finding::error("pod.exits", how),
+                Finding::error(Id::PodExits, how),
                 "Act on the quoted line. `kubectl logs --previous` shows the whole of the last attempt.",
             ),
             (None, Some(137)) => (
                 Depth::Symptom,
-                Finding::warning("pod.exits", format!("{how}; {KILLED}")),
+                Finding::warning(Id::PodExits, format!("{how}; {KILLED}")),
                 "Diagnose the output of `kubectl describe pod` and of the node's `journalctl -k` together.",
             ),
             (None, _) => (
                 Depth::Symptom,
-                Finding::warning("pod.exits", format!("{how}; its own evidence does not say why")),
+                Finding::warning(Id::PodExits, format!("{how}; its own evidence does not say why")),
                 "Diagnose the output of `kubectl describe pod` and `kubectl logs --previous` with it.",
             ),
         };

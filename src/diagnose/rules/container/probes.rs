@@ -1,10 +1,10 @@
 //! A container whose probes fail.
 
-use super::Container;
-use crate::diagnose::lead::{Depth, Lead, Program, Subject, usual};
+use crate::diagnose::lead::{Depth, Lead, Program, Subject};
 use crate::diagnose::object::{Fields, Form};
 use crate::diagnose::rules::pod::{count_of, quote};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Id, Severity};
+use super::Container;
 
 /// How the kubelet's SIGTERM and SIGKILL end a program: it exits cleanly, dumps its goroutines, or dies.
 const EXITS_WHEN_KILLED: [i64; 4] = [0, 2, 137, 143];
@@ -60,7 +60,7 @@ impl Container<'_> {
                 ),
             };
             let evidence = [failed.map(quote), killing.map(quote), self.ended.map(|_| self.last_state())];
-            Some(Finding::error("pod.killed-by-probe", message).evidence(evidence.into_iter().flatten()).fix(fix))
+            Some(Finding::error(Id::PodKilledByProbe, message).evidence(evidence.into_iter().flatten()).fix(fix))
         };
         let finding = [("startup", "Startup"), ("liveness", "Liveness")].into_iter().find_map(judge)?;
         Some(
@@ -76,7 +76,7 @@ impl Container<'_> {
             self.pod.events.iter().filter(|event| event["reason"] == "Unhealthy").map(|event| count_of(event)).sum();
         let error = self.logs.iter().find_map(|log| log.recent_error());
         let finding =
-            usual(Severity::Warning, "pod.not-ready", format!("is not ready: its probes have failed {failures} times"));
+            Finding::warning(Id::PodNotReady, format!("is not ready: its probes have failed {failures} times"));
         let finding = finding.evidence([quote(failed)]).evidence(error);
         (failures >= 5).then(|| Lead::new(Depth::Symptom, finding).caused_by(self.suspects()))
     }

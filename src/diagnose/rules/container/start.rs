@@ -1,11 +1,11 @@
 //! A container that never gets to run.
 
-use super::Container;
 use crate::diagnose::lead::{Depth, Lead};
 use crate::diagnose::log::shorten;
 use crate::diagnose::object::{Fields, Form};
 use crate::diagnose::rules::pod::quote;
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
+use super::Container;
 
 impl Container<'_> {
     pub(super) fn image_pull(&self) -> Option<Lead> {
@@ -42,7 +42,7 @@ impl Container<'_> {
         };
         let message = format!("cannot pull {}{reason}", image.unwrap_or("its image"));
         let finding =
-            Finding::error("pod.image-pull", message).evidence([event.map_or_else(|| shorten(why), quote)]).fix(fix);
+            Finding::error(Id::PodImagePull, message).evidence([event.map_or_else(|| shorten(why), quote)]).fix(fix);
         Some(Lead::new(Depth::Program, finding))
     }
 
@@ -63,6 +63,6 @@ impl Container<'_> {
         ];
         let why = said.into_iter().find(|why| !why.is_empty()).map(shorten);
         let fix = "Create or correct what the line names: a Secret, a ConfigMap, the command or the user.";
-        Some(Lead::new(Depth::Program, Finding::error("pod.exits", "cannot be started").evidence(why).fix(fix)))
+        Some(Lead::new(Depth::Program, Finding::error(Id::PodExits, "cannot be started").evidence(why).fix(fix)))
     }
 }

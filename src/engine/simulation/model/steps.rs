@@ -3,16 +3,16 @@
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::world::{Data, EtcdCluster, World, Writes};
 use crate::cluster::Cluster;
 use crate::engine::scheduler::Driver;
-use crate::event::{Operation, Outcome, group_of};
+use crate::event::{Operation, Outcome};
 use crate::installed::{Installed, Retirement};
 use crate::kube::etcd::Member;
 use crate::ops::Layout;
-use crate::ops::standing::{Disk, Standing, standing_among, standing_with_data};
+use crate::ops::etcd_membership::{Disk, Membership, membership_among, membership_with_data};
 use crate::plan::Plan;
 use crate::playbook::{OpSpec, Retiring};
+use super::world::{Data, EtcdCluster, World, Writes};
 
 pub struct Steps<'a> {
     pub world: &'a mut World,
@@ -38,7 +38,7 @@ impl Driver for Steps<'_> {
             // Only a worker's death gets past the checks.
             _ if step.host.is_some() && self.world.machine(&host).is_dead => true,
             OpSpec::Retire(when) => self.retire(&host, *when).is_some(),
-            _ => self.take(group_of(&step.name), &host).is_some(),
+            _ => self.take(step.id.group(), &host).is_some(),
         };
         self.steps_left = self.steps_left.saturating_sub(1);
         (self.watch)(self.world);
@@ -166,7 +166,7 @@ impl Steps<'_> {
 
     fn start_member(&mut self, host: &str) -> Option<()> {
         let own = self.disk(host);
-        let standing = if own.has_data {
+        let membership = if own.has_data {
             let id = self.world.machine(host).data.as_ref()?.member;
             let entry = |(listed, votes): &(u32, bool)| Member {
                 name: if *listed == id { host.to_owned() } else { String::new() },
@@ -175,18 +175,18 @@ impl Steps<'_> {
             };
             let listed = self.roster(host).map(|cluster| self.world.clusters[cluster].members.get(host).map(entry));
             if self.is_restore() {
-                Standing::Voter
+                Membership::Voter
             } else {
-                standing_with_data(&own, listed.as_ref().map(Option::as_ref))
+                membership_with_data(&own, listed.as_ref().map(Option::as_ref))
             }
         } else if self.installed.etcd.created {
-            Standing::Newcomer
+            Membership::Newcomer
         } else {
             let others: Vec<Disk> = self.members().iter().filter(|it| *it != host).map(|it| self.disk(it)).collect();
-            standing_among(&others, host, self.members().join(","))
+            membership_among(&others, host, self.members().join(","))
         };
-        match standing {
-            Standing::Founder(founders) => {
+        match membership {
+            Membership::Founder(founders) => {
                 let new = EtcdCluster { founders: founders.clone(), ..Default::default() };
                 let cluster = self.cluster_of(|it| it.founders == founders && !it.has_served, new);
                 let member = self.world.clusters[cluster].members.get(host)?.0;
@@ -194,14 +194,14 @@ impl Steps<'_> {
                 (machine.data, machine.founders) =
                     (Some(Data { cluster, member, writes: Writes::new() }), Some(founders));
             }
-            Standing::Newcomer => {
+            Membership::Newcomer => {
                 let (cluster, member, restored) = (self.roster(host)?, self.world.new_id(), self.restored());
                 self.world.clusters[cluster].members.insert(host.to_owned(), (member, false));
                 let machine = self.world.machine(host);
                 (machine.data, machine.founders) = (Some(Data { cluster, member, writes: Writes::new() }), None);
                 (machine.has_served, machine.state.restored) = (false, restored);
             }
-            Standing::Voter | Standing::Learner => {}
+            Membership::Voter | Membership::Learner => {}
         }
         self.start_unit(host, "etcd");
         // A real step waits for the members that start after it, so only those that have a quorum can be told here.

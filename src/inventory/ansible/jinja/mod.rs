@@ -6,20 +6,20 @@ mod view;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
-use minijinja::value::{Value, ValueKind};
 use minijinja::{Environment, ErrorKind};
+use minijinja::value::{Value, ValueKind};
 use regex::Regex;
 
-use super::data::Data;
-use super::limits;
-use super::model::{Inventory, Variable};
-use super::vault::Vault;
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::inventory::draft::excerpt;
 use crate::sync::lock;
+use super::limits;
+use super::data::Data;
+use super::model::{Inventory, Variable};
+use super::vault::Vault;
 use view::Subject;
 
-const UNDEFINED: &str = "inventory.undefined";
+const UNDEFINED: Id = Id::InventoryUndefined;
 /// What reading and compiling one template counts for.
 const STEPS_TO_START: u64 = 20;
 
@@ -79,7 +79,7 @@ impl Renderer {
                 return done;
             }
             if progress.stack.contains(&key) {
-                let finding = Finding::error("inventory.jinja", format!("`{}` refers to itself", excerpt(name)));
+                let finding = Finding::error(Id::InventoryJinja, format!("`{}` refers to itself", excerpt(name)));
                 return Err(finding.at(at()).fix("Give one of the variables in the circle a plain value.").into());
             }
             if progress.stack.len() >= limits::JINJA_DEPTH {
@@ -96,7 +96,7 @@ impl Renderer {
         });
         let mut progress = self.progress();
         progress.stack.pop();
-        progress.limit = result.as_ref().err().filter(|finding| finding.id == "inventory.limit").cloned();
+        progress.limit = result.as_ref().err().filter(|finding| finding.id == Id::InventoryLimit).cloned();
         progress.done.insert(key, result.clone());
         result
     }
@@ -153,7 +153,7 @@ impl Renderer {
                     let message = format!("its Jinja fails: {}", error.detail().map_or(kind.to_string(), excerpt));
                     let fix =
                         "Write the value out, here or with -e. docs/ansible.md lists the Jinja that is understood.";
-                    Finding::error("inventory.jinja", message).fix(fix).into()
+                    Finding::error(Id::InventoryJinja, message).fix(fix).into()
                 }
             }),
         }

@@ -5,19 +5,20 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::hosted::DEFAULT_DOMAIN;
-use super::losses::{self, Cause, Concern, Loss};
-use super::members::Flavour;
-use super::table::{Row, Rule, Treatment, When};
-use super::topics::{GLUSTERFS, NODE_SELECTOR, OUTSIDERS, Topic};
-use super::values::{Output, Reader, words};
 use crate::cluster::{AddOn, Cluster};
-use crate::finding::{Finding, Location};
+use crate::finding::{Finding, Id, Location};
 use crate::inventory::ansible::builder::is_variable_name;
 use crate::inventory::ansible::data::Data;
 use crate::inventory::ansible::model::Variable;
 use crate::inventory::draft::excerpt;
 use crate::text::{count, list};
+use super::losses;
+use super::hosted::DEFAULT_DOMAIN;
+use super::losses::{Cause, Concern, Loss};
+use super::members::Flavour;
+use super::table::{Row, Rule, Treatment, When};
+use super::topics::{GLUSTERFS, NODE_SELECTOR, OUTSIDERS, Topic};
+use super::values::{Output, Reader, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -171,7 +172,7 @@ fn misspelling(variable: &VariableUse, reader: &Reader) -> Option<Finding> {
     let candidates: Vec<&str> =
         acted_on.flat_map(Row::names).filter(|known| !known.contains('*')).filter(near).collect();
     let meant = candidates.first().filter(|_| !candidates.contains(&name.as_str()))?;
-    let finding = Finding::warning("inventory.unknown-variable", format!("nothing reads `{name}`"));
+    let finding = Finding::warning(Id::InventoryUnknownVariable, format!("nothing reads `{name}`"));
     Some(finding.at(variable.location.clone()).fix(format!("Did you mean `{meant}`?")))
 }
 
@@ -227,15 +228,15 @@ impl Account {
                 "{asked} installs upstream Kubernetes {version}, not OpenShift: no Routes, builds or `oc login`"
             );
             let finding =
-                Finding::info("inventory.release", message).at(self.release.as_ref().map(|(_, at)| at.clone()));
+                Finding::info(Id::InventoryRelease, message).at(self.release.as_ref().map(|(_, at)| at.clone()));
             let fix = "Use Ingress for Routes, and build images in CI. `kubernetes.version` chooses another version.";
             findings.push(finding.fix(fix));
         }
-        if cluster.apps.domain.as_deref() == Some(DEFAULT_DOMAIN) && cluster.has(AddOn::Router) {
+        if cluster.apps.domain.as_deref() == Some(DEFAULT_DOMAIN) && cluster.has(AddOn::ROUTER) {
             let message =
                 format!("the apps domain is openshift-ansible's default, {DEFAULT_DOMAIN}, which no DNS serves");
             let fix = "Give each Ingress a name of your own, or set `openshift_master_default_subdomain`.";
-            findings.push(Finding::info("inventory.default", message).fix(fix));
+            findings.push(Finding::info(Id::InventoryDefault, message).fix(fix));
         }
         let unused = self.variables.iter().filter(|variable| variable.status >= Status::Unsupported);
         let features = self.losses.iter().filter(|loss| !loss.concern.needs_consent());
@@ -244,10 +245,10 @@ impl Account {
         let number = count(unused.clone().count(), "variable");
         if !features.is_empty() {
             let message = format!("the install leaves out {}", features.join("; "));
-            findings.push(Finding::warning("inventory.ignored", message).fix(fix));
+            findings.push(Finding::warning(Id::InventoryIgnored, message).fix(fix));
         } else if unused.clone().next().is_some() {
             let message = format!("the install ignores {number}: {}", list(unused.map(|it| &it.name), 4));
-            findings.push(Finding::info("inventory.ignored", message).fix(fix));
+            findings.push(Finding::info(Id::InventoryIgnored, message).fix(fix));
         }
         findings
     }

@@ -98,12 +98,12 @@ fn insecure_registries(reader: &Reader, out: &mut Output) {
 fn add_ons(reader: &Reader, out: &mut Output) {
     let is_infra = |host: &&Value| host["roles"].as_array().is_some_and(|roles| roles.contains(&json!(Role::Infra)));
     let infra: Vec<Value> = out.get("hosts").as_array().into_iter().flatten().filter(is_infra).cloned().collect();
-    let mut switch = |name, add_on: AddOn| reader.for_cluster(name, &format!("hosted.{}.enabled", add_on.name()), out);
-    let router = switch("openshift_hosted_manage_router", AddOn::Router);
-    let registry = switch("openshift_hosted_manage_registry", AddOn::Registry);
+    let mut switch = |name, add_on: AddOn| reader.for_cluster(name, &format!("hosted.{}.enabled", add_on.name), out);
+    let router = switch("openshift_hosted_manage_router", AddOn::ROUTER);
+    let registry = switch("openshift_hosted_manage_registry", AddOn::REGISTRY);
     // OpenShift has had two consoles since 3.11. Either being on asks for ours.
     let names = ["openshift_web_console_install", "openshift_console_install"];
-    let consoles = names.map(|name| switch(name, AddOn::Console));
+    let consoles = names.map(|name| switch(name, AddOn::CONSOLE));
     let console = consoles.iter().flatten().max_by_key(|found| found.value.as_bool()).cloned();
     let wants_router = router.as_ref().is_none_or(|found| found.value.as_bool() != Some(false));
 
@@ -125,12 +125,12 @@ fn add_ons(reader: &Reader, out: &mut Output) {
     {
         out.lose(by_default(name, NO_CONSOLE));
     }
-    for (add_on, found) in AddOn::ALL.into_iter().zip([router, registry, console]) {
+    for (add_on, found) in [(AddOn::ROUTER, router), (AddOn::REGISTRY, registry), (AddOn::CONSOLE, console)] {
         match found {
             Some(found) if found.value.as_bool() == Some(true) && !possible => {
                 out.leave_out(found.name, NO_ROUTER, Some(Concern::Feature));
             }
-            Some(found) => out.set_typed(&format!("hosted.{}.enabled", add_on.name()), &found),
+            Some(found) => out.set_typed(&format!("hosted.{}.enabled", add_on.name), &found),
             None => {}
         }
     }

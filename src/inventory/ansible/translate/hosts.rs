@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::members::{Flavour, Member};
-use super::table::Treatment;
-use super::values::{Output, Reader};
-use super::{kubespray, openshift};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::inventory::ansible::jinja::library::nearby;
 use crate::inventory::draft::{child, excerpt};
 use crate::inventory::validate::names::normalise;
+use super::{kubespray, openshift};
+use super::members::{Flavour, Member};
+use super::table::Treatment;
+use super::values::{Output, Reader};
 
 pub fn translate(reader: &Reader, out: &mut Output) {
     let rows = reader.flavour.rows().filter_map(|row| match row.treatment {
@@ -81,7 +81,7 @@ fn login(reader: &Reader, member: &Member, path: &str, out: &mut Output) {
             other => {
                 let message =
                     format!("`ansible_connection` is `{}`, but hosts are reached only over SSH", excerpt(other));
-                out.report(Finding::error("inventory.value", message).fix("Use `ssh`."), &found.at);
+                out.report(Finding::error(Id::InventoryValue, message).fix("Use `ssh`."), &found.at);
             }
         }
     }
@@ -89,7 +89,7 @@ fn login(reader: &Reader, member: &Member, path: &str, out: &mut Output) {
         if let Some(found) = reader.for_hosts(&member.hosts, name, &local, out)
             && found.value.as_text().is_none_or(|text| text.trim_start_matches("ansible.builtin.") != only)
         {
-            let finding = Finding::warning("inventory.unsupported", format!("`{name}` is taken to be `{only}`"));
+            let finding = Finding::warning(Id::InventoryUnsupported, format!("`{name}` is taken to be `{only}`"));
             out.report(finding.fix("Log in as root, or as a user who may use sudo."), &found.at);
         }
     }

@@ -1,17 +1,17 @@
 //! Each node's KubeletConfiguration, from kubelet flags, node groups' `edits` and kubespray's variables.
 
-use Shape::{Amounts, Gates, List, Number, Switch, Text};
 use serde_json::{Map, Value, json};
 
+use Shape::{Amounts, Gates, List, Number, Switch, Text};
+use crate::cluster::Role;
+use crate::finding::{Finding, Id};
+use crate::inventory::ansible::data::Data;
+use crate::inventory::draft::{child, excerpt};
 use super::losses::Concern;
 use super::members::{Flavour, Member};
 use super::openshift::node_group;
 use super::topics::KUBELET;
 use super::values::{Found, Output, Reader, words};
-use crate::cluster::Role;
-use crate::finding::Finding;
-use crate::inventory::ansible::data::Data;
-use crate::inventory::draft::{child, excerpt};
 
 /// OpenShift's own default. The kubelet's is 110.
 const OPENSHIFT_MAX_PODS: u32 = 250;
@@ -199,7 +199,7 @@ impl Kubelet<'_> {
         match shape.read(&found.value) {
             Some(value) => self.set(field, value, found),
             None => {
-                let finding = Finding::error("inventory.value", format!("{shown} is not {}", shape.described()));
+                let finding = Finding::error(Id::InventoryValue, format!("{shown} is not {}", shape.described()));
                 self.out.report(finding.fix(format!("Correct it. It becomes the kubelet's `{field}`.")), &found.at);
             }
         }

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::table::{self, Row};
 use crate::cluster::Role;
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::inventory::ansible::model::Inventory;
 use crate::inventory::draft::excerpt;
 use crate::inventory::validate::names::normalise;
 use crate::text::{closest, list};
+use super::table;
+use super::table::Row;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Flavour {
@@ -45,7 +46,7 @@ impl Flavour {
         [Self::Kubespray, Self::OpenShift].into_iter().find(has_masters).ok_or_else(|| {
             let groups = inventory.groups.keys().skip(2).map(|group| excerpt(group));
             Finding::error(
-                "inventory.topology",
+                Id::InventoryTopology,
                 "no host is in `masters` (openshift-ansible) or `kube_control_plane` (kubespray)",
             )
             .evidence((inventory.groups.len() > 2).then(|| format!("its groups are {}", list(groups, 12))))
@@ -112,7 +113,7 @@ fn real_hosts(inventory: &Inventory, group: &str, findings: &mut Vec<Finding>) -
         if !meant.is_empty() && !meant.contains(&host) && inventory.variable(host, "ansible_host").is_none() {
             let message =
                 format!("Ansible takes the group `{}` for a host here; its hosts are used instead", excerpt(name));
-            let finding = Finding::warning("inventory.group-as-host", message).at(inventory.hosts[host].at.clone());
+            let finding = Finding::warning(Id::InventoryGroupAsHost, message).at(inventory.hosts[host].at.clone());
             findings.push(finding.fix(format!("List it under `[{group}:children]`.")));
             hosts.extend(meant);
         } else if !name.contains('=') {
@@ -131,7 +132,7 @@ fn misspelt_groups(inventory: &Inventory, flavour: Flavour, members: &IndexMap<S
         let hosts: Vec<&str> =
             inventory.members(name).into_iter().filter(left_out).map(|host| inventory.host_name(host)).collect();
         let message = format!("`{}` is not one of the cluster's groups, so its hosts are left alone", excerpt(name));
-        let finding = Finding::warning("inventory.unknown-group", message).at(inventory.groups[name].at.clone());
+        let finding = Finding::warning(Id::InventoryUnknownGroup, message).at(inventory.groups[name].at.clone());
         (!hosts.is_empty()).then(|| finding.on(hosts).fix(format!("Did you mean `{meant}`?")))
     };
     inventory.groups.keys().filter_map(finding).collect()
@@ -147,7 +148,7 @@ fn outside_osev3(inventory: &Inventory) -> Vec<Finding> {
             hosts.iter().filter(|host| !covered.contains(*host)).map(|host| inventory.host_name(*host)).collect();
         let message =
             format!("`{name}` is not a child of `OSEv3`, so being in it gives a host none of the login settings there");
-        let finding = Finding::warning("inventory.outside-osev3", message).at(group.at.clone());
+        let finding = Finding::warning(Id::InventoryOutsideOsev3, message).at(group.at.clone());
         let matters = !left_out.is_empty() || (name == "nfs" && !hosts.is_empty());
         matters.then(|| finding.on(left_out).fix(format!("Add `{name}` to `[OSEv3:children]`.")))
     };

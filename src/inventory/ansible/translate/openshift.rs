@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::members::Member;
-use super::placement::ROLE_LABEL;
-use super::values::{Found, Output, Reader};
 use crate::cluster::Role;
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::inventory::ansible::data::Data;
 use crate::inventory::draft::excerpt;
 use crate::text::suggest;
+use super::members::Member;
+use super::placement::ROLE_LABEL;
+use super::values::{Found, Output, Reader};
 
 /// The node groups that need no definition, with the roles that they label a node with.
 const NODE_GROUPS: &[(&str, &[&str])] = &[
@@ -24,11 +24,11 @@ const NODE_GROUPS: &[(&str, &[&str])] = &[
 
 /// The other old checks are about Docker, RPMs and add-ons, and have no counterpart.
 const CHECKS: &[(&str, &str)] = &[
-    ("memory_availability", "host.memory"),
-    ("disk_availability", "host.disk"),
-    ("etcd_volume", "host.disk"),
-    ("docker_image_availability", "artifact.unavailable"),
-    ("package_availability", "artifact.unavailable"),
+    ("memory_availability", Id::HostMemory),
+    ("disk_availability", Id::HostDisk),
+    ("etcd_volume", Id::HostDisk),
+    ("docker_image_availability", Id::ArtifactUnavailable),
+    ("package_availability", Id::ArtifactUnavailable),
 ];
 
 pub fn labels(reader: &Reader, member: &Member, path: &str, out: &mut Output) {
@@ -81,7 +81,7 @@ fn group_labels(group: &Found, defined: Option<&Found>, out: &mut Output) -> BTr
     let own: Vec<String> = defined.iter().filter_map(name_of).collect();
     let fix = suggest(&excerpt(&name), NODE_GROUPS.iter().map(|(name, _)| *name).chain(own.iter().map(String::as_str)));
     let message = format!("the node group `{}` is not defined in `openshift_node_groups`", excerpt(&name));
-    out.report(Finding::error("inventory.value", message).fix(fix), &group.at);
+    out.report(Finding::error(Id::InventoryValue, message).fix(fix), &group.at);
     BTreeMap::new()
 }
 
@@ -118,7 +118,7 @@ fn checks(reader: &Reader, out: &mut Output) {
         if let Some(found) = reader.for_cluster(name, "checks.skip", out)
             && found.value.as_bool() == Some(skips_when)
         {
-            out.push("checks.skip", "dns.hostname", &found);
+            out.push("checks.skip", Id::DnsHostname, &found);
         }
     }
 }

@@ -73,16 +73,7 @@ impl Row {
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        self.names().any(|pattern| {
-            let mut parts = pattern.split('*');
-            let rest = parts.next().and_then(|start| name.strip_prefix(start));
-            match parts.next_back() {
-                None => rest == Some(""),
-                Some(end) => rest
-                    .and_then(|rest| rest.strip_suffix(end))
-                    .is_some_and(|rest| parts.all(|part| rest.contains(part))),
-            }
-        })
+        self.names().any(|pattern| pattern == name || (pattern.contains('*') && wildmatch::WildMatch::new(pattern).matches(name)))
     }
 }
 

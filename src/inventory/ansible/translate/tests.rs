@@ -266,7 +266,7 @@ fn infra_nodes_are_those_where_openshift_ansible_runs_its_router() {
         let report = report(&format!("[masters]\nm\n[nodes]\na {a}\nb {b}\n[all:vars]\n"), variables);
         assert_eq!(report.names(Role::Infra), infra, "{a} {b} {variables}");
         // None has a subdomain, so the router is there by openshift-ansible's default or is named as lost.
-        assert_eq!(report.cluster.has(AddOn::Router), !infra.is_empty());
+        assert_eq!(report.cluster.has(AddOn::ROUTER), !infra.is_empty());
         assert_eq!(report.concern("router").is_some(), infra.is_empty());
     }
     let shares_the_port =

@@ -70,13 +70,13 @@ pub const HOST_NAMES: Topic = topic(
     "any free host name for whichever project claims it first",
     "A team may use `*-NAMESPACE` under the apps domain. Give it other names in `access.host_names`.",
 )
-.unless(|cluster| !cluster.has(AddOn::Router));
+.unless(|cluster| !cluster.has(AddOn::ROUTER));
 pub const REGISTRY_ACCESS: Topic = topic(
     "registry-access",
     "the registry's rights by project: every user may push, and every pod may pull, any image",
     "Give `hosted.registry.users` only to your build system, or set `openshift_hosted_manage_registry=false`.",
 )
-.unless(|cluster| !cluster.has(AddOn::Registry));
+.unless(|cluster| !cluster.has(AddOn::REGISTRY));
 pub const ADMISSION: Topic = topic(
     "admission",
     "admission plugins and image policy",
@@ -211,12 +211,12 @@ pub const NO_ROUTER: Topic = topic(
     "the router, the registry and the console",
     "Put a node in `node-config-infra` or label it `region=infra`, and set `openshift_master_default_subdomain`.",
 )
-.unless(|cluster| cluster.has(AddOn::Router) || cluster.hosted.router.enabled == Some(false));
+.unless(|cluster| cluster.has(AddOn::ROUTER) || cluster.hosted.router.enabled == Some(false));
 pub const NO_REGISTRY: Topic =
     topic("registry", "the registry, which is off with the router", "Set `openshift_hosted_manage_registry=true`.")
-        .unless(|cluster| cluster.has(AddOn::Registry) || cluster.hosted.registry.enabled.is_some());
+        .unless(|cluster| cluster.has(AddOn::REGISTRY) || cluster.hosted.registry.enabled.is_some());
 pub const NO_CONSOLE: Topic = topic("console", "the console", "Set `openshift_console_install=true`.")
-    .unless(|cluster| cluster.has(AddOn::Console));
+    .unless(|cluster| cluster.has(AddOn::CONSOLE));
 pub const ROUTER: Topic = topic(
     "router-tuning",
     "the router's placement and tuning",

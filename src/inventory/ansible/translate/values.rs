@@ -6,16 +6,16 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::losses::{Cause, Concern};
-use super::members::{Flavour, Member};
-use super::topics::Topic;
 use crate::cluster::Role;
-use crate::finding::{Finding, Location};
+use crate::finding::{Finding, Id, Location};
 use crate::inventory::ansible::data::{Data, Entry};
 use crate::inventory::ansible::jinja::Renderer;
 use crate::inventory::ansible::model::{Inventory, Variable};
 use crate::inventory::draft::{Draft, child};
-use crate::inventory::schema::{self, Kind, Schema};
+use crate::inventory::schema::{Kind, Schema, self};
+use super::losses::{Cause, Concern};
+use super::members::{Flavour, Member};
+use super::topics::Topic;
 
 /// A variable's rendered value.
 #[derive(Clone)]
@@ -95,7 +95,7 @@ impl<'a> Reader<'a> {
                     "`{name}` is one setting for the whole cluster, so this value gives way to the one at {}",
                     variable.at
                 );
-                let finding = Finding::warning("inventory.conflict", message).on([self.inventory.host_name(other)]);
+                let finding = Finding::warning(Id::InventoryConflict, message).on([self.inventory.host_name(other)]);
                 out.report(finding.fix("Set it once, for all hosts."), &differing.at);
             }
             self.render(host, name, variable, path, out)
@@ -210,7 +210,7 @@ impl Output {
     }
 
     pub fn unusable(&mut self, found: &Found, expected: &str) {
-        let finding = Finding::error("inventory.value", format!("`{}` is not {expected}", found.name));
+        let finding = Finding::error(Id::InventoryValue, format!("`{}` is not {expected}", found.name));
         let fix = "Correct the value. On a host's line, a list or dictionary needs quotes around it.";
         self.report(finding.fix(fix), &found.at);
     }

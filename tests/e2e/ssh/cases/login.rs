@@ -59,8 +59,7 @@ cases! {
         site.fails(Auth, "id (needs its passphrase)").await;
 
         let asked = site.answer(&["typo", "open sesame"]);
-        let fleet = site.fleet(&["a", "b"]);
-        let (a, b) = (fleet.get("a").unwrap(), fleet.get("b").unwrap());
+        let [a, b] = site.remotes(["a", "b"]);
         tokio::join!(is_root(&*a), is_root(&*b));
         let asked = asked.lock().unwrap().clone();
         assert!(asked.len() == 2 && asked.iter().all(|it| it.contains("/id") && it.ends_with("[hidden]")), "{asked:?}");
@@ -124,8 +123,7 @@ cases! {
 
         site.ssh.password = None;
         let asked = site.answer(&[PASSWORD]);
-        let fleet = site.fleet(&["a", "b"]);
-        let (a, b) = (fleet.get("a").unwrap(), fleet.get("b").unwrap());
+        let [a, b] = site.remotes(["a", "b"]);
         tokio::join!(is_root(&*a), is_root(&*b));
         assert_eq!(asked.lock().unwrap().len(), 1);
     }

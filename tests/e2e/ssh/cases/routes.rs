@@ -18,8 +18,7 @@ cases! {
         hide_behind_bastion(site, "");
         site.config += &format!("ProxyJump bastion,{}@localhost:{}", site.user, site.port + 1);
         let names = [NAME, "b.lab.test", "c.lab.test"];
-        let fleet = site.fleet(&names);
-        let remotes = names.map(|name| fleet.get(name).unwrap());
+        let remotes = site.remotes(names);
         futures::future::join_all(remotes.iter().map(|remote| is_root(&**remote))).await;
         assert_eq!(site.logged("Accepted publickey"), 1);
         assert_eq!(site.on_host("grep -c Accepted.publickey $D/$((P + 1)).log"), "1");

@@ -33,8 +33,7 @@ cases! {
         site.sshd("MaxStartups 1");
         let mut earlier_client = TcpStream::connect((ADDRESS, site.port)).await.unwrap();
         earlier_client.read_u8().await.unwrap();
-        let fleet = site.fleet(&["a", "b", "c"]);
-        let remotes = ["a", "b", "c"].map(|name| fleet.get(name).unwrap());
+        let remotes = site.remotes(["a", "b", "c"]);
         tokio::join!(futures::future::join_all(remotes.iter().map(|remote| is_root(&**remote))), async {
             until(site, "grep -qi maxstartups $D/$P.log").await;
             drop(earlier_client);

@@ -1,0 +1,65 @@
+//! What labs are made of. It is built once, kept in the cache and never changed afterwards.
+
+mod image;
+pub mod registry;
+mod release;
+
+use std::path::{Path, PathBuf};
+
+use fs_err as fs;
+use anyhow::Result;
+
+use crate::artifacts::Progress;
+use crate::digest::sha256_hex;
+use super::command::{run, script};
+use super::namespace::with_private_mounts;
+
+const BASE_RECIPE: &str = include_str!("../scripts/base.sh");
+
+pub struct Images {
+    /// What `scripts/base.sh` builds.
+    pub base: PathBuf,
+    /// For one Kubernetes version: `bundle.tar`, `bin/` for the seat, and `hub/`, a layer with the registry's images.
+    pub release: PathBuf,
+}
+
+/// Blocks, on a thread from which the runtime can be entered.
+pub fn provide(kubernetes: &str, progress: &Progress) -> Result<Images> {
+    let base = cached("debian", BASE_RECIPE, |folder| {
+        progress("Building the hosts' Debian 13 disk and package repository (once; about a minute)".to_owned());
+        // mmdebstrap mounts /dev, /proc and /sys in there. Those mounts must not outlive a crash.
+        with_private_mounts(|| run(&mut script(BASE_RECIPE, &[folder]), "build the hosts' disk"))
+    })?;
+    let recipe = format!("{BASE_RECIPE}{}", release::recipe(kubernetes)?);
+    let release = cached(&format!("kubernetes-{kubernetes}"), &recipe, |folder| {
+        progress(format!("Building the bundle and images for Kubernetes {kubernetes} (once)"));
+        release::build(kubernetes, &base, folder, progress)
+    })?;
+    Ok(Images { base, release })
+}
+
+/// A folder in the cache, named after its recipe. It appears whole or not at all.
+fn cached(name: &str, recipe: &str, build: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let cache = crate::store::cache_dir().join("lab");
+    let folder = cache.join(format!("{name}-{}", &sha256_hex(recipe)[..12]));
+    if folder.exists() {
+        return Ok(folder);
+    }
+    let _lock = super::lock(&cache)?;
+    if !folder.exists() {
+        remove_partial_builds(&cache);
+        let partial = cache.join(format!("partial-{}", std::process::id()));
+        fs::create_dir(&partial)?;
+        build(&partial)?;
+        fs::rename(&partial, &folder)?;
+    }
+    Ok(folder)
+}
+
+fn remove_partial_builds(cache: &Path) {
+    for entry in fs::read_dir(cache).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with("partial-") {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+echo "${EPOCHREALTIME:-$(date +%s.%N)}"
