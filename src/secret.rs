@@ -1,7 +1,7 @@
 //! Text that must never be printed, and bytes that cannot be guessed.
 
-use std::fmt;
 use std::cell::RefCell;
+use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};

@@ -4,15 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
+use super::wanted::add_on_images;
+use super::{Wanted, unavailable};
 use crate::cluster::{AddOn, Arch, Cluster, Host, Role};
 use crate::finding::{Finding, Id};
-use super::{Wanted, unavailable};
-
-pub fn wanted_images(cluster: &Cluster, arch_of: impl Fn(&Host) -> Option<Arch>) -> Vec<Wanted> {
-    let arches: BTreeSet<Arch> = cluster.add_on_nodes().into_iter().filter_map(arch_of).collect();
-    let ours = AddOn::all().filter(|it| cluster.has(*it) && cluster.hosted.own_image(*it).is_none());
-    ours.flat_map(|add_on| arches.iter().map(move |arch| Wanted::Image(add_on.name.to_owned(), *arch))).collect()
-}
 
 fn add_on_of(wanted: &Wanted) -> Option<AddOn> {
     if let Wanted::Image(name, _) = wanted { AddOn::named(name) } else { None }
@@ -22,7 +17,8 @@ fn add_on_of(wanted: &Wanted) -> Option<AddOn> {
 pub fn skipped(cluster: &Cluster, failures: &[(Wanted, String)]) -> IndexMap<&'static str, String> {
     let by_default = |add_on: &AddOn| cluster.has(*add_on) && cluster.hosted.enabled(*add_on).is_none();
     let lacking = failures.iter().filter_map(|(wanted, reason)| Some((add_on_of(wanted)?, reason.clone())));
-    let mut skipped: IndexMap<_, _> = lacking.filter(|(add_on, _)| by_default(add_on)).map(|(it, why)| (it.name, why)).collect();
+    let mut skipped: IndexMap<_, _> =
+        lacking.filter(|(add_on, _)| by_default(add_on)).map(|(it, why)| (it.name, why)).collect();
     if skipped.contains_key(AddOn::ROUTER.name) {
         for add_on in AddOn::all().filter(by_default) {
             skipped.entry(add_on.name).or_insert_with(|| "it is reached through the router".to_owned());
@@ -63,6 +59,6 @@ mod tests {
         cluster.hosted.router.enabled = Some(true);
         assert_eq!(errors(&cluster), [true]);
         cluster.hosted.router.enabled = Some(false);
-        assert_eq!(wanted_images(&cluster, |_| Some(Arch::Amd64)), []);
+        assert_eq!(add_on_images(&cluster, |_| Some(Arch::Amd64)), []);
     }
 }

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::blob::blocking;
 use super::cache::{Cache, fingerprint};
-use super::digest::{self, Content};
-use super::index::{self, Index};
-use super::{Blob, blocking};
+use super::digest::Content;
+use super::index::Index;
+use super::{Blob, digest, index};
 
 pub struct Bundle {
     path: PathBuf,

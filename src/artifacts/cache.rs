@@ -8,8 +8,9 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
-use super::digest::{self, Sha256};
-use super::{Blob, blocking};
+use super::blob::blocking;
+use super::digest::Sha256;
+use super::{Blob, digest};
 
 #[derive(Clone, Debug)]
 pub struct Cache {

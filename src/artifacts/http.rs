@@ -11,9 +11,10 @@ use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode, Url};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
 
+use super::blob::blocking;
 use super::cache::Cache;
-use super::digest::{self, Sha256};
-use super::{Blob, Progress, blocking, show_size};
+use super::digest::Sha256;
+use super::{Blob, Progress, digest, show_size};
 use crate::sync::lock;
 
 /// The waits between tries. A try that brings a download further starts them afresh.

@@ -21,38 +21,22 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use blob::Fetched;
 
-use cache::Cache;
 use crate::cluster::{Arch, Cluster};
 use crate::finding::{Finding, Id};
 use crate::sync::lock;
+use cache::Cache;
 use packed::{Packed, Place};
 use registry::Registries;
 use releases::Releases;
 
+pub use blob::{Blob, Image, Progress, show_size};
 pub use bundle::looks_like_bundle;
 pub use registry::{Endpoint, Reference, endpoints};
 pub use wanted::*;
 pub use workloads::{Workload, workloads};
 pub use writer::BundleWriter;
-
-/// A verified file in the cache.
-#[derive(Clone, Debug)]
-pub struct Blob {
-    pub path: PathBuf,
-    pub sha256: String,
-    pub size: u64,
-}
-
-#[derive(Clone, Debug)]
-pub struct Image {
-    pub reference: String,
-    /// An archive for `ctr images import`. Without one, the hosts pull the reference.
-    pub archive: Option<Blob>,
-}
-
-/// Receives a line of progress.
-pub type Progress = std::sync::Arc<dyn Fn(String) + Send + Sync>;
 
 /// How long [`Artifacts::without_downloads`] waits for a mirror's index.
 const INDEX_TIMEOUT: Duration = Duration::from_secs(3);
@@ -61,11 +45,6 @@ const INDEX_TIMEOUT: Duration = Duration::from_secs(3);
 #[derive(Debug, thiserror::Error)]
 #[error("the binaries and images are not in this machine's cache; `installer preflight` downloads them")]
 pub struct NotCached;
-
-struct Fetched {
-    reference: Option<String>,
-    blob: Option<Blob>,
-}
 
 pub struct Artifacts {
     cache: Cache,
@@ -202,13 +181,4 @@ pub fn unavailable(failures: &[(Wanted, String)]) -> Vec<Finding> {
             .fix("Mend that source, or name another: `--bundle FILE`, `artifacts.mirror`, or HTTPS_PROXY for a proxy.")
     };
     by_reason.into_iter().map(finding).collect()
-}
-
-pub fn show_size(bytes: u64) -> String {
-    if bytes < 1_000_000 { format!("{} kB", bytes.div_ceil(1000)) } else { format!("{:.1} MB", bytes as f64 / 1e6) }
-}
-
-/// Hashing and copying stay off the threads that serve the SSH connections.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await?
 }

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow};
 use tokio::sync::OnceCell;
 
+use super::blob::{Fetched, blocking};
 use super::bundle::Bundle;
 use super::cache::Cache;
 use super::index::{Index, Kind};
 use super::mirror::Mirror;
-use super::{Fetched, Progress, Wanted, blocking, http};
+use super::{Progress, Wanted, http};
 use crate::cluster::Arch;
 
 pub enum Place {

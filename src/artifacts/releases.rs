@@ -5,11 +5,12 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tokio::sync::OnceCell;
 
+use super::blob::blocking;
 use super::cache::{Cache, Claim};
 use super::digest::Sha256;
-use super::http::{self, Download, Http};
-use super::layout::{self, Asset, Checksum, Members, Site};
-use super::{Blob, Progress, blocking};
+use super::http::{Download, Http};
+use super::layout::{Asset, Checksum, Members, Site};
+use super::{Blob, Progress, http, layout};
 use crate::cluster::{Arch, ArtifactSources, versions};
 
 const LARGEST_BINARY: u64 = 1 << 30;

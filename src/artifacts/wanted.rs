@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::cluster::{Arch, Cluster, Host, NfsDaemon, Role};
+use super::Wanted;
+use crate::cluster::{AddOn, Arch, Cluster, Host, NfsDaemon, Role};
 
 /// For every host that runs a kubelet.
 pub const NODE_BINARIES: &[&str] = &["containerd", "containerd-shim-runc-v2", "ctr", "runc", "kubelet", "kube-proxy"];
@@ -53,7 +54,7 @@ pub fn wanted(cluster: &Cluster, arch_of: impl Fn(&Host) -> Option<Arch>) -> Vec
     if cluster.catalog.has_olm() && cluster.catalog.olm.manifests.is_empty() {
         add(cluster.masters(), OLM_MANIFESTS, Wanted::Binary);
     }
-    all.extend(super::add_ons::wanted_images(cluster, arch_of));
+    all.extend(add_on_images(cluster, arch_of));
     all.into_iter().collect()
 }
 
@@ -83,6 +84,12 @@ pub fn os_packages(cluster: &Cluster, host: &Host) -> Vec<&'static str> {
         NfsDaemon::Ganesha => packages.extend(["nfs-ganesha", "nfs-ganesha-vfs"]),
     }
     packages
+}
+
+pub fn add_on_images(cluster: &Cluster, arch_of: impl Fn(&Host) -> Option<Arch>) -> Vec<Wanted> {
+    let arches: BTreeSet<Arch> = cluster.add_on_nodes().into_iter().filter_map(arch_of).collect();
+    let ours = AddOn::all().filter(|it| cluster.has(*it) && cluster.hosted.own_image(*it).is_none());
+    ours.flat_map(|add_on| arches.iter().map(move |arch| Wanted::Image(add_on.name.to_owned(), *arch))).collect()
 }
 
 #[cfg(test)]

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::kube;
+use super::Reference;
 use crate::cluster::Cluster;
 use crate::finding::{BadInput, Finding, Id};
-use super::Reference;
+use crate::kube;
 
 /// A container in a manifest.
 #[derive(Debug)]

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
+use super::phrasing;
+use super::phrasing::{Seen, listed};
 use crate::cluster::Cluster;
 use crate::finding::{Finding, Id};
-use crate::probe::{Evidence, Facts, listener_behind};
 use crate::probe::paths::Path;
-use super::{Seen, listed};
+use crate::probe::{Evidence, Facts, listener_behind};
 
 /// What VirtualBox, QEMU and Lima give every guest.
 const NAT_ADDRESSES: [Ipv4Addr; 2] = [Ipv4Addr::new(10, 0, 2, 15), Ipv4Addr::new(192, 168, 5, 15)];
@@ -24,7 +25,10 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         let Some(facts) = evidence.facts(&host.name) else { continue };
         let error = |message: String| {
             let location = cluster.origins.of(&format!("hosts.{index}.address"));
-            Finding::error(Id::NetAddress, message).seen(&host.name, offers(facts)).fix(Id::NetAddress.fix()).at(location)
+            Finding::error(Id::NetAddress, message)
+                .seen(&host.name, offers(facts))
+                .fix(Id::NetAddress.fix())
+                .at(location)
         };
         let behind_nat = |source: &Ipv4Addr| holders.get(source) > Some(&1) || NAT_ADDRESSES.contains(source);
         let nat = facts.network.default_source().filter(behind_nat);
@@ -40,7 +44,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             }
             Some(address) if cut_off.contains(host.name.as_str()) => {
                 let lines =
-                    evidence.paths.iter().filter(|path| path.to.as_ref() == Some(&host.name)).map(super::ports::line);
+                    evidence.paths.iter().filter(|path| path.to.as_ref() == Some(&host.name)).map(phrasing::line);
                 error(format!("The address {address} does not lead to {} from the other hosts{why}", host.name))
                     .evidence(lines)
             }

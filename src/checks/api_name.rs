@@ -2,14 +2,14 @@
 
 use std::net::IpAddr;
 
+use super::host_names::is_deaf;
+use super::phrasing::{Seen, listed};
 use crate::cluster::{Cluster, Host, Role};
 use crate::finding::{Finding, Id};
-use crate::probe::{Evidence, Facts, Firewall, listener_behind};
 use crate::probe::balancer::wrong_host;
 use crate::probe::paths::{Path, Purpose};
 use crate::probe::tcp::Reach;
-use super::{Seen, listed};
-use super::host_names::is_deaf;
+use crate::probe::{Evidence, Facts, Firewall, listener_behind};
 
 pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -24,7 +24,8 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             findings.extend(found.into_iter().map(|finding| finding.at(cluster.origins.of(setting))));
         }
         let found = apps(cluster, evidence, host, facts).into_iter();
-        findings.extend(found.map(|finding| finding.fix(Id::DnsAppsWildcard.fix()).at(cluster.origins.of("apps.domain"))));
+        findings
+            .extend(found.map(|finding| finding.fix(Id::DnsAppsWildcard.fix()).at(cluster.origins.of("apps.domain"))));
     }
     findings
 }

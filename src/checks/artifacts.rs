@@ -1,9 +1,9 @@
 //! Whether everything that the install needs can be had.
 
+use super::phrasing::listed;
 use crate::cluster::Cluster;
 use crate::finding::{Finding, Id};
 use crate::probe::Evidence;
-use super::listed;
 
 pub(super) fn check(_: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let packages = evidence.hosts.iter().filter_map(|(host, probed)| {

@@ -1,12 +1,12 @@
 //! The way from the API's endpoint to the masters.
 
+use super::phrasing::{Seen, listed};
 use crate::cluster::Cluster;
 use crate::finding::{Finding, Id, Severity};
-use crate::probe::{Evidence, Firewall, listener_behind};
 use crate::probe::balancer::{Backend, Balancer};
 use crate::probe::paths::{Path, Purpose};
 use crate::probe::tcp::Reach;
-use super::{Seen, listed};
+use crate::probe::{Evidence, Firewall, listener_behind};
 
 pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let Some(seen) = &evidence.balancer else { return own_haproxy(cluster, evidence) };
@@ -14,8 +14,10 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let dials: Vec<&Path> = evidence.paths.iter().filter(|path| path.purpose == Purpose::Endpoint).collect();
     let masters = || seen.backends.keys();
     if let Some(port) = seen.other_port {
-        let finding =
-            Finding::error(Id::LbEndpoint, format!("The balancer leads to the masters on port {port}, not at {endpoint}"));
+        let finding = Finding::error(
+            Id::LbEndpoint,
+            format!("The balancer leads to the masters on port {port}, not at {endpoint}"),
+        );
         let finding = dials.iter().fold(finding, |finding, path| finding.seen(&path.from, outcome(path)));
         let fix = format!(
             "Make the balancer listen on {}, or set `api.port = {port}` and `api.master_port = {}`.",
@@ -95,7 +97,11 @@ fn unreached_master(cluster: &Cluster, evidence: &Evidence, seen: &Balancer, hos
         .filter(|_| reached.is_empty())
         .map(|error| format!("TLS through the endpoint failed: {error}"));
     let unknown = |severity, why: &str| {
-        Finding::new(severity, Id::LbBackendMissing, format!("Whether the balancer leads to every master is unknown: {why}"))
+        Finding::new(
+            severity,
+            Id::LbBackendMissing,
+            format!("Whether the balancer leads to every master is unknown: {why}"),
+        )
     };
     let visits = listed(backend.visits.iter().map(|(kind, count)| format!("{count} {kind}")));
     let arrived = format!(
@@ -106,7 +112,9 @@ fn unreached_master(cluster: &Cluster, evidence: &Evidence, seen: &Balancer, hos
     let finding = if !seen.rehearsed {
         // A balancer that is sticky, or counts connections, can pass a healthy master over for as long as it likes.
         let severity = if reached.is_empty() { Severity::Warning } else { Severity::Info };
-        unknown(severity, "some never answered through it").seen(host, "its API server is listening").fix(Id::LbBackendMissing.fix())
+        unknown(severity, "some never answered through it")
+            .seen(host, "its API server is listening")
+            .fix(Id::LbBackendMissing.fix())
     } else if evidence.facts(host).is_some_and(|facts| facts.firewall != Firewall::None) && visits.is_empty() {
         unknown(Severity::Info, "the masters' own firewall is closed until the install opens it").on([host])
     } else if backend.waited == 0.0 {
@@ -116,7 +124,8 @@ fn unreached_master(cluster: &Cluster, evidence: &Evidence, seen: &Balancer, hos
             Finding::error(Id::LbEndpoint, "The balancer speaks the PROXY protocol, which the API server does not");
         finding.seen(host, arrived).fix("Turn it off for this backend. In HAProxy, remove `send-proxy`.")
     } else if visits.is_empty() {
-        let finding = Finding::error(Id::LbBackendMissing, "The balancer neither checks nor sends clients to some masters");
+        let finding =
+            Finding::error(Id::LbBackendMissing, "The balancer neither checks nor sends clients to some masters");
         finding
             .seen(host, arrived)
             .fix(format!("List every master in the balancer's backend, at its address and port {port}."))

@@ -1,9 +1,9 @@
 //! The hosts' clocks, and the operator's.
 
+use super::phrasing::{Seen, unchecked};
 use crate::cluster::Cluster;
 use crate::finding::{Finding, Id, Severity};
 use crate::probe::Evidence;
-use super::{Seen, unchecked};
 
 const WARNING_SECONDS: f64 = 2.0;
 const ERROR_SECONDS: f64 = 60.0;
@@ -25,19 +25,27 @@ pub(super) fn check(_: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let operator = ahead((0.0, 0.0), middle);
     let mut reference = (0.0, 0.0);
     if let Some(severity) = severity(operator).filter(|_| agreeing > 1 && agreeing * 2 > clocks.len()) {
-        let finding =
-            Finding::new(severity, Id::HostClockSkew, format!("This machine's clock is {} the hosts'", words(operator)));
+        let finding = Finding::new(
+            severity,
+            Id::HostClockSkew,
+            format!("This machine's clock is {} the hosts'", words(operator)),
+        );
         findings.push(
-            finding.evidence([format!("{agreeing} of {} hosts agree with each other", clocks.len())]).fix(Id::HostClockSkew.fix()),
+            finding
+                .evidence([format!("{agreeing} of {} hosts agree with each other", clocks.len())])
+                .fix(Id::HostClockSkew.fix()),
         );
         reference = middle;
     }
     let others = if reference == (0.0, 0.0) { "this machine" } else { "the other hosts" };
     for (host, bounds) in clocks {
         let seconds = ahead(bounds, reference);
-        let finding = severity(seconds).map(|severity| Finding::new(severity, Id::HostClockSkew, "A host's clock is off"));
+        let finding =
+            severity(seconds).map(|severity| Finding::new(severity, Id::HostClockSkew, "A host's clock is off"));
         findings
-            .extend(finding.map(|finding| finding.seen(host, format!("{} {others}", words(seconds))).fix(Id::HostClockSkew.fix())));
+            .extend(finding.map(|finding| {
+                finding.seen(host, format!("{} {others}", words(seconds))).fix(Id::HostClockSkew.fix())
+            }));
     }
     findings
 }

@@ -1,11 +1,12 @@
 //! etcd's members, their data and their disks.
 
+use super::foreign;
+use super::phrasing::{Seen, listed, unchecked};
 use crate::cluster::{Cluster, Host};
 use crate::finding::{Finding, Id};
 use crate::installed::commonest;
-use crate::probe::{Evidence, Facts};
 use crate::probe::etcd::Status;
-use super::{Seen, foreign, listed, unchecked};
+use crate::probe::{Evidence, Facts};
 
 const SLOW_MILLISECONDS: f64 = 10.0;
 
@@ -18,8 +19,11 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             members.len(),
             members.len() - 1
         );
-        findings
-            .push(Finding::warning(Id::EtcdTopology, message).on(members.iter().map(|host| &host.name)).fix(Id::EtcdTopology.fix()));
+        findings.push(
+            Finding::warning(Id::EtcdTopology, message)
+                .on(members.iter().map(|host| &host.name))
+                .fix(Id::EtcdTopology.fix()),
+        );
     }
     let mut hosts = evidence.read(members);
     hosts.retain(|(host, facts)| !foreign::is_foreign(host, facts, ours.as_deref()));
@@ -48,10 +52,13 @@ fn disk(evidence: &Evidence, host: &Host) -> Option<Finding> {
         Err(reason) => return Some(unchecked(Id::EtcdSlowDisk, &host.name, reason)),
     };
     let mean = writes.seconds * 1000.0 / f64::from(writes.count.max(1));
-    let finding =
-        Finding::warning(Id::EtcdSlowDisk, format!("A synced write to etcd's disk takes more than {SLOW_MILLISECONDS} ms"));
-    (mean > SLOW_MILLISECONDS)
-        .then(|| finding.seen(&host.name, format!("{mean:.1} ms, the mean of {}", writes.count)).fix(Id::EtcdSlowDisk.fix()))
+    let finding = Finding::warning(
+        Id::EtcdSlowDisk,
+        format!("A synced write to etcd's disk takes more than {SLOW_MILLISECONDS} ms"),
+    );
+    (mean > SLOW_MILLISECONDS).then(|| {
+        finding.seen(&host.name, format!("{mean:.1} ms, the mean of {}", writes.count)).fix(Id::EtcdSlowDisk.fix())
+    })
 }
 
 fn health(cluster: &Cluster, evidence: &Evidence, hosts: &[(&Host, &Facts)]) -> Vec<Finding> {

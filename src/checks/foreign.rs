@@ -1,14 +1,12 @@
 //! Hosts that belong to another cluster, or still hold pieces of one.
 
+use super::phrasing::{Seen, listed};
 use crate::cluster::{Cluster, Host, NfsDaemon, Role, paths};
 use crate::finding::{Finding, Id};
-use crate::probe::{Evidence, Facts};
 use crate::probe::facts::Protocol;
-use super::{Seen, listed};
+use crate::probe::{Evidence, Facts};
 
 pub(super) const ID: Id = Id::HostForeignCluster;
-
-
 
 const OPENSHIFT: &[&str] = &["origin-node", "origin-master", "atomic-openshift-node", "atomic-openshift-master"];
 const KUBERNETES: &[&str] = &[

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
+use super::phrasing::{Seen, listed};
 use crate::cluster::{Cluster, Host};
 use crate::finding::{Finding, Id, Severity};
 use crate::probe::Evidence;
-use super::{Seen, listed};
 
 pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut findings = hostnames(cluster, evidence);
@@ -81,8 +81,11 @@ fn resolution(cluster: &Cluster, evidence: &Evidence, host: &Host, deaf: &BTreeS
         }
         if served.is_empty() {
             let severity = if used_by_pods { Severity::Error } else { Severity::Info };
-            let finding =
-                Finding::new(severity, Id::DnsUnresolved, "Host names are only in /etc/hosts, so pods cannot resolve them");
+            let finding = Finding::new(
+                severity,
+                Id::DnsUnresolved,
+                "Host names are only in /etc/hosts, so pods cannot resolve them",
+            );
             findings.push(
                 finding.seen(name, "no name server has it").fix("Add them to DNS if pods are to dial hosts by name."),
             );
@@ -158,7 +161,8 @@ fn hostnames(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         let valid =
             first_label(own) != "localhost" && own.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
         let finding = if uses[&(own, facts.machine.boot_id.as_str())] > 1 && !facts.machine.boot_id.is_empty() {
-            let finding = Finding::error(Id::DnsHostname, format!("Several hosts of the inventory are one machine, {own}"));
+            let finding =
+                Finding::error(Id::DnsHostname, format!("Several hosts of the inventory are one machine, {own}"));
             return Some(finding.on([&host.name]).fix("List it once, with all its roles, or correct the addresses."));
         } else if uses[&(own, "")] > 1 {
             Finding::error(Id::DnsHostname, format!("Several hosts call themselves {own}"))
@@ -166,7 +170,11 @@ fn hostnames(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             Finding::warning(Id::DnsHostname, "A host's own name is not a valid DNS name for it")
         } else if first_label(own) != first_label(&host.name) && host.name.parse::<IpAddr>().is_err() {
             let severity = if is_label(host) { Severity::Info } else { Severity::Warning };
-            Finding::new(severity, Id::DnsHostname, "A host's own name is not the inventory's, which its node will have")
+            Finding::new(
+                severity,
+                Id::DnsHostname,
+                "A host's own name is not the inventory's, which its node will have",
+            )
         } else {
             return None;
         };

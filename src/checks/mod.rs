@@ -25,9 +25,10 @@ mod tests;
 mod workloads;
 
 use indexmap::IndexMap;
+use phrasing::{Finding, unchecked};
 
 use crate::cluster::Cluster;
-use crate::finding::{BadInput, Finding, Id, Severity, Stage};
+use crate::finding::{BadInput, Id, Severity, Stage};
 use crate::probe::{Evidence, Survey};
 use crate::text::suggest;
 
@@ -59,8 +60,7 @@ const CHECKS: &[Check] = &[
 pub fn run(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let gaps = evidence.gaps.iter().map(|gap| unchecked(gap.id.clone(), &gap.host, &gap.reason));
     let mut findings = merge(CHECKS.iter().flat_map(|check| check(cluster, evidence)).chain(gaps));
-    findings
-        .sort_by_key(|finding| (finding.severity, entries().chain(PROOFS).position(|entry| id.clone() == finding.id)));
+    findings.sort_by_key(|finding| (finding.severity, finding.id.clone()));
     findings
 }
 
@@ -83,7 +83,8 @@ pub fn skips(cluster: &Cluster, flags: &[String]) -> Result<Vec<Id>, BadInput> {
     let written = cluster.checks.skip.iter().enumerate();
     let written = written.map(|(index, id)| (id, cluster.origins.of(&format!("checks.skip.{index}"))));
     let (mut ids, mut mistakes) = (Vec::new(), Vec::new());
-    let skippable = || entries().chain(PROOFS).map(|entry| id.clone());
+    let skippable =
+        || Id::ALL.iter().filter(|id| matches!(id.stage(), Some(Stage::Preflight | Stage::Verify))).map(Id::as_str);
     for (id, location) in written.chain(flags.iter().map(|id| (id, None))) {
         let bad = |message: String| Finding::error(Id::CheckSkip, message).at(location.clone());
         if id == foreign::ID.as_str() {
@@ -130,26 +131,4 @@ fn merge(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
         finding.evidence(lines).on(hosts)
     };
     merged.into_values().map(tidy).collect()
-}
-
-/// "Could not check" is never a pass.
-fn unchecked(id: Id, host: &str, reason: &str) -> Finding {
-    let finding = Finding::warning(id, "This could not be checked");
-    finding.seen(host, reason).fix("Remove the obstacle and run `installer preflight` again.")
-}
-
-trait Seen {
-    /// Adds a host, and a line of evidence about it.
-    fn seen(self, host: &str, what: impl std::fmt::Display) -> Self;
-}
-
-impl Seen for Finding {
-    fn seen(self, host: &str, what: impl std::fmt::Display) -> Self {
-        self.on([host]).evidence([format!("{host}: {what}")])
-    }
-}
-
-/// Anything that prints, joined with commas.
-fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
-    crate::text::list(items.into_iter().map(|item| item.to_string()), 6)
 }

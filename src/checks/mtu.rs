@@ -1,12 +1,12 @@
 //! Whether full-sized packets get from host to host.
 
+use super::phrasing::Seen;
+use super::ports::blame;
 use crate::cluster::{Cluster, NetworkProvider, VXLAN_OVERHEAD};
 use crate::finding::{Finding, Id};
 use crate::installed::commonest;
 use crate::probe::Evidence;
 use crate::probe::paths::Path;
-use super::Seen;
-use super::ports::blame;
 
 pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::from_iter(black_hole(evidence));
@@ -26,7 +26,8 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             set if facts.mtu != usual => {
                 let effect =
                     if tunnelled && set.is_none() { format!(", so every pod's will be {room}") } else { String::new() };
-                Finding::warning(Id::NetMtu, format!("Some nodes' MTU is not the others' {usual}{effect}")).fix(Id::NetMtu.fix())
+                Finding::warning(Id::NetMtu, format!("Some nodes' MTU is not the others' {usual}{effect}"))
+                    .fix(Id::NetMtu.fix())
             }
             _ => continue,
         };

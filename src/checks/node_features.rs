@@ -1,10 +1,10 @@
 //! What the cluster will ask of a node, and `verify` would only find missing after the install.
 
+use super::host_names::is_deaf;
+use super::phrasing::{Seen, listed};
 use crate::cluster::{Cluster, Host};
 use crate::finding::{Finding, Id, Severity};
 use crate::probe::{Evidence, Facts};
-use super::{Seen, listed};
-use super::host_names::is_deaf;
 
 pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::new();

@@ -1,11 +1,12 @@
 //! The certificates that the hosts already hold.
 
+use super::foreign;
+use super::phrasing::Seen;
 use crate::cluster::{Cluster, Host, paths};
 use crate::finding::{Finding, Id};
 use crate::installed::commonest;
-use crate::probe::{Evidence, Facts};
 use crate::probe::facts::Certificate;
-use super::{Seen, foreign};
+use crate::probe::{Evidence, Facts};
 
 const AUTHORITIES: [&str; 3] = ["ca.crt", "etcd/ca.crt", "front-proxy-ca.crt"];
 const DAY: i64 = 24 * 3600;
@@ -62,9 +63,8 @@ fn expiry(evidence: &Evidence, host: &Host, path: &str, certificate: &Certificat
             .fix("Install a new cluster."),
         true => Finding::warning(Id::PkiExpiry, "A CA expires soon, and cannot be renewed")
             .fix("Plan a new cluster before the date."),
-        false => {
-            Finding::warning(Id::PkiExpiry, "Certificates have expired or soon will").fix("`installer apply` renews them.")
-        }
+        false => Finding::warning(Id::PkiExpiry, "Certificates have expired or soon will")
+            .fix("`installer apply` renews them."),
     };
     let when =
         if left > 0 { format!("expires in {} days", left / DAY) } else { format!("expired {} days ago", -left / DAY) };

@@ -1,10 +1,10 @@
 //! DNS as a pod will see it: the node's search list, `ndots:5`, and no /etc/hosts.
 
+use super::phrasing::{Seen, listed};
 use crate::cluster::{Cluster, Host};
 use crate::finding::{Finding, Id};
-use crate::probe::{Evidence, Facts};
 use crate::probe::names::{Names, wanted_by_pods};
-use super::{Seen, listed};
+use crate::probe::{Evidence, Facts};
 
 pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::new();

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::phrasing::{Seen, line, listed, unchecked};
+use super::{address, foreign};
 use crate::cluster::{Cluster, VXLAN_PORT};
 use crate::finding::{Finding, Id, Severity};
-use crate::probe::{Evidence, Firewall};
 use crate::probe::facts::Protocol;
 use crate::probe::paths::{Path, Purpose, ports};
 use crate::probe::tcp::Reach;
-use super::{Seen, address, foreign, listed, unchecked};
+use crate::probe::{Evidence, Firewall};
 
 /// One host that cannot reach another.
 struct Break<'a> {
@@ -74,17 +75,14 @@ fn is_broken(path: &Path) -> bool {
     }
 }
 
-pub(super) fn line(path: &Path) -> String {
-    format!("{} -> {} ({}): {}", path.from, path.to.as_deref().unwrap_or("the endpoint"), path.target, path.reach)
-}
-
 fn opened_by_install(evidence: &Evidence, one: &Break) -> Finding {
     let finding = match evidence.facts(one.to).is_some_and(|facts| facts.is_managed()) {
         true => Finding::warning(Id::NetPortBlocked, "Ports are closed on hosts whose firewall the installer manages")
             .fix("`installer apply` opens them there. If this stays, look for a filter between the hosts."),
-        false => {
-            Finding::info(Id::NetPortBlocked, "Ports behind the hosts' own firewall could not be tried; the install opens them")
-        }
+        false => Finding::info(
+            Id::NetPortBlocked,
+            "Ports behind the hosts' own firewall could not be tried; the install opens them",
+        ),
     };
     finding.seen(one.to, &one.port)
 }

@@ -4,10 +4,10 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
+use super::phrasing::{Seen, listed};
 use crate::cluster::Cluster;
 use crate::finding::{Finding, Id, Severity};
 use crate::probe::Evidence;
-use super::{Seen, listed};
 
 pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let addresses = cluster.hosts.iter().filter_map(|host| Some(evidence.address(host)?.to_string()));

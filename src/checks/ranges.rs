@@ -4,10 +4,10 @@ use std::net::IpAddr;
 
 use ipnet::Ipv4Net;
 
+use super::phrasing::Seen;
 use crate::cluster::{Cluster, Host};
 use crate::finding::{Finding, Id};
 use crate::probe::{Evidence, Facts};
-use super::Seen;
 
 /// The cluster's DNS is the range's tenth address.
 const LONGEST_SERVICE_PREFIX: u8 = 28;

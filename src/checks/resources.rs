@@ -1,10 +1,10 @@
 //! Memory, swap and disk space.
 
+use super::phrasing::{Seen, listed, unchecked};
 use crate::cluster::{Cluster, Host, Role, paths};
 use crate::finding::{Finding, Id, Severity};
-use crate::probe::{Evidence, Facts};
 use crate::probe::facts::Disk;
-use super::{Seen, listed, unchecked};
+use crate::probe::{Evidence, Facts};
 
 const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;
@@ -19,7 +19,9 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         let (kind, least) = if host.has(Role::Master) { ("A master", 1700) } else { ("A node or etcd member", 900) };
         if facts.machine.memory < least * MIB {
             let finding = Finding::error(Id::HostMemory, format!("{kind} needs {least} MiB of memory"));
-            findings.push(finding.seen(&host.name, format!("has {} MiB", facts.machine.memory / MIB)).fix(Id::HostMemory.fix()));
+            findings.push(
+                finding.seen(&host.name, format!("has {} MiB", facts.machine.memory / MIB)).fix(Id::HostMemory.fix()),
+            );
         }
         if cluster.kubelet_for(host).get("failSwapOn").is_none_or(|fail| fail != false) {
             findings.extend(swap(host, facts));
@@ -37,11 +39,11 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             let needed = facts.machine.disks.iter().filter(|other| other.mount == disk.mount).map(needs).sum();
             let severity = if facts.is_managed() { Severity::Warning } else { Severity::Error };
             let shortages = shortages(cluster, host, disk, if facts.is_managed() { GIB.min(needed) } else { needed });
-            findings.extend(
-                shortages
-                    .into_iter()
-                    .map(|line| Finding::new(severity, Id::HostDisk, Id::HostDisk.title()).seen(&host.name, line).fix(Id::HostDisk.fix())),
-            );
+            findings.extend(shortages.into_iter().map(|line| {
+                Finding::new(severity, Id::HostDisk, Id::HostDisk.title())
+                    .seen(&host.name, line)
+                    .fix(Id::HostDisk.fix())
+            }));
         }
     }
     findings

@@ -1,11 +1,11 @@
 //! Hosts that could not be read at all.
 
+use super::phrasing::Seen;
 use crate::cluster::Cluster;
 use crate::finding::{Finding, Id};
 use crate::installed::Installed;
 use crate::probe::Evidence;
 use crate::remote::{ErrorKind, RemoteError};
-use super::Seen;
 
 pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let survey = &evidence.survey;

@@ -1,9 +1,9 @@
 //! Whether a host's operating system can run the cluster.
 
+use super::phrasing::{Seen, listed};
 use crate::cluster::{Cluster, Host, NetworkProvider, paths, versions};
 use crate::finding::{Finding, Id};
 use crate::probe::{Evidence, Facts, OsFamily};
-use super::{Seen, listed};
 
 const OLDEST: &[(&str, u32)] =
     &[("debian", 11), ("ubuntu", 22), ("rhel", 8), ("centos", 8), ("rocky", 8), ("almalinux", 8), ("ol", 8)];
@@ -25,7 +25,12 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         }
         for disk in facts.machine.disks.iter().filter(|disk| disk.noexec && runs_programs(cluster, host, &disk.folder))
         {
-            error(Id::HostNoexec, Id::HostNoexec.title(), format!("{} is on {}, mounted noexec", disk.folder, disk.mount), Id::HostNoexec.fix());
+            error(
+                Id::HostNoexec,
+                Id::HostNoexec.title(),
+                format!("{} is on {}, mounted noexec", disk.folder, disk.mount),
+                Id::HostNoexec.fix(),
+            );
         }
         if !host.is_node() {
             continue;
@@ -35,11 +40,21 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         let needed = |feature: &&String| *feature != "vxlan" || cluster.network.provider == NetworkProvider::Vxlan;
         let missing = listed(machine.missing_kernel_features.iter().filter(needed));
         if !missing.is_empty() {
-            error(Id::HostKernel, Id::HostKernel.title(), format!("Linux {} has no {missing}", machine.kernel), Id::HostKernel.fix());
+            error(
+                Id::HostKernel,
+                Id::HostKernel.title(),
+                format!("Linux {} has no {missing}", machine.kernel),
+                Id::HostKernel.fix(),
+            );
         }
         if nftables && numbers(&machine.kernel).as_slice() < NFTABLES_KERNEL.as_slice() {
             let fix = "Boot a newer kernel, or set `kubernetes.kube_proxy.mode = \"iptables\"`.";
-            error(Id::HostKernel, "kube-proxy's nftables mode needs Linux 5.13", format!("Linux {}", machine.kernel), fix);
+            error(
+                Id::HostKernel,
+                "kube-proxy's nftables mode needs Linux 5.13",
+                format!("Linux {}", machine.kernel),
+                fix,
+            );
         }
         let off = listed(
             ["cpu", "cpuset", "memory", "pids"]
@@ -47,7 +62,12 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
                 .filter(|name| !machine.cgroup_controllers.iter().any(|on| on == *name)),
         );
         if !off.is_empty() {
-            error(Id::HostCgroups, "Cgroup controllers that the kubelet needs are off", format!("no {off}"), Id::HostCgroups.fix());
+            error(
+                Id::HostCgroups,
+                "Cgroup controllers that the kubelet needs are off",
+                format!("no {off}"),
+                Id::HostCgroups.fix(),
+            );
         }
         let version = &cluster.kubernetes.version;
         let allowed = cluster.kubelet_for(host).get("failCgroupV1").is_some_and(|fail| fail == false);

@@ -2,13 +2,13 @@
 //!
 //! To record it again: `installer lab exec -- installer preflight -i inventories/lab-ha.toml --save-evidence FILE`.
 
+use super::*;
 use crate::cluster::record::Record;
-use crate::probe::{Facts, Firewall, Gap, Probed};
 use crate::probe::etcd::{Member, Status, SyncedWrites};
 use crate::probe::facts::{Certificate, Protocol, ProxySetting, Socket};
 use crate::probe::tcp::Reach;
+use crate::probe::{Facts, Firewall, Gap, Probed};
 use crate::remote::{ErrorKind, RemoteError};
-use super::*;
 
 const MASTERS: [&str; 3] = ["master1", "master2", "master3"];
 
@@ -266,7 +266,11 @@ fn what_could_not_be_read_or_checked_is_never_a_pass() {
         site.evidence.hosts.remove(&host);
         site.evidence.survey.insert(host.clone(), Err(RemoteError { host, kind, message: "no".into(), fix: None }));
     }
-    site.evidence.gaps.push(Gap { id: crate::finding::Id::NetPortBlocked, host: "lb".into(), reason: "no listener".into() });
+    site.evidence.gaps.push(Gap {
+        id: crate::finding::Id::NetPortBlocked,
+        host: "lb".into(),
+        reason: "no listener".into(),
+    });
     site.gives(&["error ssh.host-key node1 node2", "error ssh.sudo infra1", "warning net.port-blocked lb"]);
 }
 

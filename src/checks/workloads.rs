@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::phrasing::listed;
 use crate::cluster::{Cluster, Host, Taint};
 use crate::finding::{Finding, Id, Severity};
 use crate::probe::Evidence;
 use crate::probe::workloads::{Claim, Pods, Requirement, Toleration};
-use super::listed;
 
 pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let severity = if evidence.serving_masters(cluster).is_empty() { Severity::Error } else { Severity::Warning };
@@ -26,7 +26,9 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         });
         if refused {
             let lines = refusals.into_iter().map(|(why, nodes)| format!("{}: {why}", listed(nodes)));
-            findings.push(about(Id::PlacementNoNode, pods.service, &pods.object, "fits no node".to_owned()).evidence(lines));
+            findings.push(
+                about(Id::PlacementNoNode, pods.service, &pods.object, "fits no node".to_owned()).evidence(lines),
+            );
         }
     }
     let workloads = &evidence.workloads;

@@ -4,8 +4,8 @@ use std::path::{PathBuf, absolute};
 
 use anyhow::Result;
 
+use super::globals::{Exit, Globals};
 use super::session::OperationFlags;
-use super::{Exit, Globals};
 use crate::event::{Operation, Protection};
 
 #[derive(Debug, clap::Args)]

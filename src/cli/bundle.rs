@@ -7,13 +7,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::{artifacts, inventory};
+use super::globals::{Exit, Globals};
 use crate::artifacts::{Artifacts, BundleWriter, Image, Reference, Wanted, Workload};
 use crate::cluster::{Arch, Cluster};
 use crate::finding::{BadInput, Finding, Id};
 use crate::inventory::Source;
 use crate::text::{count, list};
-use super::{Exit, Globals};
+use crate::{artifacts, inventory};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\

@@ -5,8 +5,8 @@ use serde_json::json;
 use time::OffsetDateTime;
 
 use super::connect::Site;
+use super::globals::{Exit, Globals};
 use super::session::OperationFlags;
-use super::{Exit, Globals};
 use crate::engine::certificates;
 use crate::event::Operation;
 use crate::text::count;

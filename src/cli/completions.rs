@@ -1,9 +1,8 @@
 //! `installer completions`.
 
 use anyhow::Result;
-use clap::CommandFactory;
 
-use super::{Cli, Exit, Globals};
+use super::globals::{Exit, Globals};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -18,11 +17,11 @@ pub struct Args {
     man: bool,
 }
 
-pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
+pub async fn run(args: Args, mut command: clap::Command, globals: &Globals) -> Result<Exit> {
     let mut text = Vec::new();
     match args.shell {
-        Some(shell) => clap_complete::generate(shell, &mut Cli::command(), "installer", &mut text),
-        None => clap_mangen::Man::new(Cli::command()).render(&mut text)?,
+        Some(shell) => clap_complete::generate(shell, &mut command, "installer", &mut text),
+        None => clap_mangen::Man::new(command).render(&mut text)?,
     }
     globals.printer().document(&String::from_utf8_lossy(&text));
     Ok(Exit::DONE)

@@ -3,14 +3,14 @@
 use anyhow::Result;
 use nix::sys::resource::{Resource, getrlimit, rlim_t, setrlimit};
 
-use crate::inventory;
+use super::globals::Globals;
 use crate::cluster::Cluster;
 use crate::gather::Redactor;
 use crate::host::Fleet;
+use crate::inventory;
 use crate::inventory::Source;
 use crate::remote::{ConnectOptions, Prompter};
 use crate::ui::{log, prompt};
-use super::Globals;
 
 #[derive(Debug, clap::Args)]
 pub struct Site {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Exit, Globals};
+use super::globals::{Exit, Globals};
 use crate::diagnose::diagnose;
 use crate::event::Event;
 use crate::gather::{Redactor, load_rules, read_evidence};

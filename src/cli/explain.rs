@@ -4,7 +4,7 @@ use anyhow::Result;
 use include_dir::{Dir, include_dir};
 use serde_json::json;
 
-use super::{Exit, Globals};
+use super::globals::{Exit, Globals};
 use crate::finding::{BadInput, EXPLANATIONS, Explanation, Finding, Id};
 use crate::text::{closest, list, wrap};
 use crate::ui::Printer;
@@ -24,7 +24,10 @@ fn pages() -> impl Iterator<Item = (&'static str, &'static str)> + Clone {
 }
 
 fn show(printer: Printer, text: &str, Explanation { id, title, explanation, fix, .. }: &Explanation) {
-    printer.result(text, json!({"event": "explanation", "id": id, "title": title, "explanation": explanation, "fix": fix}));
+    printer.result(
+        text,
+        json!({"event": "explanation", "id": id, "title": title, "explanation": explanation, "fix": fix}),
+    );
 }
 
 pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {

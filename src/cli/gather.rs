@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use time::macros::format_description;
 
 use super::connect::Site;
-use super::{Exit, Globals};
+use super::globals::{Exit, Globals};
 use crate::engine::health::{self, Depth, Examination, Install};
 use crate::event::Event;
 use crate::gather::load_rules;

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
+use super::globals::{Exit, Globals};
 use crate::finding::{BadInput, Finding, Id};
-use crate::inventory::starter::{Layout, self};
+use crate::inventory::starter::{self, Layout};
 use crate::text::quote;
-use super::{Exit, Globals};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  installer init site.toml --domain example.com --masters 3 --nodes 5")]

@@ -4,12 +4,12 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::inventory;
+use super::globals::{Exit, Globals};
 use crate::event::Event;
 use crate::finding::Id;
+use crate::inventory;
 use crate::inventory::{Examined, Loss, Source, VariableUse, schema, summary};
 use crate::ui::Printer;
-use super::{Exit, Globals};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\

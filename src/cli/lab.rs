@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::globals::{Exit, Globals};
 use crate::finding::Id;
 use crate::inventory::Source;
-use super::{Exit, Globals};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -28,7 +28,8 @@ mod upgrade;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use globals::{Exit, Globals};
 
 use crate::finding::{BadInput, Finding, Id};
 use crate::ui::{Format, Printer};
@@ -51,30 +52,6 @@ struct Cli {
     globals: Globals,
     #[command(subcommand)]
     command: Command,
-}
-
-#[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Global options")]
-struct Globals {
-    /// Where journals, reports and evidence are kept [default: ~/.local/state/installer]
-    #[arg(long, global = true, env = "INSTALLER_STATE_DIR", value_name = "DIR")]
-    state_dir: Option<PathBuf>,
-    /// The form of the results on stdout
-    #[arg(long, global = true, value_enum, default_value_t)]
-    output: Format,
-    /// Show each call to a host or the API on stderr. Twice: also its commands and connections
-    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
-    verbose: u8,
-}
-
-impl Globals {
-    fn printer(&self) -> Printer {
-        Printer { format: self.output }
-    }
-
-    fn state_dir(&self) -> PathBuf {
-        self.state_dir.clone().unwrap_or_else(crate::store::default_state_dir)
-    }
 }
 
 #[derive(Debug, Subcommand)]
@@ -119,18 +96,6 @@ enum Command {
     Completions(completions::Args),
     /// Rehearse on throw-away hosts on this machine
     Lab(lab::Args),
-}
-
-/// An exit status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Exit(u8);
-
-impl Exit {
-    const DONE: Self = Self(0);
-    const FAILED: Self = Self(1);
-    const BAD_INPUT: Self = Self(2);
-    const REFUSED: Self = Self(3);
-    const INTERRUPTED: Self = Self(130);
 }
 
 pub fn main() -> ExitCode {
@@ -183,7 +148,7 @@ async fn dispatch(command: Command, globals: &Globals) -> anyhow::Result<Exit> {
         Command::Backup(args) => backup::run(args, globals).await,
         Command::Restore(args) => restore::run(args, globals).await,
         Command::Reset(args) => reset::run(args, globals).await,
-        Command::Completions(args) => completions::run(args, globals).await,
+        Command::Completions(args) => completions::run(args, Cli::command(), globals).await,
         Command::Lab(args) => lab::run(args, globals).await,
     }
 }

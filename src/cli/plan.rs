@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use super::{Exit, Globals};
-use crate::inventory::{self, Source};
+use super::globals::{Exit, Globals};
+use crate::inventory::Source;
 use crate::ops::Inputs;
-use crate::plan::{self, Format};
-use crate::playbook;
+use crate::plan::Format;
 use crate::text::printable;
+use crate::{inventory, plan, playbook};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::connect::Site;
-use super::{Exit, Globals};
+use super::globals::{Exit, Globals};
 use crate::artifacts::{Artifacts, Progress};
 use crate::event::Event;
 use crate::finding::{Finding, Severity};

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
+use super::globals::{Exit, Globals};
 use super::session::OperationFlags;
-use super::{Exit, Globals};
 use crate::event::Operation;
 
 #[derive(Debug, clap::Args)]

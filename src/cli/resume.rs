@@ -5,7 +5,8 @@ use anyhow::Result;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
-use crate::{inventory, probe};
+use super::globals::{Exit, Globals};
+use super::session::{OperationFlags, Session};
 use crate::cluster::Cluster;
 use crate::cluster::record::Record;
 use crate::engine::settings;
@@ -14,8 +15,7 @@ use crate::host::Fleet;
 use crate::ops::Inputs;
 use crate::store::{Runs, Summary};
 use crate::text::{count, list};
-use super::{Exit, Globals};
-use super::session::{OperationFlags, Session};
+use crate::{inventory, probe};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  installer resume -i site.toml\n  installer resume -i site.toml --dry-run")]

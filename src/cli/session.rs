@@ -6,7 +6,10 @@ use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::{checks, inventory, plan, playbook};
+use super::connect::Site;
+use super::consent;
+use super::globals::{Exit, Globals};
+use super::losses::Losses;
 use crate::engine::{Ending, Recorder, Report, Run};
 use crate::event::{Choices, Event, Operation};
 use crate::finding::Finding;
@@ -15,9 +18,7 @@ use crate::inventory::Loaded;
 use crate::ops::Inputs;
 use crate::store::Runs;
 use crate::ui::{Printer, RunView, log, prompt, report};
-use super::{Exit, Globals, consent};
-use super::connect::Site;
-use super::losses::Losses;
+use crate::{checks, inventory, plan, playbook};
 
 /// The flags of every command that runs a plan.
 #[derive(Debug, clap::Args)]

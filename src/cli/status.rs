@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::connect::Site;
-use super::{Exit, Globals};
+use super::globals::{Exit, Globals};
 use crate::engine::health::{self, Depth, Install};
 use crate::finding::Finding;
 use crate::store::{Runs, Summary};

@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 
+use super::globals::{Exit, Globals};
 use super::session::OperationFlags;
-use super::{Exit, Globals};
 use crate::event::Operation;
 
 #[derive(Debug, clap::Args)]

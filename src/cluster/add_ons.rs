@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::secret::Secret;
 use super::{Cluster, Host, Role};
+use crate::secret::Secret;
 
 /// HTTP, HTTPS, and on loopback the router's own health.
 pub const ROUTER_PORTS: [u16; 3] = [80, 443, 1936];

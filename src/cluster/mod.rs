@@ -1,9 +1,9 @@
 //! The validated, typed goal. Its shape is the TOML inventory's, and its doc comments are the schema's.
 
 mod access;
+mod add_ons;
 mod catalog;
 mod host;
-mod add_ons;
 mod kubernetes;
 mod lifecycle;
 mod network;
@@ -19,9 +19,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use access::*;
+pub use add_ons::*;
 pub use catalog::*;
 pub use host::*;
-pub use add_ons::*;
 pub use kubernetes::*;
 pub use lifecycle::*;
 pub use network::*;

@@ -2,10 +2,10 @@
 
 use indexmap::IndexMap;
 
-use crate::finding::{Finding, Id, Severity, Stage};
-use crate::text::list;
 use super::lead::{Depth, Lead, Subject};
 use super::observations::Observations;
+use crate::finding::{Finding, Id, Severity, Stage};
+use crate::text::list;
 
 /// Preflight's findings that can be a failure's cause: the phases that each breaks, and the symptoms that it gives.
 const FORESEEN: &[(Id, &[&str], &[Id])] = &[
@@ -109,13 +109,15 @@ fn failed_steps<'a>(failures: impl Iterator<Item = &'a FailedStep>, prior: &[Fin
     let mut findings: Vec<Finding> = Vec::new();
     for (failure, steps) in alike.into_values() {
         let mut lines = failure.message.lines();
-        let message = format!("{} failed: {}", list(steps.iter().map(|it| it.as_str()), 2), lines.next().unwrap_or_default());
+        let message =
+            format!("{} failed: {}", list(steps.iter().map(|it| it.as_str()), 2), lines.next().unwrap_or_default());
         let proof = Some(steps[0].check()).filter(|id| id.stage() == Some(Stage::Verify));
         let id = proof.clone().unwrap_or(if failure.rolled_back { Id::StepRolledBack } else { Id::StepFailed });
         let failed = Finding::error(id, message).evidence(lines).on(steps.iter().filter_map(|step| step.host()));
         let breaks = |id: &Id| FORESEEN.iter().any(|(own, phases, _)| own == id && phases.contains(&steps[0].phase()));
         // A proof that has an id of its own is about more than the way between the hosts, which preflight tries.
-        let fits = |id: &Id| breaks(id) && proof.as_ref().is_none_or(|it| *it == Id::VerifyPodToPod && id.topic() == "net");
+        let fits =
+            |id: &Id| breaks(id) && proof.as_ref().is_none_or(|it| *it == Id::VerifyPodToPod && id.topic() == "net");
         let Some(foreseen) = prior.iter().find(|found| found.severity != Severity::Info && fits(&found.id)) else {
             findings.push(failed);
             continue;
@@ -132,7 +134,8 @@ fn failed_steps<'a>(failures: impl Iterator<Item = &'a FailedStep>, prior: &[Fin
 
 /// Whether a lead is about something that the failure concerns.
 fn bears_on(lead: &Lead, FailedStep { step, failure }: &FailedStep) -> bool {
-    let has = |kind: fn(String) -> Concern, name: &str| !name.is_empty() && failure.concerns.contains(&kind(name.to_owned()));
+    let has =
+        |kind: fn(String) -> Concern, name: &str| !name.is_empty() && failure.concerns.contains(&kind(name.to_owned()));
     let is_here = |host: &str| step.host() == Some(host) || has(Concern::Host, host);
     let needs_api = failure.concerns.contains(&Concern::ControlPlane);
     // What is seen after a rollback is its wake, and the step's own error has the cause.
@@ -141,14 +144,19 @@ fn bears_on(lead: &Lead, FailedStep { step, failure }: &FailedStep) -> bool {
         && lead.about.iter().any(|subject| match subject {
             Subject::Host(host) | Subject::Endpoint(host) => is_here(host),
             Subject::Node(node) => is_here(node) && (step.phase() != "bootstrap" || lead.depth == Depth::Site),
-            Subject::Unit { host, name } => is_here(host) && (has(Concern::Unit, name) || name == "haproxy" || name == "kubelet"),
+            Subject::Unit { host, name } => {
+                is_here(host) && (has(Concern::Unit, name) || name == "haproxy" || name == "kubelet")
+            }
             Subject::Etcd => needs_api || step.phase() == "etcd",
             Subject::ApiServer => needs_api,
             Subject::Pod { namespace, name, workload } => {
                 has(Concern::Object, name)
-                    || (has(Concern::Namespace, namespace) && (namespace != "kube-system" || has(Concern::Object, workload)))
+                    || (has(Concern::Namespace, namespace)
+                        && (namespace != "kube-system" || has(Concern::Object, workload)))
             }
-            Subject::Object(name) => has(Concern::Object, name) || has(Concern::Namespace, name) || name == step.as_str(),
+            Subject::Object(name) => {
+                has(Concern::Object, name) || has(Concern::Namespace, name) || name == step.as_str()
+            }
             Subject::Unnamed(_) => false,
         })
 }

@@ -5,9 +5,9 @@ use std::hash::Hash;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
-use crate::finding::{Finding, Severity};
 use super::log::Hit;
 use super::object::Object;
+use crate::finding::{Finding, Severity};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Subject {
@@ -108,10 +108,7 @@ pub(super) fn from_hit(hit: &Hit) -> Finding {
 }
 
 /// Leads with the same key become one, in the order in which they first came.
-pub(super) fn merge_alike<K: Eq + Hash>(
-    leads: impl IntoIterator<Item = Lead>,
-    key: impl Fn(&Lead) -> K,
-) -> Vec<Lead> {
+pub(super) fn merge_alike<K: Eq + Hash>(leads: impl IntoIterator<Item = Lead>, key: impl Fn(&Lead) -> K) -> Vec<Lead> {
     let mut alike: IndexMap<K, Lead> = IndexMap::new();
     for lead in leads {
         match alike.entry(key(&lead)) {

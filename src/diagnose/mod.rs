@@ -6,6 +6,7 @@
 mod arrange;
 mod evidence;
 mod lead;
+mod line;
 mod log;
 mod memory_kill;
 mod object;

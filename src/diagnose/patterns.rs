@@ -7,8 +7,8 @@ use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::finding::{BadInput, Finding, Id, Location, Severity};
 use super::object::regex;
+use crate::finding::{BadInput, Finding, Id, Location, Severity};
 
 const VERSION: u32 = 1;
 
@@ -98,7 +98,7 @@ impl Patterns {
 
 pub(super) fn captured(regex: &Regex, line: &str) -> Option<Captured> {
     let found = regex.captures(line.as_bytes())?;
-    let text = |name: &str| Some(super::log::shorten(&String::from_utf8_lossy(found.name(name)?.as_bytes())));
+    let text = |name: &str| Some(super::line::shorten(&String::from_utf8_lossy(found.name(name)?.as_bytes())));
     Some(regex.capture_names().flatten().filter_map(|name| Some((name.to_owned(), text(name)?))).collect())
 }
 
@@ -163,7 +163,7 @@ fn check(rule: Written, is_built_in: bool) -> Result<Pattern, Fault> {
             }
         }
     }
-    let matches = |sample: &&Spanned<String>| regex.is_match(super::log::without_prefix(sample.get_ref()).as_bytes());
+    let matches = |sample: &&Spanned<String>| regex.is_match(super::line::without_prefix(sample.get_ref()).as_bytes());
     if rule.samples.get_ref().is_empty() {
         return Err(Fault::at(&rule.samples, format!("{id} has no sample"), "Add a line that it should match."));
     }

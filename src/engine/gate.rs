@@ -6,7 +6,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures::future::join_all;
 
-use crate::{checks, installed, ops, probe};
+use super::lock::{Held, Lock};
+use super::{Ending, Run, identity, prerequisites};
 use crate::artifacts::Artifacts;
 use crate::cluster::Cluster;
 use crate::event::{Event, Operation, Outcome};
@@ -15,8 +16,7 @@ use crate::host::Fleet;
 use crate::installed::{DESTROYS, Installed};
 use crate::ops::RunContext;
 use crate::probe::Survey;
-use super::{Ending, Run, identity, prerequisites};
-use super::lock::{Held, Lock};
+use crate::{checks, installed, ops, probe};
 
 pub(super) struct Prepared {
     pub ctx: Arc<RunContext>,
@@ -145,8 +145,9 @@ impl Run {
                 record.kubernetes, cluster.kubernetes.version
             );
             let fix = "Restore with the backup's version, and upgrade afterwards.";
-            misfits
-                .push(Finding::error(Id::ClusterVersion, message).at(cluster.origins.of("kubernetes.version")).fix(fix));
+            misfits.push(
+                Finding::error(Id::ClusterVersion, message).at(cluster.origins.of("kubernetes.version")).fix(fix),
+            );
         }
         misfits
     }
@@ -177,7 +178,8 @@ impl Run {
         }
         let pki = identity::pki(&self.inputs, &self.fleet, &survey).await?;
         let mut ctx =
-            RunContext::new(self.inputs.clone(), self.fleet.locked_with(lock.token()), survey, artifacts, pki).map_err(unexpected)?;
+            RunContext::new(self.inputs.clone(), self.fleet.locked_with(lock.token()), survey, artifacts, pki)
+                .map_err(unexpected)?;
         let acted_on: HashSet<&String> = acted_on().collect();
         ctx.topology.ring.retain(|node| acted_on.contains(node));
         ctx.options.prune = self.choices.prune;

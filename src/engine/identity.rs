@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use futures::future::join_all;
 
-use crate::cluster::{Host, Role};
 use crate::cluster::paths::PKI_DIR;
+use crate::cluster::{Host, Role};
 use crate::event::Operation;
 use crate::finding::{Finding, Id};
 use crate::host::Fleet;

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use super::Recorder;
 use crate::event::Event;
 use crate::finding::{Finding, Id};
 use crate::host::{Call, HostClient, LockRequest, LockState};
 use crate::text::quote;
-use super::Recorder;
 
 const RENEW_EVERY: Duration = Duration::from_secs(15);
 
@@ -86,7 +86,9 @@ impl Lock {
     /// Who is at work, if anybody. It changes nothing.
     pub async fn peek(&self) -> Option<Finding> {
         let host = self.hosts.first()?;
-        let Ok(LockState::Held { holder, seconds_left }) = self.call(host, LockRequest::Peek).await else { return None };
+        let Ok(LockState::Held { holder, seconds_left }) = self.call(host, LockRequest::Peek).await else {
+            return None;
+        };
         let holder = Holder::parse(&holder);
         (!holder.is_dead(&self.holder)).then(|| refusal(host, &holder, seconds_left))
     }

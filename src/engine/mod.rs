@@ -2,16 +2,17 @@
 //! gathers the evidence. It reports through events and never prints.
 
 mod accepted_losses;
-mod gate;
 pub mod certificates;
-pub mod endpoint;
 mod dry_run;
+pub mod endpoint;
+mod gate;
 pub mod health;
 mod identity;
 mod lock;
 mod prerequisites;
 mod recorder;
 mod run;
+mod run_input;
 mod scheduler;
 pub mod settings;
 mod step;
@@ -23,4 +24,4 @@ mod simulation;
 pub use accepted_losses::AcceptedLosses;
 pub use gate::{obstacles, settle};
 pub use recorder::{Recorder, Sink};
-pub use run::{Ending, Report, Run};
+pub use run_input::{Ending, Report, Run};

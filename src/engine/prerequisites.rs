@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use futures::future::join_all;
 
+use super::step::{Hosts, healthy_once};
 use crate::event::Outcome;
 use crate::finding::{Finding, Id};
 use crate::plan::{Need, Plan, Step};
 use crate::playbook::OpSpec;
 use crate::text::count;
-use super::step::{Hosts, healthy_once};
 
 /// Observes the steps that the chosen ones depend on. Returns an outcome for each step that is not
 /// chosen, and findings for what is missing or out of date.

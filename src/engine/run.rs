@@ -7,56 +7,22 @@ use async_trait::async_trait;
 use futures::future::join_all;
 use tokio_util::sync::CancellationToken;
 
-use crate::{event, gather, ops, plan, probe, text};
+use super::gate::{Prepared, settle};
+use super::run_input::{Ending, Report, Run};
+use super::step::{Hosts, Steps, failed_step};
+use super::{Recorder, scheduler, settings};
 use crate::artifacts::Artifacts;
 use crate::cluster::{AddOn, Cluster, Reached};
 use crate::event::{Choices, Event, Operation, Outcome};
 use crate::finding::{Finding, Id};
 use crate::gather::Gathered;
 use crate::host::Fleet;
-use crate::ops::{RunContext, Inputs, Op, Progress, Target};
+use crate::ops::{Inputs, Op, Progress, RunContext, Target};
 use crate::plan::{Plan, Step};
 use crate::playbook::{OpSpec, Preamble};
 use crate::probe::Survey;
 use crate::sync::lock;
-use super::{Recorder, scheduler, settings};
-use super::gate::{Prepared, settle};
-use super::step::{Hosts, Steps, failed_step};
-
-pub struct Run {
-    pub command: &'static str,
-    pub inputs: Arc<Inputs>,
-    pub plan: Arc<Plan>,
-    /// Whether each step of the plan may be run.
-    pub chosen: Vec<bool>,
-    pub choices: Choices,
-    /// The ids of checks whose errors are warnings.
-    pub skips: Vec<Id>,
-    pub dry_run: bool,
-    pub fleet: Fleet,
-    pub recorder: Arc<Recorder>,
-    pub stop: CancellationToken,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Done,
-    Failed,
-    /// Nothing was changed.
-    Refused,
-    /// The operator did not consent, and nothing was changed.
-    Declined,
-    Interrupted,
-}
-
-pub struct Report {
-    pub ending: Ending,
-    /// The steps that changed something, or would.
-    pub changed: usize,
-    pub gathered: Option<Gathered>,
-    /// What users can open, by name and URL, once a whole install has succeeded.
-    pub urls: Vec<(&'static str, String)>,
-}
+use crate::{event, gather, ops, plan, probe, text};
 
 impl Run {
     pub(super) fn cluster(&self) -> &Cluster {

@@ -12,16 +12,16 @@ use futures::future::{BoxFuture, join_all};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
+use super::Recorder;
+use super::dry_run::Foreseen;
+use super::scheduler::Driver;
+use super::turns::{HeldBack, Turn, Turns};
 use crate::event::{Change, Event, Outcome};
 use crate::ops::{Op, Progress};
 use crate::plan::{Plan, Step};
 use crate::playbook::OpSpec;
 use crate::remote::RemoteError;
 use crate::sync::lock;
-use super::Recorder;
-use super::dry_run::Foreseen;
-use super::scheduler::Driver;
-use super::turns::{HeldBack, Turn, Turns};
 
 /// How long a lost host is waited for. It covers a quick reboot.
 const RECONNECT_TIMEOUT: Duration = Duration::from_secs(90);
@@ -66,7 +66,16 @@ impl Steps {
         let batch =
             |steps: &[Step]| if steps.iter().any(|step| step.spec.widens) { steps.len().div_ceil(4) } else { 1 };
         let turns = plan.groups.iter().map(|group| Turns::new(batch(&plan.steps[group.steps.clone()]))).collect();
-        Arc::new(Self { plan, hosts, recorder, stop, dry_run, turns, foreseen: Mutex::default(), failures: Mutex::default() })
+        Arc::new(Self {
+            plan,
+            hosts,
+            recorder,
+            stop,
+            dry_run,
+            turns,
+            foreseen: Mutex::default(),
+            failures: Mutex::default(),
+        })
     }
 
     async fn run(&self, step: &Step) -> Outcome {
@@ -159,8 +168,7 @@ impl Steps {
         }
         let turn = self.turns[step.group].take().await?;
         let others = self.plan.steps[self.plan.groups[step.group].steps.clone()].iter();
-        let others =
-            others.filter(|other| !step.spec.widens && other.id != step.id && !self.hosts.leaves_out(other));
+        let others = others.filter(|other| !step.spec.widens && other.id != step.id && !self.hosts.leaves_out(other));
         let others: Vec<_> =
             others.map(|other| Ok((other, self.hosts.op(other, self.progress(step))?))).collect::<Result<_>>()?;
         let (began, mut told) = (Instant::now(), false);
@@ -173,7 +181,9 @@ impl Steps {
             let host = other.host.as_deref().unwrap_or_default();
             if began.elapsed() > GATE_TIMEOUT {
                 let failure = failure_of(&error).about([Concern::Host(host.to_owned())]);
-                bail!(failure.reworded(|why| format!("not restarted, because its peer on {host} is not healthy: {why}")));
+                bail!(
+                    failure.reworded(|why| format!("not restarted, because its peer on {host} is not healthy: {why}"))
+                );
             }
             if !std::mem::replace(&mut told, true) {
                 self.progress(step)(format!("its peer on {host} to be healthy: {error:#}"));
@@ -203,7 +213,10 @@ impl Steps {
 }
 
 pub(super) fn failed_step(step: &Step, failure: Failure, cluster: &Cluster) -> FailedStep {
-    FailedStep { step: step.id.clone(), failure: failure.about(concerns_of(&step.spec.op, step.service.as_deref(), cluster)) }
+    FailedStep {
+        step: step.id.clone(),
+        failure: failure.about(concerns_of(&step.spec.op, step.service.as_deref(), cluster)),
+    }
 }
 
 /// Fails, with the last error, only if every one of `looks` does.

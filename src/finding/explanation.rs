@@ -19,7 +19,9 @@ pub struct Explanation {
 
 pub static EXPLANATIONS: LazyLock<Vec<Explanation>> = LazyLock::new(|| {
     let groups = include_str!("../../docs/checks.md").split("\n## ").filter_map(|text| text.split_once('\n'));
-    groups.flat_map(|(group, text)| text.split("\n### `").skip(1).filter_map(move |entry| parse(group, entry))).collect()
+    groups
+        .flat_map(|(group, text)| text.split("\n### `").skip(1).filter_map(move |entry| parse(group, entry)))
+        .collect()
 });
 
 fn parse(group: &'static str, entry: &'static str) -> Option<Explanation> {

@@ -6,17 +6,13 @@ use std::path::{Component, Path};
 
 use flate2::read::MultiGzDecoder;
 
-use super::offline::Intake;
+use super::intake::{Intake, refusal};
 
 pub(super) const MOST_BYTES: u64 = 1 << 30;
 const MOST_ENTRIES: usize = 50_000;
 /// A long name is held in memory whole.
 const LONGEST_NAME: u64 = 64 << 10;
 const GZIP: &[u8] = b"\x1f\x8b";
-
-pub(super) fn refusal(why: impl Into<String>) -> io::Error {
-    io::Error::new(ErrorKind::InvalidData, why.into())
-}
 
 fn too_large() -> io::Error {
     refusal(format!("it unpacks to more than the limit of {} GiB", MOST_BYTES >> 30))

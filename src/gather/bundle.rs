@@ -9,9 +9,9 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::Value;
 
+use super::intake::is_evidence;
 use super::logs::namespace_of;
 use super::objects::Objects;
-use super::offline::is_evidence;
 use super::{Redactor, load_rules};
 use crate::diagnose::observations::{self, Drift, Observations};
 use crate::diagnose::{Evidence, Patterns, Reader, blames_the_cluster, diagnose};
@@ -152,7 +152,10 @@ fn redacted(seen: Observations, redactor: &Redactor) -> Observations {
     let mut value = serde_json::to_value(&seen).unwrap_or_default();
     redactor.value(&mut value);
     value["format"] = observations::FORMAT.into();
-    let masked = |it: &FailedStep| FailedStep { step: it.step.clone(), failure: Failure::new(redactor.text(&it.failure.message)) };
+    let masked = |it: &FailedStep| FailedStep {
+        step: it.step.clone(),
+        failure: Failure::new(redactor.text(&it.failure.message)),
+    };
     serde_json::from_value(value).unwrap_or_else(|_| Observations {
         failures: seen.failures.iter().map(masked).collect(),
         left_out: vec!["the hosts' state: masking a secret made it unreadable".to_owned()],

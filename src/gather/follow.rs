@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 use futures::future::join_all;
 use serde_json::Value;
 
-use super::sections::{self, Sections};
-use super::{FOLLOWING, Request, host};
+use super::request::FOLLOWING;
+use super::sections::Sections;
+use super::{Request, host, sections};
 use crate::cluster::ETCD_CLIENT_PORT;
 use crate::diagnose::observations::{MemberView, PodView};
 use crate::kube::{readiness, text_at};
@@ -50,14 +51,24 @@ async fn view(request: &Request<'_>, pod: &Value) -> Result<PodView, String> {
     let members: Vec<_> = members.collect();
     let network = &request.cluster.network;
     let service = format!("kubernetes.default.svc.{}", network.domain);
-    let mut arguments =
-        vec![namespace.clone(), name.clone(), format!("x{}", crate::secret::nonce()), service, ETCD_CLIENT_PORT.to_string()];
+    let mut arguments = vec![
+        namespace.clone(),
+        name.clone(),
+        format!("x{}", crate::secret::nonce()),
+        service,
+        ETCD_CLIENT_PORT.to_string(),
+    ];
     arguments.extend(members.iter().map(|(name, address)| format!("{name}={address}")));
     let remote = request.fleet.get(&node).map_err(|error| failed(error.to_string()))?;
-    let found: Sections =
-        sections::run(&remote, "probe from a pod", include_str!("scripts/pod.sh"), &arguments, request.allows(FOLLOWING))
-            .await
-            .map_err(failed)?;
+    let found: Sections = sections::run(
+        &remote,
+        "probe from a pod",
+        include_str!("scripts/pod.sh"),
+        &arguments,
+        request.allows(FOLLOWING),
+    )
+    .await
+    .map_err(failed)?;
     let section = |name: &str| found.get(name).map_or("", String::as_str);
     if let Some(line) = section("service")
         .lines()

@@ -6,15 +6,16 @@ use std::time::Duration;
 use time::PrimitiveDateTime;
 use time::macros::format_description;
 
-use crate::cluster::{Host, Role};
+use super::request::{COLLECTING, Haul, within};
+use super::sections::Sections;
+use super::{Request, certificates, logs, sections};
 use crate::cluster::paths::UNITS;
-use crate::diagnose::observations::{Endpoint, Etcd, Unit, self};
+use crate::cluster::{Host, Role};
+use crate::diagnose::observations::{self, Endpoint, Etcd, Unit};
 use crate::finding::Finding;
 use crate::host::HostClient;
 use crate::kube::{Api, health, http};
 use crate::remote::{ErrorKind, RemoteError};
-use super::{COLLECTING, Haul, Request, certificates, logs, sections, within};
-use super::sections::Sections;
 
 const HAPROXY_STATS_PORT: u16 = 9000;
 const HEALTH: Duration = Duration::from_secs(5);
@@ -45,7 +46,13 @@ pub(super) async fn collect(
     };
     let endpoint = endpoint_name(request);
     let arguments: Vec<String> = [endpoint.as_str()].iter().chain(UNITS).map(|word| (*word).to_owned()).collect();
-    let state = sections::run(&remote, "collect the host's state", include_str!("scripts/state.sh"), &arguments, request.allows(COLLECTING));
+    let state = sections::run(
+        &remote,
+        "collect the host's state",
+        include_str!("scripts/state.sh"),
+        &arguments,
+        request.allows(COLLECTING),
+    );
     let readiness = async {
         let Some(api) = api.await else { return (None, None) };
         let ask = async |target: &str, port| {

@@ -5,11 +5,12 @@ use std::time::Duration;
 use futures::future::join_all;
 use serde_json::Value;
 
+use super::request::{COLLECTING, Haul, within};
+use super::{Request, sections};
 use crate::cluster::paths::UNITS;
 use crate::host::HostClient;
 use crate::kube::{Api, readiness, text_at};
 use crate::text::url_escape;
-use super::{COLLECTING, Haul, Request, sections, within};
 
 const MOST_OF_A_LOG: usize = 256 << 10;
 const MOST_OF_A_HOSTS_CONTAINERS: usize = 8 << 20;
@@ -19,7 +20,9 @@ pub(super) async fn of_host(request: &Request<'_>, remote: &HostClient) -> Haul 
     let of_containers = if request.deadline.is_some() { 0 } else { MOST_OF_A_HOSTS_CONTAINERS };
     let limits = [MOST_OF_A_LOG, of_containers].map(|bytes| bytes.to_string());
     let arguments: Vec<String> = limits.into_iter().chain(UNITS.iter().map(|unit| (*unit).to_owned())).collect();
-    let sections = sections::run(remote, "collect logs", include_str!("scripts/logs.sh"), &arguments, request.allows(COLLECTING)).await;
+    let sections =
+        sections::run(remote, "collect logs", include_str!("scripts/logs.sh"), &arguments, request.allows(COLLECTING))
+            .await;
     for (name, text) in
         sections.map_err(|why| haul.left_out.push(format!("the logs on {host}: {why}"))).unwrap_or_default()
     {

@@ -8,6 +8,7 @@ mod bundle;
 mod certificates;
 mod follow;
 mod host;
+mod intake;
 mod logs;
 mod objects;
 mod offline;
@@ -19,11 +20,12 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::join_all;
+use request::{COLLECTING, FOLLOWING, Haul, within};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::cluster::{Cluster, OLM_NAMESPACE};
-use crate::diagnose::observations::{Drift, Observations, self};
+use crate::diagnose::observations::{self, Drift, Observations};
 use crate::finding::Finding;
 use crate::host::Fleet;
 use crate::kube::{Api, text_at};
@@ -33,30 +35,9 @@ pub use answered::Answered;
 pub use bundle::Gathered;
 pub use offline::{load_rules, read_evidence};
 pub use redact::Redactor;
+pub use request::Request;
 
-
-/// The time for reading all hosts and objects at once, and then for the probes that follow from them.
-const COLLECTING: Duration = Duration::from_secs(12);
-const FOLLOWING: Duration = Duration::from_secs(6);
 const CONNECTING: Duration = Duration::from_secs(5);
-
-pub struct Request<'a> {
-    pub cluster: &'a Cluster,
-    pub fleet: &'a Fleet,
-    pub survey: &'a Survey,
-    pub failures: &'a [FailedStep],
-    /// What preflight found, skipped checks included.
-    pub prior: &'a [Finding],
-    pub redactor: &'a Redactor,
-    /// For a quick look, which ends by then and reads the logs of failing containers only.
-    pub deadline: Option<Instant>,
-}
-
-impl Request<'_> {
-    fn allows(&self, time: Duration) -> Duration {
-        self.deadline.map_or(time, |deadline| time.min(deadline.saturating_duration_since(Instant::now())))
-    }
-}
 
 /// Evidence that is not yet redacted or diagnosed.
 pub struct Collected {
@@ -79,20 +60,6 @@ impl Collected {
         let seen =
             Observations { failures: request.failures.to_vec(), prior: request.prior.to_vec(), drift, ..self.seen };
         Gathered::new(seen, self.files, self.objects, request.redactor.clone(), request.cluster.site.rules.as_ref())
-    }
-}
-
-/// Files by their path in the bundle, not yet redacted, and what could not be had.
-#[derive(Default)]
-struct Haul {
-    files: BTreeMap<String, String>,
-    left_out: Vec<String>,
-}
-
-impl Haul {
-    fn extend(&mut self, other: Self) {
-        self.files.extend(other.files);
-        self.left_out.extend(other.left_out);
     }
 }
 
@@ -161,8 +128,4 @@ fn leave_out_what_cannot_be_masked(haul: &mut Haul, objects: &objects::Objects) 
     let why =
         |namespace| format!("the logs of the namespace {namespace}: its pods or Secrets were not read, to mask them");
     haul.left_out.extend(unread.into_iter().map(why));
-}
-
-async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
-    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(format!("no answer within {} s", limit.as_secs())))
 }

@@ -1,20 +1,18 @@
 //! Reads files, folders, archives and rules for a diagnosis. Nothing is unpacked, and nothing is dialled.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Seek, self};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 
+use super::archive;
+use super::intake::{Intake, SAMPLE, is_binary, manifest};
+use crate::diagnose::observations::{self, Observations};
 use crate::diagnose::{Evidence, Patterns, Reader};
-use crate::diagnose::observations::{Observations, self};
 use crate::finding::{BadInput, Finding, Id, Location};
 use crate::text::list;
-use super::archive;
 
-const LARGEST_MANIFEST: u64 = 16 << 20;
 /// How much of a pipe is seen before the rest is waited for, and is held in memory.
 const PIPE_START: usize = 16 << 20;
-/// How much of a file tells text from binary data.
-const SAMPLE: usize = 8 << 10;
 
 /// The built-in rules, and those in each file or folder of `.toml` files.
 pub fn load_rules<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<Patterns, BadInput> {
@@ -58,21 +56,6 @@ fn not_text(why: impl Into<String>) -> io::Error {
 
 fn binary() -> io::Error {
     not_text("it holds binary data, not text")
-}
-
-/// Runs of zeros count for neither side: a crash or a rotation leaves them in real logs.
-fn is_binary(start: &[u8]) -> bool {
-    let sample = &start[..start.len().min(SAMPLE)];
-    let is_odd = |byte: &&u8| (1..32).contains(*byte) && !b"\x08\t\n\x0c\r\x1b".contains(byte);
-    let lone_zeros = sample.windows(3).filter(|bytes| matches!(bytes, [1..=255, 0, 1..=255])).count();
-    let odd = sample.iter().filter(is_odd).count() + lone_zeros;
-    let is_utf16 = matches!(sample, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
-    !is_utf16 && odd >= 16 && odd * 25 > sample.iter().filter(|byte| **byte != 0).count()
-}
-
-/// White space, zeros, and the bytes of byte order marks.
-fn is_blank(bytes: &[u8]) -> bool {
-    bytes.iter().all(|byte| byte.is_ascii_whitespace() || matches!(byte, 0 | 0xef | 0xbb | 0xbf | 0xfe | 0xff))
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> BadInput {
@@ -147,93 +130,4 @@ fn read_file(intake: &mut Intake, path: &Path, is_one_of_many: bool) -> io::Resu
         Err(error) if is_one_of_many && error.kind() == io::ErrorKind::Unsupported => Ok(()),
         Err(error) => Err(io::Error::new(io::ErrorKind::InvalidData, error)),
     }
-}
-
-/// Sorts files into bundles and the rest.
-pub(super) struct Intake<'a> {
-    patterns: &'a Patterns,
-    loose: Option<Evidence>,
-    /// Each with the folder that its manifest is in.
-    bundles: Vec<(String, Evidence)>,
-    /// Whether any file held more than white space or binary data.
-    has_content: bool,
-}
-
-impl<'a> Intake<'a> {
-    pub fn new(patterns: &'a Patterns) -> Self {
-        Self { patterns, loose: None, bundles: Vec::new(), has_content: false }
-    }
-
-    pub fn file(&mut self, path: &str, content: &mut dyn Read) -> io::Result<()> {
-        let mut start = Vec::new();
-        if let Some(folder) = path.strip_suffix(observations::FILE) {
-            content.take(LARGEST_MANIFEST).read_to_end(&mut start)?;
-            if let Some(observations) = manifest(&start)? {
-                let mut evidence = Evidence::new(self.patterns);
-                evidence.observe(observations);
-                self.bundles.push((folder.to_owned(), evidence));
-                self.has_content = true;
-                return Ok(());
-            }
-        }
-        content.take(SAMPLE as u64).read_to_end(&mut start)?;
-        let in_bundle = self
-            .bundles
-            .last_mut()
-            .and_then(|(folder, evidence)| Some((path.strip_prefix(folder.as_str())?, evidence)));
-        let (path, evidence) = match in_bundle {
-            Some((path, evidence)) if is_evidence(path) => (path, evidence),
-            Some(_) => return Ok(()),
-            None if is_binary(&start) => return Ok(()),
-            None => (path, self.loose.get_or_insert_with(|| Evidence::new(self.patterns))),
-        };
-        let mut content = BufReader::with_capacity(1 << 16, start.as_slice().chain(content));
-        let mut reader = Reader::new(evidence, path);
-        loop {
-            let bytes = content.fill_buf()?;
-            if bytes.is_empty() {
-                reader.finish();
-                return Ok(());
-            }
-            self.has_content = self.has_content || !is_blank(bytes);
-            // A hole in a sparse log may be gigabytes long. A short rest of zeros may end a UTF-16 character.
-            if bytes.len() < SAMPLE || bytes.len() % 2 == 1 || bytes.iter().any(|byte| *byte != 0) {
-                reader.push(bytes);
-            }
-            let length = bytes.len();
-            content.consume(length);
-        }
-    }
-
-    pub fn finish(self) -> Vec<Evidence> {
-        self.bundles.into_iter().map(|(_, evidence)| evidence).chain(self.loose).collect()
-    }
-}
-
-/// The rest of a bundle is for people, or repeats the manifest, or is an earlier diagnosis.
-pub(super) fn is_evidence(path: &str) -> bool {
-    path.starts_with("cluster/")
-        || path.starts_with("pods/")
-        || path.contains("/journal/")
-        || path.ends_with("/memory-kills.txt")
-}
-
-/// `None` where the file is some other program's manifest.
-fn manifest(bytes: &[u8]) -> io::Result<Option<Observations>> {
-    #[derive(serde::Deserialize)]
-    struct Head {
-        version: u64,
-    }
-    if !String::from_utf8_lossy(&bytes[..bytes.len().min(200)]).contains(&format!("\"{}\"", observations::FORMAT)) {
-        return Ok(None);
-    }
-    let damaged = |error| archive::refusal(format!("its manifest is damaged: {error}"));
-    let version = serde_json::from_slice::<Head>(bytes).map_err(damaged)?.version;
-    if !(1..=u64::from(observations::VERSION)).contains(&version) {
-        return Err(archive::refusal(format!(
-            "it is a bundle of version {version}, and this release reads up to version {}",
-            observations::VERSION
-        )));
-    }
-    serde_json::from_slice(bytes).map(Some).map_err(damaged)
 }

@@ -12,10 +12,16 @@ use crate::text::quote;
 pub(super) type Sections = IndexMap<String, String>;
 
 /// The limit includes connecting, which a dead host draws out.
-pub(super) async fn run(host: &HostClient, name: &'static str, script: &'static str, arguments: &[String], limit: Duration) -> Result<Sections, String> {
+pub(super) async fn run(
+    host: &HostClient,
+    name: &'static str,
+    script: &'static str,
+    arguments: &[String],
+    limit: Duration,
+) -> Result<Sections, String> {
     let call = Call::new(name).command(["set", "--"].into_iter().chain(arguments.iter().map(String::as_str)));
     let call = call.script(include_str!("scripts/background.sh")).script(script).timeout(limit);
-    let reply = super::within(limit, async { host.probe(call).await.map_err(|error| error.message) }).await?;
+    let reply = super::request::within(limit, async { host.probe(call).await.map_err(|error| error.message) }).await?;
     Ok(reply.all().map(|(name, text)| (name.to_owned(), text.to_owned())).collect())
 }
 

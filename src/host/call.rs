@@ -101,7 +101,9 @@ impl Call {
 
     pub(super) fn commands(&self) -> impl Iterator<Item = String> {
         self.items.iter().filter_map(|item| match item {
-            Item::Command(words) | Item::Attempt(words) if !["set", "section"].contains(&&*words[0]) => Some(words.join(" ")),
+            Item::Command(words) | Item::Attempt(words) if !["set", "section"].contains(&&*words[0]) => {
+                Some(words.join(" "))
+            }
             _ => None,
         })
     }
@@ -114,7 +116,8 @@ impl Call {
             Item::Command(words) => format!("{}\n", quoted(words)),
             Item::Attempt(words) => format!("{} 2>/dev/null || true\n", quoted(words)),
         });
-        let text = format!("REPLY_MARK={mark}\n{}{}section end\n", include_str!("sh/call.sh"), lines.collect::<String>());
+        let text =
+            format!("REPLY_MARK={mark}\n{}{}section end\n", include_str!("sh/call.sh"), lines.collect::<String>());
         match &self.network_of {
             Some(pid_file) => format!("nsenter -t \"$(<{})\" -n bash -c {}", quote(pid_file), quote(text)),
             None => text,

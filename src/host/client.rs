@@ -25,7 +25,13 @@ pub struct HostClient {
 
 impl HostClient {
     pub fn new(remote: Arc<dyn Remote>) -> Self {
-        Self { name: remote.host().into(), remote: Ok(remote), state: Arc::default(), lock_token: "".into(), step: String::new() }
+        Self {
+            name: remote.host().into(),
+            remote: Ok(remote),
+            state: Arc::default(),
+            lock_token: "".into(),
+            step: String::new(),
+        }
     }
 
     /// The inventory's name for it.

@@ -61,8 +61,11 @@ impl HostClient {
     /// With the node's own trust and login, into a containerd namespace that the kubelet does not see. The image is
     /// removed again, so that the next pull has to fetch it too.
     pub async fn try_pull(&self, reference: &str) -> Result<()> {
-        let ctr = |command: &[&str]| words([&["ctr", "--timeout", "8s", "-n", "installer-verify"], command, &[reference]].concat());
-        let call = Call::new("pull a test image").section("progress").command(ctr(&["content", "fetch", REGISTRY_HOSTS]));
+        let ctr = |command: &[&str]| {
+            words([&["ctr", "--timeout", "8s", "-n", "installer-verify"], command, &[reference]].concat())
+        };
+        let call =
+            Call::new("pull a test image").section("progress").command(ctr(&["content", "fetch", REGISTRY_HOSTS]));
         self.run(call.command(ctr(&["images", "rm"]))).await.map(drop)
     }
 
@@ -75,10 +78,13 @@ impl HostClient {
     }
 
     pub async fn helm(&self, helm: HelmCommand) -> Result<()> {
-        let (program, (names, texts)) = (format!("{BIN_DIR}/helm"), helm.files.into_iter().unzip::<_, _, Vec<_>, Vec<_>>());
-        let call = unguarded("run helm").input(Input::Bytes(helm.chart)).set_list("names", names).set_list("texts", texts);
+        let (program, (names, texts)) =
+            (format!("{BIN_DIR}/helm"), helm.files.into_iter().unzip::<_, _, Vec<_>, Vec<_>>());
+        let call =
+            unguarded("run helm").input(Input::Bytes(helm.chart)).set_list("names", names).set_list("texts", texts);
         let call = call.set_list("environment", helm.environment.iter().map(|(name, value)| format!("{name}={value}")));
-        let update = helm.updates_repositories.then(|| Call::new("").command(["to_stderr", &program, "repo", "update"]));
+        let update =
+            helm.updates_repositories.then(|| Call::new("").command(["to_stderr", &program, "repo", "update"]));
         let call = call.script(include_str!("sh/helm.sh")).then(update).section("output");
         self.change(call.command([vec![program], helm.arguments].concat())).await.map(drop)
     }

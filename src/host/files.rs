@@ -33,7 +33,8 @@ impl HostClient {
 
     async fn read_state(&self, query: &Query<'_>, whole: bool) -> Result<HostState> {
         let call = Call::new("read files and units").set("most", MOST_BYTES).set("whole", whole);
-        let call = call.set_list("texts", query.texts).set_list("digested", query.digested).set_list("units", query.units);
+        let call =
+            call.set_list("texts", query.texts).set_list("digested", query.digested).set_list("units", query.units);
         let reply = self.run(call.script(include_str!("sh/state.sh"))).await?;
         HostState::parse(&reply).with_context(|| format!("files on {} changed while they were read", self.name()))
     }
@@ -70,7 +71,8 @@ impl HostClient {
     pub async fn download(&self, path: &str) -> Result<tempfile::NamedTempFile> {
         let mut file = tempfile::NamedTempFile::new()?;
         for chunk in 0.. {
-            let (from, skip, count) = (format!("if={path}"), format!("skip={}", chunk * CHUNK_MIB), format!("count={CHUNK_MIB}"));
+            let (from, skip, count) =
+                (format!("if={path}"), format!("skip={}", chunk * CHUNK_MIB), format!("count={CHUNK_MIB}"));
             let call = Call::new("download a file").section("bytes").timeout(Duration::from_secs(600));
             let reply = self.run(call.command(["dd", &from, "bs=1M", &skip, &count, "status=none"])).await?;
             let bytes = reply.bytes("bytes").context("the host sent nothing")?;

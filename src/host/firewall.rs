@@ -42,7 +42,8 @@ fn firewall_cmd(zone: &str, permanent: bool, options: impl IntoIterator<Item = S
 
 impl HostClient {
     pub async fn active_zones(&self) -> Result<Vec<Zone>> {
-        let reply = self.run(Call::new("read firewalld's zones").command(["firewall-cmd", "--get-active-zones"])).await?;
+        let reply =
+            self.run(Call::new("read firewalld's zones").command(["firewall-cmd", "--get-active-zones"])).await?;
         let mut zones: Vec<Zone> = Vec::new();
         for row in reply.rows("") {
             match (&row[..], zones.last_mut()) {
@@ -68,7 +69,11 @@ impl HostClient {
         }
         for (index, rule) in rules.iter().enumerate() {
             if let Rule::Firewalld { zone, kind, permanent, .. } = rule {
-                call = call.section(&index.to_string()).command(firewall_cmd(zone, *permanent, [format!("--list-{kind}s")]));
+                call = call.section(&index.to_string()).command(firewall_cmd(
+                    zone,
+                    *permanent,
+                    [format!("--list-{kind}s")],
+                ));
             }
         }
         let reply = self.run(call).await?;
@@ -78,7 +83,9 @@ impl HostClient {
                     values.retain(|value| !reply.get(&index.to_string()).split_whitespace().any(|held| held == value));
                     values.is_empty()
                 }
-                Rule::Ufw(rule) => reply.text().lines().any(|line| line.split(" comment ").next() == Some(&format!("ufw {rule}"))),
+                Rule::Ufw(rule) => {
+                    reply.text().lines().any(|line| line.split(" comment ").next() == Some(&format!("ufw {rule}")))
+                }
             };
             (!is_held).then_some(rule)
         };
@@ -90,11 +97,11 @@ impl Edit {
     /// `reset` takes it out again.
     pub fn add_rule(self, rule: &Rule) -> Self {
         let [add, remove] = match rule {
-            Rule::Firewalld { zone, kind, values, permanent } => ["add", "remove"]
-                .map(|verb| firewall_cmd(zone, *permanent, values.iter().map(|value| format!("--{verb}-{kind}={value}")))),
-            Rule::Ufw(rule) => {
-                [rule.clone(), rule.replacen("allow", "delete allow", 1)].map(|rule| words(["ufw"].into_iter().chain(rule.split(' '))))
-            }
+            Rule::Firewalld { zone, kind, values, permanent } => ["add", "remove"].map(|verb| {
+                firewall_cmd(zone, *permanent, values.iter().map(|value| format!("--{verb}-{kind}={value}")))
+            }),
+            Rule::Ufw(rule) => [rule.clone(), rule.replacen("allow", "delete allow", 1)]
+                .map(|rule| words(["ufw"].into_iter().chain(rule.split(' ')))),
         };
         self.command([words(["on_reset"]), remove].concat()).command(add)
     }

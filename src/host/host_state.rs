@@ -139,8 +139,7 @@ impl HostState {
 mod tests {
     use super::*;
 
-    const OUTPUT: &str =
-        "\x1efiles\nabsent 0 0 /a b\ntext 600 4 /key\ndigest 755 0f /big\nunit enabled inactive etcd\n\x1ebytes\nk\n\n\n";
+    const OUTPUT: &str = "\x1efiles\nabsent 0 0 /a b\ntext 600 4 /key\ndigest 755 0f /big\nunit enabled inactive etcd\n\x1ebytes\nk\n\n\n";
 
     fn parse(output: &str) -> Option<HostState> {
         HostState::parse(&Reply::parse(output.as_bytes(), ""))

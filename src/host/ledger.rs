@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::cluster::paths::{ADMIN_KUBECONFIG, RECORD, STATE_DIR};
-use crate::text::{count, list};
 use super::call::{Call, words};
 use super::client::HostClient;
 use super::edit::Edit;
+use crate::cluster::paths::{ADMIN_KUBECONFIG, RECORD, STATE_DIR};
+use crate::text::{count, list};
 
 #[derive(Debug, Default)]
 pub struct Ledger {
@@ -79,7 +79,9 @@ impl Removal {
                 format!("undo {} made with {}", count(lines.len(), "change"), list(programs, 8))
             }
             Self::Packages(names) => format!("remove the packages {}", names.join(" ")),
-            Self::Reload(units) if !units.is_empty() => format!("reload {} with the site's configuration", units.join(", ")),
+            Self::Reload(units) if !units.is_empty() => {
+                format!("reload {} with the site's configuration", units.join(", "))
+            }
             Self::Record => format!("remove the ledger and {RECORD}"),
             _ => return None,
         })
@@ -97,7 +99,8 @@ impl HostClient {
             packages: lines("packages").collect(),
             directories: lines("folders").collect(),
             undo: reply.find("undo").unwrap_or_default().lines().map(str::to_owned).collect(),
-            kube_directory: (reply.get("kubeconfig") == ADMIN_KUBECONFIG).then(|| format!("{}/.kube", reply.get("home"))),
+            kube_directory: (reply.get("kubeconfig") == ADMIN_KUBECONFIG)
+                .then(|| format!("{}/.kube", reply.get("home"))),
         })
     }
 }
@@ -116,9 +119,9 @@ impl Edit {
             Removal::Unit(unit) => self.disable([unit]).stop(unit),
             Removal::Units(units) => self.disable(units).kill(units),
             // Through systemd, as `ctr tasks delete` can wait for ever. The shims are in containerd's own unit.
-            Removal::Containers => {
-                self.kill(["cri-containerd-*.scope", "kubepods.slice"]).attempt(&["systemctl", "kill", "-s", "KILL"], ["containerd"])
-            }
+            Removal::Containers => self
+                .kill(["cri-containerd-*.scope", "kubepods.slice"])
+                .attempt(&["systemctl", "kill", "-s", "KILL"], ["containerd"]),
             Removal::PodNetworking(devices) => {
                 let delete = |edit: Self, device| edit.attempt(&["ip", "link", "delete"], [device]);
                 devices.iter().fold(self.command(["remove_pod_networking"]), delete)
@@ -136,15 +139,18 @@ impl Edit {
             Removal::Restart(unit) => self.attempt(&["systemctl", "try-restart", "--"], [unit]),
             Removal::Paths(paths) => self.delete(paths),
             Removal::EmptyDirectories(paths) => self.attempt(&["rmdir", "--"], paths),
-            Removal::RootKubeconfig(directory) => {
-                self.delete(["config", "cache"].map(|name| format!("{directory}/{name}"))).attempt(&["rmdir", "--"], [directory])
-            }
+            Removal::RootKubeconfig(directory) => self
+                .delete(["config", "cache"].map(|name| format!("{directory}/{name}")))
+                .attempt(&["rmdir", "--"], [directory]),
             Removal::Undo(lines) => Self(self.0.set_list("undo", lines.iter().rev())).command(["run_undo"]),
             Removal::Packages(names) => self.command([words(["remove_packages"]), names.clone()].concat()),
             Removal::Reload(units) => {
                 let reload = |edit: Self, unit| edit.attempt(&["systemctl", "try-reload-or-restart", "--"], [unit]);
                 let ours = ["kube*", "etcd*", "containerd", "pod-network*", "port-filter"];
-                units.iter().fold(self.command(["systemctl", "daemon-reload"]), reload).attempt(&["systemctl", "reset-failed"], ours)
+                units
+                    .iter()
+                    .fold(self.command(["systemctl", "daemon-reload"]), reload)
+                    .attempt(&["systemctl", "reset-failed"], ours)
             }
         }
     }

@@ -30,7 +30,10 @@ pub enum LockState {
     Lapsed,
     /// Commands of an earlier holder still run.
     Busy,
-    Held { holder: String, seconds_left: u64 },
+    Held {
+        holder: String,
+        seconds_left: u64,
+    },
     /// Another holder has had it since this one.
     Lost,
 }

@@ -15,6 +15,8 @@ impl HostClient {
 
     /// Mounts `SERVER:PATH`, read-only and for a moment.
     pub async fn try_nfs_mount(&self, source: &str) -> Result<()> {
-        self.run(Call::new("mount an NFS export").set("source", source).script(include_str!("sh/mount.sh"))).await.map(drop)
+        self.run(Call::new("mount an NFS export").set("source", source).script(include_str!("sh/mount.sh")))
+            .await
+            .map(drop)
     }
 }

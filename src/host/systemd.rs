@@ -34,10 +34,18 @@ impl HostClient {
     }
 
     /// By each of the units that runs: what its running program says of its version.
-    pub async fn running_versions(&self, units: impl IntoIterator<Item = impl ToString>) -> Result<BTreeMap<String, String>> {
+    pub async fn running_versions(
+        &self,
+        units: impl IntoIterator<Item = impl ToString>,
+    ) -> Result<BTreeMap<String, String>> {
         let call = Call::new("read running versions").set_list("units", units).script(include_str!("sh/versions.sh"));
         let reply = self.probe(call).await?;
-        Ok(reply.text().lines().filter_map(|line| line.split_once(' ')).map(|(unit, said)| (unit.into(), said.into())).collect())
+        Ok(reply
+            .text()
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(unit, said)| (unit.into(), said.into()))
+            .collect())
     }
 
     pub async fn version_of(&self, program: &str) -> Result<String> {

@@ -1,8 +1,9 @@
 //! The cluster as its hosts hold it, and what an inventory would change about it. Nothing here touches a host.
 
-mod majority;
 mod edits;
 mod etcd;
+mod etcd_members;
+mod majority;
 mod retirement;
 pub mod settings;
 #[cfg(test)]
@@ -12,17 +13,16 @@ mod verdicts;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
-use crate::cluster::{Cluster, Host, Role};
 use crate::cluster::record::{Endpoint, Member, Record};
+use crate::cluster::{Cluster, Host, Role};
 use crate::probe::{Facts, Survey};
 use crate::remote::ErrorKind;
 
-pub use majority::commonest;
 pub use edits::Edit;
 pub use etcd::Etcd;
+pub use majority::commonest;
 pub use retirement::Retirement;
 pub use verdicts::{DESTROYS, fixed_settings_of_backup};
-
 
 /// Empty where nothing is installed.
 #[derive(Debug, Default)]

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use Class::{Compared, Fixed, Ordinary};
 use crate::cluster::Cluster;
 use crate::cluster::record::Record;
 use crate::digest::sha256_hex;
+use Class::{Compared, Fixed, Ordinary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -18,7 +18,6 @@ pub enum Class {
     /// It cannot change, for this reason.
     Fixed(&'static str),
 }
-
 
 const OTHER_DATA: Class = Fixed("the cluster would no longer find its data");
 

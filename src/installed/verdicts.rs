@@ -1,12 +1,12 @@
 //! What becomes of each edit: it is carried out, asked about, or refused with the way to get there.
 
-use crate::cluster::{Cluster, Role};
-use crate::cluster::record::Record;
-use crate::event::Operation;
-use crate::finding::{Finding, Id, Location};
-use super::{Edit, Installed, settings};
 use super::edits::fixed_edits;
 use super::settings::Class;
+use super::{Edit, Installed, settings};
+use crate::cluster::record::Record;
+use crate::cluster::{Cluster, Role};
+use crate::event::Operation;
+use crate::finding::{Finding, Id, Location};
 
 /// The id of the findings that need consent.
 pub const DESTROYS: Id = Id::OperationDestroys;

@@ -69,7 +69,8 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Box<Finding>> {
 fn checked_text(bytes: &[u8]) -> Result<String, (usize, &'static str)> {
     let decoded = crate::text::decode(bytes);
     let (Ok(text) | Err(text)) = &decoded;
-    let is_comment = |start: &str| start.trim_start().starts_with(['#', ';']) || start.contains(" #") || start.contains("\t#");
+    let is_comment =
+        |start: &str| start.trim_start().starts_with(['#', ';']) || start.contains(" #") || start.contains("\t#");
     let is_damaged = |line: &str| line.split_once('\u{fffd}').is_some_and(|(start, _)| !is_comment(start));
     match text.lines().position(is_damaged).filter(|_| decoded.is_err()) {
         _ if text.contains('\0') => Err((0, "the file holds binary data, or is UTF-16 without a byte order mark")),
@@ -106,7 +107,10 @@ mod tests {
     fn latin1_is_allowed_in_comments_only() {
         assert!(text(b"# caf\xe9\na = 1 # caf\xe9\n").is_ok());
         assert!(text(b"a = 1\nb = 'caf\xe9'\n").unwrap_err().starts_with("f:2: this line is not UTF-8"));
-        assert_eq!(text(b"\x7fELF\x02\0\0\xff").unwrap_err(), "f: the file holds binary data, or is UTF-16 without a byte order mark");
+        assert_eq!(
+            text(b"\x7fELF\x02\0\0\xff").unwrap_err(),
+            "f: the file holds binary data, or is UTF-16 without a byte order mark"
+        );
     }
 
     #[test]

@@ -8,12 +8,12 @@ use ipnet::Ipv4Net;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::draft::{Draft, Problems, child, excerpt, shown, tidy};
+use super::schema;
+use super::schema::{Kind, Schema};
 use crate::cluster::{Cluster, FORMAT_VERSION};
 use crate::finding::{BadInput, Finding, Id};
 use crate::text::{closest, suggest};
-use super::schema;
-use super::draft::{Draft, Problems, child, excerpt, shown, tidy};
-use super::schema::{Kind, Schema};
 
 /// Comes first and alone, since a later format's keys would all look like mistakes.
 pub fn check_format_version(draft: &Draft) -> Result<(), BadInput> {

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use crate::cluster::{FORMAT_VERSION, Network, versions};
-use crate::finding::{BadInput, Finding, Id};
 use super::convert::inline;
 use super::paths::cluster_name;
 use super::validate::names::{is_dns_name, is_login_word, normalise};
+use crate::cluster::{FORMAT_VERSION, Network, versions};
+use crate::finding::{BadInput, Finding, Id};
 
 /// The size of the cluster to start from.
 #[derive(Clone, Debug, clap::Args)]

@@ -6,10 +6,10 @@ use serde_json::{Map, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::finding::{BadInput, Finding, Id};
 use super::draft::{Draft, child, excerpt, tidy};
 use super::file::TextFile;
 use super::validate::names::normalise;
+use crate::finding::{BadInput, Finding, Id};
 
 /// Ansible's files have any name, so content comes first: only TOML has `[[`, and only INI `[group:kind]`.
 pub fn is_toml(file: &TextFile) -> bool {

@@ -1,8 +1,8 @@
 //! Requests to the API, through whichever master answers.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -10,13 +10,13 @@ use bytes::Bytes;
 use futures::future::{FutureExt, select_ok};
 use serde_json::Value;
 
+use super::http::{Request, Response, Tls};
+use super::server::Server;
+use super::{failover, text_at};
 use crate::cluster::Cluster;
 use crate::host::Fleet;
 use crate::pki::{Ca, Leaf};
 use crate::sync::lock;
-use super::{failover, text_at};
-use super::http::{Request, Response, Tls};
-use super::server::Server;
 
 /// The installer's own certificate exists only in memory, and outlives any run.
 const OWN_LIFETIME: Duration = Duration::from_secs(24 * 3600);
@@ -138,7 +138,7 @@ impl Api {
         let known = lock(&self.0.resources).entry(api_version.to_owned()).or_default().clone();
         let mut list = known.lock().await;
         if pick(&list).is_none() {
-            *list = self.find(&super::objects::group_path(api_version)).await?.unwrap_or_default();
+            *list = self.find(&super::json::group_path(api_version)).await?.unwrap_or_default();
         }
         Ok(pick(&list))
     }

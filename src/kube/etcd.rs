@@ -5,9 +5,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::http::{Request, Tls, send};
 use crate::cluster::ETCD_CLIENT_PORT;
 use crate::host::HostClient;
-use super::http::{Request, Tls, send};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]

@@ -63,7 +63,8 @@ fn says_later(response: &Response) -> bool {
 /// A lost SSH connection stays the cause, so that the step waits for it to come back.
 fn silence(mut failures: Vec<anyhow::Error>) -> anyhow::Error {
     let is_lost = |error: &anyhow::Error| error.downcast_ref().is_some_and(RemoteError::is_passing);
-    let hosts = failures.iter().filter_map(|error| Some(Concern::Host(error.downcast_ref::<RemoteError>()?.host.clone())));
+    let hosts =
+        failures.iter().filter_map(|error| Some(Concern::Host(error.downcast_ref::<RemoteError>()?.host.clone())));
     let concerns: Vec<Concern> = hosts.chain([Concern::ControlPlane]).collect();
     let lost = failures.iter().position(is_lost).map(|index| failures.remove(index));
     let others = failures.iter().map(|error| format!("{error:#}")).collect::<Vec<_>>().join("; ");

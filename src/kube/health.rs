@@ -2,10 +2,10 @@
 
 use anyhow::{Result, bail, ensure};
 
+use super::http::{Request, Tls, send};
 use crate::cluster::ETCD_CLIENT_PORT;
 use crate::host::HostClient;
 use crate::text::list;
-use super::http::{Request, Tls, send};
 
 /// An API server's `/readyz`, at `target` as `from` sees it.
 pub async fn api_server(from: &HostClient, target: &str, port: u16, tls: &Tls) -> Result<()> {

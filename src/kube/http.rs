@@ -9,15 +9,15 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper_util::rt::TokioIo;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsConnector;
 
+use super::pinned::Pinned;
 use crate::host::HostClient;
 use crate::pki::Credential;
 use crate::secret::Secret;
-use super::pinned::Pinned;
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(4);
 const MOST_BYTES: usize = 64 << 20;

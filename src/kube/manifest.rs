@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::{items, text_at};
 use crate::finding::{Finding, Id, Location};
 use crate::store::read_text;
-use super::{items, text_at};
 
 /// The objects in files and folders, or every mistake in them.
 pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Value>, Vec<Finding>> {

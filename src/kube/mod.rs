@@ -2,10 +2,12 @@
 //! The operator's machine needs no route to the cluster.
 
 mod api;
+mod conditions;
 pub mod etcd;
 mod failover;
 pub mod health;
 pub mod http;
+mod json;
 pub mod manifest;
 mod objects;
 pub mod olm;
@@ -16,5 +18,5 @@ pub mod receipt;
 mod server;
 
 pub use api::{Api, ApiError};
-pub(crate) use objects::node_path;
-pub use objects::{describe, items, text_at};
+pub(crate) use json::node_path;
+pub use json::{describe, items, text_at};

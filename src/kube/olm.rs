@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::readiness::Readiness::{self, Ready, Stuck, Waiting};
-use super::readiness::{condition, condition_message, holds};
+use super::conditions::Readiness::{self, Ready, Stuck, Waiting};
+use super::conditions::{condition, condition_message, holds};
 use super::{Api, items, text_at};
 use crate::text::list;
 

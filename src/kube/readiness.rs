@@ -8,34 +8,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 
-use Readiness::{Ready, Stuck, Waiting};
+pub use super::conditions::{Readiness, condition, condition_message, holds};
 use super::{items, olm, text_at};
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Readiness {
-    Ready,
-    Waiting(String),
-    /// It will not get there by itself, once it has been so for the given time.
-    Stuck(String, Duration),
-}
-
+use Readiness::{Ready, Stuck, Waiting};
 
 const ALLOW_NO_PODS: &str = "installer/allow-no-pods";
 
 const fn seconds(count: u64) -> Duration {
     Duration::from_secs(count)
-}
-
-pub fn condition<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
-    items(object, "/status/conditions").iter().find(|condition| condition["type"] == kind)
-}
-
-pub fn holds(object: &Value, kind: &str) -> bool {
-    condition(object, kind).is_some_and(|condition| condition["status"] == "True")
-}
-
-pub fn condition_message(object: &Value, kind: &str) -> String {
-    condition(object, kind).map_or("it has no status yet", |condition| text_at(condition, "/message")).to_owned()
 }
 
 /// The conditions besides Ready that keep pods off a node, each as its type and message.
@@ -86,19 +66,32 @@ pub fn of(object: &Value) -> Readiness {
         _ if holds(object, "ReplicaFailure") => Ok(Stuck(condition_message(object, "ReplicaFailure"), seconds(20))),
         "Deployment" => Deployment::deserialize(object).map(|it| {
             let (wanted, now) = (it.spec.and_then(|spec| spec.replicas), it.status.unwrap_or_default());
-            rollout(&it.metadata, now.observed_generation, [wanted, now.replicas, now.ready_replicas, now.updated_replicas])
+            rollout(
+                &it.metadata,
+                now.observed_generation,
+                [wanted, now.replicas, now.ready_replicas, now.updated_replicas],
+            )
         }),
         "StatefulSet" => StatefulSet::deserialize(object).map(|it| {
             let (wanted, now) = (it.spec.and_then(|spec| spec.replicas), it.status.unwrap_or_default());
-            rollout(&it.metadata, now.observed_generation, [wanted, Some(now.replicas), now.ready_replicas, now.updated_replicas])
+            rollout(
+                &it.metadata,
+                now.observed_generation,
+                [wanted, Some(now.replicas), now.ready_replicas, now.updated_replicas],
+            )
         }),
         "ReplicaSet" => ReplicaSet::deserialize(object).map(|it| {
             let (wanted, now) = (it.spec.and_then(|spec| spec.replicas), it.status.unwrap_or_default());
-            rollout(&it.metadata, now.observed_generation, [wanted, Some(now.replicas), now.ready_replicas, Some(now.replicas)])
+            rollout(
+                &it.metadata,
+                now.observed_generation,
+                [wanted, Some(now.replicas), now.ready_replicas, Some(now.replicas)],
+            )
         }),
         "DaemonSet" => DaemonSet::deserialize(object).map(|it| {
             let now = it.status.unwrap_or_default();
-            let counts = [Some(now.desired_number_scheduled), None, Some(now.number_ready), now.updated_number_scheduled];
+            let counts =
+                [Some(now.desired_number_scheduled), None, Some(now.number_ready), now.updated_number_scheduled];
             rollout(&it.metadata, now.observed_generation, counts)
         }),
         "Job" if holds(object, "Failed") => Ok(Stuck(condition_message(object, "Failed"), Duration::ZERO)),
@@ -107,7 +100,9 @@ pub fn of(object: &Value) -> Readiness {
         "ClusterServiceVersion" => Ok(olm::of_csv(object)),
         "CatalogSource" => Ok(olm::of_source(object)),
         "APIService" if !holds(object, "Available") => Ok(Stuck(condition_message(object, "Available"), seconds(45))),
-        "CustomResourceDefinition" if !holds(object, "Established") => Ok(Stuck(condition_message(object, "NamesAccepted"), seconds(30))),
+        "CustomResourceDefinition" if !holds(object, "Established") => {
+            Ok(Stuck(condition_message(object, "NamesAccepted"), seconds(30)))
+        }
         _ => Ok(Ready),
     };
     judged.unwrap_or_else(|error| Waiting(format!("its status cannot be read: {error}")))
@@ -172,7 +167,9 @@ fn stuck_container(status: &ContainerStatus) -> Option<Readiness> {
     let grace = match reason.as_str() {
         "InvalidImageName" | "ErrImageNeverPull" => Some(Duration::ZERO),
         // Long enough for the kubelet's first retry.
-        "ErrImagePull" | "ImagePullBackOff" | "CreateContainerConfigError" | "CreateContainerError" => Some(seconds(20)),
+        "ErrImagePull" | "ImagePullBackOff" | "CreateContainerConfigError" | "CreateContainerError" => {
+            Some(seconds(20))
+        }
         _ => None,
     };
     if let Some(grace) = grace {

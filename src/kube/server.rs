@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::http::{Connection, Request, Response};
 use crate::host::HostClient;
 use crate::sync::lock;
-use super::http::{Connection, Request, Response};
 
 const MOST_IDLE: usize = 16;
 /// Short, because a dead host costs a kept connection the request's whole time-out, and a new one only the dial's.

@@ -8,7 +8,7 @@ use anyhow::Result;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::wait_until;
+use super::waiting::wait_until;
 
 /// The cgroups with this name in every hierarchy. They lie under the cgroup of whoever started each host.
 pub fn find(name: &str) -> Vec<PathBuf> {

@@ -7,9 +7,9 @@ use std::net::{IpAddr, Ipv4Addr};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::refusal::refuse;
 use crate::finding::Id;
 use crate::text::suggest;
-use super::refuse;
 
 /// Addresses by lower-case name. A wildcard's name starts with `*.`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -10,8 +10,8 @@ use fs_err as fs;
 use super::Lab;
 use super::command::run;
 use super::disk::Disk;
-use super::machine::{Hardware, Machine};
 use super::images::registry::STORAGE;
+use super::machine::{Hardware, Machine};
 use super::topology::Topology;
 
 pub const BRIDGE: &str = "lab0";

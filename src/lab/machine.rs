@@ -9,7 +9,8 @@ use fs_err as fs;
 
 use super::command::{last_lines, program, run, run_with_input, tethered};
 use super::namespace::{overlay, with_private_mounts};
-use super::{Lab, cgroup, spec, wait_until};
+use super::waiting::wait_until;
+use super::{Lab, cgroup, spec};
 
 /// The most that the kernel takes.
 const HOSTNAME_MAX: usize = 64;

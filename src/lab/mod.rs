@@ -13,6 +13,7 @@ mod disk;
 mod dns;
 mod host;
 mod hub;
+mod images;
 mod machine;
 mod namespace;
 mod prerequisites;
@@ -20,7 +21,6 @@ mod seat;
 mod session;
 mod settings;
 mod spec;
-mod images;
 mod topology;
 mod up;
 
@@ -30,24 +30,25 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use fs_err as fs;
 use anyhow::{Context, Result, anyhow, bail};
+use fs_err as fs;
+use name::LABS;
+use refusal::refuse;
 use serde::{Deserialize, Serialize};
+use waiting::lock;
 
 use crate::finding::{BadInput, Finding, Id};
 use crate::text::suggest;
 use host::Host;
 
 pub use dns::Records;
+pub use name::Lab;
 pub use session::Session;
 pub use topology::Topology;
 
-const DEFAULT_NAME: &str = "default";
-const LABS: &str = "/var/lib/installer-lab";
 const STATE_FILE: &str = "lab.json";
 const STATE_VERSION: u32 = 1;
 const HOSTS_AT_ONCE: usize = 16;
-const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Written once the lab is whole: a folder without it is what a crash left.
 #[derive(Serialize, Deserialize)]
@@ -63,43 +64,7 @@ pub enum Power {
     Reboot,
 }
 
-/// A lab's name and folder, whether or not it is up.
-#[derive(Clone, Debug)]
-pub struct Lab {
-    name: String,
-}
-
 impl Lab {
-    pub fn named(name: &str) -> Result<Self> {
-        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
-        if !is_plain || name.starts_with('-') || !(1..=40).contains(&name.len()) {
-            let fix = "Use up to 40 letters, digits, dashes and underscores.";
-            return Err(refuse(Id::LabName, format!("`{name}` cannot name a lab."), fix));
-        }
-        prerequisites::root()?;
-        Ok(Self { name: name.to_owned() })
-    }
-
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// A `lab` command line for this lab, to show to the user.
-    pub fn command_line(&self, verb: &str) -> String {
-        match self.name.as_str() {
-            DEFAULT_NAME => format!("installer lab {verb}"),
-            name => format!("installer lab {verb} --name {name}"),
-        }
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        Path::new(LABS).join(&self.name).join(name)
-    }
-
-    fn cgroup(&self) -> String {
-        format!("installer-lab.{}", self.name)
-    }
-
     pub fn is_up(&self) -> bool {
         self.path(STATE_FILE).exists() && hub::machine(self).pid().is_some()
     }
@@ -225,27 +190,4 @@ fn each_at_once<'a>(hosts: &[Host<'a>], work: fn(&Host<'a>) -> Result<()>) -> Re
                 .try_for_each(|thread| thread.join().map_err(|_| anyhow!("a thread of the lab panicked"))?)
         })
     })
-}
-
-/// Holds a folder's lock until it is dropped, or until this process dies.
-fn lock(folder: &Path) -> Result<std::fs::File> {
-    fs::create_dir_all(folder)?;
-    let handle = std::fs::File::open(folder)?;
-    handle.lock().with_context(|| format!("could not lock {}", folder.display()))?;
-    Ok(handle)
-}
-
-fn wait_until(what: &str, mut done: impl FnMut() -> Result<bool>) -> Result<()> {
-    let start = Instant::now();
-    while !done()? {
-        if start.elapsed() > PATIENCE {
-            bail!("waited {} s in vain for {what}", PATIENCE.as_secs());
-        }
-        std::thread::sleep(Duration::from_millis(30));
-    }
-    Ok(())
-}
-
-fn refuse(id: Id, message: impl Into<String>, fix: impl Into<String>) -> anyhow::Error {
-    BadInput::from(Finding::error(id, message).fix(fix)).into()
 }

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::command::{find, program, run};
+use super::refusal::refuse;
 use crate::cluster::Arch;
 use crate::finding::Id;
 use crate::text::list;
-use super::refuse;
-use super::command::{find, program, run};
 
 /// Programs, each with its Debian and Ubuntu package.
 const PROGRAMS: &[(&str, &str)] = &[

@@ -16,7 +16,8 @@ use super::command::{program, run};
 use super::disk::HOSTS_FILE;
 use super::namespace::{bind, unshare_mounts};
 use super::topology::Topology;
-use super::{Lab, hub, wait_until};
+use super::waiting::wait_until;
+use super::{Lab, hub};
 
 /// Each of these would lead out of the lab, or to the real cluster's credentials.
 const REMOVED_VARIABLES: &[&str] = &[

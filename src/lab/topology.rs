@@ -7,10 +7,10 @@ use anyhow::Result;
 use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 
+use super::dns::Records;
+use super::refusal::refuse;
 use crate::cluster::{Cluster, Host, Role};
 use crate::finding::Id;
-use super::refuse;
-use super::dns::Records;
 
 pub const MAX_HOSTS: usize = 240;
 /// From the range for benchmarks, 198.18.0.0/15, which no site routes.

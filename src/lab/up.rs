@@ -6,17 +6,20 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use fs_err as fs;
 use anyhow::Result;
+use fs_err as fs;
 use nix::sys::stat::{Mode, umask};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::host::Host;
+use super::images::{Images, registry};
+use super::name::LABS;
+use super::refusal::refuse;
+use super::waiting::lock;
+use super::{Lab, Topology, each_at_once, hub, images, prerequisites, seat, settings};
 use crate::artifacts::Progress;
 use crate::cluster::Cluster;
 use crate::finding::Id;
-use super::{LABS, Lab, Topology, each_at_once, hub, lock, prerequisites, refuse, seat, settings, images};
-use super::host::Host;
-use super::images::{Images, registry};
 
 /// The registries that the lab's own images belong to.
 const MIRRORED: [&str; 2] = ["docker.io", "registry.k8s.io"];

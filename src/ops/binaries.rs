@@ -5,11 +5,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 
+use super::{Op, Target};
 use crate::artifacts::Blob;
 use crate::event::Change;
 use crate::host::{Call, Query};
 use crate::text::quote;
-use super::{Op, Target};
 
 pub struct Binaries {
     target: Arc<Target>,

@@ -5,13 +5,13 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::{RunContext, Target};
 use crate::cluster::{Cluster, Role};
 use crate::event::Change;
 use crate::finding::{Finding, Id};
-use crate::kube::{items, text_at};
 use crate::kube::pod_security::{beyond_baseline, pod_template};
+use crate::kube::{items, text_at};
 use crate::text::url_escape;
-use super::{RunContext, Target};
 
 /// The API server's configuration and the policies leave it alone.
 pub(super) const EXEMPT_NAMESPACE: &str = "kube-system";

@@ -17,7 +17,8 @@ pub fn failure_of(error: &anyhow::Error) -> Failure {
 /// What a step with this op depends on, whatever its error.
 pub fn concerns_of(op: &OpSpec, service: Option<&str>, cluster: &Cluster) -> Vec<Concern> {
     let unit = |name: &str| vec![Concern::Unit(name.to_owned())];
-    let workload = |namespace: &str, name: &str| vec![Concern::Namespace(namespace.into()), Concern::Object(name.into())];
+    let workload =
+        |namespace: &str, name: &str| vec![Concern::Namespace(namespace.into()), Concern::Object(name.into())];
     let of_proof = |proof| match proof {
         Proof::EtcdMember | Proof::EtcdMembership => [unit("etcd"), vec![Concern::ControlPlane]].concat(),
         Proof::Api | Proof::ApiServer => [unit("kube-apiserver"), vec![Concern::ControlPlane]].concat(),
@@ -28,11 +29,15 @@ pub fn concerns_of(op: &OpSpec, service: Option<&str>, cluster: &Cluster) -> Vec
         _ => Vec::new(),
     };
     match op {
-        OpSpec::Service(spec) | OpSpec::EtcdMember(spec) => [unit(&spec.unit), spec.ready.map(of_proof).unwrap_or_default()].concat(),
+        OpSpec::Service(spec) | OpSpec::EtcdMember(spec) => {
+            [unit(&spec.unit), spec.ready.map(of_proof).unwrap_or_default()].concat()
+        }
         OpSpec::Prove(proof) => of_proof(*proof),
         OpSpec::Images(_) => unit("containerd"),
         OpSpec::PodNetwork {} => unit("pod-network"),
-        OpSpec::EtcdRecord {} | OpSpec::EtcdSpace {} | OpSpec::Snapshot {} | OpSpec::Restore(_) => of_proof(Proof::EtcdMember),
+        OpSpec::EtcdRecord {} | OpSpec::EtcdSpace {} | OpSpec::Snapshot {} | OpSpec::Restore(_) => {
+            of_proof(Proof::EtcdMember)
+        }
         OpSpec::CatalogService {} => {
             let services = cluster.catalog.services.iter().filter(|it| Some(it.name.as_str()) == service);
             services.flat_map(|service| workload(service.namespace(), &service.name)).collect()

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 
+use super::content::File;
+use super::{Op, Target, content, values};
 use crate::event::Change;
 use crate::host::{Edit, HostFile, Query};
 use crate::playbook::FileSpec;
 use crate::text::quote;
-use super::{Op, Target, content, values};
-use super::content::File;
 
 pub struct Files {
     target: Arc<Target>,

@@ -31,8 +31,16 @@ impl FirewallRules {
         let pods = host.is_node().then_some(cluster.network.pods);
         if target.facts()?.firewall == Firewall::Ufw {
             let sources = vrrp_peers.iter().map(|peer| format!("allow from {peer}"));
-            let of_pods = pods.into_iter().flat_map(|pods| ["allow from", "route allow from", "route allow to"].map(|rule| format!("{rule} {pods}")));
-            return Ok(ports.iter().map(|port| format!("allow {port}")).chain(sources).chain(of_pods).map(Rule::Ufw).collect());
+            let of_pods = pods.into_iter().flat_map(|pods| {
+                ["allow from", "route allow from", "route allow to"].map(|rule| format!("{rule} {pods}"))
+            });
+            return Ok(ports
+                .iter()
+                .map(|port| format!("allow {port}"))
+                .chain(sources)
+                .chain(of_pods)
+                .map(Rule::Ufw)
+                .collect());
         }
         let (active, address) = (target.client()?.active_zones().await?, target.address()?);
         let interface = target.facts()?.network.find(address.into()).map(|own| &own.interface);
@@ -47,7 +55,12 @@ impl FirewallRules {
         }
         wanted.extend(pods.map(|pods| ("trusted".to_owned(), "source", vec![pods.to_string()])));
         let now_and_after_a_reload = |(zone, kind, values): (String, _, Vec<String>)| {
-            [false, true].map(|permanent| Rule::Firewalld { zone: zone.clone(), kind, values: values.clone(), permanent })
+            [false, true].map(|permanent| Rule::Firewalld {
+                zone: zone.clone(),
+                kind,
+                values: values.clone(),
+                permanent,
+            })
         };
         Ok(wanted.into_iter().flat_map(now_and_after_a_reload).collect())
     }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 
+use super::platform::hosted;
+use super::{Op, Target};
 use crate::artifacts::Image;
 use crate::event::Change;
 use crate::host::{Call, ImageFilter};
 use crate::text::quote;
-use super::{Op, Target};
-use super::platform::hosted;
 
 /// Stands for the images that a bundle carries for the catalog's services.
 const SERVICES: &str = "services";
@@ -33,7 +33,10 @@ fn source(image: &Image) -> &str {
 }
 
 fn filters(images: &[Image], by_source: bool) -> Vec<ImageFilter<'_>> {
-    images.iter().map(|image| ImageFilter { reference: &image.reference, source: by_source.then(|| source(image)) }).collect()
+    images
+        .iter()
+        .map(|image| ImageFilter { reference: &image.reference, source: by_source.then(|| source(image)) })
+        .collect()
 }
 
 #[async_trait]

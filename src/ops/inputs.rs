@@ -6,10 +6,12 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::installed;
+use super::backup_keys;
+use super::backup_keys::{AskSecret, unusable};
 use crate::cluster::{Cluster, Host, Role};
 use crate::event::Operation;
 use crate::finding::{BadInput, Finding, Id};
+use crate::installed;
 use crate::installed::Installed;
 use crate::kube::manifest;
 use crate::pki::Ca;
@@ -18,8 +20,6 @@ use crate::secret::Secret;
 use crate::store::{Backup, Encryption, is_snapshot, read_text};
 use crate::template::Templates;
 use crate::text::suggest;
-use super::backup_keys;
-use super::backup_keys::{AskSecret, unusable};
 
 pub struct Inputs {
     /// Without the host that is being removed.

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::{Context, Result};
 
+use crate::cluster::record::{self, Endpoint, Member, Record};
 use crate::cluster::{Cluster, Host, Role};
-use crate::cluster::record::{Endpoint, Member, Record, self};
 use crate::digest::sha256_hex;
 use crate::installed::{Installed, desired_roles, settings};
 use crate::probe::Survey;

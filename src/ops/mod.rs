@@ -1,7 +1,5 @@
 //! Kinds of desired state, one to a file.
 
-mod topology;
-mod failure;
 mod admission;
 mod api_service;
 mod backup_keys;
@@ -9,9 +7,9 @@ mod binaries;
 mod catalog;
 mod content;
 mod exemptions;
+mod failure;
 mod files;
 mod firewall;
-mod run_context;
 mod images;
 mod inputs;
 mod layout;
@@ -25,9 +23,13 @@ mod proof;
 mod proxy;
 mod put;
 mod rollout;
+mod run_context;
 mod script;
 mod service;
 mod target;
+#[cfg(test)]
+mod tests;
+mod topology;
 mod values;
 mod workloads;
 
@@ -41,39 +43,19 @@ use crate::event::Change;
 use crate::playbook::OpSpec;
 
 pub use failure::{concerns_of, failure_of};
-pub use run_context::RunContext;
 pub use inputs::Inputs;
 pub use layout::Layout;
 #[cfg(test)]
 pub(crate) use lifecycle::etcd_membership;
 pub use lifecycle::{leftovers, obstacles};
+pub use op::Op;
 pub use platform::TlsSecret;
 pub use platform::hosted::is_in_use;
 pub use rollout::Rollout;
+pub use run_context::RunContext;
 pub use target::{NotChecked, Target};
 
 pub use crate::artifacts::Progress;
-
-
-/// A dry run is `observe` alone, so no op knows whether it is in one.
-#[async_trait]
-pub trait Op: Send + Sync {
-    /// The differences from the goal. It changes nothing.
-    async fn observe(&mut self) -> Result<Vec<Change>>;
-
-    /// Makes the changes that `observe` last found.
-    async fn apply(&mut self) -> Result<()>;
-
-    /// Waits until the state has taken effect, whether or not anything was changed. It can be cut short.
-    async fn settle(&self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Whether what it runs is healthy at this moment.
-    async fn healthy(&self) -> Result<()> {
-        Ok(())
-    }
-}
 
 /// The op for one step. The engine does the preamble itself, so that has none.
 pub fn make(spec: &OpSpec, service: Option<&str>, target: Target) -> Result<Box<dyn Op>> {
@@ -87,14 +69,18 @@ pub fn make(spec: &OpSpec, service: Option<&str>, target: Target) -> Result<Box<
         OpSpec::Service(spec) => Box::new(service::Service::new(target, spec)),
         OpSpec::Objects(template) => Box::new(objects::Objects::new(target, template)),
         OpSpec::CatalogService {} => catalog::service(target, service.unwrap_or_default())?,
-        OpSpec::AddOn(name) => Box::new(platform::hosted::Hosted::new(target, AddOn::named(&name).context("no such add-on")?)),
+        OpSpec::AddOn(name) => {
+            Box::new(platform::hosted::Hosted::new(target, AddOn::named(&name).context("no such add-on")?))
+        }
         OpSpec::ExistingWorkloads {} => Box::new(admission::ExistingWorkloads::new(target)),
         OpSpec::AdmissionPolicies {} => Box::new(admission::Policies::new(target)),
         OpSpec::RoleBindings {} => Box::new(platform::access::Access::new(target)),
         OpSpec::Volumes {} => Box::new(platform::volumes::Volumes::new(target)),
         OpSpec::Olm {} => Box::new(catalog::Olm::new(target)),
         OpSpec::Prune {} => Box::new(catalog::Removal::new(target)),
-        OpSpec::Firewall {} => script::HostScript::or(target.clone(), "scripts/firewall.sh", firewall::FirewallRules::new(target))?,
+        OpSpec::Firewall {} => {
+            script::HostScript::or(target.clone(), "scripts/firewall.sh", firewall::FirewallRules::new(target))?
+        }
         OpSpec::Reset {} => lifecycle::reset::op(target)?,
         OpSpec::EtcdMember(spec) => Box::new(lifecycle::etcd::EtcdMember::new(target, spec)),
         OpSpec::EtcdRecord {} => Box::new(lifecycle::etcd_record::RecordEtcd::new(target)),

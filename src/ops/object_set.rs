@@ -7,13 +7,13 @@ use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
-use crate::digest::sha256_hex;
-use crate::event::Change;
-use crate::kube::{describe, items, manifest, readiness, text_at};
-use crate::kube::receipt::{ADOPTED, Entry, Receipt};
-use super::{Target, exemptions, workloads};
 use super::exemptions::Exemption;
 use super::put::{is_shared, put};
+use super::{Target, exemptions, workloads};
+use crate::digest::sha256_hex;
+use crate::event::Change;
+use crate::kube::receipt::{ADOPTED, Entry, Receipt};
+use crate::kube::{describe, items, manifest, readiness, text_at};
 
 const AT_ONCE: usize = 8;
 

@@ -9,12 +9,12 @@ use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use ipnet::Ipv4Net;
 
+use super::{Op, Target};
 use crate::cluster::VXLAN_PORT;
 use crate::event::Change;
 use crate::host::Edit;
-use crate::probe::pod_network::{Route, self as live};
+use crate::probe::pod_network::{self as live, Route};
 use crate::text::{count, list};
-use super::{Op, Target};
 
 const SCRIPT: &str = "scripts/pod-network.sh";
 /// Longer than the network plugin takes to attach a new pod's device.

@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
-use crate::kube::{Api, ApiError, describe, text_at};
-use crate::kube::receipt::CREATED;
-use crate::text::url_escape;
 use super::Target;
+use crate::kube::receipt::CREATED;
+use crate::kube::{Api, ApiError, describe, text_at};
+use crate::text::url_escape;
 
 /// How long the API may refuse an object for a passing reason, such as a webhook that is still starting.
 const ACCEPT_TIMEOUT: Duration = Duration::from_secs(90);

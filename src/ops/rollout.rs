@@ -4,12 +4,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Mutex, OnceLock};
 
+use super::Target;
+use super::content::File;
 use crate::cluster::paths::{PKI_DIR, STATE_DIR};
 use crate::event::Change;
 use crate::playbook::ServiceSpec;
 use crate::sync::lock;
-use super::Target;
-use super::content::File;
 
 /// By path.
 type Withheld = BTreeMap<String, (Change, File)>;

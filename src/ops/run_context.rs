@@ -8,6 +8,9 @@ use anyhow::{Result, ensure};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
+use super::proof::ProbePods;
+use super::topology::Topology;
+use super::{Inputs, Layout, Rollout};
 use crate::artifacts::Artifacts;
 use crate::cluster::{AddOn, Cluster, Host, VXLAN_OVERHEAD};
 use crate::event::Operation;
@@ -19,9 +22,6 @@ use crate::kube::http::Tls;
 use crate::pki::{Ca, Credential, LEAF_LIFETIME, Leaf, Pki};
 use crate::probe::{Facts, Survey};
 use crate::sync::lock;
-use super::{Inputs, Layout, Rollout};
-use super::proof::ProbePods;
-use super::topology::Topology;
 
 pub struct RunContext {
     pub inputs: Arc<Inputs>,
@@ -64,16 +64,36 @@ pub struct RunProgress {
 }
 
 impl RunContext {
-    pub fn new(inputs: Arc<Inputs>, fleet: Fleet, survey: Arc<Survey>, artifacts: Arc<Artifacts>, pki: Pki) -> Result<Self> {
+    pub fn new(
+        inputs: Arc<Inputs>,
+        fleet: Fleet,
+        survey: Arc<Survey>,
+        artifacts: Arc<Artifacts>,
+        pki: Pki,
+    ) -> Result<Self> {
         let cluster = &inputs.cluster;
         let (backup, installed) = (inputs.backup.as_ref().map(|backup| &backup.record), inputs.installed(&survey));
         let layout = Layout::decide(cluster, &survey, backup, inputs.operation.departing())?;
         let topology = Topology::new(cluster, &survey, &layout, installed.dead_workers(cluster, &survey, backup))?;
         let fleet = fleet.without(topology.left_out.iter().filter_map(|host| survey.get(host)?.as_ref().err()));
         let api = Api::new(cluster, &fleet, &pki.kubernetes, topology.master_ports.clone())?;
-        let etcd_tls = Tls::new(&pki.etcd.cert, Some(&pki.etcd.issue(&Leaf::client("installer", None), LEAF_LIFETIME)?))?;
+        let etcd_tls =
+            Tls::new(&pki.etcd.cert, Some(&pki.etcd.issue(&Leaf::client("installer", None), LEAF_LIFETIME)?))?;
         let (options, progress) = Default::default();
-        Ok(Self { inputs, options, fleet, survey, artifacts, pki, installed, layout, topology, api, etcd_tls, progress })
+        Ok(Self {
+            inputs,
+            options,
+            fleet,
+            survey,
+            artifacts,
+            pki,
+            installed,
+            layout,
+            topology,
+            api,
+            etcd_tls,
+            progress,
+        })
     }
 
     pub fn cluster(&self) -> &Cluster {

@@ -8,10 +8,10 @@ use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
+use super::{Op, Target, values};
 use crate::event::Change;
 use crate::host::ScriptOutcome;
 use crate::text::list;
-use super::{Op, Target, values};
 
 /// Long enough for a new host's unattended upgrade.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(900);
@@ -30,7 +30,11 @@ impl HostScript {
 
     /// The site's script of that name, if it has one, and otherwise the built-in op.
     pub fn or(target: Arc<Target>, template: &str, built_in: impl Op + 'static) -> Result<Box<dyn Op>> {
-        Ok(if target.ctx.inputs.templates.source(template).is_ok() { Box::new(Self::new(target, template)?) } else { Box::new(built_in) })
+        Ok(if target.ctx.inputs.templates.source(template).is_ok() {
+            Box::new(Self::new(target, template)?)
+        } else {
+            Box::new(built_in)
+        })
     }
 }
 

@@ -10,6 +10,8 @@ use anyhow::{Result, anyhow, bail, ensure};
 use async_trait::async_trait;
 use regex::Regex;
 
+use super::content::File;
+use super::{Op, Target, proof};
 use crate::cluster::paths::STATE_DIR;
 use crate::digest::sha256_hex;
 use crate::event::Change;
@@ -17,8 +19,6 @@ use crate::host::{Edit, Query, UnitState, last_working_list, stamp_of};
 use crate::playbook::{Proof, ServiceSpec};
 use crate::remote::RemoteError;
 use crate::text::quote;
-use super::{Op, Target, proof};
-use super::content::File;
 
 const READY_TIMEOUT: Duration = Duration::from_secs(600);
 /// How long a service may give no answer that it has not given before.
@@ -61,7 +61,10 @@ impl Service {
             let Err(error) = self.healthy().await else { return Ok(()) };
             let mut watch = watch.lock().await;
             if watch.stands_still(format!("{error:#}"), waited) {
-                bail!(Failure { is_permanent: true, ..failure_of(&error).reworded(|why| format!("no progress in {} s: {why}", STANDSTILL.as_secs())) });
+                bail!(Failure {
+                    is_permanent: true,
+                    ..failure_of(&error).reworded(|why| format!("no progress in {} s: {why}", STANDSTILL.as_secs()))
+                });
             }
             if waited > watch.restarts_read_at + Duration::from_secs(1) {
                 let restarts: u32 = self.property("NRestarts").await?.parse().unwrap_or(0);
@@ -105,13 +108,15 @@ impl Service {
         anyhow::Error::from(match back.await {
             Ok(said) => Failure { rolled_back: true, ..failure }
                 .reworded(|why| format!("{why}{said}. It runs with its last working configuration again")),
-            Err(error) => failure.reworded(|why| format!("{why}. Going back to its last working configuration failed too: {error:#}")),
+            Err(error) => failure
+                .reworded(|why| format!("{why}. Going back to its last working configuration failed too: {error:#}")),
         })
     }
 }
 
 fn last_complaint(journal: &str) -> Option<String> {
-    let pattern = r"^[EF][0-9]{4} .*(command failed|Failed to start|run\.go)|^Error|fatal|panic|invalid value|flag provided";
+    let pattern =
+        r"^[EF][0-9]{4} .*(command failed|Failed to start|run\.go)|^Error|fatal|panic|invalid value|flag provided";
     let complaint = Regex::new(pattern).ok()?;
     Some(journal.lines().rfind(|line| complaint.is_match(line))?.chars().take(400).collect())
 }

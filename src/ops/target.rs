@@ -7,14 +7,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use tokio::time::{Instant, sleep};
 
+use super::RunContext;
 use crate::artifacts::Progress;
-use crate::cluster::{Arch, Host};
 use crate::cluster::paths::RUN_DIR;
+use crate::cluster::{Arch, Host};
 use crate::digest::sha256_hex;
 use crate::host::{Call, HostClient, Query};
 use crate::probe::Facts;
 use crate::text::quote;
-use super::RunContext;
 
 #[derive(Clone)]
 pub struct Target {

@@ -35,7 +35,8 @@ impl Topology {
             hosts.into_iter().map(|host| Ok((host.name.clone(), layout.member(&host.name)?.address))).collect()
         };
         let ring: Vec<String> = cluster.nodes().into_iter().map(|node| node.name.clone()).collect();
-        let smallest_mtu = ring.iter().filter_map(|node| Some(survey.get(node)?.as_ref().ok()?.mtu)).filter(|mtu| *mtu > 0).min();
+        let smallest_mtu =
+            ring.iter().filter_map(|node| Some(survey.get(node)?.as_ref().ok()?.mtu)).filter(|mtu| *mtu > 0).min();
         Ok(Self {
             masters: addressed(cluster.masters())?,
             etcd: addressed(cluster.etcd())?,

@@ -5,13 +5,13 @@ use std::net::Ipv4Addr;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
+use super::{Target, proxy};
 use crate::artifacts::os_packages;
 use crate::cluster::{AddOn, Arch, Cluster, Host, NFS_PORT, ROUTER_PORTS, Role};
-use crate::probe::{Facts, OsFamily};
 use crate::probe::facts::Protocol;
 use crate::probe::paths::ports;
+use crate::probe::{Facts, OsFamily};
 use crate::text::quote;
-use super::{Target, proxy};
 
 /// The reference of one of the installer's images.
 pub(super) async fn image(target: &Target, name: &str) -> Result<String> {

@@ -7,11 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use crate::kube::{Api, describe, items, text_at};
-use crate::kube::olm::{Installation, self};
-use crate::kube::readiness::{Readiness, self};
-use crate::sync::lock;
 use super::Target;
+use crate::kube::conditions::Readiness;
+use crate::kube::olm::{self, Installation};
+use crate::kube::{Api, describe, items, readiness, text_at};
+use crate::sync::lock;
 
 /// How long a stuck pod is borne with while others, which it may depend on, still progress.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -30,13 +30,15 @@ struct Part {
 
 impl Part {
     fn of(object: &Value) -> Self {
-        let [kind, namespace, name] = ["/kind", "/metadata/namespace", "/metadata/name"].map(|it| text_at(object, it).to_owned());
+        let [kind, namespace, name] =
+            ["/kind", "/metadata/namespace", "/metadata/name"].map(|it| text_at(object, it).to_owned());
         Self { kind, namespace, name }
     }
 
     fn failure(&self, why: &str) -> Failure {
         let (Self { kind, namespace, name }, slash) = (self.clone(), if self.namespace.is_empty() { "" } else { "/" });
-        Failure::new(format!("{kind} {namespace}{slash}{name}: {why}")).about([Concern::Namespace(namespace), Concern::Object(name)])
+        Failure::new(format!("{kind} {namespace}{slash}{name}: {why}"))
+            .about([Concern::Namespace(namespace), Concern::Object(name)])
     }
 }
 

@@ -10,7 +10,7 @@ use rcgen::{
 use time::OffsetDateTime;
 use x509_parser::pem::Pem;
 
-use super::{Leaf, random_bytes};
+use super::Leaf;
 use crate::secret::Secret;
 
 const CA_LIFETIME: Duration = Duration::from_secs(3650 * 24 * 3600);
@@ -104,4 +104,8 @@ pub(super) fn first_pem(text: &str) -> Result<Pem> {
 
 pub(super) fn key_fits(cert: &x509_parser::certificate::X509Certificate<'_>, key: &Secret) -> bool {
     KeyPair::from_pem(key.expose()).is_ok_and(|key| key.public_key_raw() == &*cert.public_key().subject_public_key.data)
+}
+
+pub fn random_bytes<const N: usize>() -> Result<[u8; N]> {
+    Ok(crate::secret::random())
 }

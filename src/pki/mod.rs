@@ -3,6 +3,7 @@
 mod authority;
 mod kubeconfig;
 mod leaf;
+mod renewal;
 mod supplied;
 
 use std::collections::BTreeMap;
@@ -14,12 +15,12 @@ use serde_json::json;
 use crate::digest::sha256_hex;
 use crate::secret::Secret;
 
+pub use authority::random_bytes;
 pub use authority::{Ca, Credential, expiry};
 pub use kubeconfig::{KubeconfigAuth, kubeconfig};
 pub(crate) use leaf::served_names;
 pub use leaf::{COMPONENT_LIFETIME, LEAF_LIFETIME, Leaf, ROUTER_LIFETIME};
 pub use supplied::read_certificates;
-
 
 /// The group that `admin.conf` and `installer kubeconfig` put their user in. RBAC binds it to
 /// `cluster-admin`, so unlike `system:masters` it can be revoked.
@@ -91,10 +92,6 @@ impl Pki {
     pub fn cluster_id(&self) -> String {
         sha256_hex(&self.kubernetes.cert)
     }
-}
-
-pub fn random_bytes<const N: usize>() -> Result<[u8; N]> {
-    Ok(crate::secret::random())
 }
 
 fn new_encryption_config() -> Result<Secret> {

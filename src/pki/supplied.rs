@@ -9,7 +9,7 @@ use rustls::sign::CertifiedKey;
 
 use super::Credential;
 use super::authority::first_pem;
-use super::leaf::served_names;
+use super::renewal::served_names;
 use crate::cluster::Certificate;
 use crate::secret::Secret;
 use crate::text::{decode, list};

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use toml::Spanned;
 
+use super::{Group, Need, Plan, Step, batches, conditions};
 use crate::cluster::{AddOn, Cluster, Host, NetworkProvider, NfsDaemon, Role};
 use crate::event::{Operation, PhaseInfo, StepId};
 use crate::finding::{BadInput, Finding};
 use crate::playbook::{OpSpec, Playbook, Scope, StepSpec, invalid};
 use crate::template::Templates;
 use crate::text::suggest;
-use super::{Group, Need, Plan, Step, batches, conditions};
 
 /// A playbook step, before it is expanded over hosts. Its index is its group's.
 struct Entry<'a> {
@@ -95,11 +95,17 @@ fn check(entry: &Entry<'_>, earlier: &[Entry<'_>], templates: &Templates) -> Vec
     for template in spec.op.templates().into_iter().filter(|template| templates.source(template).is_err()) {
         mistakes.push(invalid(format!("There is no template `{template}`.")).fix(suggest(template, templates.names())));
     }
-    if let Some(when) = spec.when.as_ref().map(Spanned::get_ref).filter(|when| !conditions::names().any(|it| it == *when)) {
+    if let Some(when) =
+        spec.when.as_ref().map(Spanned::get_ref).filter(|when| !conditions::names().any(|it| it == *when))
+    {
         mistakes.push(invalid(format!("There is no condition `{when}`.")).fix(suggest(when, conditions::names())));
     }
-    if let OpSpec::AddOn(add_on) = &spec.op && AddOn::named(add_on).is_none() {
-        mistakes.push(invalid(format!("There is no add-on `{add_on}`.")).fix(suggest(add_on, AddOn::all().map(|it| it.name))));
+    if let OpSpec::AddOn(add_on) = &spec.op
+        && AddOn::named(add_on).is_none()
+    {
+        mistakes.push(
+            invalid(format!("There is no add-on `{add_on}`.")).fix(suggest(add_on, AddOn::all().map(|it| it.name))),
+        );
     }
     let per_service = matches!(spec.on, Scope::Services | Scope::NetworkServices);
     if (spec.op.needs_host() && (per_service || spec.on == Scope::Cluster))
@@ -127,7 +133,12 @@ fn resolve(index: usize, entries: &[Entry<'_>], links: &mut [Vec<Link>], mistake
     };
     entry.spec.batched_with.as_ref().map(&mut find);
     let (spec, all) = (entry.spec, Some(Need::All as fn(usize) -> Need));
-    for (names, kind) in [(&spec.needs, None), (&spec.needs_all, all), (&spec.needs_any, Some(Need::Any)), (&spec.after, Some(Need::After))] {
+    for (names, kind) in [
+        (&spec.needs, None),
+        (&spec.needs_all, all),
+        (&spec.needs_any, Some(Need::Any)),
+        (&spec.after, Some(Need::After)),
+    ] {
         links[index].extend(names.iter().filter_map(|name| Some((find(name)?, kind))));
     }
     for (names, kind) in [(&spec.before, None), (&spec.before_all, all)] {
@@ -167,7 +178,11 @@ fn expand(cluster: &Cluster, entries: &[Entry<'_>], takes_part: impl Fn(&Entry<'
         };
         let services = cluster.catalog.services.iter();
         let copies = match spec.on {
-            _ if !takes_part(entry) || spec.when.as_ref().is_some_and(|when| !conditions::holds(when.get_ref(), cluster)) => Vec::new(),
+            _ if !takes_part(entry)
+                || spec.when.as_ref().is_some_and(|when| !conditions::holds(when.get_ref(), cluster)) =>
+            {
+                Vec::new()
+            }
             Scope::All => on_hosts(&|_| true),
             Scope::Masters => on_hosts(&|host| host.has(Role::Master)),
             Scope::NonMasters => on_hosts(&|host| !host.has(Role::Master)),

@@ -19,5 +19,6 @@ pub fn names<'a>() -> impl Iterator<Item = &'a str> + Clone {
 }
 
 pub fn holds(name: &str, cluster: &Cluster) -> bool {
-    CONDITIONS.iter().any(|(known, holds)| *known == name && holds(cluster)) || AddOn::named(name).is_some_and(|it| cluster.has(it))
+    CONDITIONS.iter().any(|(known, holds)| *known == name && holds(cluster))
+        || AddOn::named(name).is_some_and(|it| cluster.has(it))
 }

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
+use super::Plan;
 use crate::cluster::{Cluster, Host, Role};
 use crate::event::Selection;
 use crate::finding::{BadInput, Finding, Id};
 use crate::playbook::OpSpec;
 use crate::text::suggest;
-use super::Plan;
 
 const GROUPS: [&str; 6] = ["masters", "etcd", "lb", "infra", "nodes", "nfs"];
 

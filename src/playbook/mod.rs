@@ -16,7 +16,6 @@ pub use files::*;
 pub use op::*;
 pub use proof::Proof;
 
-
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/playbooks");
 
 /// One phase.

@@ -6,21 +6,22 @@ use std::time::{Duration, SystemTime};
 use futures::future::join_all;
 use tokio::sync::Semaphore;
 
-use crate::artifacts;
-use crate::artifacts::{Artifacts, Progress};
-use crate::cluster::{Cluster, Host};
-use crate::cluster::paths::ETCD_DATA_DIR;
-use crate::finding::Id;
-use crate::host::{Call, Fleet, Reply};
-use crate::remote::RemoteError;
-use crate::secret::nonce;
-use super::{EVIDENCE_VERSION, Evidence, Facts, Probed, Survey, balancer, etcd, facts, packages, paths};
+use super::balancer::Options;
 use super::facts::Protocol;
 use super::listener::Listener;
 use super::names::Lookups;
 use super::paths::{Datagram, Path, Planner, Purpose};
 use super::tcp::Reach;
 use super::workloads::Workloads;
+use super::{EVIDENCE_VERSION, Evidence, Facts, Probed, Survey, balancer, etcd, facts, packages, paths};
+use crate::artifacts;
+use crate::artifacts::{Artifacts, Progress};
+use crate::cluster::paths::ETCD_DATA_DIR;
+use crate::cluster::{Cluster, Host};
+use crate::finding::Id;
+use crate::host::{Call, Fleet, Reply};
+use crate::remote::RemoteError;
+use crate::secret::nonce;
 
 const LOOK_TIMEOUT: Duration = Duration::from_secs(20);
 /// Outlasts the slowest host's first round and the dialling.
@@ -32,12 +33,6 @@ const HOSTS_AT_ONCE: usize = 16;
 /// In a larger cluster more go at once, so that a round still ends within the listeners' lifetime.
 const MOST_TURNS: usize = 16;
 const CLOCK: &str = include_str!("clock.sh");
-
-#[derive(Clone, Default)]
-pub struct Options {
-    /// Told when a probe has to wait, as for an outside balancer's health checks.
-    pub progress: Option<Progress>,
-}
 
 /// Probes the hosts that could be read, and meanwhile brings the artifacts into the cache.
 pub async fn collect(

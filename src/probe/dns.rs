@@ -145,8 +145,7 @@ mod tests {
         // A label of ten letters starts with the byte 0x0a.
         let questions = [Question::a("all-in-one.test"), Question::a("other.test")];
         let output = call(&[Ipv4Addr::LOCALHOST.into()], port, &questions).run_here();
-        let answers: Vec<Answer> =
-            replies(&output, &questions).into_iter().map(|r| r.answer).collect();
+        let answers: Vec<Answer> = replies(&output, &questions).into_iter().map(|r| r.answer).collect();
         assert_eq!(answers, [Answer::Addresses(vec![[192, 0, 2, 10].into()]), Answer::Addresses(vec![])]);
     }
 }

@@ -4,14 +4,14 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::cluster::{ETCD_CLIENT_PORT, paths};
-use crate::host::{Call, HostClient, Reply};
-use crate::kube::{items, text_at};
-use crate::kube::etcd::Etcd;
-use crate::kube::http::Tls;
-use crate::pki::Credential;
 use super::Facts;
 use super::facts::Protocol;
+use crate::cluster::{ETCD_CLIENT_PORT, paths};
+use crate::host::{Call, HostClient, Reply};
+use crate::kube::etcd::Etcd;
+use crate::kube::http::Tls;
+use crate::kube::{items, text_at};
+use crate::pki::Credential;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Status {

@@ -4,10 +4,10 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::host::{Call, Reply};
-use crate::secret::nonce;
 use super::facts::Socket;
 use super::tcp::Reach;
+use crate::host::{Call, Reply};
+use crate::secret::nonce;
 
 const UNIT_PREFIX: &str = "installer-preflight-";
 
@@ -50,7 +50,8 @@ impl Listener {
 
     pub fn start(&self, host: &str, lifetime: Duration) -> Call {
         let ports: Vec<String> = self.tcp.iter().map(u16::to_string).collect();
-        let call = self.given("start temporary listeners").set("prefix", UNIT_PREFIX).set("lifetime", lifetime.as_secs());
+        let call =
+            self.given("start temporary listeners").set("prefix", UNIT_PREFIX).set("lifetime", lifetime.as_secs());
         let call = call.set("host", host).set("answer", include_str!("listener_answer.sh"));
         call.set("tcp_ports", ports.join(" ")).script(include_str!("listener_start.sh"))
     }
@@ -76,6 +77,8 @@ impl Listener {
     }
 
     fn given(&self, name: &'static str) -> Call {
-        Call::new(name).set("unit", &self.unit).set("udp_port", self.udp.map(|port| port.to_string()).unwrap_or_default())
+        Call::new(name)
+            .set("unit", &self.unit)
+            .set("udp_port", self.udp.map(|port| port.to_string()).unwrap_or_default())
     }
 }

@@ -14,7 +14,8 @@ pub mod pod_network;
 pub mod tcp;
 pub mod workloads;
 
-pub use collect::{Options, collect};
+pub use balancer::Options;
+pub use collect::collect;
 pub use evidence::*;
 pub use facts::{Facts, Firewall, OsFamily, Survey, facts, survey};
 pub use listener::{is_listener, listener_behind};

@@ -5,12 +5,12 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::host;
-use crate::cluster::{Cluster, Host, Role};
-use crate::host::Call;
-use super::{Facts, dns};
 use super::dns::{Answer, Question, Reply};
 use super::paths::neighbours;
+use super::{Facts, dns};
+use crate::cluster::{Cluster, Host, Role};
+use crate::host;
+use crate::host::Call;
 
 /// Up to this many hosts, each resolves all the others.
 const FEW_HOSTS: usize = 16;
@@ -107,7 +107,9 @@ impl Lookups {
             self.names.iter().zip(1..).flat_map(|(name, mark)| [name.clone(), Ipv4Addr::from_bits(mark).to_string()]);
         let system = || Call::new("").set_list("lookups", lookups).script(include_str!("names.sh"));
         let served = || dns::call(&self.servers, dns::PORT, &self.questions);
-        Call::new("resolve names").then((!self.names.is_empty()).then(system)).then((!self.questions.is_empty()).then(served))
+        Call::new("resolve names")
+            .then((!self.names.is_empty()).then(system))
+            .then((!self.questions.is_empty()).then(served))
     }
 
     pub fn read(&self, reply: &host::Reply) -> Names {

@@ -1,8 +1,8 @@
 //! Which OS packages a host lacks, and whether its package manager can get them.
 
+use super::OsFamily;
 use crate::cluster::Cluster;
 use crate::host::{Call, Reply};
-use super::OsFamily;
 
 const MOST_COMPLAINTS: usize = 3;
 
@@ -12,7 +12,8 @@ fn given(family: OsFamily, packages: &[impl ToString]) -> Call {
 }
 
 pub(super) fn list_missing(family: OsFamily, packages: &[&str]) -> Option<Call> {
-    (family != OsFamily::Other && !packages.is_empty()).then(|| given(family, packages).script(include_str!("packages_missing.sh")))
+    (family != OsFamily::Other && !packages.is_empty())
+        .then(|| given(family, packages).script(include_str!("packages_missing.sh")))
 }
 
 pub(super) fn missing(reply: &Reply) -> Vec<String> {

@@ -7,9 +7,10 @@ use regex::bytes::Regex;
 use tokio::io::AsyncWriteExt;
 
 use super::channel::Channel;
+use super::error::Result;
 use super::prompt::Operator;
 use super::shell::{Reader, Shell, dropped, last_words};
-use super::{ErrorKind, RemoteError, Result};
+use super::{ErrorKind, RemoteError};
 use crate::secret::Secret;
 
 /// The only command that sshd and sudo ever see. sh, fish, zsh and tcsh all read it alike. It says
@@ -71,7 +72,10 @@ impl Sudo {
         };
         // Without a password, -n keeps PAM from counting a failure against the account.
         let mode = if self.password.is_some() { format!("-S -p {PROMPT}") } else { "-n".to_owned() };
-        channel.write_all(format!("LC_ALL=C exec sudo -H {mode} {GREETER} 2>&1\n").as_bytes()).await.map_err(dropped)?;
+        channel
+            .write_all(format!("LC_ALL=C exec sudo -H {mode} {GREETER} 2>&1\n").as_bytes())
+            .await
+            .map_err(dropped)?;
         let mut heard = listen(&mut channel).await?;
         if let (Heard::PasswordPrompt, Some(password)) = (&heard, &self.password) {
             // Anything after a line break would be read by the root shell.

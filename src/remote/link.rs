@@ -11,15 +11,16 @@ use tokio::process::Command;
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::timeout;
 
+use super::channel::{Channel, Remarks};
 use super::connection::{Connection, HandshakeError, OpenError};
 use super::dial::Cause;
-use super::channel::{Channel, Remarks};
+use super::error::Result;
 use super::identity::Keyring;
 use super::prompt::Operator;
 use super::refusal::{failed_handshake, unreachable, was_turned_away, with_banner};
 use super::settings::{Settings, Target};
 use super::trust::{Trust, Verdict, consent};
-use super::{ConnectOptions, ErrorKind, RemoteError, Result, Stream, lock, login, random, transport};
+use super::{ConnectOptions, ErrorKind, RemoteError, Stream, lock, login, random, transport};
 
 /// Below sshd's default MaxStartups of 10, which a bastion behind ProxyCommand applies to all our hosts together.
 const HANDSHAKES: usize = 8;
@@ -137,7 +138,14 @@ impl Link {
             let (outcome, proxy) = self.handshake(&settings, trust.clone(), shared).await?;
             match outcome {
                 Ok(mut connection) => {
-                    let login = login::log_in(&mut connection.handle, &settings, shared, self.depth == 0).await;
+                    let login = login::log_in(
+                        &mut connection.handle,
+                        &settings,
+                        &shared.operator,
+                        &shared.keyring,
+                        self.depth == 0,
+                    )
+                    .await;
                     login.map_err(|error| with_banner(error, &connection.banner.text()))?;
                     return Ok(connection);
                 }

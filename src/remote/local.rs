@@ -6,8 +6,9 @@ use tokio::process::Command;
 
 use super::channel::Channel;
 use super::elevate::GREETER;
+use super::error::Result;
 use super::settings::Target;
-use super::{ConnectOptions, ErrorKind, RemoteError, Result};
+use super::{ConnectOptions, ErrorKind, RemoteError};
 
 /// The host's address, if it is to be worked on without SSH: the inventory, the command line and
 /// this machine's interfaces must all agree.

@@ -9,10 +9,11 @@ use russh::keys::{Certificate, HashAlg, PrivateKeyWithHashAlg, PublicKey};
 use russh::{MethodKind, MethodSet, Signer};
 
 use super::connection::Handle;
-use super::identity::{self, Agent, Identity, KeyError};
-use super::link::Shared;
+use super::error::Result;
+use super::identity::{Agent, Identity, KeyError, Keyring};
+use super::prompt::Operator;
 use super::settings::Settings;
-use super::{ErrorKind, RemoteError, Result};
+use super::{ErrorKind, RemoteError, identity};
 use crate::secret::Secret;
 use crate::text::list;
 
@@ -23,7 +24,8 @@ const MOST_DIALOGUE_ROUNDS: usize = 8;
 struct Login<'a> {
     handle: &'a mut Handle,
     settings: &'a Settings,
-    shared: &'a Shared,
+    operator: &'a Operator,
+    keyring: &'a Keyring,
     is_inventory_host: bool,
     /// What the server will take next.
     methods: MethodSet,
@@ -32,13 +34,20 @@ struct Login<'a> {
     is_in: bool,
 }
 
-pub async fn log_in(handle: &mut Handle, settings: &Settings, shared: &Shared, is_inventory_host: bool) -> Result<()> {
+pub async fn log_in(
+    handle: &mut Handle,
+    settings: &Settings,
+    operator: &Operator,
+    keyring: &Keyring,
+    is_inventory_host: bool,
+) -> Result<()> {
     let first = reply(handle.authenticate_none(&settings.user)).await?;
     let methods = MethodSet::empty();
     let mut login = Login {
         handle,
         settings,
-        shared,
+        operator,
+        keyring,
         is_inventory_host,
         methods,
         tried: Vec::new(),
@@ -150,9 +159,9 @@ impl Login<'_> {
         certificate: Option<&Certificate>,
         hash: HashAlg,
     ) -> Result<Result<AuthResult, String>> {
-        let Self { settings, shared, .. } = *self;
+        let Self { settings, operator, keyring, .. } = *self;
         let passphrase = settings.target.ssh.key_passphrase.as_ref();
-        let mut key = shared.keyring.open(path, passphrase, None).await;
+        let mut key = keyring.open(path, passphrase, None).await;
         if matches!(key, Err(KeyError::Locked)) {
             // Nobody is asked for the passphrase of a key that the server does not want.
             let shown =
@@ -162,7 +171,7 @@ impl Login<'_> {
             {
                 return Ok(Ok(refused));
             }
-            key = shared.keyring.open(path, passphrase, settings.may_ask().then_some(&shared.operator)).await;
+            key = keyring.open(path, passphrase, settings.may_ask().then_some(&operator)).await;
         }
         let key = match key {
             Ok(key) => PrivateKeyWithHashAlg::new(key, Some(hash)),
@@ -187,7 +196,7 @@ impl Login<'_> {
             _ => return None,
         };
         let password = match question {
-            Ok(question) if self.settings.may_ask() => self.shared.operator.secret(question).await?,
+            Ok(question) if self.settings.may_ask() => self.operator.secret(question).await?,
             Ok(_) => return None,
             Err(given) => given,
         };
@@ -232,7 +241,7 @@ impl Login<'_> {
                     self.tried.push(format!("the question `{}`", prompt.prompt.trim()));
                     let question =
                         format!("{user} on {}: {}", target.name, format!("{instructions} {}", prompt.prompt).trim());
-                    self.shared.operator.ask(question, !prompt.echo).await
+                    self.operator.ask(question, !prompt.echo).await
                 } else {
                     None
                 };

@@ -9,15 +9,16 @@ use async_trait::async_trait;
 use tokio::sync::{Mutex, OnceCell};
 use tokio::time::timeout;
 
+use super::channel::Channel;
 use super::connection::OpenError;
 use super::dial::{Cause, Relayed};
-use super::channel::Channel;
 use super::elevate::{GREETER, Sudo};
+use super::error::Result;
 use super::link::{Link, Shared};
 use super::pool::{Pool, Source};
 use super::settings::{Target, local_user};
 use super::shell::{Relay, Shell, dropped};
-use super::{ErrorKind, Input, Output, Remote, RemoteError, Result, Script, Stream, local, transport};
+use super::{ErrorKind, Input, Output, Remote, RemoteError, Script, Stream, local, transport};
 
 /// The status of a relay that its timer ended.
 const KILLED: i32 = 128 + 9;

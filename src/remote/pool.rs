@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use tokio::sync::Notify;
 
+use super::error::Result;
 use super::link::Failure;
+use super::lock;
 use super::shell::Shell;
-use super::{Result, lock};
 
 /// Below sshd's default MaxSessions of 10.
 const MOST_SHELLS: usize = 8;

@@ -4,8 +4,9 @@ use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::error::Result;
 use super::ssh_config::SshConfig;
-use super::{ErrorKind, RemoteError, Result};
+use super::{ErrorKind, RemoteError};
 use crate::cluster::Ssh;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);

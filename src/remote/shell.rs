@@ -8,7 +8,8 @@ use regex::bytes::Regex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::channel::Channel;
-use super::{ErrorKind, Input, Output, RemoteError, Result, Script, random};
+use super::error::Result;
+use super::{ErrorKind, Input, Output, RemoteError, Script, random};
 use crate::text::quote;
 
 const MOST_OUTPUT: usize = 128 << 20;

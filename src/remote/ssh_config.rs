@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-use super::{ErrorKind, RemoteError, Result};
+use super::error::Result;
+use super::{ErrorKind, RemoteError};
 
 /// `Match exec` runs the operator's own commands, which may hang.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -8,10 +8,11 @@ use russh::Preferred;
 use russh::keys::ssh_key::public::KeyData;
 use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
 
-use super::known_hosts::{self, Entry, Marker};
+use super::error::Result;
+use super::known_hosts::{Entry, Marker};
 use super::prompt::Operator;
 use super::settings::Settings;
-use super::{ConnectOptions, ErrorKind, RemoteError, Result, random};
+use super::{ConnectOptions, ErrorKind, RemoteError, known_hosts, random};
 use crate::finding::Location;
 use crate::text::quote;
 

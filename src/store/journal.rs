@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::event;
 use crate::cluster::record::Record;
+use crate::event;
 use crate::event::{Choices, Event, Operation, Stamped};
 use crate::finding::{BadInput, Finding, Id, Location};
 

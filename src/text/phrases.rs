@@ -18,5 +18,8 @@ pub fn count(number: usize, noun: &str) -> String {
 /// Lines after the first start with `hanging`. No word is split, so that a path or a flag can be copied.
 pub fn wrap(text: &str, width: usize, hanging: &str) -> Vec<String> {
     let options = textwrap::Options::new(width).subsequent_indent(hanging).break_words(false);
-    textwrap::wrap(text, options.word_splitter(textwrap::WordSplitter::NoHyphenation)).into_iter().map(Into::into).collect()
+    textwrap::wrap(text, options.word_splitter(textwrap::WordSplitter::NoHyphenation))
+        .into_iter()
+        .map(Into::into)
+        .collect()
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
+use super::table::{duration, state_word};
 use crate::event::{Event, Outcome, StepId};
 use crate::text::printable;
-use super::table::{duration, state_word};
 
 const MOST_HOSTS: usize = 10;
 

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use console::style;
 
+use super::Printer;
 use crate::event::{Change, Event, Outcome};
 use crate::text::{count, list, printable};
-use super::Printer;
 
 /// By the phase's place and the step's name.
 type ByStep = BTreeMap<(usize, String), Vec<Change>>;

@@ -51,7 +51,8 @@ mod tests {
     #[test]
     fn a_finding_fits_the_terminal_and_keeps_its_words() {
         let finding = Finding::error(Id::HostClockSkew, "The clock of this host is off by a long way, it seems to us");
-        let [narrow, whole] = [Some(40), None].map(|width| console::strip_ansi_codes(&render(&finding, false, width)).into_owned());
+        let [narrow, whole] =
+            [Some(40), None].map(|width| console::strip_ansi_codes(&render(&finding, false, width)).into_owned());
         assert!(narrow.lines().all(|line| line.len() <= 40), "{narrow}");
         assert_eq!(whole.lines().count(), 2);
         assert!(narrow.split_whitespace().eq(whole.split_whitespace()));

@@ -38,11 +38,18 @@ pub fn start(verbosity: u8) {
     // Libraries' events may quote requests, with their credentials.
     let output = |level: Option<Level>, write: fn(&str)| {
         let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-        layer().with_target(false).with_level(false).with_timer(uptime()).with_writer(move || Lines(write)).with_filter(ours).boxed()
+        layer()
+            .with_target(false)
+            .with_level(false)
+            .with_timer(uptime())
+            .with_writer(move || Lines(write))
+            .with_filter(ours)
+            .boxed()
     };
     let shown = [None, Some(Level::INFO), Some(Level::DEBUG)][usize::from(verbosity.min(2))];
     let to_screen = output(shown, |line| drop(SCREEN.suspend(|| io::stderr().write_all(line.as_bytes()))));
-    let to_file = output(Some(Level::DEBUG), |line| drop(lock(&FILE).as_mut().map(|file| file.write_all(line.as_bytes()))));
+    let to_file =
+        output(Some(Level::DEBUG), |line| drop(lock(&FILE).as_mut().map(|file| file.write_all(line.as_bytes()))));
     let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(vec![to_screen, to_file]));
 }
 

@@ -1,11 +1,11 @@
 //! The only code that prints. Results go to stdout and progress to stderr.
 
-pub mod log;
 mod bars;
 mod dry_run;
 mod finding;
 mod health;
 mod how_to_use;
+pub mod log;
 mod printer;
 pub mod prompt;
 pub mod report;

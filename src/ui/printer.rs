@@ -1,6 +1,6 @@
 //! Text or JSON, with foreign text made harmless.
 
-use std::io::{ErrorKind, Write, self};
+use std::io::{self, ErrorKind, Write};
 use std::sync::OnceLock;
 
 use serde::Serialize;

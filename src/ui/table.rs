@@ -2,10 +2,10 @@
 
 use console::{Alignment, Style, measure_text_width, pad_str};
 
+use super::Printer;
 use crate::event::PhaseState;
 use crate::store::{PhaseSummary, Summary};
 use crate::text::printable;
-use super::Printer;
 
 pub fn duration(ms: u64) -> String {
     match ms / 1000 {
@@ -48,7 +48,8 @@ impl Printer {
     /// By the names that `--phase` takes. Of those that changed nothing, only the ones that check are shown.
     pub fn phases(&self, summary: &Summary) {
         let is_idle = |phase: &PhaseSummary| phase.state == PhaseState::Complete && phase.changed == 0;
-        let shown = summary.phases.iter().filter(|phase| !is_idle(phase) || ["preflight", "verify"].contains(&&*phase.phase));
+        let shown =
+            summary.phases.iter().filter(|phase| !is_idle(phase) || ["preflight", "verify"].contains(&&*phase.phase));
         let rows = shown.map(|phase| {
             let shown = |text: String| if phase.state == PhaseState::NotStarted { "-".to_owned() } else { text };
             let state = state_word(phase.state).to_owned();

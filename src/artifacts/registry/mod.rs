@@ -12,17 +12,19 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
+use super::blob::blocking;
 use super::cache::Cache;
-use super::digest::{self, Sha256};
+use super::digest::Sha256;
 use super::http::{Download, Http};
-use super::{Blob, Progress, blocking};
+use super::{Blob, Progress, digest};
 use crate::cluster::{Arch, Registry};
 use crate::sync::lock;
 use archive::Pulled;
-pub use endpoint::{Endpoint, endpoints};
-pub use reference::Reference;
 use reference::{Version, parse_digest};
 use session::Session;
+
+pub use endpoint::{Endpoint, endpoints};
+pub use reference::Reference;
 
 /// An image manifest, or an index of them. Docker's and OCI's have the same shape.
 #[derive(Default, Deserialize)]

@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::frames::{self, Frame, Language};
-use super::shorten;
+use super::frames;
+use super::frames::{Frame, Language};
+use crate::diagnose::line::shorten;
 use crate::diagnose::object::regex;
 
 const MOST_FRAMES: usize = 200;

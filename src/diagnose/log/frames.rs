@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::shorten;
+use crate::diagnose::line::shorten;
 use crate::diagnose::object::regex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,12 +7,12 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-pub(super) use crash::{Crash, Ending};
-
+use super::line::{LONGEST_QUOTE, shorten, without_prefix};
 use super::object::regex;
 use super::patterns::{Captured, Pattern, Patterns, captured, fill};
 
-const LONGEST_QUOTE: usize = 400;
+pub(super) use crash::{Crash, Ending};
+
 const MOST_HITS_OF_A_PATTERN: usize = 16;
 const MOST_CRASHES: usize = 16;
 /// Past this many hits, a pattern's groups are read from a sample of its lines only.
@@ -20,15 +20,6 @@ const HITS_READ_IN_FULL: usize = 2000;
 /// How many lines before its end a log can still say why it ended.
 const NEAR_THE_END: usize = 20;
 
-/// What the container runtime, `kubectl logs --prefix` and syslog put before a program's own line.
-static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
-    let iso = r"\d{4}-\d\d-\d\dT[\d:.,]+(?:Z|[+-][\d:]+)";
-    let sender = r"[\w.-]+ [\w.@/()-]+(?:\[\d+\])?:";
-    let syslog = r"[A-Za-z]{3} +\d+ [\d:.]{8,}";
-    regex(&format!(
-        r"(?-u)^(?:\[pod/[!-~]+\] )?(?:{iso} std(?:out|err) [FP] |{syslog} {sender} |{iso} [\w.-]+ [\w.@/()-]+\[\d+\]: |{iso} )?"
-    ))
-});
 static FATAL: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r#"^F\d{4} \d|level"?[=:]"?(?:fatal|panic)|FATAL|^(?:[Ee]rror|[Ff]atal): |"command failed"|\[(?:ALERT|emerg)\]"#,
@@ -291,23 +282,6 @@ impl Log {
             (None, _) => self.hits.iter_mut().filter(|hit| own(hit)).take(1).for_each(|hit| hit.count += 1),
         }
     }
-}
-
-pub(super) fn without_prefix(line: &str) -> &str {
-    &line[PREFIX.find(line).map_or(0, |prefix| prefix.end())..]
-}
-
-/// Keeps both ends of a long line: an error's subject comes first and its root cause last.
-pub(super) fn shorten(line: &str) -> String {
-    if line.len() <= LONGEST_QUOTE {
-        return line.to_owned();
-    }
-    let head = &line[..line.floor_char_boundary(LONGEST_QUOTE * 2 / 5)];
-    let tail = &line[line.ceil_char_boundary(line.len() - LONGEST_QUOTE * 3 / 5)..];
-    // Cut between words, so that no secret is parted from the label by which it is redacted.
-    let head = head.rsplit_once(' ').map_or("", |(words, _)| words);
-    let tail = tail.splitn(3, ' ').nth(2).unwrap_or_default();
-    format!("{head} … {tail}")
 }
 
 /// In a very long line, what matched matters more than the line's ends.

@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use super::{described_pod, first_line, harvest, indent_of, rows};
+use super::field::Line;
+use super::lines::{first_line, indent_of};
+use super::{described_pod, harvest, rows};
 use crate::diagnose::object::regex;
 
 const DEEPEST: usize = 32;
@@ -16,14 +18,6 @@ static BEGINS: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static FIELD: LazyLock<Regex> = LazyLock::new(|| regex(r"^`?([A-Za-z][\w ./()-]{0,62}):(?:[ \t]+(.*)|$)"));
-
-/// A line, split where it has the form `Key: value`.
-#[derive(Clone, Copy)]
-pub(super) struct Line<'a> {
-    pub indent: usize,
-    pub key: &'a str,
-    pub value: &'a str,
-}
 
 pub(super) fn begins(line: &str) -> bool {
     BEGINS.is_match(line)

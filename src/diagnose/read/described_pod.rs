@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::describe::Line;
+use super::field::Line;
 use crate::diagnose::object::regex;
 
 pub(super) fn pod(lines: &[Line]) -> Value {

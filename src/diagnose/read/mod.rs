@@ -2,6 +2,7 @@
 
 mod describe;
 mod described_pod;
+mod field;
 mod harvest;
 mod json;
 mod rows;
@@ -11,6 +12,7 @@ mod yaml;
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
+use lines::{hints, tidy};
 use regex::Regex;
 
 use super::Evidence;
@@ -42,7 +44,11 @@ impl<'a> Reader<'a> {
             }
             _ => Source::Text { hints: hints(path), folder: folder.to_owned() },
         };
-        Self { text: text::Text::new(evidence, source, path, folder), pending: String::new(), decoder: encoding_rs::UTF_8.new_decoder() }
+        Self {
+            text: text::Text::new(evidence, source, path, folder),
+            pending: String::new(),
+            decoder: encoding_rs::UTF_8.new_decoder(),
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -71,16 +77,6 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// The words of a path that may name a pod, its namespace or its container.
-fn hints(path: &str) -> Vec<String> {
-    let mut stem = path;
-    for suffix in [".gz", ".log", ".txt", ".previous", "-previous", "-logs", "-log"] {
-        stem = stem.strip_suffix(suffix).unwrap_or(stem);
-    }
-    let words = stem.rsplit('/').take(6).flat_map(|part| part.split('_'));
-    words.filter(|word| !word.is_empty() && *word != "-").map(str::to_owned).collect()
-}
-
 /// Where to end a full window: before its second half's last least indented line, which begins an object.
 fn cut(window: &[u8]) -> usize {
     let half = window.len() / 2;
@@ -106,32 +102,4 @@ fn cut(window: &[u8]) -> usize {
             .map(|index| index + 1)
     };
     best.map(|(_, start)| start).or_else(next_item).unwrap_or(window.len())
-}
-
-/// Undoes what terminals, editors and Markdown do to text.
-fn tidy(text: &str) -> Cow<'_, str> {
-    static NOISE: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"\r\n?|\x1b\[[0-9;]*m|\u{feff}|\u{a0}|```+|(?m:^~~~+[a-z]*$)"));
-    static QUOTING: LazyLock<Regex> = LazyLock::new(|| regex(r"\n(?:> ?)+"));
-    let text = NOISE.replace_all(text, |found: &regex::Captures| match found[0].as_bytes()[0] {
-        b'\r' => "\n",
-        b'`' | b'~' => "\n```\n",
-        0xc2 => " ",
-        _ => "",
-    });
-    if !text.starts_with('>') && !QUOTING.is_match(&text) {
-        return text;
-    }
-    Cow::Owned(QUOTING.replace_all(&format!("\n{text}"), "\n").into_owned())
-}
-
-/// The first line and the rest.
-fn first_line(text: &str) -> (&str, &str) {
-    text.split_once('\n').unwrap_or((text, ""))
-}
-
-fn indent_of(line: &str) -> usize {
-    line.chars()
-        .map_while(|c| [(' ', 1), ('\t', 8)].iter().find(|(space, _)| *space == c).map(|(_, width)| width))
-        .sum()
 }

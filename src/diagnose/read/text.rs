@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{describe, first_line, harvest, json, rows, yaml};
+use super::lines::first_line;
+use super::{describe, harvest, json, rows, yaml};
 use crate::diagnose::Evidence;
 use crate::diagnose::log::{Log, Source};
 use crate::diagnose::object::{Fields, Form, Object, regex};

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use super::{first_line, indent_of, json};
+use super::json;
+use super::lines::{first_line, indent_of};
 use crate::diagnose::object::regex;
 
 const DEEPEST: usize = 48;

@@ -2,7 +2,7 @@
 
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Program, Subject};
-use crate::diagnose::log::shorten;
+use crate::diagnose::line::shorten;
 use crate::diagnose::object::{Fields, Object, may_be_same, title};
 use crate::finding::{Finding, Id, Severity};
 use crate::text::list;
@@ -50,11 +50,10 @@ fn unavailable(evidence: &Evidence, api: &Object, hanging: &[&Object]) -> Option
         ),
     };
     let said = shorten(format!("{}: {}", condition.text("/reason"), condition.text("/message")).trim_end_matches(": "));
-    let finding =
-        Finding::error(Id::ApiServiceUnavailable, format!("APIService {} is down: {why}", api.title()))
-            .evidence([said])
-            .evidence((!hanging.is_empty()).then(|| hang(hanging)))
-            .fix(fix);
+    let finding = Finding::error(Id::ApiServiceUnavailable, format!("APIService {} is down: {why}", api.title()))
+        .evidence([said])
+        .evidence((!hanging.is_empty()).then(|| hang(hanging)))
+        .fix(fix);
     let selector =
         evidence.find("Service", namespace, name).and_then(|service| service.value["spec"]["selector"].as_object());
     let serves = |pod: &&Object| match selector {

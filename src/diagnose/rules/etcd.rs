@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::unit::journal;
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject};
 use crate::diagnose::observations::{Etcd, Host};
 use crate::finding::{Finding, Id, Severity};
 use crate::text::list;
-use super::unit::journal;
 
 type Member<'a> = (&'a String, &'a Host, &'a Etcd);
 

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
+use super::pod_evidence::Pod;
 use crate::diagnose::lead::{Depth, Lead, Subject, from_hit};
 use crate::diagnose::log::{Hit, Log};
 use crate::diagnose::observations::{MemberView, PodView};
 use crate::finding::{Finding, Id};
 use crate::text::list;
-use super::pod::Pod;
 
 pub(super) const ID: Id = Id::EtcdUnreachableFromPod;
 

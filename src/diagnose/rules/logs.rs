@@ -1,11 +1,11 @@
 //! What logs say that no pod, unit or object accounts for.
 
+use super::etcd_client;
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Program, Subject, from_hit};
 use crate::diagnose::log::{Crash, Ending, Hit, Log, Source, times};
 use crate::diagnose::object::{Fields, Form, title};
 use crate::finding::{Finding, Id, Severity, Stage};
-use super::etcd_client;
 
 const NO_TRACE: &str = "The stack trace is missing. Diagnose the whole of `kubectl logs --previous`.";
 
@@ -41,7 +41,12 @@ fn is_told_by(quoted: &Finding, known: &Finding) -> bool {
         // OLM says this of a group whose ServiceAccount is missing.
         Id::OlmNoOperatorGroup => known.id == quoted.id || known.id == Id::OlmMissingServiceAccount,
         Id::PodImagePull => {
-            known.id == quoted.id && quoted.evidence.iter().filter_map(|line| quoted_image(line)).any(|image| known.message.contains(image))
+            known.id == quoted.id
+                && quoted
+                    .evidence
+                    .iter()
+                    .filter_map(|line| quoted_image(line))
+                    .any(|image| known.message.contains(image))
         }
         id => known.id == *id && id.stage() == Some(Stage::Diagnosis),
     }
@@ -68,8 +73,8 @@ fn of_log(evidence: &Evidence, log: &Log) -> Vec<Lead> {
     let is_judged = (subject.is_some() && !is_ready_row) || matches!(log.source, Source::Container { .. });
     let counts = |hit: &&Hit| {
         let is_olm = hit.pattern.id.topic() == "olm";
-        let has_own_rule = hit.pattern.id == etcd_client::ID
-            || (hit.pattern.id.topic() == "etcd" && evidence.observations.is_some());
+        let has_own_rule =
+            hit.pattern.id == etcd_client::ID || (hit.pattern.id.topic() == "etcd" && evidence.observations.is_some());
         let is_settled = is_olm && super::olm::all_are_installed(evidence);
         // One stray client's refused handshake is noise, and a registry's certificate is told with its image.
         let is_pull = |other: &Hit| other.line == hit.line && other.pattern.id == Id::PodImagePull;
@@ -115,8 +120,7 @@ fn of_log(evidence: &Evidence, log: &Log) -> Vec<Lead> {
         leads.push(Lead::new(Depth::Node, finding).about(unnamed(Program::EtcdClient)).caused_by([Subject::Etcd]));
     }
     if let (Some(line), true) = (log.last_words(), leads.is_empty()) {
-        let finding =
-            Finding::warning(Id::PodExits, format!("{program} stopped on a fatal error")).evidence([line]);
+        let finding = Finding::warning(Id::PodExits, format!("{program} stopped on a fatal error")).evidence([line]);
         leads.push(
             Lead::new(Depth::Symptom, finding.fix("Act on the quoted line.")).about([Subject::Unnamed(Program::Any)]),
         );

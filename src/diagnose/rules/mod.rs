@@ -11,8 +11,10 @@ mod node;
 mod olm;
 mod olm_catalogs;
 mod olm_groups;
+mod olm_namespace;
 mod pki;
 mod pod;
+mod pod_evidence;
 mod pod_start;
 mod unit;
 

@@ -2,7 +2,7 @@
 
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject};
-use crate::diagnose::log::shorten;
+use crate::diagnose::line::shorten;
 use crate::diagnose::object::{Fields, Object};
 use crate::finding::{Finding, Id, Severity};
 use crate::kube::readiness;
@@ -39,8 +39,7 @@ fn not_ready(evidence: &Evidence, why: &str, names: &[&str]) -> Lead {
         [name] => format!("node {name} is not Ready"),
         _ => format!("nodes {} are not Ready", list(names, 4)),
     };
-    let finding =
-        Finding::error(Id::NodeNotReady, message).on(names.iter().copied().filter(|name| !name.is_empty()));
+    let finding = Finding::error(Id::NodeNotReady, message).on(names.iter().copied().filter(|name| !name.is_empty()));
     let (depth, finding) = match why {
         "" => (Depth::Symptom, finding.fix("Diagnose the output of `kubectl describe node`, which says why.")),
         _ if why.contains("cni ") => (

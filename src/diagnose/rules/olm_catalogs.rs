@@ -2,7 +2,7 @@
 
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject};
-use crate::diagnose::log::shorten;
+use crate::diagnose::line::shorten;
 use crate::diagnose::object::{Fields, Object, may_be_same};
 use crate::finding::{Finding, Id, Severity};
 

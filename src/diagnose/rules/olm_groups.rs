@@ -1,10 +1,10 @@
 //! A namespace needs exactly one OperatorGroup that OLM can use.
 
+use super::olm_namespace::Namespace;
 use crate::diagnose::lead::{Depth, Lead, from_hit};
 use crate::diagnose::object::{Fields, Form, Object, may_be_same};
 use crate::finding::{Finding, Id};
 use crate::text::list;
-use super::olm::Namespace;
 
 pub(super) fn lead(namespace: &Namespace) -> Option<Lead> {
     // A manifest in a report is not a group that exists.

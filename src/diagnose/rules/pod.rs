@@ -5,46 +5,20 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
+use super::pod_evidence::{Pod, quote};
+use super::{container, etcd_client, pod_start};
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Program, Subject, merge_alike};
-use crate::diagnose::log::{Log, shorten, times};
+use crate::diagnose::line::shorten;
+use crate::diagnose::log::{Log, times};
 use crate::diagnose::object::{Fields, Form, Object, title};
 use crate::finding::{Finding, Id, Severity};
 use crate::kube::readiness;
-use super::{container, etcd_client, pod_start};
-
-/// One pod with everything that is known of it.
-pub(super) struct Pod<'a> {
-    pub object: &'a Object,
-    pub events: Vec<&'a Value>,
-    pub logs: &'a [&'a Log],
-    pub evidence: &'a Evidence,
-}
 
 /// A lead whose message lacks its subject, as do its consequences': "is killed by its probe".
 pub(super) struct Verdict {
     pub container: String,
     pub lead: Lead,
-}
-
-impl<'a> Pod<'a> {
-    pub fn node(&self) -> &'a str {
-        self.object.value.text("/spec/nodeName")
-    }
-
-    /// The latest event with one of the reasons, and with `text` in its message.
-    pub fn event(&self, reasons: &[&str], text: &str) -> Option<&'a Value> {
-        let fits = |event: &&Value| reasons.contains(&event.text("/reason")) && event.text("/message").contains(text);
-        self.events.iter().copied().rfind(fits)
-    }
-}
-
-pub(super) fn count_of(event: &Value) -> usize {
-    usize::try_from(event.number("/count").or(event.number("/series/count")).unwrap_or(1)).unwrap_or(1)
-}
-
-pub(super) fn quote(event: &Value) -> String {
-    times(&shorten(event.text("/message").trim()), count_of(event))
 }
 
 pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
+use super::pod_evidence::{Pod, quote};
 use crate::diagnose::lead::{Depth, Lead, Subject};
-use crate::diagnose::log::shorten;
+use crate::diagnose::line::shorten;
 use crate::diagnose::object::{Fields, Form};
 use crate::finding::{Finding, Id, Severity};
 use crate::kube::readiness;
-use super::pod::{Pod, quote};
 
 pub(super) fn lead(pod: &Pod) -> Option<Lead> {
     let node = Subject::Node(pod.node().to_owned());

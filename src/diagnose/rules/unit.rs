@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::{logs, pki};
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject, merge_alike};
 use crate::diagnose::log::{Log, Source};
@@ -11,7 +12,6 @@ use crate::diagnose::object::regex;
 use crate::diagnose::observations::{Host, Unit};
 use crate::finding::{Finding, Id, Severity};
 use crate::text::count;
-use super::{logs, pki};
 
 /// A unit that has run for fewer seconds may still be starting, or about to exit again.
 const STARTING: u64 = 20;
@@ -29,14 +29,18 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
     let leads =
         hosts.flat_map(|(name, host)| host.units.iter().filter_map(move |unit| lead(evidence, name, host, unit)));
     merge_alike(leads, |lead| {
-        let unit = lead.about.iter().find_map(|it| if let Subject::Unit { name, .. } = it { Some(name.clone()) } else { None });
+        let unit = lead
+            .about
+            .iter()
+            .find_map(|it| if let Subject::Unit { name, .. } = it { Some(name.clone()) } else { None });
         (unit, DIGITS.replace_all(lead.finding.evidence.first().map_or("", String::as_str), "").into_owned())
     })
 }
 
 fn lead(evidence: &Evidence, name: &str, host: &Host, unit: &Unit) -> Option<Lead> {
     let mut failures = evidence.observations.iter().flat_map(|seen| &seen.failures);
-    let was_awaited = failures.any(|it| it.step.host() == Some(name) && it.failure.concerns.contains(&Concern::Unit(unit.name.clone())));
+    let was_awaited = failures
+        .any(|it| it.step.host() == Some(name) && it.failure.concerns.contains(&Concern::Unit(unit.name.clone())));
     let is_young = unit.seconds_in_state < STARTING;
     let unready =
         host.api_server.as_ref().and_then(|ready| ready.as_ref().err()).filter(|_| unit.name == "kube-apiserver");

@@ -6,6 +6,8 @@ mod steps;
 mod upkeep;
 mod versions;
 
+pub use row::Health;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,7 +18,9 @@ use serde::Serialize;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::{checks, gather, plan, playbook, probe};
+use self::patience::Patience;
+use self::steps::{Look, Verdict};
+use super::identity;
 use crate::artifacts::Artifacts;
 use crate::cluster::Cluster;
 use crate::cluster::record::Record;
@@ -24,13 +28,12 @@ use crate::diagnose::observations::Drift;
 use crate::finding::{BadInput, Finding};
 use crate::gather::{Answered, Gathered, Redactor};
 use crate::host::Fleet;
-use crate::ops::{RunContext, Inputs};
+use crate::ops::{Inputs, RunContext};
 use crate::plan::Plan;
 use crate::probe::Survey;
 use crate::remote::{ErrorKind, RemoteError};
-use self::patience::Patience;
-use self::steps::{Look, Verdict};
-use super::identity;
+use crate::{checks, gather, plan, playbook, probe};
+use patience::Watch;
 
 /// From the start: until when `status` waits for logins, and until when a failing proof is tried again.
 const FOR_LOGINS: Duration = Duration::from_secs(6);
@@ -39,26 +42,6 @@ const FOR_PROOFS: Duration = Duration::from_secs(10);
 const LAST_CALL: Duration = Duration::from_millis(1500);
 /// Evidence gets this long, however long the logins took.
 const LEAST_FOR_EVIDENCE: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Health {
-    pub component: String,
-    /// Empty for a part of the whole cluster.
-    pub host: String,
-    pub healthy: bool,
-    /// False where nothing speaks against it, but it could not be tried. `detail` says why.
-    pub checked: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub version: Option<String>,
-    pub detail: String,
-}
-
-impl Health {
-    fn of(component: &str, host: &str, result: Result<String>) -> Self {
-        let (healthy, detail) = (result.is_ok(), result.unwrap_or_else(|error| format!("{error:#}")));
-        Self { component: component.to_owned(), host: host.to_owned(), healthy, checked: true, version: None, detail }
-    }
-}
 
 pub struct Examination {
     /// The record of a master that was read.
@@ -101,22 +84,6 @@ impl Install {
 
     pub fn settings(&self) -> super::settings::Digests {
         super::settings::digests(&self.inputs)
-    }
-}
-
-/// Bounds each request of an examination, and notes those that are answered.
-struct Watch<'a> {
-    patience: Patience<'a>,
-    over: CancellationToken,
-}
-
-impl Watch<'_> {
-    async fn within<T, E>(&self, work: impl Future<Output = Result<T, E>>) -> Result<Result<T, E>> {
-        let Some(result) = self.over.run_until_cancelled(work).await else { bail!("no answer in time") };
-        if result.is_ok() {
-            self.patience.answered();
-        }
-        Ok(result)
     }
 }
 
@@ -209,7 +176,12 @@ async fn compare(install: &Install, fleet: &Fleet, survey: &Arc<Survey>, watch: 
     tokio::select! { compared = work => compared, never = timer => never }
 }
 
-async fn run_context(install: &Install, fleet: &Fleet, survey: &Arc<Survey>, stop_waiting: CancellationToken) -> Result<RunContext> {
+async fn run_context(
+    install: &Install,
+    fleet: &Fleet,
+    survey: &Arc<Survey>,
+    stop_waiting: CancellationToken,
+) -> Result<RunContext> {
     let cluster = &install.inputs.cluster;
     let masters: Vec<_> = cluster.masters().iter().filter_map(|host| survey.get(&host.name)?.as_ref().ok()).collect();
     anyhow::ensure!(!masters.is_empty(), "no master can be reached");
@@ -218,7 +190,8 @@ async fn run_context(install: &Install, fleet: &Fleet, survey: &Arc<Survey>, sto
         identity::pki(&install.inputs, fleet, survey).await.map_err(|refusal| anyhow::anyhow!(refusal.message))?;
     let artifacts = Arc::new(Artifacts::without_downloads(cluster));
     let mut ctx = RunContext::new(install.inputs.clone(), fleet.clone(), survey.clone(), artifacts, pki)?;
-    (ctx.options.only_examines, ctx.options.skips, ctx.options.stop_waiting) = (true, install.skips.clone(), stop_waiting);
+    (ctx.options.only_examines, ctx.options.skips, ctx.options.stop_waiting) =
+        (true, install.skips.clone(), stop_waiting);
     Ok(ctx)
 }
 

@@ -3,7 +3,9 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
+use anyhow::{Result, bail};
 use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
 
 use crate::host::Fleet;
 use crate::sync::lock;
@@ -36,5 +38,21 @@ impl<'a> Patience<'a> {
         while Instant::now() < self.after(time).max(*lock(&self.last_answer) + SILENCE) {
             sleep(Duration::from_millis(50)).await;
         }
+    }
+}
+
+/// Bounds each request of an examination, and notes those that are answered.
+pub(super) struct Watch<'a> {
+    pub patience: Patience<'a>,
+    pub over: CancellationToken,
+}
+
+impl Watch<'_> {
+    pub(super) async fn within<T, E>(&self, work: impl Future<Output = Result<T, E>>) -> Result<Result<T, E>> {
+        let Some(result) = self.over.run_until_cancelled(work).await else { bail!("no answer in time") };
+        if result.is_ok() {
+            self.patience.answered();
+        }
+        Ok(result)
     }
 }

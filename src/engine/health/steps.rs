@@ -8,16 +8,16 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
 use tokio_util::sync::CancellationToken;
 
+use super::patience::Watch;
 use crate::artifacts::NotCached;
-use crate::engine::scheduler::{Driver, self};
+use crate::engine::scheduler::{self, Driver};
 use crate::engine::step::{Hosts, failed_step};
 use crate::event::{Change, Outcome};
 use crate::gather::Answered;
-use crate::ops::{RunContext, NotChecked};
+use crate::ops::{NotChecked, RunContext};
 use crate::plan::{Plan, Step};
 use crate::playbook::{OpSpec, Proof};
 use crate::sync::lock;
-use super::Watch;
 
 pub(super) enum Verdict {
     Works,
@@ -68,7 +68,11 @@ fn is_redundant(step: &Step) -> bool {
 }
 
 /// Whether the API serves objects, and one look for each of the plan's steps that is not redundant.
-pub(super) async fn look_at_all(plan: &Plan, ctx: &Arc<RunContext>, watch: &Watch<'_>) -> (Result<()>, Vec<Option<Look>>) {
+pub(super) async fn look_at_all(
+    plan: &Plan,
+    ctx: &Arc<RunContext>,
+    watch: &Watch<'_>,
+) -> (Result<()>, Vec<Option<Look>>) {
     let api = async {
         let answer = watch.within(ctx.api.get("/api/v1/namespaces/default")).await;
         answer.and_then(|answer| answer).map(drop).map_err(|error| format!("{error:#}"))
@@ -112,9 +116,9 @@ async fn look(step: &Step, ctx: &Arc<RunContext>, watch: &Watch<'_>) -> Look {
         Ok(Ok(())) => Verdict::Works,
         Ok(Err(error)) if error.is::<NotChecked>() || error.is::<NotCached>() => Verdict::NotChecked(error.to_string()),
         Ok(Err(error)) => Verdict::Fails(failure_of(&error)),
-        Err(late) => {
-            Verdict::Fails(Failure::new(lock(&waiting_for).take().map_or(late.to_string(), |it| format!("waited for {it}"))))
-        }
+        Err(late) => Verdict::Fails(Failure::new(
+            lock(&waiting_for).take().map_or(late.to_string(), |it| format!("waited for {it}")),
+        )),
     };
     Look { drift, verdict }
 }

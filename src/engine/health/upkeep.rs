@@ -6,12 +6,13 @@ use anyhow::{Context, Result, ensure};
 use futures::future::join_all;
 use time::OffsetDateTime;
 
+use super::Health;
+use super::patience::Watch;
 use crate::cluster::paths::{SNAPSHOT_DIR, STATE_DIR};
 use crate::engine::certificates;
 use crate::host::{Call, stamp_of};
 use crate::ops::RunContext;
 use crate::text::count;
-use super::{Health, Watch};
 
 /// As for `installer certs check`.
 const LEAST_DAYS: i64 = 30;

@@ -6,12 +6,13 @@ use std::sync::LazyLock;
 use futures::future::join_all;
 use regex::Regex;
 
+use super::patience::Watch;
+use super::steps;
 use crate::cluster::AddOn;
 use crate::cluster::paths::UNITS;
 use crate::host::Call;
 use crate::kube::text_at;
 use crate::ops::RunContext;
-use super::{Watch, steps};
 
 /// By component and host. That of a workload has no host.
 pub(super) type Versions = HashMap<(String, String), String>;

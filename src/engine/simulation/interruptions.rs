@@ -15,7 +15,7 @@ use crate::artifacts::Artifacts;
 use crate::cluster::Cluster;
 use crate::event::Outcome;
 use crate::host::{Call, Fleet, HostClient};
-use crate::ops::{RunContext, Inputs};
+use crate::ops::{Inputs, RunContext};
 use crate::pki::Pki;
 use crate::playbook::Playbook;
 use crate::probe::Facts;

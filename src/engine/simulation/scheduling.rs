@@ -10,8 +10,8 @@ use crate::cluster::{Host, Role};
 use crate::engine::step::Hosts;
 use crate::event::{Change, Event, Outcome};
 use crate::ops::{Op, Progress};
-use crate::plan::{Plan, Step};
 use crate::plan::tests::{lab_ha, plan_of};
+use crate::plan::{Plan, Step};
 use crate::remote::{ErrorKind, RemoteError};
 
 #[derive(Default)]

@@ -62,7 +62,12 @@ impl Known {
 
 fn spellings(text: &str) -> [String; 4] {
     let json = Value::from(text).to_string();
-    [text.to_owned(), json[1..json.len() - 1].to_owned(), BASE64_STANDARD_NO_PAD.encode(text), crate::text::url_escape(text)]
+    [
+        text.to_owned(),
+        json[1..json.len() - 1].to_owned(),
+        BASE64_STANDARD_NO_PAD.encode(text),
+        crate::text::url_escape(text),
+    ]
 }
 
 #[cfg(test)]

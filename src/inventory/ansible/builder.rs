@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use crate::finding::{Finding, Id, Location};
-use crate::inventory::draft::excerpt;
-use super::{limits, pattern};
 use super::data::Data;
 use super::model::{ALL, Group, Host, Inventory, UNGROUPED, Variable};
 use super::pattern::Mistake;
+use super::{limits, pattern};
+use crate::finding::{Finding, Id, Location};
+use crate::inventory::draft::excerpt;
 
 pub struct Builder {
     pub inventory: Inventory,

@@ -5,8 +5,6 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::literal;
-
 /// Cheap to clone, so that a YAML alias or a host range shares what it repeats.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Data {
@@ -100,16 +98,6 @@ impl Data {
             "true" | "yes" | "on" | "1" | "y" | "t" => Some(true),
             "false" | "no" | "off" | "0" | "n" | "f" => Some(false),
             _ => None,
-        }
-    }
-
-    /// Text in the shape of a list or dictionary worked as one in Ansible 2.9, which openshift-ansible ran on.
-    pub fn structured(&self) -> Self {
-        match self {
-            Self::Text(text) if text.trim_start().starts_with(['[', '{']) => {
-                literal::parse_loosely(text).unwrap_or_else(|| self.clone())
-            }
-            _ => self.clone(),
         }
     }
 

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::builder::{Builder, is_variable_name, syntax_error};
+use super::data::Data;
+use super::literal;
+use super::model::{UNGROUPED, Variable};
 use crate::finding::{Finding, Id, Location};
 use crate::inventory::draft::excerpt;
 use crate::inventory::file::TextFile;
 use crate::text::closest;
-use super::literal;
-use super::builder::{Builder, is_variable_name, syntax_error};
-use super::data::Data;
-use super::model::{UNGROUPED, Variable};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {

@@ -14,6 +14,18 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("^(?:{other}|{decimal})")).expect("the pattern is valid")
 });
 
+impl Data {
+    /// Text in the shape of a list or dictionary worked as one in Ansible 2.9, which openshift-ansible ran on.
+    pub fn structured(&self) -> Self {
+        match self {
+            Self::Text(text) if text.trim_start().starts_with(['[', '{']) => {
+                parse_loosely(text).unwrap_or_else(|| self.clone())
+            }
+            _ => self.clone(),
+        }
+    }
+}
+
 /// `None` where Python would refuse it, and Ansible keeps the text.
 pub fn parse(text: &str) -> Option<Data> {
     Parser { rest: text, json_words: false }.whole()

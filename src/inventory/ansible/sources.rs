@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::builder::{Builder, is_variable_name, syntax_error};
+use super::data::Data;
+use super::model::{Inventory, Variable, Variables};
+use super::vault::Vault;
+use super::{ini, limits, tree, vault, yaml};
 use crate::finding::{BadInput, Finding, Id, Location};
 use crate::inventory::Source;
 use crate::inventory::draft::tidy;
 use crate::inventory::file::TextFile;
 use crate::inventory::paths::absolute;
-use super::{ini, limits, tree, vault, yaml};
-use super::builder::{Builder, is_variable_name, syntax_error};
-use super::data::Data;
-use super::model::{Inventory, Variable, Variables};
-use super::vault::Vault;
 
 const VARIABLE_EXTENSIONS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
 const NOT_INVENTORIES: &[&str] =

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::finding::{Finding, Id};
-use crate::inventory::draft::excerpt;
-use crate::inventory::file::TextFile;
-use super::yaml;
 use super::builder::{Builder, syntax_error};
 use super::data::{Data, Entry, Map};
 use super::model::Variable;
+use super::yaml;
+use crate::finding::{Finding, Id};
+use crate::inventory::draft::excerpt;
+use crate::inventory::file::TextFile;
 
 pub const DYNAMIC_FIX: &str =
     "Save its hosts with `ansible-inventory -i SOURCE --list --yaml > hosts.yml`, and use that file.";

@@ -1,14 +1,14 @@
 //! Decrypts ansible-vault's formats 1.1 and 1.2: PBKDF2-SHA256, AES-256-CTR and HMAC-SHA256.
 
-use std::io::{Read, self};
+use std::io::{self, Read};
 use std::num::NonZeroU32;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
-use aws_lc_rs::{hmac, pbkdf2};
 use aws_lc_rs::cipher::{AES_256, DecryptingKey, DecryptionContext, UnboundCipherKey};
+use aws_lc_rs::{hmac, pbkdf2};
 
 use crate::finding::{Finding, Id};
 use crate::inventory::file::{MOST_BYTES, read_bytes};

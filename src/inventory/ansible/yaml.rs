@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use libyaml_safer::{EventData, Parser, ScalarStyle};
 
+use super::data::{Data, Entry, Map};
+use super::{limits, yaml_scalar};
 use crate::finding::{Finding, Id};
 use crate::inventory::file::TextFile;
-use super::{limits, yaml_scalar};
-use super::data::{Data, Entry, Map};
 
 /// With a port of libyaml, which Ansible uses, so that both accept the same files.
 pub fn parse(file: &TextFile) -> Result<Data, Box<Finding>> {
@@ -85,8 +85,7 @@ impl Builder<'_> {
                 self.add(Node { data, line: self.line, height: 0, is_merge_key }, anchor)
             }
             EventData::Alias { anchor } => {
-                let node =
-                    self.anchors.get(&anchor).ok_or_else(|| self.error("an alias has no anchor before it"))?;
+                let node = self.anchors.get(&anchor).ok_or_else(|| self.error("an alias has no anchor before it"))?;
                 self.aliased += node.data.weight();
                 if self.aliased > limits::ALIAS_BYTES {
                     let what = format!("YAML aliases expand to more than {} MiB", limits::ALIAS_BYTES >> 20);

@@ -1,8 +1,9 @@
 //! Flags that are well formed, and yet would stop their component or do nothing beside the installer's own.
 
+use super::component::Component;
 use super::review::Review;
 use super::table::Table;
-use super::{Component, units};
+use super::units;
 use crate::cluster::{Cluster, NetworkProvider};
 
 pub fn check(review: &mut Review, component: Component, table: &Table, cluster: &Cluster) {

@@ -12,6 +12,7 @@ pub(super) mod tests;
 mod units;
 mod walk;
 
+use component::Component;
 use serde_json::Value;
 
 use super::draft::Problems;
@@ -19,58 +20,6 @@ use crate::cluster::{Cluster, Flags, Kubernetes, versions};
 use review::Review;
 use table::Table;
 use walk::Walk;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Component {
-    Kubelet,
-    KubeProxy,
-    ApiServer,
-    ControllerManager,
-    Scheduler,
-    Etcd,
-}
-
-impl Component {
-    const ALL: [Self; 6] =
-        [Self::Kubelet, Self::KubeProxy, Self::ApiServer, Self::ControllerManager, Self::Scheduler, Self::Etcd];
-
-    fn program(self) -> &'static str {
-        match self {
-            Self::Kubelet => "kubelet",
-            Self::KubeProxy => "kube-proxy",
-            Self::ApiServer => "kube-apiserver",
-            Self::ControllerManager => "kube-controller-manager",
-            Self::Scheduler => "kube-scheduler",
-            Self::Etcd => "etcd",
-        }
-    }
-
-    /// The inventory's key for it.
-    fn setting(self) -> &'static str {
-        match self {
-            Self::Kubelet => "kubernetes.kubelet",
-            Self::KubeProxy => "kubernetes.kube_proxy",
-            Self::ApiServer => "kubernetes.api_server_flags",
-            Self::ControllerManager => "kubernetes.controller_manager_flags",
-            Self::Scheduler => "kubernetes.scheduler_flags",
-            Self::Etcd => "kubernetes.etcd_flags",
-        }
-    }
-
-    fn takes_flags(self) -> bool {
-        !matches!(self, Self::Kubelet | Self::KubeProxy)
-    }
-
-    fn flags(self, kubernetes: &Kubernetes) -> Option<&Flags> {
-        match self {
-            Self::Kubelet | Self::KubeProxy => None,
-            Self::ApiServer => Some(&kubernetes.api_server_flags),
-            Self::ControllerManager => Some(&kubernetes.controller_manager_flags),
-            Self::Scheduler => Some(&kubernetes.scheduler_flags),
-            Self::Etcd => Some(&kubernetes.etcd_flags),
-        }
-    }
-}
 
 /// Names and types come first. Only settings that pass are held against each other, so no mistake is told twice.
 pub fn check(cluster: &mut Cluster, problems: &mut Problems) {

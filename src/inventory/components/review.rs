@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
+use super::table::{Gate, Table};
+use super::units;
 use crate::finding::{Finding, Id};
 use crate::inventory::draft::{Problems, child, shown};
-use super::units;
-use super::table::{Gate, Table};
 
 /// Names are dotted paths below the component's key, such as `memorySwap.swapBehavior`.
 pub struct Review<'a> {

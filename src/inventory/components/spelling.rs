@@ -1,6 +1,6 @@
 //! What an unknown name was meant to be, or where it belongs.
 
-use super::Component;
+use super::component::Component;
 use super::table::{Fields, Table, Type};
 use crate::inventory::draft::child;
 use crate::text::{closest, list};

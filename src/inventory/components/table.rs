@@ -7,9 +7,9 @@ use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::cluster::versions::{RELEASES, Release};
-use super::Component;
+use super::component::Component;
 use super::scalar::Scalar;
+use crate::cluster::versions::{RELEASES, Release};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/inventory/components/tables");
 

@@ -2,13 +2,14 @@
 
 use serde_json::{Map, Value};
 
+use super::component::Component;
+use super::scalar::Scalar;
+use super::table::{Fields, Gate, Table, Type};
+use super::{spelling, units};
 use crate::cluster::Flags;
 use crate::finding::{Finding, Id};
 use crate::inventory::draft::{Problems, child, excerpt, shown};
 use crate::inventory::validate::names::is_flag;
-use super::{Component, spelling, units};
-use super::scalar::Scalar;
-use super::table::{Fields, Gate, Table, Type};
 
 pub struct Walk<'a> {
     table: &'static Table,

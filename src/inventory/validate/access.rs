@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use super::certificates::authority;
+use super::names;
+use super::names::must_be_label;
 use crate::cluster::{Cluster, RESERVED_PREFIXES};
 use crate::finding::{Finding, Id};
 use crate::inventory::draft::{Problems, excerpt};
 use crate::text::closest;
-use super::names;
-use super::certificates::authority;
-use super::names::must_be_label;
 
 const BUILT_IN_ROLES: [&str; 4] = ["view", "edit", "admin", "cluster-admin"];
 

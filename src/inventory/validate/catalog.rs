@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
+use super::names;
 use crate::cluster::{Cluster, NetworkProvider, Service};
 use crate::finding::{Finding, Id};
 use crate::inventory::draft::{Problems, excerpt};
 use crate::text::{list, suggest};
-use super::names;
 
 pub fn check(cluster: &Cluster, problems: &mut Problems) {
     let services = &cluster.catalog.services;

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use super::names;
 use crate::cluster::{Certificate, Cluster};
 use crate::finding::{Finding, Id};
 use crate::inventory::draft::Problems;
 use crate::pki::{Credential, read_certificates};
-use super::names;
 
 const WARN_DAYS: i64 = 30;
 

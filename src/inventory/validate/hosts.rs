@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
 
+use super::names;
 use crate::cluster::{Cluster, Host, Role, Ssh};
 use crate::finding::{Finding, Id};
 use crate::inventory::draft::{Problems, excerpt};
-use super::names;
 
 pub fn check(cluster: &mut Cluster, problems: &mut Problems) {
     login(&cluster.ssh, "ssh", problems);

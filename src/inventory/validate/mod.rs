@@ -13,14 +13,13 @@ mod site;
 
 use serde_json::Value;
 
+use super::draft::{Problems, child, excerpt};
 use crate::cluster::{Cluster, versions};
 use crate::finding::{Finding, Id};
 use crate::secret::Secret;
 use crate::text::list;
-use super::draft::{Problems, child, excerpt};
 
 pub use hosts::add_balancer;
-
 
 pub fn run(cluster: &mut Cluster, problems: &mut Problems) {
     if !names::is_folder_name(&cluster.name) {

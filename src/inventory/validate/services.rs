@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::names;
+use super::names::{is_quantity, must_be_label};
 use crate::cluster::{Catalog, CatalogSource, Cluster, Helm, OLM_NAMESPACE, Operator, Service};
 use crate::finding::{Finding, Id};
 use crate::inventory::draft::{Problems, excerpt};
 use crate::text::{decode, suggest};
-use super::names;
-use super::names::{is_quantity, must_be_label};
 
 /// One InstallPlan holds all of a namespace's operators, and etcd takes 1.5 MiB. A bundle can have hundreds of kB.
 const MOST_IN_A_NAMESPACE: usize = 5;

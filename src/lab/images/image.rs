@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use fs_err as fs;
 use anyhow::Result;
+use fs_err as fs;
 use serde_json::{Value, json};
 
 use crate::cluster::Arch;

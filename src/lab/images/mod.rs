@@ -6,13 +6,13 @@ mod release;
 
 use std::path::{Path, PathBuf};
 
-use fs_err as fs;
 use anyhow::Result;
+use fs_err as fs;
 
-use crate::artifacts::Progress;
-use crate::digest::sha256_hex;
 use super::command::{run, script};
 use super::namespace::with_private_mounts;
+use crate::artifacts::Progress;
+use crate::digest::sha256_hex;
 
 const BASE_RECIPE: &str = include_str!("../scripts/base.sh");
 
@@ -45,7 +45,7 @@ fn cached(name: &str, recipe: &str, build: impl FnOnce(&Path) -> Result<()>) -> 
     if folder.exists() {
         return Ok(folder);
     }
-    let _lock = super::lock(&cache)?;
+    let _lock = crate::lab::waiting::lock(&cache)?;
     if !folder.exists() {
         remove_partial_builds(&cache);
         let partial = cache.join(format!("partial-{}", std::process::id()));

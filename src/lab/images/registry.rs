@@ -3,14 +3,14 @@
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 
-use fs_err as fs;
 use anyhow::{Context, Result, ensure};
+use fs_err as fs;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::image;
 use crate::artifacts::Reference;
 use crate::digest::sha256_hex;
-use super::image;
 
 /// The registry's storage, from the root of the hub's disk.
 pub const STORAGE: &str = "srv/registry";

@@ -10,8 +10,8 @@ use crate::cluster::Cluster;
 use crate::event::{Change, Operation};
 use crate::finding::{Finding, Id};
 use crate::kube::{items, text_at};
-use crate::ops::{Op, Target};
-use crate::ops::exemptions::{Exemption, Right, self};
+use crate::ops::exemptions::{self, Exemption, Right};
+use crate::ops::{Op, RunContext, Target};
 use crate::probe::Facts;
 
 /// Names the workload. The namespace is reported for as long as it has this and its label.
@@ -107,4 +107,10 @@ impl Op for ExistingWorkloads {
         }
         Ok(())
     }
+}
+
+/// Whether the policies have been installed. Until then, whatever the cluster runs was allowed.
+pub(super) async fn is_enforced(ctx: &RunContext) -> Result<bool> {
+    let path = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/installer-pods";
+    Ok(ctx.api.find(path).await?.is_some())
 }

@@ -16,7 +16,9 @@ use crate::ops::exemptions::{EXEMPT_NAMESPACE, mark};
 const GIVEN: &str = "installer/host-names";
 
 pub(super) fn reserved(cluster: &Cluster) -> Vec<String> {
-    let under = |domain| AddOn::all().filter(|add_on| add_on.needs_router()).map(move |add_on| format!("{}.{domain}", add_on.name));
+    let under = |domain| {
+        AddOn::all().filter(|add_on| add_on.needs_router()).map(move |add_on| format!("{}.{domain}", add_on.name))
+    };
     cluster.apps.domain.iter().flat_map(under).collect()
 }
 

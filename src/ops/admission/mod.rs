@@ -9,19 +9,14 @@ use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::json;
 
-pub use existing::ExistingWorkloads;
-use host_names::Claims;
-
 use super::exemptions::reserved_masters;
 use super::object_set::ObjectSet;
-use super::{RunContext, Op, Target, objects};
+use super::{Op, RunContext, Target, objects};
 use crate::event::Change;
+use existing::is_enforced;
+use host_names::Claims;
 
-/// Whether the policies have been installed. Until then, whatever the cluster runs was allowed.
-async fn is_enforced(ctx: &RunContext) -> Result<bool> {
-    let path = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/installer-pods";
-    Ok(ctx.api.find(path).await?.is_some())
-}
+pub use existing::ExistingWorkloads;
 
 pub struct Policies {
     set: ObjectSet,

@@ -8,18 +8,19 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde_json::json;
 
-use crate::cluster::{Helm, Service};
+use super::basics::{to_be_ready, with_basics};
+use super::chart;
+use super::revision::Revision;
 use crate::cluster::paths::{ADMIN_KUBECONFIG, BIN_DIR, RUN_DIR};
+use crate::cluster::{Helm, Service};
 use crate::digest::sha256_hex;
 use crate::event::Change;
 use crate::host::{Call, Edit, HelmCommand};
-use crate::kube::{Api, describe};
 use crate::kube::receipt::Entry;
-use crate::ops::{Op, Target, proxy, workloads};
+use crate::kube::{Api, describe};
 use crate::ops::object_set::ObjectSet;
+use crate::ops::{Op, Target, proxy, workloads};
 use crate::text::{decode, quote};
-use super::{chart, to_be_ready, with_basics};
-use super::revision::Revision;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const DIGEST_LABEL: &str = "installer-digest";
@@ -123,9 +124,7 @@ impl Release {
             }
         };
         match (outcome, self.grant().await) {
-            (Err(_), granted) if has_granted || matches!(granted, Ok(true)) => {
-                run(&master, namespace, command).await
-            }
+            (Err(_), granted) if has_granted || matches!(granted, Ok(true)) => run(&master, namespace, command).await,
             (outcome, granted) => outcome.and(granted.map(drop)),
         }
     }
@@ -160,7 +159,12 @@ pub async fn is_installed(api: &Api, release: &Entry) -> Result<bool> {
 
 pub async fn uninstall(target: &Arc<Target>, release: &Entry) -> Result<()> {
     let arguments = ["uninstall", release.name(), "--ignore-not-found", "--wait"].map(str::to_owned).into();
-    run(&on_master(target)?, release.namespace().unwrap_or_default(), HelmCommand { arguments, ..HelmCommand::default() }).await
+    run(
+        &on_master(target)?,
+        release.namespace().unwrap_or_default(),
+        HelmCommand { arguments, ..HelmCommand::default() },
+    )
+    .await
 }
 
 #[async_trait]

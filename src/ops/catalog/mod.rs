@@ -12,21 +12,22 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
+use basics::{to_be_ready, with_basics};
 use serde_json::Value;
-
-pub use olm::{Olm, await_sources};
-pub use removal::Removal;
 
 use super::exemptions::for_operator;
 use super::object_set::ObjectSet;
 use super::platform::TlsSecret;
 use super::put::shared;
-use super::{RunContext, Op, Target};
+use super::{Op, RunContext, Target};
 use crate::cluster::Service;
 use crate::event::Change;
 use crate::kube::readiness::has_pods;
 use crate::kube::receipt::{Receipt, service_part};
 use crate::pki::Leaf;
+
+pub use olm::{Olm, await_sources};
+pub use removal::Removal;
 
 /// The part under which OLM and the catalog sources are recorded.
 const OLM: &str = "olm";
@@ -61,23 +62,6 @@ pub async fn await_services(target: &Target) -> Result<()> {
         op.settle().await
     });
     futures::future::try_join_all(waits).await.map(drop)
-}
-
-/// Adds what a service of any kind is given.
-async fn with_basics(ctx: &RunContext, service: &Service, mut objects: Vec<Value>) -> Result<Vec<Value>> {
-    let namespace = service.namespace();
-    if !objects.iter().any(|object| object["kind"] == "Namespace" && object["metadata"]["name"] == namespace) {
-        objects.push(shared("Namespace", namespace));
-    }
-    if service.etcd_client {
-        let leaf = Leaf::client(format!("service:{}", service.name), None);
-        objects.push(TlsSecret::etcd_client(service).issued(ctx, &leaf, &ctx.pki.etcd).await?);
-    }
-    Ok(objects)
-}
-
-fn to_be_ready(service: &Service) -> String {
-    format!("the service {} to be ready", service.name)
 }
 
 struct Manifests {

@@ -7,17 +7,17 @@ use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+use super::basics::{to_be_ready, with_basics};
+use super::olm::await_source;
 use crate::cluster::{CatalogSource, OLM_NAMESPACE, Operator, Service, Watch};
 use crate::event::Change;
 use crate::finding::{Finding, Id};
+use crate::kube::olm::{self, Installation};
 use crate::kube::{items, text_at};
-use crate::kube::olm::{Installation, self};
 use crate::ops::Op;
 use crate::ops::object_set::ObjectSet;
 use crate::ops::put::shared;
 use crate::text::{list, url_escape};
-use super::{to_be_ready, with_basics};
-use super::olm::await_source;
 
 /// The name of the OperatorGroup that the installer makes.
 const GROUP: &str = "installer";

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 
+use super::{OLM, teardown};
 use crate::cluster::{AddOn, Cluster};
 use crate::event::Change;
 use crate::finding::{Finding, Id};
 use crate::kube::receipt::{Entry, Receipt, service_part};
-use crate::ops::{Op, Target};
 use crate::ops::platform::VOLUMES;
-use super::{OLM, teardown};
+use crate::ops::{Op, Target};
 
 const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
 

@@ -3,10 +3,11 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+use super::File;
+use super::file::pki_path;
 use crate::cluster::{Cluster, OpenId, RESERVED_PREFIXES};
 use crate::finding::Id;
 use crate::pki::{Credential, read_certificates};
-use super::{File, pki_path};
 
 const CONFIG: &str = "/etc/kubernetes/authentication.json";
 

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{CIPHER_SUITES, File, pki_path};
+use super::File;
+use super::file::{CIPHER_SUITES, pki_path};
 use crate::cluster::paths::ETCD_DATA_DIR;
 use crate::cluster::{ETCD_CLIENT_PORT, ETCD_PEER_PORT, Flags, NetworkProvider};
 use crate::ops::{Target, values};

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::File;
+use super::file::pki_path;
 use crate::cluster::KUBELET_CLIENT;
 use crate::host::HostFile;
 use crate::ops::Target;
 use crate::pki::{ADMIN_GROUP, COMPONENT_LIFETIME, Ca, Credential, KubeconfigAuth, Leaf, kubeconfig};
 use crate::playbook::CredentialName;
 use crate::secret::Secret;
-use super::{File, pki_path};
 
 pub struct Wanted<'a> {
     target: &'a Target,

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{CIPHER_SUITES, File, pki_path};
+use super::File;
+use super::file::{CIPHER_SUITES, pki_path};
 use crate::cluster::{Cluster, Host, Role, overlay};
 use crate::ops::{Target, values};
 

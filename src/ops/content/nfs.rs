@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result};
 
+use super::{File, HEADER};
 use crate::cluster::{NfsDaemon, Volume, export_clients};
 use crate::digest::sha256_hex;
 use crate::ops::RunContext;
-use super::{File, HEADER};
 
 const GANESHA_SETTINGS: &str = "\
 NFS_CORE_PARAM { Protocols = 4; Enable_NLM = false; Enable_RQUOTA = false; Allow_Set_Io_Flusher_Fail = true; }

@@ -12,8 +12,7 @@ pub fn files(target: &Target) -> Result<Vec<File>> {
     let member = ctx.layout.member(&target.host()?.name)?;
     let (address, subnet) = (member.address, member.pod_subnet.context("the node has no pod range")?);
     let (pods, mtu) = (ctx.cluster().network.pods, ctx.topology.pod_mtu);
-    let peers =
-        ctx.layout.members.values().filter_map(|peer| Some(format!("{} {}\n", peer.pod_subnet?, peer.address)));
+    let peers = ctx.layout.members.values().filter_map(|peer| Some(format!("{} {}\n", peer.pod_subnet?, peer.address)));
     let plugins = json!({
         "cniVersion": "1.0.0",
         "name": "pods",

@@ -77,7 +77,8 @@ async fn holders(target: &Target, role: Role, unit: &str) -> Vec<String> {
     let (ctx, mut names) = (&target.ctx, Vec::new());
     for (name, member) in &ctx.layout.members {
         let is_giving_up = async || {
-            let has_unit = async { target.on(name).client()?.exists(&format!("/etc/systemd/system/{unit}.service")).await };
+            let has_unit =
+                async { target.on(name).client()?.exists(&format!("/etc/systemd/system/{unit}.service")).await };
             ctx.facts(name).is_some_and(|facts| facts.has_own_unit(unit)) && has_unit.await.unwrap_or(true)
         };
         if member.roles.is_empty() || member.roles.contains(&role) || is_giving_up().await {

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::{File, control_plane, kubelet};
 use crate::artifacts::Artifacts;
-use crate::cluster::{Cluster, Flags, Kubernetes};
 use crate::cluster::versions::RELEASES;
+use crate::cluster::{Cluster, Flags, Kubernetes};
 use crate::host::Fleet;
 use crate::inventory::misnamed_or_mistyped;
-use crate::ops::{RunContext, Inputs, Target};
+use crate::ops::{Inputs, RunContext, Target};
 use crate::pki::Pki;
 use crate::probe::Facts;
 use crate::remote::ConnectOptions;
-use super::{File, control_plane, kubelet};
 
 /// It has everything that adds a flag or a field.
 const INVENTORY: &str = "

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 
+use super::etcd::roster;
 use crate::cluster::paths::{SNAPSHOT_DIR, STATE_DIR};
 use crate::event::{Change, Operation};
 use crate::host::{Call, Edit};
@@ -13,7 +14,6 @@ use crate::ops::{Op, Target};
 use crate::secret::Secret;
 use crate::store::Backup;
 use crate::text::quote;
-use super::etcd::roster;
 
 pub struct Snapshot(pub Arc<Target>);
 

@@ -10,11 +10,12 @@ use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
-use crate::cluster::{AddOn, versions};
 use crate::cluster::paths::VERIFY_NAMESPACE;
+use crate::cluster::{AddOn, versions};
 use crate::event::Change;
+use crate::kube::conditions::{condition, holds};
+use crate::kube::readiness::pod_condition;
 use crate::kube::{Api, ApiError, items, node_path, text_at};
-use crate::kube::readiness::{condition, holds, pod_condition};
 use crate::ops::{Op, Target};
 use crate::text::list;
 
@@ -75,8 +76,10 @@ pub(super) async fn pods_with_local_data(api: &Api, node: &str) -> Result<Vec<St
 /// Whether another pod of the same controller is on its way up, so that this one is still needed.
 async fn is_needed(api: &Api, pod: &Pod) -> Result<bool> {
     let all = pods(api, &format!("/api/v1/namespaces/{}/pods", namespace_and_name(pod)[0])).await?;
-    let has = |pod: &Pod, kind, value| pod.status.as_ref().is_some_and(|status| pod_condition(status, kind, value).is_some());
-    let starting = |other: &Pod| !has(other, "Ready", "True") && !has(other, "PodScheduled", "False") && !is_leaving(other);
+    let has =
+        |pod: &Pod, kind, value| pod.status.as_ref().is_some_and(|status| pod_condition(status, kind, value).is_some());
+    let starting =
+        |other: &Pod| !has(other, "Ready", "True") && !has(other, "PodScheduled", "False") && !is_leaving(other);
     Ok(has(pod, "Ready", "True") && all.iter().filter(|other| controller(other) == controller(pod)).any(starting))
 }
 
@@ -103,7 +106,10 @@ async fn evict_some(api: &Api, node: &str, waited: Duration) -> Result<()> {
         };
         left.push(format!("pod {} {state}", pod_name(pod)));
     }
-    ensure!(left.is_empty(), Failure::new(list(left, 3)).about(pods.iter().map(|pod| Concern::Object(namespace_and_name(pod)[1].into()))));
+    ensure!(
+        left.is_empty(),
+        Failure::new(list(left, 3)).about(pods.iter().map(|pod| Concern::Object(namespace_and_name(pod)[1].into())))
+    );
     Ok(())
 }
 
@@ -121,7 +127,8 @@ pub async fn drain(target: &Target, node: &Value, timeout: Duration) -> Result<(
     }
     let drained = target.wait(&format!("{name} to be drained"), timeout, |waited| evict_some(api, name, waited)).await;
     if drained.is_err() && ours && set_cordon(api, name, false).await.is_ok() {
-        return drained.map_err(|error| failure_of(&error).reworded(|why| format!("{why}; the node was uncordoned")).into());
+        return drained
+            .map_err(|error| failure_of(&error).reworded(|why| format!("{why}; the node was uncordoned")).into());
     }
     drained
 }
@@ -146,8 +153,8 @@ impl Op for Drain {
         let Some(node) = ctx.api.find(&node_path(name)).await?.filter(|_| ctx.topology.node_count > 1) else {
             return Ok(Vec::new());
         };
-        let outdated = versions::plain(text_at(&node, "/status/nodeInfo/kubeletVersion"))
-            != ctx.cluster().kubernetes.version;
+        let outdated =
+            versions::plain(text_at(&node, "/status/nodeInfo/kubeletVersion")) != ctx.cluster().kubernetes.version;
         self.node = node;
         Ok(outdated.then(|| Change::new("cordon and drain the node")).into_iter().collect())
     }

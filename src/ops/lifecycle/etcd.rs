@@ -11,17 +11,19 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::{join_all, select_ok};
 
-use crate::cluster::{ETCD_CLIENT_PORT, ETCD_PEER_PORT};
+use super::etcd_membership::{
+    Disk, FIRST_START, Membership, SERVED, disk, membership_among, membership_with_data, seal,
+};
 use crate::cluster::paths::STATE_DIR;
+use crate::cluster::{ETCD_CLIENT_PORT, ETCD_PEER_PORT};
 use crate::event::{Change, Operation};
 use crate::host::{Edit, HostClient};
 use crate::kube::etcd::{Etcd, Member};
-use crate::ops::{RunContext, Op, Target};
 use crate::ops::service::Service;
+use crate::ops::{Op, RunContext, Target};
 use crate::playbook::ServiceSpec;
 use crate::probe::facts::Protocol;
 use crate::text::quote;
-use super::etcd_membership::{Disk, FIRST_START, SERVED, Membership, disk, seal, membership_among, membership_with_data};
 
 const JOIN_TIMEOUT: Duration = Duration::from_secs(120);
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(600);
@@ -32,7 +34,8 @@ pub fn peer_url(address: Ipv4Addr) -> String {
 
 /// The member list, from the first host other than `except` that is or will be a member, and has a quorum.
 pub async fn roster(ctx: &RunContext, except: &str) -> Result<(HostClient, Vec<Member>)> {
-    let hosts: BTreeSet<&String> = ctx.topology.etcd.iter().map(|(name, _)| name).chain(&ctx.installed.etcd.holders).collect();
+    let hosts: BTreeSet<&String> =
+        ctx.topology.etcd.iter().map(|(name, _)| name).chain(&ctx.installed.etcd.holders).collect();
     let asked = hosts.into_iter().filter(|name| *name != except && !ctx.is_stale(name)).map(|name| {
         async move {
             let host = ctx.fleet.get(name)?;
@@ -44,7 +47,8 @@ pub async fn roster(ctx: &RunContext, except: &str) -> Result<(HostClient, Vec<M
     let asked: Vec<_> = asked.collect();
     anyhow::ensure!(!asked.is_empty(), "etcd has no other member");
     // As text: another host's lost connection is no reason to retry this one's step.
-    let no_quorum = |error| Failure::new(format!("no etcd member has a quorum: {error:#}")).about([Concern::ControlPlane]);
+    let no_quorum =
+        |error| Failure::new(format!("no etcd member has a quorum: {error:#}")).about([Concern::ControlPlane]);
     Ok(select_ok(asked).await.map_err(no_quorum)?.0)
 }
 

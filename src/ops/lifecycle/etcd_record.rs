@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 
+use super::etcd::roster;
 use crate::cluster::paths::ETCD_RECORD;
 use crate::cluster::record::EtcdRecord;
 use crate::event::Change;
@@ -13,7 +14,6 @@ use crate::host::{Edit, Query};
 use crate::kube::etcd::Etcd;
 use crate::ops::{Op, Target};
 use crate::text::quote;
-use super::etcd::roster;
 
 pub struct RecordEtcd {
     target: Arc<Target>,
@@ -41,14 +41,16 @@ impl Op for RecordEtcd {
             })
         };
         let host = target.client()?;
-        let (record, seen) =
-            tokio::try_join!(ask, host.state(Query { texts: from_ref(&path), ..Query::default() }))?;
+        let (record, seen) = tokio::try_join!(ask, host.state(Query { texts: from_ref(&path), ..Query::default() }))?;
         self.text = serde_json::to_string_pretty(&record)? + "\n";
         let is_current = seen.text(&path) == Some(&self.text);
         Ok((!is_current).then(|| Change::new("record etcd's cluster id and members")).into_iter().collect())
     }
 
     async fn apply(&mut self) -> Result<()> {
-        self.target.client()?.apply(Edit::new("record etcd's members").write([(ETCD_RECORD, self.text.as_str(), 0o644)])).await
+        self.target
+            .client()?
+            .apply(Edit::new("record etcd's members").write([(ETCD_RECORD, self.text.as_str(), 0o644)]))
+            .await
     }
 }

@@ -7,15 +7,15 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::event::Change;
-use crate::host::Edit;
-use crate::kube::node_path;
-use crate::kube::etcd::{Etcd, Member};
-use crate::kube::readiness::holds;
-use crate::ops::{RunContext, Op, Target};
-use crate::playbook::Departure;
 use super::drain::drain;
 use super::etcd::{peer_url, roster};
+use crate::event::Change;
+use crate::host::Edit;
+use crate::kube::conditions::holds;
+use crate::kube::etcd::{Etcd, Member};
+use crate::kube::node_path;
+use crate::ops::{Op, RunContext, Target};
+use crate::playbook::Departure;
 
 /// The departing host's entry in etcd's member list. One that never started has only its address.
 pub fn departing_member<'a>(ctx: &RunContext, members: &'a [Member]) -> Option<&'a Member> {

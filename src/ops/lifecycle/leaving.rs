@@ -5,16 +5,16 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::{Instant, sleep};
 
+use super::drain::pods_with_local_data;
 use crate::cluster::{AddOn, Role, versions};
 use crate::event::Operation;
 use crate::finding::{Finding, Id};
 use crate::installed::{DESTROYS, Edit, Retirement};
+use crate::kube::conditions::holds;
 use crate::kube::{items, node_path, text_at};
-use crate::kube::readiness::holds;
 use crate::ops::RunContext;
 use crate::ops::platform::registry;
 use crate::playbook::Retiring;
-use super::drain::pods_with_local_data;
 
 /// Longer than the controller manager takes to notice that a kubelet has fallen silent.
 const UNTIL_NOT_READY: Duration = Duration::from_secs(70);

@@ -1,19 +1,19 @@
 //! The ops that change a cluster which already runs.
 
-pub mod reset;
-mod removals;
 pub mod backup;
 pub mod drain;
 pub mod etcd;
+pub mod etcd_membership;
 pub mod etcd_record;
 pub mod etcd_space;
 pub mod leave;
 mod leaving;
 mod obstacles;
+mod removals;
 pub mod removed;
+pub mod reset;
 pub mod restore;
 pub mod retire;
 mod snapshot_source;
-pub mod etcd_membership;
 
 pub use obstacles::{leftovers, obstacles};

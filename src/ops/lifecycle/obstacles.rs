@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 
-use crate::cluster::versions;
+use super::drain::is_cordoned_by_us;
+use super::etcd::roster;
+use super::leave::departing_member;
+use super::{leaving, snapshot_source};
 use crate::cluster::paths::BIN_DIR;
+use crate::cluster::versions;
 use crate::event::Operation;
 use crate::finding::{Finding, Id};
 use crate::host::Call;
 use crate::kube::{health, items, text_at};
 use crate::ops::RunContext;
 use crate::text::list;
-use super::{leaving, snapshot_source};
-use super::drain::is_cordoned_by_us;
-use super::etcd::roster;
-use super::leave::departing_member;
 
 /// Changes nothing.
 pub async fn obstacles(ctx: &Arc<RunContext>) -> Vec<Finding> {

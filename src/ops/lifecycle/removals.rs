@@ -8,7 +8,8 @@ use crate::host::{Ledger, Removal, last_working_list, stamp_of};
 
 const UNITS: &str = "/etc/systemd/system";
 const PKI: &str = "/etc/kubernetes/pki";
-const KUBELET_DIRECTORIES: [&str; 5] = ["/var/lib/kubelet", "/var/log/pods", "/var/log/containers", "/var/lib/cni", "/run/cni"];
+const KUBELET_DIRECTORIES: [&str; 5] =
+    ["/var/lib/kubelet", "/var/log/pods", "/var/log/containers", "/var/lib/cni", "/run/cni"];
 const CONTAINERD_DIRECTORIES: [&str; 3] = ["/run/containerd", "/var/lib/containerd", "/opt/containerd"];
 const AUDIT_LOGS: &str = "/var/log/kubernetes";
 /// The daemons make these at their start, unseen by the ledger.
@@ -53,8 +54,10 @@ pub fn everything(ledger: &Ledger) -> Vec<Removal> {
         return Vec::new();
     }
     let if_ran = |unit, removals: Vec<Removal>| if ran(ledger, unit) { removals } else { Vec::new() };
-    let (sites, mut ours): (Vec<_>, Vec<_>) = ledger.services.iter().cloned().partition(|unit| is_the_sites(ledger, unit));
-    let written = ledger.files.iter().filter_map(|path| path.strip_prefix(UNITS)?.strip_prefix('/')?.strip_suffix(".service"));
+    let (sites, mut ours): (Vec<_>, Vec<_>) =
+        ledger.services.iter().cloned().partition(|unit| is_the_sites(ledger, unit));
+    let written =
+        ledger.files.iter().filter_map(|path| path.strip_prefix(UNITS)?.strip_prefix('/')?.strip_suffix(".service"));
     ours.extend(written.filter(|unit| !ledger.services.contains(*unit) && !unit.contains('/')).map(str::to_owned));
     let made = MADE_AT_START.iter().filter(|(unit, _)| ran(ledger, unit)).map(|(_, path)| *path);
     let emptied = ledger.directories.iter().rev().map(String::as_str).chain(made).chain(["/etc/installer"]);
@@ -70,11 +73,19 @@ pub fn everything(ledger: &Ledger) -> Vec<Removal> {
         Vec::from_iter(ledger.kube_directory.clone().map(Removal::RootKubeconfig)),
         Vec::from_iter((!ledger.undo.is_empty()).then(|| Removal::Undo(ledger.undo.clone()))),
         ledger.files.iter().filter(|path| *path != RECORD).cloned().map(Removal::File).collect(),
-        Vec::from_iter((!ledger.packages.is_empty()).then(|| Removal::Packages(ledger.packages.iter().cloned().collect()))),
-        Vec::from_iter(ledger.packages.contains("haproxy").then_some(Removal::DirectoryOf("haproxy", "/var/lib/haproxy"))),
+        Vec::from_iter(
+            (!ledger.packages.is_empty()).then(|| Removal::Packages(ledger.packages.iter().cloned().collect())),
+        ),
+        Vec::from_iter(
+            ledger.packages.contains("haproxy").then_some(Removal::DirectoryOf("haproxy", "/var/lib/haproxy")),
+        ),
         vec![
             Removal::Reload(sites),
-            Removal::Paths(vec![STATE_DIR.into(), format!("{RUN_DIR}/digests"), format!("{RUN_DIR}/pod-network.rules")]),
+            Removal::Paths(vec![
+                STATE_DIR.into(),
+                format!("{RUN_DIR}/digests"),
+                format!("{RUN_DIR}/pod-network.rules"),
+            ]),
             Removal::Record,
             Removal::EmptyDirectories(emptied.map(str::to_owned).collect()),
         ],
@@ -93,7 +104,8 @@ fn forget(units: &[&str]) -> Vec<Removal> {
 
 /// The ledger's files in a directory whose names match any of the patterns, which spaces part.
 fn take_back(ledger: &Ledger, directory: &str, patterns: &str) -> Vec<Removal> {
-    let patterns: Vec<WildMatch> = patterns.split(' ').map(|name| WildMatch::new(&format!("{directory}/{name}"))).collect();
+    let patterns: Vec<WildMatch> =
+        patterns.split(' ').map(|name| WildMatch::new(&format!("{directory}/{name}"))).collect();
     let files = ledger.files.iter().filter(|path| patterns.iter().any(|pattern| pattern.matches(path)));
     files.flat_map(|path| [Removal::File(path.clone()), Removal::Entry(path.clone())]).collect()
 }
@@ -123,13 +135,18 @@ pub fn node(ledger: &Ledger) -> Vec<Removal> {
 
 pub fn master(ledger: &Ledger, is_etcd_member: bool) -> Vec<Removal> {
     let services = ["kube-controller-manager", "kube-scheduler", "kube-apiserver"];
-    let settings = "admin.conf controller-manager.conf scheduler.conf audit-policy.yaml authentication.json admission-config.yaml";
+    let settings =
+        "admin.conf controller-manager.conf scheduler.conf audit-policy.yaml authentication.json admission-config.yaml";
     [
         stop(&services),
         Vec::from_iter(ledger.kube_directory.clone().map(Removal::RootKubeconfig)),
         forget(&services),
         vec![Removal::Paths(vec![format!("{STATE_DIR}/accepted-losses.json")]), Removal::DirectoryAtReset(AUDIT_LOGS)],
-        take_back(ledger, PKI, "apiserver* front-proxy* controller-manager* scheduler* admin* public* sa.* encryption*"),
+        take_back(
+            ledger,
+            PKI,
+            "apiserver* front-proxy* controller-manager* scheduler* admin* public* sa.* encryption*",
+        ),
         take_back(ledger, PKI, "etcd/ca.key"),
         take_back(ledger, "/etc/kubernetes", settings),
         take_back(ledger, "/usr/local/bin", "kube-apiserver kube-controller-manager kube-scheduler kubectl helm"),
@@ -159,10 +176,13 @@ pub fn etcd_member(ledger: &Ledger, data: &str, is_master: bool) -> Vec<Removal>
 
 pub fn balancer(ledger: &Ledger) -> Vec<Removal> {
     let drop_in = |unit: &str| format!("{unit}.service.d/installer.conf");
-    let ours = ["keepalived", "haproxy"].into_iter().filter(|unit| ledger.files.contains(&format!("{UNITS}/{}", drop_in(unit))));
+    let ours = ["keepalived", "haproxy"]
+        .into_iter()
+        .filter(|unit| ledger.files.contains(&format!("{UNITS}/{}", drop_in(unit))));
     let removals = |unit: &str| {
         let stopped = if is_the_sites(ledger, unit) { Vec::new() } else { stop(&[unit]) };
-        let (configuration, reload) = (take_back(ledger, "/etc", &format!("{unit}/*")), vec![Removal::Reload(vec![unit.into()])]);
+        let (configuration, reload) =
+            (take_back(ledger, "/etc", &format!("{unit}/*")), vec![Removal::Reload(vec![unit.into()])]);
         [stopped, configuration, reload, forget(&[unit]), take_back(ledger, UNITS, &drop_in(unit))].concat()
     };
     ours.flat_map(removals).collect()
@@ -185,7 +205,13 @@ mod tests {
 
     fn ledger(services: &str, files: &str, packages: &str) -> Ledger {
         let set = |words: &str| words.split_whitespace().map(str::to_owned).collect();
-        Ledger { has_record: true, services: set(services), files: set(files), packages: set(packages), ..Ledger::default() }
+        Ledger {
+            has_record: true,
+            services: set(services),
+            files: set(files),
+            packages: set(packages),
+            ..Ledger::default()
+        }
     }
 
     #[test]
@@ -193,7 +219,8 @@ mod tests {
         let summaries = |ledger| everything(&ledger).iter().filter_map(Removal::summary).collect::<Vec<_>>();
         let files = "/etc/haproxy/haproxy.cfg /etc/installer/cluster.json";
         let restored = "remove /etc/haproxy/haproxy.cfg, or put back the file that it replaced";
-        let (reloaded, last) = ("reload haproxy with the site's configuration", "remove the ledger and /etc/installer/cluster.json");
+        let (reloaded, last) =
+            ("reload haproxy with the site's configuration", "remove the ledger and /etc/installer/cluster.json");
         assert_eq!(summaries(ledger("haproxy", files, "")), [restored, reloaded, last]);
         assert_eq!(summaries(ledger("haproxy", files, "haproxy"))[0], "stop and disable haproxy");
         let unstarted = summaries(ledger("", "/etc/systemd/system/etcd.service", ""));
@@ -210,6 +237,9 @@ mod tests {
             master(&ledger("", files, ""), is_member).into_iter().filter_map(file).collect::<Vec<_>>()
         };
         assert_eq!(gone(true), ["/etc/kubernetes/pki/sa.key", "/etc/kubernetes/pki/ca.key"]);
-        assert_eq!(gone(false), ["/etc/kubernetes/pki/sa.key", "/etc/installer/etcd.json", "/etc/kubernetes/pki/ca.key"]);
+        assert_eq!(
+            gone(false),
+            ["/etc/kubernetes/pki/sa.key", "/etc/installer/etcd.json", "/etc/kubernetes/pki/ca.key"]
+        );
     }
 }

@@ -6,17 +6,17 @@ use std::time::Duration;
 use anyhow::Result;
 use async_trait::async_trait;
 
+use super::etcd::{peer_url, roster};
+use super::etcd_membership::seal;
+use super::snapshot_source;
 use crate::cluster::paths::STATE_DIR;
 use crate::event::Change;
 use crate::host::{Call, Edit, EtcdRestore};
-use crate::kube::{items, node_path, text_at};
 use crate::kube::etcd::Etcd;
+use crate::kube::{items, node_path, text_at};
 use crate::ops::{Op, Target, node};
 use crate::playbook::Restoring;
 use crate::text::quote;
-use super::snapshot_source;
-use super::etcd::{peer_url, roster};
-use super::etcd_membership::seal;
 
 /// Clients remember revisions from after the snapshot, and from after earlier restores. No cluster writes this many a
 /// second, so a revision taken from the time is above them all, and every watcher lists again.

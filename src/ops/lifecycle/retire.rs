@@ -7,19 +7,19 @@ use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use futures::future::try_join_all;
 
+use super::drain::drain;
+use super::etcd::{peer_url, roster};
+use super::removals;
 use crate::cluster::Role;
 use crate::event::Change;
 use crate::host::{Edit, Ledger, Query, Removal};
 use crate::installed::Retirement;
-use crate::kube::{health, node_path};
+use crate::kube::conditions::holds;
 use crate::kube::etcd::Etcd;
-use crate::kube::readiness::holds;
+use crate::kube::{health, node_path};
 use crate::ops::{Op, Target};
 use crate::playbook::Retiring;
 use crate::text::quote;
-use super::removals;
-use super::drain::drain;
-use super::etcd::{peer_url, roster};
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(300);
 const ETCD_TIMEOUT: Duration = Duration::from_secs(60);
@@ -42,7 +42,10 @@ impl Retire {
         let (data, restored) = (self.0.ctx.cluster().etcd_data_dir(), self.0.ctx.restored());
         let edit = Edit::new("set stale etcd data aside").disable(["kube-apiserver", "etcd"]);
         let edit = edit.kill(["kube-controller-manager", "kube-scheduler", "kube-apiserver", "etcd"]);
-        self.0.client()?.apply(edit.set_aside(&format!("{data}/member"), &format!("{data}/before-restore-{restored}"))).await
+        self.0
+            .client()?
+            .apply(edit.set_aside(&format!("{data}/member"), &format!("{data}/before-restore-{restored}")))
+            .await
     }
 
     async fn end_node(&self, name: &str) -> Result<()> {
@@ -128,7 +131,10 @@ impl Op for Retire {
                 }
                 Retirement::Etcd => {
                     self.0.wait("etcd to remove the member", ETCD_TIMEOUT, |_| self.leave_etcd()).await?;
-                    self.remove(|ledger| removals::etcd_member(ledger, cluster.etcd_data_dir(), host.has(Role::Master))).await?;
+                    self.remove(|ledger| {
+                        removals::etcd_member(ledger, cluster.etcd_data_dir(), host.has(Role::Master))
+                    })
+                    .await?;
                 }
                 Retirement::Nfs => self.remove(removals::nfs).await?,
             }

@@ -66,7 +66,12 @@ pub(super) async fn check(ctx: &Arc<RunContext>) -> Result<(), Finding> {
             refusal(why, "Name one that has.").evidence(etcd.holders.iter().map(|host| format!("{host} has it")))
         );
     }
-    let target = Target { ctx: ctx.clone(), step: StepId::new("restore/source", None, None), host: None, progress: Arc::new(drop) };
+    let target = Target {
+        ctx: ctx.clone(),
+        step: StepId::new("restore/source", None, None),
+        host: None,
+        progress: Arc::new(drop),
+    };
     let checked = async {
         let path = file(&target).await?;
         verify_snapshot(fs_err::File::open(&path)?.into())?;

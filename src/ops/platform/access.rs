@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 
 use crate::cluster::Binding;
 use crate::event::Change;
-use crate::kube::{items, text_at};
 use crate::kube::receipt::Entry;
-use crate::ops::{Op, Target};
+use crate::kube::{items, text_at};
 use crate::ops::object_set::ObjectSet;
 use crate::ops::put::shared;
+use crate::ops::{Op, Target};
 use crate::text::url_escape;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
@@ -70,7 +70,8 @@ impl Op for Access {
             for [namespace, name] in items(&held, "/items").iter().map(place) {
                 if !wanted.iter().any(|object| place(object) == [namespace.as_str(), name.as_str()]) {
                     let scope = if namespace.is_empty() { namespace } else { format!("/namespaces/{namespace}") };
-                    self.revoked.push(Entry::new(kind, format!("/apis/{GROUP}/v1{scope}/{plural}/{}", url_escape(&name))));
+                    self.revoked
+                        .push(Entry::new(kind, format!("/apis/{GROUP}/v1{scope}/{plural}/{}", url_escape(&name))));
                 }
             }
         }

@@ -8,15 +8,15 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+use super::{TlsSecret, VOLUMES, registry, secrets};
 use crate::artifacts::{Image, add_ons};
 use crate::cluster::{AddOn, Arch, Host, ROUTER_PORTS, Reached, Role};
 use crate::digest::sha256_hex;
 use crate::event::Change;
 use crate::kube::receipt::Receipt;
-use crate::ops::{RunContext, Op, Target, objects};
 use crate::ops::object_set::ObjectSet;
+use crate::ops::{Op, RunContext, Target, objects};
 use crate::pki::{Credential, Leaf};
-use super::{TlsSecret, VOLUMES, registry, secrets};
 
 const READY_TIMEOUT: Duration = Duration::from_secs(300);
 const INFRA_LABEL: &str = "node-role.kubernetes.io/infra";
@@ -28,7 +28,7 @@ fn arch_of(ctx: &RunContext, host: &Host) -> Option<Arch> {
 /// Whether the run leaves the add-on out. Preflight has said so, by the same rule.
 pub async fn is_skipped(ctx: &RunContext, add_on: AddOn) -> bool {
     let decide = async || {
-        let wanted = add_ons::wanted_images(ctx.cluster(), |host| arch_of(ctx, host));
+        let wanted = crate::artifacts::add_on_images(ctx.cluster(), |host| arch_of(ctx, host));
         add_ons::skipped(ctx.cluster(), &ctx.artifacts.prefetch(&wanted).await).into_keys().collect()
     };
     ctx.progress.skipped_add_ons.get_or_init(decide).await.contains(&add_on.name)
@@ -132,11 +132,7 @@ impl Op for Hosted {
             values["secret"] = copy["metadata"]["name"].clone();
             wanted.push(copy);
         }
-        wanted.extend(objects::render(
-            &target,
-            &format!("manifests/{}.yaml", add_on.name),
-            json!({"add_on": values}),
-        )?);
+        wanted.extend(objects::render(&target, &format!("manifests/{}.yaml", add_on.name), json!({"add_on": values}))?);
         if add_on == AddOn::ROUTER {
             let probe = json!({"probe": {"name": probe_name(ctx)}});
             wanted.extend(objects::render(&target, "manifests/router-probe.yaml", probe)?);

@@ -9,6 +9,5 @@ pub(super) mod volumes;
 
 pub use tls_secret::TlsSecret;
 
-
 /// The part under which the NFS volumes are recorded.
 pub(super) const VOLUMES: &str = "volumes";

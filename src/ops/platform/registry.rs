@@ -5,13 +5,13 @@ use aws_lc_rs::hmac;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::cluster::{AddOn, Role};
+use super::{TlsSecret, secrets};
 use crate::cluster::paths::PKI_DIR;
+use crate::cluster::{AddOn, Role};
 use crate::ops::RunContext;
 use crate::ops::content::{File, HEADER};
 use crate::pki::Leaf;
 use crate::secret::Secret;
-use super::{TlsSecret, secrets};
 
 /// The registry has no rights per user, so the nodes' login is known only to a second one that is read-only.
 const PORT: u16 = 5000;

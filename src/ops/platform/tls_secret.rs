@@ -4,12 +4,12 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
+use super::secrets;
 use crate::cluster::{AddOn, Cluster, Service};
 use crate::kube::Api;
 use crate::ops::RunContext;
 use crate::pki::{COMPONENT_LIFETIME, Ca, Credential, Leaf, ROUTER_LIFETIME};
 use crate::secret::Secret;
-use super::secrets;
 
 pub struct TlsSecret {
     pub namespace: String,

@@ -6,12 +6,12 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+use super::VOLUMES;
 use crate::cluster::{AddOn, Role, Volume};
 use crate::event::Change;
 use crate::kube::receipt::Receipt;
-use crate::ops::{RunContext, Op, Target};
 use crate::ops::object_set::ObjectSet;
-use super::VOLUMES;
+use crate::ops::{Op, RunContext, Target};
 
 pub struct Volumes(ObjectSet);
 

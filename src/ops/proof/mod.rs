@@ -15,21 +15,23 @@ use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use crate::cluster::{CONTROLLER_MANAGER_PORT, KUBELET_HEALTH_PORT, KUBE_PROXY_METRICS_PORT, NFS_PORT, NetworkProvider, OLM_NAMESPACE, SCHEDULER_PORT};
+use super::target::NotChecked;
+use super::{Op, Target, catalog, workloads};
+use crate::cluster::{
+    CONTROLLER_MANAGER_PORT, KUBE_PROXY_METRICS_PORT, KUBELET_HEALTH_PORT, NFS_PORT, NetworkProvider, OLM_NAMESPACE,
+    SCHEDULER_PORT,
+};
 use crate::event::Change;
 use crate::finding::Finding;
 use crate::host::Call;
-use crate::kube::{describe, health, items, node_path, olm};
+use crate::kube::conditions::Readiness;
 use crate::kube::etcd::Etcd;
-use crate::kube::http::{Request, self};
-use crate::kube::readiness::{Readiness, self};
+use crate::kube::http::{self, Request};
+use crate::kube::{describe, health, items, node_path, olm, readiness};
 use crate::playbook::Proof;
 use crate::text::list;
-use super::{Op, Target, catalog, workloads};
-use super::target::NotChecked;
 
 pub(super) use probe_pod::ProbePods;
-
 
 /// How long a proof is waited for whose failure the operator has declared harmless.
 const SKIPPED_TIMEOUT: Duration = Duration::from_secs(5);
@@ -142,7 +144,8 @@ pub(super) async fn look(proof: Proof, target: &Target, waited: Duration) -> Res
         }
         Proof::Endpoint => {
             // Unlike /readyz this path needs the client certificate, which a balancer that ends TLS loses.
-            let request = Request::get(&ctx.topology.endpoint, cluster.api.port, "/api/v1/namespaces/default", Some(tls));
+            let request =
+                Request::get(&ctx.topology.endpoint, cluster.api.port, "/api/v1/namespaces/default", Some(tls));
             let status = http::send(&target.client()?, request).await?.status;
             ensure!(status == 200, "{} answers the administrator with HTTP {status}", ctx.endpoint_url());
             Ok(())

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::ops::Target;
-use crate::probe::dns::{Answer, Question, Reply, self};
-use crate::secret::nonce;
-use crate::text::list;
 use super::probe_pod;
 use super::probe_pod::pid_file;
+use crate::ops::Target;
+use crate::probe::dns::{self, Answer, Question, Reply};
+use crate::secret::nonce;
+use crate::text::list;
 
 /// A name server shows that pods' addresses are translated. Another node would not, as it has a route back to the pod.
 pub(super) async fn reaches_address(target: &Target, waited: Duration) -> Result<()> {

@@ -10,8 +10,8 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use crate::cluster::paths::{PROBE_APP, PROBE_NAMESPACE};
-use crate::kube::{items, text_at};
-use crate::kube::readiness::{Readiness, self};
+use crate::kube::conditions::Readiness;
+use crate::kube::{items, readiness, text_at};
 use crate::ops::{Target, workloads};
 use crate::sync::lock;
 
@@ -64,7 +64,9 @@ pub(super) async fn reaches_other_nodes(target: &Target, waited: Duration) -> Re
 async fn peers(target: &Target, waited: Duration) -> Result<Vec<(&String, String)>> {
     let (ctx, own) = (&target.ctx, &target.host()?.name);
     let after = ctx.topology.ring.partition_point(|node| node <= own);
-    let nodes = || ctx.topology.ring[after..].iter().chain(&ctx.topology.ring[..after]).filter(|node| ctx.facts(node).is_some());
+    let nodes = || {
+        ctx.topology.ring[after..].iter().chain(&ctx.topology.ring[..after]).filter(|node| ctx.facts(node).is_some())
+    };
     let known = || {
         let ready = lock(&ctx.progress.probe_pods.ready);
         nodes()
@@ -85,8 +87,7 @@ async fn peers(target: &Target, waited: Duration) -> Result<Vec<(&String, String
 /// The probe's Service and then the API's, with one command, as starting it costs more than both requests.
 pub(super) async fn reaches_service(target: &Target, waited: Duration) -> Result<()> {
     let ask = || async {
-        let service =
-            target.ctx.api.get(&format!("/api/v1/namespaces/{PROBE_NAMESPACE}/services/{PROBE_APP}")).await?;
+        let service = target.ctx.api.get(&format!("/api/v1/namespaces/{PROBE_NAMESPACE}/services/{PROBE_APP}")).await?;
         anyhow::Ok(text_at(&service, "/spec/clusterIP").to_owned())
     };
     let address = target.ctx.progress.probe_pods.service_address.get_or_try_init(ask).await?;

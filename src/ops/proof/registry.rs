@@ -4,13 +4,13 @@ use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use serde_json::json;
 
+use super::router::{Route, must_be_installed};
 use crate::cluster::AddOn;
 use crate::digest::sha256_hex;
 use crate::kube::http::{Request, Response};
-use crate::ops::{RunContext, Target};
 use crate::ops::platform::registry::authorization;
+use crate::ops::{RunContext, Target};
 use crate::text::quote;
-use super::router::{Route, must_be_installed};
 
 /// The image is the same every time, so the registry's storage does not grow.
 const REPOSITORY: &str = "installer/verify";

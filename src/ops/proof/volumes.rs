@@ -2,10 +2,10 @@
 
 use anyhow::{Result, bail, ensure};
 
+use super::NotChecked;
 use crate::ops::Target;
 use crate::ops::platform::volumes::server_of;
 use crate::text::quote;
-use super::NotChecked;
 
 /// What `mount` says where the kernel's NFS client does not load.
 const NO_CLIENT: [&str; 2] = ["No such device", "unknown filesystem"];

@@ -4,46 +4,27 @@ mod rehearsal;
 mod relay;
 mod tls;
 
+pub use seen::{Backend, Balancer};
+
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use endpoint::Endpoint;
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::{Cluster, Host, Role};
-use crate::finding::Id;
-use crate::host::Fleet;
-use super::{Evidence, Options, paths};
 use super::facts::{Certificate, Protocol};
 use super::paths::{Path, Purpose};
 use super::tcp::Target;
+use super::{Evidence, paths};
+use crate::artifacts::Progress;
+use crate::cluster::{Cluster, Host, Role};
+use crate::finding::Id;
+use crate::host::Fleet;
 use tls::Handshake;
 
 /// How often to shake hands, per master, with a cluster that is running.
 const SAMPLES: usize = 6;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Balancer {
-    /// The masters were stood in for. Otherwise their API servers were sampled as they are.
-    pub rehearsed: bool,
-    pub backends: BTreeMap<String, Backend>,
-    /// A certificate that is none of the masters'.
-    pub foreign_certificate: Option<Certificate>,
-    /// Why the last handshake with the endpoint failed, where it connected.
-    pub handshake_error: Option<String>,
-    /// Another port of the endpoint, which does lead to the masters.
-    pub other_port: Option<u16>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Backend {
-    /// A connection to the endpoint came out at this master.
-    pub reached: bool,
-    /// The connections that arrived at its stand-in, health checks among them: `tls`, `tcp`, `http` or `proxy-protocol`.
-    pub visits: BTreeMap<String, u32>,
-    /// How many seconds its stand-in answered.
-    pub waited: f32,
-}
 
 /// The host that an answer for the API's name wrongly points at: one that is neither a balancer nor the only master.
 pub fn wrong_host<'a>(cluster: &'a Cluster, evidence: &Evidence, address: IpAddr) -> Option<&'a Host> {
@@ -85,82 +66,8 @@ pub(super) async fn probe(cluster: &Cluster, fleet: &Fleet, evidence: &mut Evide
     }
 }
 
-struct Endpoint<'a> {
-    cluster: &'a Cluster,
-    fleet: &'a Fleet,
-    name: &'a str,
-}
-
-impl<'a> Endpoint<'a> {
-    /// The hosts to which the name means a balancer, those that are not masters first.
-    fn vantages(&self, evidence: &Evidence) -> Vec<&'a Host> {
-        let mut hosts: Vec<&Host> =
-            self.cluster.hosts.iter().filter(|host| !self.addresses(evidence, host).is_empty()).collect();
-        hosts.sort_by_key(|host| (host.has(Role::Master), !host.is_node()));
-        hosts
-    }
-
-    fn addresses(&self, evidence: &Evidence, from: &Host) -> Vec<IpAddr> {
-        let answers =
-            evidence.resolve(&from.name, self.name).into_iter().filter(|_| evidence.facts(&from.name).is_some());
-        answers.filter(|address| wrong_host(self.cluster, evidence, *address).is_none()).collect()
-    }
-
-    async fn dial_from(&self, nodes: &[&Host], evidence: &mut Evidence) {
-        // The public name was dialled while nothing stood behind the balancer.
-        let again = |path: &mut Path| {
-            path.purpose == Purpose::PublicEndpoint && nodes.iter().any(|node| node.name == path.from)
-        };
-        let public: Vec<Path> = evidence.paths.extract_if(.., again).collect();
-        let walks = nodes.iter().map(|node| {
-            let path = |address| {
-                Path::new(Purpose::Endpoint, node, Target::new(address, self.cluster.api.port).sending(paths::SMALL))
-            };
-            let own = self.addresses(evidence, node).into_iter().map(path);
-            let wanted = own.chain(public.iter().filter(|path| path.from == node.name).cloned()).collect();
-            async move { paths::walk(&self.fleet.get(&node.name)?, wanted, &[]).await }
-        });
-        for walked in join_all(walks).await {
-            match walked {
-                Ok(paths) => evidence.paths.extend(paths),
-                Err(error) => evidence.gap(Id::LbEndpoint, &error.host, &error.message),
-            }
-        }
-    }
-
-    /// Tells running API servers apart by their certificates.
-    async fn sample(&self, evidence: &Evidence) -> Balancer {
-        let serving = evidence.serving_masters(self.cluster);
-        let backends = serving.iter().map(|(host, _)| (host.name.clone(), Backend::default())).collect();
-        let mut seen = Balancer { backends, ..Balancer::default() };
-        let connects = |host: &&Host| {
-            evidence
-                .paths
-                .iter()
-                .any(|path| path.purpose == Purpose::Endpoint && path.from == host.name && path.reach.connected())
-        };
-        let vantage =
-            self.vantages(evidence).into_iter().find(connects).and_then(|host| self.fleet.get(&host.name).ok());
-        let Some(vantage) = vantage else { return seen };
-        for _ in 0..SAMPLES * serving.len() {
-            let shown = match tls::handshake(&*vantage, self.name, self.cluster.api.port).await {
-                Handshake::Shown(certificate) => certificate,
-                Handshake::Failed(error) => return Balancer { handshake_error: Some(error), ..seen },
-                Handshake::NotConnected => break,
-            };
-            let certificates = |path: &'static str| {
-                serving.iter().filter_map(move |(host, facts)| Some((host, facts.certificates.get(path)?)))
-            };
-            if !certificates("ca.crt").any(|(_, ca)| ca.subject == shown.issuer) {
-                return Balancer { foreign_certificate: Some(shown), ..seen };
-            }
-            for (host, _) in certificates("apiserver.crt").filter(|(_, own)| own.fingerprint == shown.fingerprint) {
-                seen.backends.entry(host.name.clone()).or_default().reached = true;
-            }
-            if seen.backends.values().all(|backend| backend.reached) {
-                break;
-            }
-        }
-        seen
-    }
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Told when a probe has to wait, as for an outside balancer's health checks.
+    pub progress: Option<Progress>,
 }

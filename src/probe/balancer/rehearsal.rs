@@ -9,16 +9,17 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 
+use super::endpoint::Endpoint;
+use super::relay::Visits;
+use super::tls::{Handshake, StandIn};
+use super::{Backend, Balancer, relay, tls};
 use crate::cluster::Host;
 use crate::finding::Id;
 use crate::host::{Call, HostClient, Reply};
-use crate::probe::{Evidence, Options, is_listener};
 use crate::probe::facts::Protocol;
 use crate::probe::listener::Listener;
+use crate::probe::{Evidence, Options, is_listener};
 use crate::sync::lock;
-use super::{Backend, Balancer, Endpoint, relay, tls};
-use super::relay::Visits;
-use super::tls::{Handshake, StandIn};
 
 /// The longest wait for health checks to pass.
 const PATIENCE: Duration = Duration::from_secs(30);

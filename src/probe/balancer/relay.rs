@@ -13,10 +13,10 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+use super::tls::StandIn;
 use crate::host::HostClient;
 use crate::probe::listener::Listener;
 use crate::sync::lock;
-use super::tls::StandIn;
 
 const BUFFER: usize = 64 << 10;
 

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::paths;
-use crate::host::{Reply, setting};
 use super::sysctl;
 use super::sysctl::ContrarySysctl;
+use crate::cluster::paths;
+use crate::host::{Reply, setting};
 
 /// The folders whose file systems matter.
 pub(super) const FOLDERS: &[&str] =

@@ -4,6 +4,7 @@ mod certificate;
 mod machine;
 mod network;
 mod resolv;
+mod roles;
 mod state;
 mod sysctl;
 
@@ -13,8 +14,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::{Arch, Cluster, Host, paths};
 use crate::cluster::record::Record;
+use crate::cluster::{Arch, Cluster, Host, paths};
 use crate::host::{Call, Fleet, Reply, setting};
 use crate::remote::RemoteError;
 
@@ -23,7 +24,6 @@ pub use machine::{Disk, Machine, ProxySetting};
 pub use network::{Address, Network, Protocol, Route, Socket};
 pub use resolv::ResolvConf;
 pub use state::State;
-
 
 /// Files that show what a host has been used for. `*` is the shell's.
 const TRACES: &[&str] = &[
@@ -193,10 +193,7 @@ impl Facts {
             network,
             resolver: ResolvConf::parse(reply.get("resolv /etc/resolv.conf")),
             pod_resolver,
-            certificates: reply
-                .each("certificate")
-                .map(|(path, pem)| (path.into(), Certificate::parse(pem)))
-                .collect(),
+            certificates: reply.each("certificate").map(|(path, pem)| (path.into(), Certificate::parse(pem))).collect(),
             active_units,
             traces: reply.get("traces").lines().map(str::to_owned).collect(),
         };

@@ -7,17 +7,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::tcp;
+use super::tcp::{Reach, Target};
 use crate::cluster::VXLAN_PORT;
 use crate::host::{Call, HostClient};
 use crate::remote::RemoteError;
-use super::tcp;
-use super::tcp::{Reach, Target};
 
 pub use ports::{Port, ports};
 pub(super) use ports::{holders, listener};
 pub use wanted::usable_addresses;
 pub(super) use wanted::{Planner, neighbours};
-
 
 /// What IP and TCP, with timestamps, add to the bytes sent.
 const HEADERS: u32 = 52;

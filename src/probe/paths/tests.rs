@@ -2,8 +2,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
 
-use crate::remote::{Output, Remote, Script, Stream};
 use super::*;
+use crate::remote::{Output, Remote, Script, Stream};
 
 /// A host whose peer answers by the number of the round and the bytes sent.
 struct Dialler {
@@ -45,7 +45,10 @@ async fn largest_packet(answers: fn(usize, u32) -> bool) -> Option<u32> {
         reach: Reach::TimedOut,
         largest_packet: None,
     };
-    walk(&HostClient::new(std::sync::Arc::new(Dialler { rounds: AtomicUsize::new(0), answers })), vec![path], &[]).await.unwrap()[0].largest_packet
+    walk(&HostClient::new(std::sync::Arc::new(Dialler { rounds: AtomicUsize::new(0), answers })), vec![path], &[])
+        .await
+        .unwrap()[0]
+        .largest_packet
 }
 
 #[tokio::test]

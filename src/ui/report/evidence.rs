@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::escape;
+use super::html::escape;
 use crate::gather::Gathered;
 use crate::text::count;
 

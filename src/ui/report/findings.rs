@@ -1,6 +1,6 @@
 //! The findings, most likely cause first.
 
-use super::escape;
+use super::html::escape;
 use crate::finding::{Finding, Severity};
 
 pub(super) fn section(findings: &[&Finding]) -> String {

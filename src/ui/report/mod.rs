@@ -5,6 +5,7 @@ mod findings;
 mod steps;
 mod timeline;
 
+use html::{duration, escape};
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
@@ -82,21 +83,6 @@ fn heading(events: &[Stamped], gathered: Option<&Gathered>) -> (String, String) 
         resume.unwrap_or_default()
     );
     (title, header)
-}
-
-/// Foreign text, safe between tags and inside quoted attributes, with its control characters shown.
-fn escape(text: &str) -> String {
-    printable(text)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
-        .replace('\'', "&#39;")
-}
-
-/// A step often takes less than a tenth of a second.
-fn duration(ms: u64) -> String {
-    if ms < 1000 { format!("{ms} ms") } else { super::table::duration(ms) }
 }
 
 #[cfg(test)]

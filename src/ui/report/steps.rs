@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{duration, escape};
+use super::html::{duration, escape};
 use crate::event::{Change, Event, Outcome, Stamped};
 
 #[derive(Default)]

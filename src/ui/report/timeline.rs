@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::event::{Event, Stamped};
-use super::{duration, escape};
+use super::html::{duration, escape};
 use super::steps::{Step, critical_path};
+use crate::event::{Event, Stamped};
 
 const ROW_PIXELS: usize = 17;
 
@@ -37,13 +37,7 @@ pub(super) fn section(events: &[Stamped], steps: &[Step]) -> String {
             let (class, state) = step.state();
             let critical = if path.iter().any(|on_path| on_path.name == step.name) { " critical" } else { "" };
             let tip = format!("{}: {state}, {}", step.name, duration(step.took_ms()));
-            axis.bar(
-                &format!("{class}{critical}"),
-                (from, step.end_ms),
-                row,
-                step.name.name(),
-                &tip,
-            )
+            axis.bar(&format!("{class}{critical}"), (from, step.end_ms), row, step.name.name(), &tip)
         };
         let bars: String = steps.iter().map(bar).collect();
         lane(host.unwrap_or("whole cluster"), row_ends.len(), &bars)

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
+use super::Container;
 use crate::diagnose::lead::{Depth, Lead};
 use crate::diagnose::memory_kill::MemoryKill;
 use crate::diagnose::object::Fields;
 use crate::finding::{Finding, Id};
-use super::Container;
 
 const SIGKILLED: i64 = 137;
 

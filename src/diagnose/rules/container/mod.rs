@@ -6,13 +6,14 @@ mod start;
 
 use serde_json::Value;
 
+use super::pod_evidence::Pod;
+use super::{etcd_client, logs, pki};
 use crate::diagnose::lead::{Depth, Lead, Program, Subject, from_hit};
-use crate::diagnose::log::{Log, Source, shorten};
+use crate::diagnose::line::shorten;
+use crate::diagnose::log::{Log, Source};
 use crate::diagnose::object::{Fields, Form};
 use crate::finding::{Finding, Id, Severity};
 use crate::text::count;
-use super::{etcd_client, logs, pki};
-use super::pod::Pod;
 
 /// A container that has run for this many seconds has got over its restarts.
 const SETTLED: i64 = 600;

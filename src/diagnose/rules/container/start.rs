@@ -1,11 +1,11 @@
 //! A container that never gets to run.
 
-use crate::diagnose::lead::{Depth, Lead};
-use crate::diagnose::log::shorten;
-use crate::diagnose::object::{Fields, Form};
-use crate::diagnose::rules::pod::quote;
-use crate::finding::{Finding, Id};
 use super::Container;
+use crate::diagnose::lead::{Depth, Lead};
+use crate::diagnose::line::shorten;
+use crate::diagnose::object::{Fields, Form};
+use crate::diagnose::rules::pod_evidence::quote;
+use crate::finding::{Finding, Id};
 
 impl Container<'_> {
     pub(super) fn image_pull(&self) -> Option<Lead> {

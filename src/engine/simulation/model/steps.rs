@@ -3,6 +3,7 @@
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+use super::world::{Data, EtcdCluster, World, Writes};
 use crate::cluster::Cluster;
 use crate::engine::scheduler::Driver;
 use crate::event::{Operation, Outcome};
@@ -12,7 +13,6 @@ use crate::ops::Layout;
 use crate::ops::etcd_membership::{Disk, Membership, membership_among, membership_with_data};
 use crate::plan::Plan;
 use crate::playbook::{OpSpec, Retiring};
-use super::world::{Data, EtcdCluster, World, Writes};
 
 pub struct Steps<'a> {
     pub world: &'a mut World,

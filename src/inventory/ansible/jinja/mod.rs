@@ -3,54 +3,31 @@
 pub mod library;
 mod view;
 
+pub use renderer::Renderer;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
-use minijinja::{Environment, ErrorKind};
 use minijinja::value::{Value, ValueKind};
+use minijinja::{Environment, ErrorKind};
 use regex::Regex;
+use renderer::{Progress, Rendered, UNDEFINED};
 
+use super::data::Data;
+use super::limits;
+use super::model::{Inventory, Variable};
+use super::vault::Vault;
 use crate::finding::{Finding, Id};
 use crate::inventory::draft::excerpt;
 use crate::sync::lock;
-use super::limits;
-use super::data::Data;
-use super::model::{Inventory, Variable};
-use super::vault::Vault;
 use view::Subject;
 
-const UNDEFINED: Id = Id::InventoryUndefined;
 /// What reading and compiling one template counts for.
 const STEPS_TO_START: u64 = 20;
 
 /// Tags through which a value can be made to grow without many steps.
 static BINDING: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{%[-+]?\s*(set|with|macro)").expect("the pattern is valid"));
-
-type Rendered = Result<Data, Box<Finding>>;
-
-pub struct Renderer {
-    pub inventory: Inventory,
-    vault: Vault,
-    environment: Environment<'static>,
-    progress: Mutex<Progress>,
-}
-
-#[derive(Default)]
-struct Progress {
-    /// The variables being rendered, outermost first.
-    stack: Vec<(usize, String)>,
-    done: HashMap<(usize, String), Rendered>,
-    /// Each costs ten thousand rounds of key derivation, and is the same for every host.
-    decrypted: HashMap<Arc<str>, Rendered>,
-    members: HashMap<String, Value>,
-    /// Why a reference failed. Jinja itself sees only an undefined value.
-    failure: Option<Box<Finding>>,
-    missing: Option<String>,
-    referenced: HashSet<String>,
-    steps: u64,
-    limit: Option<Box<Finding>>,
-}
 
 impl Renderer {
     pub fn new(inventory: Inventory, vault: Vault) -> Arc<Self> {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use minijinja::value::{Enumerator, Object, Value};
 
-use super::{Renderer, UNDEFINED};
+use super::Renderer;
+use super::renderer::UNDEFINED;
 use crate::inventory::ansible::data::Data;
 use crate::inventory::ansible::model::{ALL, Variable};
 

@@ -5,6 +5,13 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::hosted::DEFAULT_DOMAIN;
+use super::losses;
+use super::losses::{Cause, Concern, Loss};
+use super::members::Flavour;
+use super::table::{Row, Rule, Treatment, When};
+use super::topics::{GLUSTERFS, NODE_SELECTOR, OUTSIDERS, Topic};
+use super::values::{Output, Reader, words};
 use crate::cluster::{AddOn, Cluster};
 use crate::finding::{Finding, Id, Location};
 use crate::inventory::ansible::builder::is_variable_name;
@@ -12,13 +19,6 @@ use crate::inventory::ansible::data::Data;
 use crate::inventory::ansible::model::Variable;
 use crate::inventory::draft::excerpt;
 use crate::text::{count, list};
-use super::losses;
-use super::hosted::DEFAULT_DOMAIN;
-use super::losses::{Cause, Concern, Loss};
-use super::members::Flavour;
-use super::table::{Row, Rule, Treatment, When};
-use super::topics::{GLUSTERFS, NODE_SELECTOR, OUTSIDERS, Topic};
-use super::values::{Output, Reader, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
+use super::members::{Flavour, Member};
+use super::table::Treatment;
+use super::values::{Output, Reader};
+use super::{kubespray, openshift};
 use crate::finding::{Finding, Id};
 use crate::inventory::ansible::jinja::library::nearby;
 use crate::inventory::draft::{child, excerpt};
 use crate::inventory::validate::names::normalise;
-use super::{kubespray, openshift};
-use super::members::{Flavour, Member};
-use super::table::Treatment;
-use super::values::{Output, Reader};
 
 pub fn translate(reader: &Reader, out: &mut Output) {
     let rows = reader.flavour.rows().filter_map(|row| match row.treatment {

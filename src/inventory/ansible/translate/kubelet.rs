@@ -2,16 +2,16 @@
 
 use serde_json::{Map, Value, json};
 
-use Shape::{Amounts, Gates, List, Number, Switch, Text};
-use crate::cluster::Role;
-use crate::finding::{Finding, Id};
-use crate::inventory::ansible::data::Data;
-use crate::inventory::draft::{child, excerpt};
 use super::losses::Concern;
 use super::members::{Flavour, Member};
 use super::openshift::node_group;
 use super::topics::KUBELET;
 use super::values::{Found, Output, Reader, words};
+use crate::cluster::Role;
+use crate::finding::{Finding, Id};
+use crate::inventory::ansible::data::Data;
+use crate::inventory::draft::{child, excerpt};
+use Shape::{Amounts, Gates, List, Number, Switch, Text};
 
 /// OpenShift's own default. The kubelet's is 110.
 const OPENSHIFT_MAX_PODS: u32 = 250;

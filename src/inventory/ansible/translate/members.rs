@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::table;
+use super::table::Row;
 use crate::cluster::Role;
 use crate::finding::{Finding, Id};
 use crate::inventory::ansible::model::Inventory;
 use crate::inventory::draft::excerpt;
 use crate::inventory::validate::names::normalise;
 use crate::text::{closest, list};
-use super::table;
-use super::table::Row;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Flavour {

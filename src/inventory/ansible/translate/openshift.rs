@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
+use super::members::Member;
+use super::placement::ROLE_LABEL;
+use super::values::{Found, Output, Reader};
 use crate::cluster::Role;
 use crate::finding::{Finding, Id};
 use crate::inventory::ansible::data::Data;
 use crate::inventory::draft::excerpt;
 use crate::text::suggest;
-use super::members::Member;
-use super::placement::ROLE_LABEL;
-use super::values::{Found, Output, Reader};
 
 /// The node groups that need no definition, with the roles that they label a node with.
 const NODE_GROUPS: &[(&str, &[&str])] = &[

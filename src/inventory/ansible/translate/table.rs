@@ -73,7 +73,9 @@ impl Row {
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        self.names().any(|pattern| pattern == name || (pattern.contains('*') && wildmatch::WildMatch::new(pattern).matches(name)))
+        self.names().any(|pattern| {
+            pattern == name || (pattern.contains('*') && wildmatch::WildMatch::new(pattern).matches(name))
+        })
     }
 }
 

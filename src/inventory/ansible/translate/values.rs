@@ -6,16 +6,16 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
+use super::losses::{Cause, Concern};
+use super::members::{Flavour, Member};
+use super::topics::Topic;
 use crate::cluster::Role;
 use crate::finding::{Finding, Id, Location};
 use crate::inventory::ansible::data::{Data, Entry};
 use crate::inventory::ansible::jinja::Renderer;
 use crate::inventory::ansible::model::{Inventory, Variable};
 use crate::inventory::draft::{Draft, child};
-use crate::inventory::schema::{Kind, Schema, self};
-use super::losses::{Cause, Concern};
-use super::members::{Flavour, Member};
-use super::topics::Topic;
+use crate::inventory::schema::{self, Kind, Schema};
 
 /// A variable's rendered value.
 #[derive(Clone)]

@@ -1,0 +1,29 @@
+//! Waiting for a condition, or for another process.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use fs_err as fs;
+use anyhow::{Context, Result, bail};
+
+pub(super) const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Holds a folder's lock until it is dropped, or until this process dies.
+pub(super) fn lock(folder: &Path) -> Result<std::fs::File> {
+    fs::create_dir_all(folder)?;
+    let handle = std::fs::File::open(folder)?;
+    handle.lock().with_context(|| format!("could not lock {}", folder.display()))?;
+    Ok(handle)
+}
+
+pub(super) fn wait_until(what: &str, mut done: impl FnMut() -> Result<bool>) -> Result<()> {
+    let start = Instant::now();
+    while !done()? {
+        if start.elapsed() > PATIENCE {
+            bail!("waited {} s in vain for {what}", PATIENCE.as_secs());
+        }
+        std::thread::sleep(Duration::from_millis(30));
+    }
+    Ok(())
+}
+

@@ -1,0 +1,78 @@
+//! What the transport offers of one host.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use error::{RemoteError, Result};
+use tokio::io::{AsyncRead, AsyncWrite};
+
+/// One host. It connects on first use, and again after a dropped connection.
+#[async_trait]
+pub trait Remote: Send + Sync {
+    /// The inventory's name for it.
+    fn host(&self) -> &str;
+
+    /// Runs a script as root in bash, with `LC_ALL=C` and a `PATH` that has `/usr/local/bin` and the
+    /// `sbin` folders. `SSH_CONNECTION` is set. A non-zero exit is no error here.
+    async fn run(&self, script: Script) -> Result<Output, RemoteError>;
+
+    /// Opens a TCP connection from the host, which resolves `target` itself.
+    async fn dial(&self, target: &str, port: u16, timeout: Duration) -> Result<Box<dyn Stream>, RemoteError>;
+
+    /// Whether a connection dialled to an address keeps a session from scripts for as long as it is open.
+    fn dials_take_a_session(&self) -> bool {
+        true
+    }
+
+    async fn close(&self);
+}
+
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+/// Neither the text nor the input appears on a command line.
+#[derive(Clone)]
+pub struct Script {
+    pub text: String,
+    pub input: Input,
+    pub timeout: Duration,
+}
+
+/// The script's standard input.
+#[derive(Clone)]
+pub enum Input {
+    None,
+    Bytes(Vec<u8>),
+    /// A local file, streamed.
+    File(PathBuf),
+}
+
+impl Script {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), input: Input::None, timeout: Duration::from_secs(60) }
+    }
+
+    pub fn input(self, input: Input) -> Self {
+        Self { input, ..self }
+    }
+
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Output {
+    pub status: i32,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl Output {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.stdout).into_owned()
+    }
+}
+
