@@ -36,10 +36,10 @@ pub fn findings(cluster: &Cluster, failures: &[(Wanted, String)]) -> Vec<Finding
         return unavailable(&needed);
     }
     let warning = |(name, reason): (&str, String)| {
-        Finding::warning(Id::ArtifactUnavailable, format!("The {name} is skipped, for want of an image"))
+        Finding::warning(Id::ArtifactUnavailable, format!("The {name} is skipped: its image is unavailable"))
             .evidence([reason])
             .fix(format!(
-                "Mend that source, name another in `hosted.{name}.image`, or set `hosted.{name}.enabled = false`."
+                "Check that URL, name another image in `hosted.{name}.image`, or set `hosted.{name}.enabled = false`."
             ))
     };
     skipped.into_iter().map(warning).collect()

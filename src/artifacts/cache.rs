@@ -33,18 +33,18 @@ pub fn fingerprint(file: &Metadata) -> String {
 }
 
 impl Cache {
-    pub fn new(folder: &Path) -> Self {
-        Self { root: folder.join("artifacts/v1"), is_frozen: false }
+    pub fn new(directory: &Path) -> Self {
+        Self { root: directory.join("artifacts/v1"), is_frozen: false }
     }
 
-    fn path(&self, folder: &str, name: &Sha256) -> PathBuf {
-        self.root.join(folder).join(name.as_str())
+    fn path(&self, directory: &str, name: &Sha256) -> PathBuf {
+        self.root.join(directory).join(name.as_str())
     }
 
-    fn writable(&self, folder: &str, name: &Sha256) -> Result<PathBuf> {
-        fs_err::create_dir_all(self.root.join(folder))
+    fn writable(&self, directory: &str, name: &Sha256) -> Result<PathBuf> {
+        fs_err::create_dir_all(self.root.join(directory))
             .context("the cache cannot be written (XDG_CACHE_HOME moves it)")?;
-        Ok(self.path(folder, name))
+        Ok(self.path(directory, name))
     }
 
     /// The file, if it is untouched since it was verified. This costs one `stat` and one small read.

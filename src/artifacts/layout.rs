@@ -27,7 +27,7 @@ pub enum Checksum {
 pub struct Asset {
     pub site: Site,
     /// Empty, or ends in a slash.
-    pub folder: String,
+    pub directory: String,
     pub file: String,
     pub checksum: Checksum,
     /// Set where the file is a gzipped tar, not the binary itself.
@@ -37,7 +37,7 @@ pub struct Asset {
 /// The binaries in an archive.
 #[derive(Clone, Debug)]
 pub struct Members {
-    pub folder: String,
+    pub directory: String,
     pub names: &'static [&'static str],
 }
 
@@ -47,18 +47,18 @@ const CONTAINERD_BINARIES: &[&str] = &["containerd", "containerd-shim-runc-v2", 
 pub fn asset(binary: &str, arch: Arch, kubernetes: &str, release: &Release) -> Result<Asset> {
     let github = |repository: &str, component: &Component, file: String, archive| Asset {
         site: Site::GitHub,
-        folder: format!("{repository}/releases/download/v{}/", component.version),
+        directory: format!("{repository}/releases/download/v{}/", component.version),
         file,
         checksum: Checksum::Pinned(component.sha256(arch)),
         archive,
     };
-    let members = |folder: &str, names| Some(Members { folder: folder.to_owned(), names });
+    let members = |directory: &str, names| Some(Members { directory: directory.to_owned(), names });
     let arch = arch.as_str();
     Ok(if MASTER_BINARIES.contains(&binary) || matches!(binary, "kubelet" | "kube-proxy") {
-        let folder = format!("release/v{kubernetes}/bin/linux/{arch}/");
+        let directory = format!("release/v{kubernetes}/bin/linux/{arch}/");
         Asset {
             site: Site::Kubernetes,
-            folder,
+            directory,
             file: binary.to_owned(),
             checksum: Checksum::Beside(".sha256"),
             archive: None,
@@ -78,11 +78,11 @@ pub fn asset(binary: &str, arch: Arch, kubernetes: &str, release: &Release) -> R
     } else if binary == "helm" {
         let (file, archive) =
             (format!("helm-v{HELM}-linux-{arch}.tar.gz"), members(&format!("linux-{arch}"), &["helm"]));
-        Asset { site: Site::Helm, folder: String::new(), file, checksum: Checksum::Beside(".sha256sum"), archive }
+        Asset { site: Site::Helm, directory: String::new(), file, checksum: Checksum::Beside(".sha256sum"), archive }
     } else if OLM_MANIFESTS.contains(&binary) {
-        let folder = format!("operator-framework/operator-lifecycle-manager/releases/download/v{OLM}/");
+        let directory = format!("operator-framework/operator-lifecycle-manager/releases/download/v{OLM}/");
         let file = binary.trim_start_matches("olm-").to_owned();
-        Asset { site: Site::GitHub, folder, file, checksum: Checksum::Unpublished, archive: None }
+        Asset { site: Site::GitHub, directory, file, checksum: Checksum::Unpublished, archive: None }
     } else {
         bail!("no publisher is known for {binary}")
     })

@@ -176,9 +176,9 @@ pub fn unavailable(failures: &[(Wanted, String)]) -> Vec<Finding> {
         by_reason.entry(reason).or_default().push(wanted.to_string());
     }
     let finding = |(reason, names): (&str, Vec<String>)| {
-        Finding::error(Id::ArtifactUnavailable, format!("{} cannot be had", crate::text::list(names, 3)))
+        Finding::error(Id::ArtifactUnavailable, format!("Could not download {}", crate::text::list(names, 3)))
             .evidence([reason])
-            .fix("Mend that source, or name another: `--bundle FILE`, `artifacts.mirror`, or HTTPS_PROXY for a proxy.")
+            .fix("Check the URL, or use `--bundle FILE` or `artifacts.mirror`. Behind a proxy, set HTTPS_PROXY.")
     };
     by_reason.into_iter().map(finding).collect()
 }

@@ -45,7 +45,7 @@ impl Releases {
             Site::Helm => ("helm_url", self.sources.helm_url.as_deref().unwrap_or("https://get.helm.sh")),
             Site::GitHub => ("github_url", self.sources.github_url.as_deref().unwrap_or("https://github.com")),
         };
-        let path = format!("{}{}", asset.folder, asset.file);
+        let path = format!("{}{}", asset.directory, asset.file);
         let url = http::join(base, &path).with_context(|| format!("artifacts.{setting}"))?;
         let built_in = if let Checksum::Pinned(hex) = asset.checksum { Some(hex) } else { None };
         let pinned = self.sources.checksums.get(&path).map(String::as_str).or(built_in);
@@ -113,7 +113,7 @@ fn unpack(cache: &Cache, claim: &Claim, archive: &Path, members: &Members, sourc
     for member in tar.entries()? {
         let member = member?;
         let path: PathBuf = member.path()?.components().filter(|part| *part != Component::CurDir).collect();
-        let name = members.names.iter().find(|name| path == Path::new(&members.folder).join(name));
+        let name = members.names.iter().find(|name| path == Path::new(&members.directory).join(name));
         if let Some(name) = name.filter(|_| member.header().entry_type().is_file()) {
             let size = member.size();
             ensure!(size <= LARGEST_BINARY, "{name} is too large to be a binary");

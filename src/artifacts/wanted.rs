@@ -8,7 +8,7 @@ use crate::cluster::{AddOn, Arch, Cluster, Host, NfsDaemon, Role};
 
 /// For every host that runs a kubelet.
 pub const NODE_BINARIES: &[&str] = &["containerd", "containerd-shim-runc-v2", "ctr", "runc", "kubelet", "kube-proxy"];
-/// For every host that runs a kubelet, in the CNI folder.
+/// For every host that runs a kubelet, in the CNI directory.
 pub const CNI_BINARIES: &[&str] = &["bridge", "host-local", "portmap", "loopback"];
 pub const MASTER_BINARIES: &[&str] = &["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"];
 pub const ETCD_BINARIES: &[&str] = &["etcd", "etcdctl"];

@@ -59,10 +59,10 @@ impl BundleWriter {
     /// Replaces `path` only once the whole bundle is on the disk.
     pub fn write(mut self, path: &Path) -> Result<()> {
         self.index.artifacts.sort_by(|a, b| (&a.name, a.arch).cmp(&(&b.name, b.arch)));
-        let folder = crate::store::folder_of(path);
+        let directory = crate::store::directory_of(path);
         let failed = || format!("{} cannot be written", path.display());
         let readable = std::fs::Permissions::from_mode(0o644);
-        let draft = tempfile::Builder::new().permissions(readable).tempfile_in(folder).with_context(failed)?;
+        let draft = tempfile::Builder::new().permissions(readable).tempfile_in(directory).with_context(failed)?;
         self.write_members(draft.as_file()).with_context(failed)?;
         draft.as_file().sync_all().with_context(failed)?;
         draft.persist(path).with_context(failed)?;

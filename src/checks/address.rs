@@ -45,7 +45,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             Some(address) if cut_off.contains(host.name.as_str()) => {
                 let lines =
                     evidence.paths.iter().filter(|path| path.to.as_ref() == Some(&host.name)).map(phrasing::line);
-                error(format!("The address {address} does not lead to {} from the other hosts{why}", host.name))
+                error(format!("The address {address} does not reach {} from the other hosts{why}", host.name))
                     .evidence(lines)
             }
             Some(address) if nat.is_some_and(|nat| nat != address) => {

@@ -51,7 +51,7 @@ fn api_name(cluster: &Cluster, evidence: &Evidence, node: (&Host, &Facts), name:
         return vec![match public && !evidence.public_name_here.is_empty() {
             true => Finding::info(
                 Id::DnsApiName,
-                format!("{what} resolves on this machine but not on the hosts, so it was not followed"),
+                format!("{what} resolves on this machine but not on the hosts, so it was not checked further"),
             ),
             false => Finding::error(Id::DnsApiName, format!("{what} does not resolve"))
                 .on([&host.name])
@@ -126,16 +126,16 @@ fn astray(cluster: &Cluster, evidence: &Evidence, path: &Path, what: &str) -> Op
     let finding = if entrances.iter().any(in_doubt) {
         Finding::warning(
             Id::DnsApiName,
-            format!("{what} points at {address}, and whether that leads to the balancer cannot be told yet"),
+            format!("{what} points at {address}, and it cannot be checked yet whether that is the balancer"),
         )
     } else if public && listener_behind(&path.reach).is_none() {
         // Many NAT gateways do not turn traffic back to where it came from.
         Finding::warning(
             Id::DnsApiName,
-            format!("{what} points at {address}, which does not lead to the balancer from inside"),
+            format!("{what} points at {address}, which does not reach the balancer from inside"),
         )
     } else {
-        Finding::error(Id::DnsApiName, format!("{what} points at {address}, which does not lead to the balancer"))
+        Finding::error(Id::DnsApiName, format!("{what} points at {address}, which does not reach the balancer"))
     };
     Some(finding.seen(&path.from, format!("dialled {}: {outcome}", path.target)))
 }

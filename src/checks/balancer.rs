@@ -16,7 +16,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     if let Some(port) = seen.other_port {
         let finding = Finding::error(
             Id::LbEndpoint,
-            format!("The balancer leads to the masters on port {port}, not at {endpoint}"),
+            format!("The balancer forwards to the masters on port {port}, not at {endpoint}"),
         );
         let finding = dials.iter().fold(finding, |finding, path| finding.seen(&path.from, outcome(path)));
         let fix = format!(
@@ -43,7 +43,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
 
 fn outcome(path: &Path) -> String {
     match path.reach {
-        Reach::Open(_) => format!("dialled {}: connected, but no master answered", path.target),
+        Reach::Open(_) => format!("from {}: connected, but no master answered", path.target),
         _ => format!("dialled {}: {}", path.target, path.reach),
     }
 }
@@ -76,11 +76,11 @@ fn unreachable(
             format!("The API's endpoint {endpoint} cannot be reached from some hosts, or at one of its addresses"),
         ),
         (true, true) => {
-            Finding::error(Id::LbEndpoint, format!("Nothing takes connections at the API's endpoint {endpoint}"))
+            Finding::error(Id::LbEndpoint, format!("Nothing accepts connections at the API's endpoint {endpoint}"))
         }
         (true, false) => Finding::warning(
             Id::LbEndpoint,
-            format!("Nothing takes connections at {endpoint}, perhaps because no master can answer yet"),
+            format!("Nothing accepts connections at {endpoint}, perhaps because no master can answer yet"),
         ),
     };
     let finding = finding.fix(Id::LbEndpoint.fix()).at(cluster.origins.of("api.port"));
@@ -90,7 +90,7 @@ fn unreachable(
 fn unreached_master(cluster: &Cluster, evidence: &Evidence, seen: &Balancer, host: &str, backend: &Backend) -> Finding {
     let port = cluster.master_port();
     let reached: Vec<&String> = seen.backends.iter().filter(|(_, other)| other.reached).map(|(name, _)| name).collect();
-    let others = (!reached.is_empty()).then(|| format!("the endpoint does lead to {}", listed(&reached)));
+    let others = (!reached.is_empty()).then(|| format!("the endpoint does forward to {}", listed(&reached)));
     let failure = seen
         .handshake_error
         .as_ref()
@@ -100,7 +100,7 @@ fn unreached_master(cluster: &Cluster, evidence: &Evidence, seen: &Balancer, hos
         Finding::new(
             severity,
             Id::LbBackendMissing,
-            format!("Whether the balancer leads to every master is unknown: {why}"),
+            format!("Whether the balancer forwards to every master is unknown: {why}"),
         )
     };
     let visits = listed(backend.visits.iter().map(|(kind, count)| format!("{count} {kind}")));
@@ -118,7 +118,7 @@ fn unreached_master(cluster: &Cluster, evidence: &Evidence, seen: &Balancer, hos
     } else if evidence.facts(host).is_some_and(|facts| facts.firewall != Firewall::None) && visits.is_empty() {
         unknown(Severity::Info, "the masters' own firewall is closed until the install opens it").on([host])
     } else if backend.waited == 0.0 {
-        unknown(Severity::Info, "no other host could dial it").on([host])
+        unknown(Severity::Info, "no other host could connect to it").on([host])
     } else if backend.visits.contains_key("proxy-protocol") {
         let finding =
             Finding::error(Id::LbEndpoint, "The balancer speaks the PROXY protocol, which the API server does not");
@@ -152,7 +152,7 @@ fn own_haproxy(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         .filter(|(_, facts)| facts.is_managed() && !facts.active_units.contains("haproxy"));
     let finding = Finding::warning(
         Id::LbEndpoint,
-        "API servers are running, but the installer's HAProxy leads to none of them",
+        "API servers are running, but the installer's HAProxy reaches none of them",
     )
     .fix(
         "`installer apply` repairs HAProxy. If this stays, `installer gather` says why the API servers are not ready.",

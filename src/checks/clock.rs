@@ -16,7 +16,7 @@ pub(super) fn check(_: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     for (host, probed) in &evidence.hosts {
         match probed.clock_ahead {
             Some(bounds) => clocks.push((host, bounds)),
-            None => findings.push(unchecked(Id::HostClockSkew, host, "it did not tell the time")),
+            None => findings.push(unchecked(Id::HostClockSkew, host, "its clock could not be read")),
         }
     }
     clocks.sort_by(|(_, one), (_, other)| one.0.total_cmp(&other.0));

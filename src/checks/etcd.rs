@@ -28,11 +28,11 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut hosts = evidence.read(members);
     hosts.retain(|(host, facts)| !foreign::is_foreign(host, facts, ours.as_deref()));
     for (host, facts) in &hosts {
-        if let Some(folder) = data(facts).filter(|_| !facts.is_managed()) {
-            let finding = Finding::error(Id::EtcdStaleData, "etcd data of another cluster is in the way");
+        if let Some(directory) = data(facts).filter(|_| !facts.is_managed()) {
+            let finding = Finding::error(Id::EtcdStaleData, "The etcd data directory holds another cluster's data");
             findings.push(
                 finding
-                    .seen(&host.name, format!("{folder} exists, and the installer has never run here"))
+                    .seen(&host.name, format!("{directory} exists, and the installer has never run here"))
                     .fix(Id::EtcdStaleData.fix()),
             );
         }
@@ -122,8 +122,8 @@ fn membership(cluster: &Cluster, evidence: &Evidence, status: &Status) -> Vec<Fi
             );
         };
         let finding = if member.name.is_empty() || member.is_learner {
-            Finding::warning(Id::EtcdUnhealthy, "An etcd member is half joined")
-                .fix("`installer resume` carries on with it.")
+            Finding::warning(Id::EtcdUnhealthy, "An etcd member has not finished joining")
+                .fix("Run `installer resume`.")
         } else {
             evidence.facts(&host.name).filter(|facts| data(facts).is_none())?;
             Finding::warning(Id::EtcdUnhealthy, "An etcd member has no data").fix("`installer apply` adds it again.")

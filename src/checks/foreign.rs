@@ -90,10 +90,10 @@ fn leftovers(host: &Host, facts: &Facts) -> Vec<Finding> {
         add(
             Finding::error(
                 Id::HostLeftovers,
-                "Another container runtime is running, and the install would replace or fight it",
+                "Another container runtime is running, and the install would replace it or conflict with it",
             ),
             running(&["docker", "containerd", "crio", "cri-docker"]),
-            "Stop and remove it, after moving its containers elsewhere.",
+            "Move its containers elsewhere, then run `systemctl disable --now UNIT` and remove its package.",
         );
         add(
             Finding::error(

@@ -31,7 +31,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
                 format!("The name server {server} does not answer, so look-ups through it are slow or fail unchecked");
             Finding::warning(Id::DnsUnresolved, message)
                 .seen(&host.name, why)
-                .fix("Repair it, or take it out of resolv.conf.")
+                .fix("Repair it, or remove its `nameserver` line from /etc/resolv.conf.")
         }));
     }
     findings.extend(cluster.hosts.iter().flat_map(|host| resolution(cluster, evidence, host, &deaf)));
@@ -87,7 +87,9 @@ fn resolution(cluster: &Cluster, evidence: &Evidence, host: &Host, deaf: &BTreeS
                 "Host names are only in /etc/hosts, so pods cannot resolve them",
             );
             findings.push(
-                finding.seen(name, "no name server has it").fix("Add them to DNS if pods are to dial hosts by name."),
+                finding
+                    .seen(name, "no name server has it")
+                    .fix("Add them to DNS if pods need to connect to hosts by name."),
             );
         } else if served.is_disjoint(system)
             && system.iter().any(|at| evidence.owns(host, *at))
@@ -165,15 +167,15 @@ fn hostnames(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
                 Finding::error(Id::DnsHostname, format!("Several hosts of the inventory are one machine, {own}"));
             return Some(finding.on([&host.name]).fix("List it once, with all its roles, or correct the addresses."));
         } else if uses[&(own, "")] > 1 {
-            Finding::error(Id::DnsHostname, format!("Several hosts call themselves {own}"))
+            Finding::error(Id::DnsHostname, format!("Several hosts have the hostname {own}"))
         } else if !valid {
-            Finding::warning(Id::DnsHostname, "A host's own name is not a valid DNS name for it")
+            Finding::warning(Id::DnsHostname, "A host's hostname is not a valid DNS name")
         } else if first_label(own) != first_label(&host.name) && host.name.parse::<IpAddr>().is_err() {
             let severity = if is_label(host) { Severity::Info } else { Severity::Warning };
             Finding::new(
                 severity,
                 Id::DnsHostname,
-                "A host's own name is not the inventory's, which its node will have",
+                "A host's hostname differs from its name in the inventory, which its Node will have",
             )
         } else {
             return None;

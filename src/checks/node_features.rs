@@ -31,7 +31,7 @@ fn outside_names(cluster: &Cluster, evidence: &Evidence, host: &Host, facts: &Fa
     let failures = servers.iter().map(|server| Some(format!("{server}: {}", names.failure_of(*server)?)));
     let failures = failures.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())?;
     let fix = format!(
-        "Put a name server that works in {}. If the site has no DNS, add \"verify.outside-dns\" to `checks.skip`.",
+        "Put a working name server in {}. If the site has no DNS, add \"verify.outside-dns\" to `checks.skip`.",
         facts.pod_resolv_conf
     );
     let finding = Finding::error(Id::VerifyOutsideDns, "Pods would resolve no name outside the cluster").fix(fix);

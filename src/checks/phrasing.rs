@@ -6,7 +6,7 @@ use crate::probe::paths::Path;
 /// "Could not check" is never a pass.
 pub(super) fn unchecked(id: Id, host: &str, reason: &str) -> Finding {
     let finding = Finding::warning(id, "This could not be checked");
-    finding.seen(host, reason).fix("Remove the obstacle and run `installer preflight` again.")
+    finding.seen(host, reason).fix("Fix what the evidence shows, and run `installer preflight` again.")
 }
 
 pub(super) trait Seen {

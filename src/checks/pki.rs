@@ -60,7 +60,7 @@ fn expiry(evidence: &Evidence, host: &Host, path: &str, certificate: &Certificat
     let finding = match AUTHORITIES.contains(&path) {
         _ if left > 90 * DAY => return None,
         true if left <= 0 => Finding::error(Id::PkiExpiry, "A CA has expired, and with it everything that it signed")
-            .fix("Install a new cluster."),
+            .fix("Install a new cluster with `installer apply`, on other hosts or after `installer reset`."),
         true => Finding::warning(Id::PkiExpiry, "A CA expires soon, and cannot be renewed")
             .fix("Plan a new cluster before the date."),
         false => Finding::warning(Id::PkiExpiry, "Certificates have expired or soon will")

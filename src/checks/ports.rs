@@ -142,12 +142,14 @@ fn strangers(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
                 .map_or(("the kernel", String::new()), |(name, pid)| (name, format!(" (pid {pid})")));
             let unit = socket.unit.as_ref().map_or(String::new(), |unit| format!(" of {unit}.service"));
             let port_name = format!("{} {}", if port.protocol == Protocol::Udp { "UDP" } else { "TCP" }, port.number);
-            let finding =
-                Finding::error(Id::NetPortInUse, format!("{port_name}, which {} needs, is held by {name}", port.unit));
+            let finding = Finding::error(
+                Id::NetPortInUse,
+                format!("{port_name}, which {} needs, is already in use by {name}", port.unit),
+            );
             let fix = match (&socket.process, port.unit) {
                 (None, _) => "Delete the device that holds it: `ip -d link show type vxlan` lists them.",
                 (_, "haproxy" | "kube-apiserver") => Id::NetPortInUse.fix(),
-                _ => "Stop and disable that process, or move it to another port.",
+                _ => "Stop that process with `systemctl disable --now UNIT`, or move it to another port.",
             };
             findings.push(finding.seen(&host.name, format!("{name}{pid}{unit} listens on {port_name}")).fix(fix));
         }

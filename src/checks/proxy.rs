@@ -26,7 +26,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
                 let finding = Finding::new(
                     severity,
                     Id::HostProxy,
-                    format!("HTTPS_PROXY in {} would take the cluster's own traffic", proxy.source),
+                    format!("HTTPS_PROXY in {} would send the cluster's own traffic to the proxy", proxy.source),
                 );
                 findings.push(finding.seen(&host.name, format!("NO_PROXY lacks {proxied}")).fix(Id::HostProxy.fix()));
             }

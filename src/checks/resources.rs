@@ -29,7 +29,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         if facts.machine.disks.is_empty() {
             findings.push(unchecked(Id::HostDisk, &host.name, "`df` did not answer"));
         }
-        let needs = |disk: &Disk| match disk.folder.as_str() {
+        let needs = |disk: &Disk| match disk.directory.as_str() {
             paths::BIN_DIR => GIB,
             "/var/lib/containerd" if host.is_node() => 2 * GIB,
             paths::ETCD_DATA_DIR if is_member => 2 * GIB,
@@ -66,7 +66,7 @@ fn shortages(cluster: &Cluster, host: &Host, disk: &Disk, needed: u64) -> Vec<St
     let mut lines = Vec::from_iter(
         (disk.free < needed).then(|| format!("{} has {} free and needs {}", disk.mount, gib(disk.free), gib(needed))),
     );
-    let (signal, percent) = match disk.folder.as_str() {
+    let (signal, percent) = match disk.directory.as_str() {
         "/var/lib/kubelet" if host.is_node() => ("nodefs", "10%"),
         "/var/lib/containerd" if host.is_node() => ("imagefs", "15%"),
         _ => return lines,

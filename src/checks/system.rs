@@ -23,12 +23,13 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
                 "Use Debian 11, Ubuntu 22.04 or Red Hat Enterprise Linux 8 or later, on amd64 or arm64.",
             );
         }
-        for disk in facts.machine.disks.iter().filter(|disk| disk.noexec && runs_programs(cluster, host, &disk.folder))
+        for disk in
+            facts.machine.disks.iter().filter(|disk| disk.noexec && runs_programs(cluster, host, &disk.directory))
         {
             error(
                 Id::HostNoexec,
                 Id::HostNoexec.title(),
-                format!("{} is on {}, mounted noexec", disk.folder, disk.mount),
+                format!("{} is on {}, mounted noexec", disk.directory, disk.mount),
                 Id::HostNoexec.fix(),
             );
         }
@@ -95,8 +96,8 @@ fn unsupported(facts: &Facts) -> Option<String> {
     }
 }
 
-fn runs_programs(cluster: &Cluster, host: &Host, folder: &str) -> bool {
-    match folder {
+fn runs_programs(cluster: &Cluster, host: &Host, directory: &str) -> bool {
+    match directory {
         paths::BIN_DIR => host.is_node() || cluster.is_etcd_member(host),
         paths::CNI_BIN_DIR | "/var/lib/containerd" => host.is_node(),
         _ => false,

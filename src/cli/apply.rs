@@ -23,7 +23,7 @@ pub struct Args {
     /// Run this phase alone
     #[arg(long, value_name = "PHASE")]
     phase: Option<String>,
-    /// Change only these hosts: names, patterns with one `*`, or masters, etcd, lb, infra, nodes
+    /// Change only these hosts: names, patterns with `*`, or masters, etcd, lb, infra, nodes
     #[arg(long, value_name = "HOSTS", value_delimiter = ',')]
     limit: Vec<String>,
     /// Delete the services, add-ons and volumes that the inventory no longer names, with their namespaces

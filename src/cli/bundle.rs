@@ -164,17 +164,17 @@ fn always_pulls(workload: &Workload) -> Finding {
 
 /// Refuses before anything is downloaded, and keeps a slip of `-o` from replacing another file.
 fn check_destination(file: &Path) -> Result<(), BadInput> {
-    let folder = crate::store::folder_of(file);
+    let directory = crate::store::directory_of(file);
     let problem = match std::fs::metadata(file) {
         Ok(found) if !found.is_file() => "it is not a plain file".to_owned(),
         Ok(found) if found.len() > 0 && !artifacts::looks_like_bundle(file) => {
             "it exists and is not a bundle".to_owned()
         }
-        _ => match tempfile::tempfile_in(folder) {
+        _ => match tempfile::tempfile_in(directory) {
             Ok(_) => return Ok(()),
-            Err(error) => format!("{}: {}", folder.display(), error.kind()),
+            Err(error) => format!("{}: {}", directory.display(), error.kind()),
         },
     };
     let finding = Finding::error(Id::BundleDestination, format!("{} cannot be written: {problem}", file.display()));
-    Err(finding.fix("Give `-o` a new file in a folder that you can write to.").into())
+    Err(finding.fix("Give `-o` a new file in a directory that you can write to.").into())
 }

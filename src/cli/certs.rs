@@ -30,11 +30,11 @@ enum Command {
     Check {
         #[command(flatten)]
         site: Site,
-        /// How soon is too soon
+        /// Fail if a certificate expires within this many days
         #[arg(long, value_name = "DAYS", default_value_t = 30)]
         within: u16,
     },
-    /// Issue every certificate but the CAs' anew, also after they have expired
+    /// Renew every certificate except the CAs, even if it has expired
     Renew(OperationFlags),
 }
 

@@ -38,7 +38,7 @@ pub fn destruction(inputs: &Inputs) -> Option<Finding> {
 
 /// The findings have been shown. `cluster` is the name that the hosts have recorded.
 pub async fn ask(cluster: &str) -> Result<(), Finding> {
-    let question = format!("These hosts are the cluster {cluster}. Type its name to go on:");
+    let question = format!("These hosts are the cluster {cluster}. Type its name to continue:");
     match tokio::task::spawn_blocking(move || prompt::ask(&question, false)).await.ok().flatten() {
         Some(answer) if answer == cluster => Ok(()),
         _ => Err(Finding::error(Id::OperationNeedsConsent, "This was not confirmed.")

@@ -15,10 +15,10 @@ Examples:
   installer diagnose evidence.tar.gz
   installer diagnose pods.yaml logs/")]
 pub struct Args {
-    /// A bundle, a folder, a log or a pasted report; `-` is standard input
+    /// A bundle, a directory, a log or a pasted report; `-` is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// A file of your own log-pattern rules, or a folder of them
+    /// A file of your own log-pattern rules, or a directory of them
     #[arg(long, env = "INSTALLER_RULES", value_name = "PATH")]
     rules: Vec<PathBuf>,
 }

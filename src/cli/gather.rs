@@ -21,7 +21,7 @@ const MOST_LEFT_OUT: usize = 5;
 pub struct Args {
     #[command(flatten)]
     site: Site,
-    /// Where to write the bundle [default: a new folder in the state folder]
+    /// Where to write the bundle [default: a new directory in the state directory]
     #[arg(long, value_name = "FILE")]
     to: Option<PathBuf>,
 }
@@ -33,20 +33,20 @@ pub async fn run(Args { site, to }: Args, globals: &Globals) -> Result<Exit> {
     printer.progress(&format!("Gathering from {}.", count(cluster.hosts.len(), "host")));
     // A mistake in a manifest must not keep the evidence from being gathered.
     let install = Install::read(cluster)
-        .inspect_err(|mistakes| printer.progress(&format!("Left out: the proofs and the drift: {mistakes}")))
+        .inspect_err(|mistakes| printer.progress(&format!("Health checks and drift were not collected: {mistakes}")))
         .ok();
     let Examination { gathered, master, .. } = health::examine(cluster, install.as_ref(), fleet, Depth::Evidence).await;
     fleet.close().await;
 
     let now = time::OffsetDateTime::now_utc();
     let stamp = now.format(format_description!("[year][month][day]-[hour][minute][second].[subsecond digits:3]"))?;
-    let folder = globals.state_dir().join(&cluster.name).join("gathered").join(stamp);
-    let report_path = to.is_none().then(|| folder.join("report.html"));
-    let bundle = to.unwrap_or_else(|| folder.join("evidence.tar.gz"));
+    let directory = globals.state_dir().join(&cluster.name).join("gathered").join(stamp);
+    let report_path = to.is_none().then(|| directory.join("report.html"));
+    let bundle = to.unwrap_or_else(|| directory.join("evidence.tar.gz"));
     let html = report::render(&[], Some(&gathered));
     let settings = install.as_ref().map(Install::settings).unwrap_or_default();
     let last_run = Runs::of(&globals.state_dir(), &cluster.name).last(master.as_ref(), &settings).ok().flatten();
-    let journal = last_run.and_then(|run| std::fs::read_to_string(run.folder.join("journal.jsonl")).ok());
+    let journal = last_run.and_then(|run| std::fs::read_to_string(run.directory.join("journal.jsonl")).ok());
     let extra: Vec<_> =
         journal.as_deref().map(|text| ("journal.jsonl", text)).into_iter().chain([("report.html", &*html)]).collect();
 

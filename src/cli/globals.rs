@@ -10,7 +10,7 @@ pub(super) struct Globals {
     /// Where journals, reports and evidence are kept [default: ~/.local/state/installer]
     #[arg(long, global = true, env = "INSTALLER_STATE_DIR", value_name = "DIR")]
     pub state_dir: Option<PathBuf>,
-    /// The form of the results on stdout
+    /// The format of the results on stdout
     #[arg(long, global = true, value_enum, default_value_t)]
     pub output: Format,
     /// Show each call to a host or the API on stderr. Twice: also its commands and connections

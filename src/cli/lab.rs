@@ -47,7 +47,7 @@ enum Command {
     Down,
     /// List the lab's hosts and DNS records
     Status,
-    /// Run a command in the lab's control seat, or on a host
+    /// Run a command on the lab's control machine, or on a host
     Exec {
         /// Run it as root on this host, without SSH
         #[arg(long)]

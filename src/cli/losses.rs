@@ -45,7 +45,7 @@ impl Losses {
             || keys(&new).all(|key| run.choices.accepted_losses.contains(&key))
             || confirmed().await)
         {
-            let message = "What the install leaves out bears on security or data, and was not accepted.";
+            let message = "What the install leaves out affects security or data, and was not accepted.";
             let refusal = Finding::error(Id::InventoryNeedsConsent, message)
                 .evidence(new.iter().map(|loss| loss.what))
                 .fix("Accept this with --yes, which the masters remember. The warnings above say what to do instead.");
@@ -70,7 +70,7 @@ impl Losses {
 }
 
 async fn confirmed() -> bool {
-    let question = "The install leaves out things that bear on security or data (see above). Go on? [y/N]";
+    let question = "The install leaves out things that affect security or data (see above). Continue? [y/N]";
     let answer = tokio::task::spawn_blocking(|| prompt::ask(question, false)).await.ok().flatten();
     answer.is_some_and(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str()))
 }

@@ -39,7 +39,7 @@ Examples:
   installer lab demo                       Install a cluster on eight throw-away hosts
   installer preflight -i site.toml         Find faults, change nothing
   installer apply -i site.toml             Install
-  installer resume -i site.toml            Carry on after a failure
+  installer resume -i site.toml            Continue after a failure
   installer diagnose pasted-report.txt     Name the cause, offline
 
 Exit status: 0 done, 1 a step failed, 2 bad input or usage, 3 preflight refused, 130 interrupted.";
@@ -60,7 +60,7 @@ enum Command {
     Apply(apply::Args),
     /// Find faults before anything is changed
     Preflight(preflight::Args),
-    /// Carry on from where the last run stopped
+    /// Continue from where the last run stopped
     Resume(resume::Args),
     /// Show the steps of an install, without connecting
     Plan(plan::Args),
@@ -94,7 +94,7 @@ enum Command {
     Reset(reset::Args),
     /// Print shell completions or the man page
     Completions(completions::Args),
-    /// Rehearse on throw-away hosts on this machine
+    /// Try an install on disposable hosts on this machine
     Lab(lab::Args),
 }
 

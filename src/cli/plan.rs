@@ -17,7 +17,7 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     source: Source,
-    /// The form of the plan [default: text, or json with --output json]
+    /// The format of the plan [default: text, or json with --output json]
     #[arg(long, value_enum)]
     format: Option<Format>,
 }

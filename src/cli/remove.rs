@@ -13,7 +13,7 @@ pub struct Args {
     flags: OperationFlags,
     /// The host. It may already be gone from the inventory
     host: String,
-    /// How many seconds a node's pods may take to leave
+    /// How many seconds to wait for a node's pods to be evicted
     #[arg(long, value_name = "SECONDS", default_value_t = 300)]
     drain_timeout: u64,
 }

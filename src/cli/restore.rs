@@ -24,7 +24,7 @@ pub struct Args {
     /// The file is an etcd snapshot on this host
     #[arg(long, value_name = "HOST", conflicts_with = "passphrase_file")]
     on: Option<String>,
-    /// Recover a lost quorum: start etcd anew with the data of this member
+    /// Recover a lost quorum: restart etcd from the data of this member
     #[arg(long, value_name = "HOST", conflicts_with_all = ["file", "on", "passphrase_file"])]
     from_member: Option<String>,
     /// Decrypt it with this age or SSH private key

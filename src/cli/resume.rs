@@ -38,7 +38,9 @@ pub async fn run(Args { flags }: Args, globals: &Globals) -> Result<Exit> {
     session.run.fleet = session.run.fleet.clone().reusing(&fleet);
     let recorder = &session.run.recorder;
     recorder.note(match &last {
-        None => "No earlier run of this cluster is on record here. Going on from what the hosts hold.".to_owned(),
+        None => {
+            "No earlier run of this cluster is on record here. Continuing from the hosts' current state.".to_owned()
+        }
         Some(last) if is_finished => format!("The run of {} finished. Confirming it against the hosts.", last.time),
         Some(last) => {
             let place = last.stopped_in().map(|phase| format!(", which stopped in {}", phase.title));

@@ -105,9 +105,9 @@ impl Session {
         remarks.extend(consent::destruction(&inputs));
 
         let journal = Runs::of(&globals.state_dir(), &cluster.name).begin();
-        let journal = journal.and_then(|journal| Ok(log::keep_in(&journal.folder).map(|()| journal)?));
+        let journal = journal.and_then(|journal| Ok(log::keep_in(&journal.directory).map(|()| journal)?));
         let journal =
-            journal.context("the state folder cannot be written; make room there, or give another --state-dir")?;
+            journal.context("the state directory cannot be written; make room there, or give another --state-dir")?;
         let mut view = RunView::new(globals.printer());
         let recorder = Recorder::new(journal, Redactor::new(cluster), Box::new(move |event| view.show(event)));
         let (fleet, stop) = (flags.site.fleet(&inputs.cluster_with_departing()), CancellationToken::new());
@@ -142,7 +142,7 @@ impl Session {
     pub fn finish(self, Report { ending, changed, gathered, urls }: Report) -> Exit {
         let recorder = &self.run.recorder;
         let (bundle_path, report_path) =
-            (recorder.journal.folder.join("evidence.tar.gz"), recorder.journal.folder.join("report.html"));
+            (recorder.journal.directory.join("evidence.tar.gz"), recorder.journal.directory.join("report.html"));
         let resume = (matches!(ending, Ending::Failed | Ending::Interrupted) && !self.run.dry_run)
             .then_some(self.resume_command);
         let finished = |bundle, report| Event::Finished {

@@ -33,7 +33,7 @@ pub async fn run(Args { site, check }: Args, globals: &Globals) -> Result<Exit> 
     let unfinished = run.as_ref().filter(|_| last.as_ref().is_some_and(|last| last.ok != Some(true)));
     let resumed = unfinished.and_then(|run| run.start()).map(|(choices, _)| choices);
     match &last {
-        None => printer.text("No run of this cluster is on record in this state folder.\n"),
+        None => printer.text("No run of this cluster is on record in this state directory.\n"),
         Some(last) => {
             let verdict = match last.ok {
                 Some(true) => "finished",
@@ -50,7 +50,7 @@ pub async fn run(Args { site, check }: Args, globals: &Globals) -> Result<Exit> 
             if let Some(choices) = resumed {
                 let asks = if choices.operation.destroys() { ", which destroys data and asks again" } else { "" };
                 printer.text(&format!("\nCarry on: {}", site.command_line("resume", globals)));
-                printer.text(&format!("That goes on with `installer {}`{asks}.", choices.command_line()));
+                printer.text(&format!("That continues `installer {}`{asks}.", choices.command_line()));
             }
             printer.text("");
         }

@@ -16,7 +16,7 @@ pub struct Args {
     /// How many workers are drained at once
     #[arg(long, value_name = "NODES", default_value = "1")]
     batch: NonZeroUsize,
-    /// How many seconds a node's pods may take to leave
+    /// How many seconds to wait for a node's pods to be evicted
     #[arg(long, value_name = "SECONDS", default_value_t = 300)]
     drain_timeout: u64,
 }

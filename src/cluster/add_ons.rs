@@ -26,7 +26,7 @@ pub struct Hosted {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Router {
-    /// Left out, it is skipped with a warning when its image cannot be had. With `true` that is an error.
+    /// Left out, it is skipped with a warning when its image cannot be downloaded. With `true` that is an error.
     pub enabled: Option<bool>,
     /// An image that the nodes pull in place of the installer's.
     pub image: Option<String>,
@@ -42,7 +42,7 @@ pub struct HostedRegistry {
     pub enabled: Option<bool>,
     /// An image that the nodes pull in place of the installer's.
     pub image: Option<String>,
-    /// The name of the NFS volume that holds the images. The default is a folder on one infra node.
+    /// The name of the NFS volume that holds the images. The default is a directory on one infra node.
     pub volume: Option<String>,
     /// Passwords by user name, besides the generated login `admin`. Every user may push.
     pub users: BTreeMap<String, Secret>,

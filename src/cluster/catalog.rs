@@ -60,7 +60,7 @@ pub struct Service {
     /// The namespace for objects that name none. It is created. The default is the service's name.
     #[serde(default)]
     pub namespace: Option<String>,
-    /// YAML or JSON files, or folders of them, relative to the inventory.
+    /// YAML or JSON files, or directories of them, relative to the inventory.
     #[serde(default)]
     pub manifests: Vec<PathBuf>,
     #[serde(default)]
@@ -86,7 +86,7 @@ pub struct Service {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Helm {
-    /// A chart's folder or archive, relative to the inventory.
+    /// A chart's directory or archive, relative to the inventory.
     pub path: Option<PathBuf>,
     /// A chart's name in `repository`, or an `oci://` URL. A master downloads it.
     pub chart: Option<String>,

@@ -39,7 +39,7 @@ pub const FORMAT_VERSION: u32 = 1;
 pub struct Cluster {
     /// The version of this file's format.
     pub version: u32,
-    /// Names the cluster in kubeconfigs and in the state folder. The default is the inventory's file name.
+    /// Names the cluster in kubeconfigs and in the state directory. The default is the inventory's file name.
     pub name: String,
     pub kubernetes: Kubernetes,
     pub api: Api,

@@ -22,12 +22,12 @@ pub const VXLAN_OVERHEAD: u32 = 50;
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Api {
-    /// The name or address that nodes dial. It leads to the balancer. Several masters without a
+    /// The name or address that nodes connect to: the balancer's. Several masters without a
     /// `load-balancer` host need it, and it then names your own balancer.
     pub name: Option<String>,
-    /// The name that users dial, where it differs.
+    /// The name that users connect to, where it differs.
     pub public_name: Option<String>,
-    /// The port that clients and nodes dial.
+    /// The port that clients and nodes connect to.
     pub port: u16,
     /// The port that the API servers listen on. The default is `port`, or 6443 where a master is also a balancer.
     pub master_port: Option<u16>,

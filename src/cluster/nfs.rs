@@ -33,7 +33,7 @@ pub struct Volume {
     pub name: String,
     /// The capacity that claims are matched against, such as `10Gi`. Nothing enforces it.
     pub size: String,
-    /// The folder in which the export `name` is. The default is `/exports`.
+    /// The directory in which the export `name` is. The default is `/exports`.
     #[serde(default)]
     pub directory: Option<String>,
     /// Clients and options as in /etc/exports, such as `*(rw,root_squash)`. The default is that for the nodes alone.

@@ -59,7 +59,7 @@ pub struct Checks {
     pub skip: Vec<String>,
 }
 
-/// Folders with the site's own additions, relative to the inventory.
+/// Directories with the site's own additions, relative to the inventory.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Site {

@@ -81,8 +81,9 @@ impl Evidence {
             self.events.entry(object.value.text("/involvedObject/name").to_owned()).or_default().push(next);
         } else if !object.name().is_empty() {
             let namesakes = self.by_name.entry((object.kind().to_owned(), object.name().to_owned())).or_default();
-            let same =
-                |known: &Object| known.folder == object.folder && may_be_same(known.namespace(), object.namespace());
+            let same = |known: &Object| {
+                known.directory == object.directory && may_be_same(known.namespace(), object.namespace())
+            };
             if let Some(&index) = namesakes.iter().find(|index| same(&self.objects[**index])) {
                 if replaces(&object, &self.objects[index]) {
                     self.objects[index] = object;
@@ -153,9 +154,9 @@ impl Evidence {
     pub(super) fn writer_of(&self, log: &Log) -> Option<&Object> {
         match &log.source {
             Source::Container { namespace, pod, .. } => self.find("Pod", namespace, pod),
-            Source::Text { hints, folder } => {
+            Source::Text { hints, directory } => {
                 let named = hints.iter().flat_map(|hint| self.named("Pod", hint));
-                named.max_by_key(|pod| (pod.folder == *folder, hints.iter().any(|hint| hint == pod.namespace())))
+                named.max_by_key(|pod| (pod.directory == *directory, hints.iter().any(|hint| hint == pod.namespace())))
             }
             Source::Unit { .. } => None,
         }

@@ -23,8 +23,8 @@ pub(super) enum Form {
 pub(super) struct Object {
     pub value: Value,
     pub form: Form,
-    /// The folder of the file that it came from.
-    pub folder: String,
+    /// The directory of the file that it came from.
+    pub directory: String,
 }
 
 impl Object {

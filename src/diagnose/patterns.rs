@@ -142,7 +142,11 @@ impl Fault {
 fn check(rule: Written, is_built_in: bool) -> Result<Pattern, Fault> {
     let id = rule.id.get_ref();
     if id.is_empty() || !id.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
-        return Err(Fault::at(&rule.id, format!("`{id}` is no id"), "Use a name such as `site.licence-expired`."));
+        return Err(Fault::at(
+            &rule.id,
+            format!("`{id}` is not a valid id"),
+            "Use a name such as `site.licence-expired`.",
+        ));
     }
     let compile = |pattern: &Spanned<String>| match RegexBuilder::new(pattern.get_ref()).unicode(false).build() {
         Ok(regex) if regex.is_match(b"") => {

@@ -18,7 +18,7 @@ const API_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Serialize)]
 pub struct Certificate {
-    /// Its path below the PKI folder, or its Secret's namespace and name.
+    /// Its path below the PKI directory, or its Secret's namespace and name.
     pub name: String,
     pub subject: String,
     #[serde(with = "time::serde::rfc3339")]

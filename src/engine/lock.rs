@@ -154,7 +154,7 @@ impl Lock {
             let message = format!("The lock could not be taken: {error:#}");
             Finding::error(Id::LockFailed, message)
                 .on([host.name()])
-                .fix("See that the host is up and /run is writable.")
+                .fix("Check that the host is up, and with `df -h /run` that /run has space.")
         };
         let mut answer = self.call(host, LockRequest::Acquire("")).await.map_err(failed)?;
         if let LockState::Held { holder, .. } = &answer
@@ -201,8 +201,8 @@ fn refusal(host: &HostClient, holder: &Holder, seconds_left: u64) -> Finding {
     let Holder { user, machine, pid, since, .. } = holder;
     Finding::error(
         Id::LockHeld,
-        format!("Another installer is at work: {user}@{machine}, process {pid}, since {since}."),
+        format!("Another installer is running: {user}@{machine}, process {pid}, since {since}."),
     )
     .on([host.name()])
-    .fix(format!("Wait for it to finish. If it has died, its lock lapses in {seconds_left} s."))
+    .fix(format!("Wait for it to finish. If it has died, its lock expires in {seconds_left} s."))
 }

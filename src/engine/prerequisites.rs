@@ -35,7 +35,7 @@ pub(super) async fn confirm(plan: &Plan, chosen: &[bool], hosts: &dyn Hosts) -> 
     missing.retain(|step| lacking[*step].is_some());
     let mut findings = Vec::new();
     if let Some(first) = missing.first() {
-        let message = format!("What was chosen depends on {} not yet done.", count(missing.len(), "step"));
+        let message = format!("The selected steps depend on {} not yet done.", count(missing.len(), "step"));
         let lacks = missing
             .iter()
             .map(|step| format!("{}: {}", plan.steps[*step].id, lacking[*step].as_deref().unwrap_or_default()));
@@ -49,9 +49,12 @@ pub(super) async fn confirm(plan: &Plan, chosen: &[bool], hosts: &dyn Hosts) -> 
                 )),
         );
     } else if !outdated.is_empty() {
-        let message = "Steps that were not chosen differ from the inventory, and are left as they are.";
-        findings
-            .push(Finding::warning(Id::PlanLeftOut, message).evidence(outdated).fix("Apply everything when you can."));
+        let message = "Steps that were not selected differ from the inventory, and are left as they are.";
+        findings.push(
+            Finding::warning(Id::PlanLeftOut, message)
+                .evidence(outdated)
+                .fix("Run `installer apply` without `--from`, `--phase` and `--limit`."),
+        );
     }
     (known, findings)
 }
@@ -87,7 +90,7 @@ async fn look(step: &Step, hosts: &dyn Hosts) -> Result<Option<String>, String> 
     };
     let changes = look.await.map_err(|error| format!("{error:#}"))?;
     match changes.iter().find(|change| change.missing) {
-        Some(lack) => Err(format!("has yet to {}", lack.summary)),
+        Some(lack) => Err(format!("still needs to {}", lack.summary)),
         None => Ok(changes.first().map(|change| format!("would {}", change.summary))),
     }
 }

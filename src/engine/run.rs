@@ -119,7 +119,7 @@ impl Run {
             return Ending::Done;
         }
         let finding =
-            Finding::error(Id::HostLeftOut, "Everything is done, but for these workers, which do not answer.");
+            Finding::error(Id::HostLeftOut, "Everything is done, except on these workers, which do not answer.");
         let fix = "Bring them back and resume, or take each out with `installer remove`.";
         self.recorder.emit(Event::Finding(finding.on(hosts).fix(fix)));
         Ending::Failed
@@ -157,7 +157,7 @@ impl Run {
         if let Some(error) = self.recorder.journal_error() {
             let message = format!("The journal cannot be written, so no further change was made: {error}");
             let finding = Finding::error(Id::StateUnwritable, message)
-                .fix("Make room in the state folder, or give another --state-dir.");
+                .fix("Make room in the state directory, or give another --state-dir.");
             self.recorder.emit(Event::Finding(finding));
             return None;
         }

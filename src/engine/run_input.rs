@@ -5,7 +5,6 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::Recorder;
-use super::run::Arc;
 use crate::event::Choices;
 use crate::finding::Id;
 use crate::gather::Gathered;

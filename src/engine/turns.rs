@@ -14,7 +14,7 @@ pub(super) struct Turns {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("left as it is, because {0} did not come back")]
+#[error("not changed, because {0} did not come back healthy")]
 pub(super) struct HeldBack(String);
 
 /// It is given up when it is dropped.

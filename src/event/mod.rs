@@ -29,7 +29,7 @@ pub struct Stamped {
 pub enum Event {
     Started {
         version: u32,
-        /// Names the run's folder. Ids sort by time.
+        /// Names the run's directory. Ids sort by time.
         run: String,
         command: String,
         cluster: String,

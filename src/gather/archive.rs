@@ -109,11 +109,11 @@ fn checked_path(entry: &tar::Entry<impl Read>) -> io::Result<String> {
     let leaves = |path: &Path| !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
     let path = entry.path()?;
     if leaves(&path) {
-        return Err(refusal(format!("the path {} leaves the bundle's folder", path.display())));
+        return Err(refusal(format!("the path {} leaves the bundle's directory", path.display())));
     }
     match entry.link_name()?.filter(|target| leaves(target)) {
         Some(target) => {
-            Err(refusal(format!("the link {} leaves the bundle's folder, for {}", path.display(), target.display())))
+            Err(refusal(format!("the link {} leaves the bundle's directory, for {}", path.display(), target.display())))
         }
         None => Ok(path.to_string_lossy().into_owned()),
     }

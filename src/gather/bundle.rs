@@ -17,7 +17,7 @@ use crate::diagnose::observations::{self, Drift, Observations};
 use crate::diagnose::{Evidence, Patterns, Reader, blames_the_cluster, diagnose};
 use crate::finding::{BadInput, Finding, Severity};
 
-/// The one folder that a bundle unpacks into.
+/// The one directory that a bundle unpacks into.
 const ROOT: &str = "evidence";
 /// Well under what `diagnose` agrees to unpack.
 const MOST_BYTES: usize = 256 << 20;
@@ -111,9 +111,9 @@ impl Gathered {
     /// Writes the bundle, with more files given by name and text. It appears whole or not at all, and
     /// only its owner can read it.
     pub fn write_bundle(&self, path: &Path, extra: &[(&str, &str)]) -> io::Result<()> {
-        let folder = crate::store::folder_of(path);
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let file = tempfile::NamedTempFile::new_in(folder)?;
+        let directory = crate::store::directory_of(path);
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+        let file = tempfile::NamedTempFile::new_in(directory)?;
         let mut archive = tar::Builder::new(GzEncoder::new(file, Compression::default()));
         let mut append = |name: &str, text: &str| {
             let mut header = tar::Header::new_gnu();
@@ -167,7 +167,7 @@ fn redacted(seen: Observations, redactor: &Redactor) -> Observations {
     })
 }
 
-/// Hosts name their own files, and none may leave the bundle's folder.
+/// Hosts name their own files, and none may leave the bundle's directory.
 fn inside(name: &str) -> String {
     name.split('/').filter(|part| !matches!(*part, "" | "." | "..")).collect::<Vec<_>>().join("/")
 }

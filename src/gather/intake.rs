@@ -29,7 +29,7 @@ pub(super) fn is_blank(bytes: &[u8]) -> bool {
 pub(super) struct Intake<'a> {
     pub(super) patterns: &'a Patterns,
     pub(super) loose: Option<Evidence>,
-    /// Each with the folder that its manifest is in.
+    /// Each with the directory that its manifest is in.
     pub(super) bundles: Vec<(String, Evidence)>,
     /// Whether any file held more than white space or binary data.
     pub(super) has_content: bool,
@@ -42,12 +42,12 @@ impl<'a> Intake<'a> {
 
     pub fn file(&mut self, path: &str, content: &mut dyn Read) -> io::Result<()> {
         let mut start = Vec::new();
-        if let Some(folder) = path.strip_suffix(observations::FILE) {
+        if let Some(directory) = path.strip_suffix(observations::FILE) {
             content.take(LARGEST_MANIFEST).read_to_end(&mut start)?;
             if let Some(observations) = manifest(&start)? {
                 let mut evidence = Evidence::new(self.patterns);
                 evidence.observe(observations);
-                self.bundles.push((folder.to_owned(), evidence));
+                self.bundles.push((directory.to_owned(), evidence));
                 self.has_content = true;
                 return Ok(());
             }
@@ -56,7 +56,7 @@ impl<'a> Intake<'a> {
         let in_bundle = self
             .bundles
             .last_mut()
-            .and_then(|(folder, evidence)| Some((path.strip_prefix(folder.as_str())?, evidence)));
+            .and_then(|(directory, evidence)| Some((path.strip_prefix(directory.as_str())?, evidence)));
         let (path, evidence) = match in_bundle {
             Some((path, evidence)) if is_evidence(path) => (path, evidence),
             Some(_) => return Ok(()),

@@ -41,7 +41,7 @@ pub(super) async fn of_host(request: &Request<'_>, remote: &HostClient) -> Haul 
         let is_cut = text.len() >= MOST_OF_A_LOG;
         let text = if is_cut { text.split_once('\n').map_or("", |(_, whole)| whole) } else { &text };
         haul.left_out.extend(is_cut.then(|| format!("{path}: all but its last {} KiB", MOST_OF_A_LOG >> 10)));
-        // A pod that was made again under its name has two folders, and the newer comes first.
+        // A pod that was made again under its name has two directories, and the newer comes first.
         haul.files.entry(path).or_insert_with(|| if is_container { without_framing(text) } else { text.to_owned() });
     }
     haul

@@ -1,4 +1,4 @@
-//! Reads files, folders, archives and rules for a diagnosis. Nothing is unpacked, and nothing is dialled.
+//! Reads files, directories, archives and rules for a diagnosis. Nothing is unpacked, and nothing is dialled.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
@@ -14,7 +14,7 @@ use crate::text::list;
 /// How much of a pipe is seen before the rest is waited for, and is held in memory.
 const PIPE_START: usize = 16 << 20;
 
-/// The built-in rules, and those in each file or folder of `.toml` files.
+/// The built-in rules, and those in each file or directory of `.toml` files.
 pub fn load_rules<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<Patterns, BadInput> {
     let mut patterns = Patterns::default();
     for path in paths {
@@ -36,9 +36,9 @@ pub fn read_evidence(paths: &[PathBuf], patterns: &Patterns) -> Result<Vec<Evide
             read_input(&mut intake).map_err(|error| unreadable(Path::new("standard input"), &error))?;
             continue;
         }
-        let is_folder = path.is_dir();
-        for file in if is_folder { files_under(path)? } else { vec![path.clone()] } {
-            read_file(&mut intake, &file, is_folder).map_err(|error| unreadable(&file, &error))?;
+        let is_directory = path.is_dir();
+        for file in if is_directory { files_under(path)? } else { vec![path.clone()] } {
+            read_file(&mut intake, &file, is_directory).map_err(|error| unreadable(&file, &error))?;
         }
     }
     if !intake.has_content {
@@ -73,10 +73,10 @@ fn unreadable(path: &Path, error: &io::Error) -> BadInput {
     Finding::error(id, format!("cannot read {}: {error}", path.display())).at(location).fix(fix).into()
 }
 
-/// A folder's manifest comes first, because it says how to read the rest. Links are not followed into folders.
-fn files_under(folder: &Path) -> Result<Vec<PathBuf>, BadInput> {
-    let entries = std::fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-    let mut entries = entries.map_err(|error| unreadable(folder, &error))?;
+/// A directory's manifest comes first, because it says how to read the rest. Links are not followed into directories.
+fn files_under(directory: &Path) -> Result<Vec<PathBuf>, BadInput> {
+    let entries = std::fs::read_dir(directory).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let mut entries = entries.map_err(|error| unreadable(directory, &error))?;
     entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
     entries.sort_by_key(|entry| (entry.file_name() != observations::FILE, entry.file_name()));
     let mut files = Vec::new();

@@ -19,7 +19,8 @@ impl Installed {
 
     /// Some members would start with the backup's data, and the others with their own.
     pub(super) fn unfinished_restore(&self) -> Option<Finding> {
-        let finding = Finding::error(Id::RestoreUnfinished, "A restore was cut short before it reached every member.");
+        let finding =
+            Finding::error(Id::RestoreUnfinished, "A restore was interrupted before it reached every member.");
         let fix = "Run `installer resume`, or `installer restore` again.";
         (!self.etcd.unrestored.is_empty()).then(|| finding.on(&self.etcd.unrestored).fix(fix))
     }

@@ -29,7 +29,7 @@ impl Installed {
             Operation::Reset => {}
             Operation::Restore { began, .. } if *began < self.etcd.restored => findings.push(
                 Finding::error(Id::RestoreSuperseded, "The cluster has been restored since this restore began.")
-                    .fix("Run `installer restore` anew. If you just did, this machine's clock is behind."),
+                    .fix("Run `installer restore` again. If you just did, this machine's clock is behind."),
             ),
             Operation::Restore { .. } => {}
             Operation::Remove { .. } => findings.extend(self.unfinished_restore()),
@@ -60,7 +60,10 @@ fn fixed(cluster: &Cluster, key: &str, from: &str, to: &str) -> Finding {
         Some(Class::Fixed(why)) => {
             (format!("`{key}` cannot change from {from} to {to} on a live cluster: {why}."), from)
         }
-        _ => (format!("`{key}` cannot change on a live cluster: no way to do so is known."), "what it was"),
+        _ => (
+            format!("`{key}` cannot change on a live cluster: the installer has no safe way to apply it."),
+            "what it was",
+        ),
     };
     let fix = format!("Set it back to {back}, or install a new cluster.");
     Finding::error(Id::ClusterImmutable, message).at(cluster.origins.of(key)).fix(fix)
@@ -96,7 +99,7 @@ impl Judge<'_> {
             Edit::AddressTaken { from, .. } if operation.departing() == Some(from) => return None,
             Edit::AddressTaken { .. } if matches!(operation, Operation::Restore { .. }) => return None,
             Edit::AddressTaken { host, from } => refused(
-                format!("{host} has the address of {from}, which the cluster still counts."),
+                format!("{host} has the address of {from}, which is still part of the cluster."),
                 format!("Run `installer remove {from}` first."),
             )
             .on([host])
@@ -179,11 +182,11 @@ impl Judge<'_> {
             Role::Master => "Its control plane is stopped and its keys are deleted, once the other masters serve.",
             Role::Etcd => "It leaves etcd and its data is deleted, once the inventory's members have caught up.",
             Role::LoadBalancer => "Its balancer is stopped, once the nodes use the inventory's.",
-            Role::Nfs => "Its exports end, and their folders stay.",
+            Role::Nfs => "Its exports are removed, and their directories are kept.",
             Role::Infra | Role::Node if self.cluster.host(host).is_some_and(|host| !host.is_node()) => {
                 "It is drained, and its containers and their local volumes are deleted."
             }
-            Role::Infra | Role::Node => "Its labels and taints follow.",
+            Role::Infra | Role::Node => "Its labels and taints are updated.",
         };
         carried(format!("{host} loses the role {}. {how}", role.name()))
     }
@@ -196,7 +199,7 @@ impl Judge<'_> {
         });
         let (lost, now) = (Vec::from_iter(lost.map(|host| &host.name)), self.installed.etcd_members().len());
         let then = self.cluster.etcd().len();
-        let message = format!("etcd leaves these masters, and has {then} in place of {now} members.");
+        let message = format!("etcd is removed from these masters, and then has {then} in place of {now} members.");
         let fix = "To keep them as members, give them the role `etcd` too.";
         (!lost.is_empty() && then < now).then(|| Finding::warning(DESTROYS, message).on(lost).fix(fix))
     }

@@ -148,7 +148,7 @@ fn left_out(text: &mut String, account: &Account) {
         topics.entry(topic).or_default().push(&variable.name);
     }
     if !topics.is_empty() || !account.losses.is_empty() {
-        *text += "\n# Not carried over (! bears on security or data):\n";
+        *text += "\n# Not carried over (! affects security or data):\n";
     }
     for loss in &account.losses {
         let mark = if loss.concern.needs_consent() { '!' } else { '-' };

@@ -117,7 +117,7 @@ pub fn convert(source: &Source, show_secrets: bool) -> Result<(String, Vec<Findi
     Ok((text, findings))
 }
 
-/// `None` for a folder of Ansible inventories.
+/// `None` for a directory of Ansible inventories.
 fn open(source: &Source) -> Result<Option<TextFile>, BadInput> {
     if source.inventory.is_dir() {
         return Ok(None);

@@ -42,7 +42,7 @@ pub fn all(cluster: &mut Cluster) -> Vec<(String, &mut PathBuf)> {
     paths
 }
 
-/// A relative path starts from the folder of the file that names it, and `--bundle` from the working folder.
+/// A relative path starts from the directory of the file that names it, and `--bundle` from the working directory.
 pub fn resolve(cluster: &mut Cluster, bundle: Option<&Path>) {
     let origins = std::mem::take(&mut cluster.origins);
     for (setting, path) in all(cluster) {
@@ -56,22 +56,22 @@ pub fn resolve(cluster: &mut Cluster, bundle: Option<&Path>) {
 }
 
 /// An empty path stays empty, for validation to report.
-pub fn absolute(path: &Path, folder: &Path) -> PathBuf {
+pub fn absolute(path: &Path, directory: &Path) -> PathBuf {
     let joined = match (path.strip_prefix("~"), std::env::home_dir()) {
         _ if path.as_os_str().is_empty() => return PathBuf::new(),
         (Ok(rest), Some(home)) => home.join(rest),
-        _ => folder.join(path),
+        _ => directory.join(path),
     };
     std::path::absolute(&joined).unwrap_or(joined)
 }
 
-/// `prod/hosts` and `test/hosts` are different clusters, so such a file takes its folder's name too.
+/// `prod/hosts` and `test/hosts` are different clusters, so such a file takes its directory's name too.
 pub fn cluster_name(inventory: &Path) -> String {
     let inventory = absolute(inventory, Path::new(""));
     let stem = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
     let mut name = stem(&inventory);
-    if let ("hosts" | "inventory", Some(folder)) = (name.as_str(), inventory.parent()) {
-        name = format!("{}-{name}", stem(folder));
+    if let ("hosts" | "inventory", Some(directory)) = (name.as_str(), inventory.parent()) {
+        name = format!("{}-{name}", stem(directory));
     }
     let words: Vec<&str> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let name: String = words.join("-").chars().take(63).collect();
@@ -83,7 +83,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn names_are_safe_as_folders() {
+    fn names_are_safe_as_directories() {
         let name = |path| cluster_name(Path::new(path));
         assert_eq!(name("/x/My Site (2).toml"), "my-site-2");
         assert_eq!(name("/x/prod/hosts.ini"), "prod-hosts");

@@ -36,7 +36,11 @@ pub fn conform(draft: &mut Draft) -> Result<Cluster, BadInput> {
             Ok(cluster)
         }
         Err(error) => {
-            problems.add("", Finding::error(Id::InventoryValue, error.to_string()).fix("See docs/inventory.md."));
+            problems.add(
+                "",
+                Finding::error(Id::InventoryValue, error.to_string())
+                    .fix("`installer explain inventory` lists every setting."),
+            );
             Err(BadInput(tidy(std::mem::take(&mut problems.findings))))
         }
     }

@@ -7,16 +7,16 @@ pub(super) const SETTINGS_VARIABLE: &str = "INSTALLER_SETTINGS";
 /// What the command line says about the inventory.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Source {
-    /// The inventory: TOML, or Ansible's INI or YAML, or a folder of those
+    /// The inventory: TOML, or Ansible's INI or YAML, or a directory of those
     #[arg(short, long, value_name = "FILE")]
     pub inventory: PathBuf,
-    /// TOML settings to lay over the inventory
+    /// A TOML file whose settings override the inventory's
     #[arg(long, env = SETTINGS_VARIABLE, value_name = "FILE")]
     pub settings: Option<PathBuf>,
     /// An offline bundle to take binaries and images from
     #[arg(long, env = "INSTALLER_BUNDLE", value_name = "FILE")]
     pub bundle: Option<PathBuf>,
-    /// Ansible variables that beat the inventory's: NAME=VALUE, YAML or JSON, or @FILE
+    /// Extra Ansible variables, which override the inventory's: NAME=VALUE, YAML or JSON, or @FILE
     #[arg(short, long, value_name = "VARS")]
     pub extra_vars: Vec<String>,
     /// A file whose text is an ansible-vault password, or a program that prints it

@@ -48,7 +48,7 @@ fn heading(account: &Account) -> String {
     let number = |status| account.variables.iter().filter(|variable| variable.status == status).count();
     let numbers = STATUSES.map(|status| format!("{} {status}", number(status)));
     let grave = account.losses.iter().any(|loss| loss.concern.needs_consent());
-    let legend = if grave { "\n! bears on security or data, so `apply` asks for consent once (--yes)" } else { "" };
+    let legend = if grave { "\n! affects security or data, so `apply` asks for consent once (--yes)" } else { "" };
     format!("Variables for {}: {}{legend}\n", account.written_for, numbers.join(", "))
 }
 

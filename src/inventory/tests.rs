@@ -6,16 +6,16 @@ use super::*;
 
 pub const MASTER: &str = "[[hosts]]\nname = 'm'\nroles = ['master']\n";
 
-/// Writes the files into a new folder and loads the first.
+/// Writes the files into a new directory and loads the first.
 pub fn load_files(files: &[(&str, &str)], adjust: impl Fn(&mut Source, &Path)) -> Result<Loaded, BadInput> {
-    let folder = tempfile::tempdir().unwrap();
+    let directory = tempfile::tempdir().unwrap();
     for (name, text) in files {
-        let path = folder.path().join(name);
+        let path = directory.path().join(name);
         fs_err::create_dir_all(path.parent().unwrap()).unwrap();
         fs_err::write(path, text).unwrap();
     }
-    let mut source = Source::new(folder.path().join(files[0].0));
-    adjust(&mut source, folder.path());
+    let mut source = Source::new(directory.path().join(files[0].0));
+    adjust(&mut source, directory.path());
     load(&source)
 }
 
@@ -117,7 +117,7 @@ fn settings_merge_and_each_path_starts_from_its_own_file() {
     let files =
         [("Site 1.toml", inventory), ("more/s.toml", "kubernetes.etcd_flags.pre-vote = true\nsite.rules = 's.toml'")];
     let cluster =
-        load_files(&files, |source, folder| source.settings = Some(folder.join("more/s.toml"))).unwrap().cluster;
+        load_files(&files, |source, directory| source.settings = Some(directory.join("more/s.toml"))).unwrap().cluster;
     assert_eq!((cluster.name.as_str(), cluster.kubernetes.version.as_str()), ("site-1", "1.33.4"));
     assert_eq!(
         cluster.kubernetes.etcd_flags,
@@ -133,7 +133,7 @@ fn settings_merge_and_each_path_starts_from_its_own_file() {
 fn settings_merge_hosts_by_name() {
     let settings = "hosts = [{ name = 'M', ssh.port = 2 }, { name = 'n', roles = ['node'] }, { name = 'x' }]";
     let files = [("a.toml", MASTER), ("s.toml", settings)];
-    let loaded = load_files(&files, |source, folder| source.settings = Some(folder.join("s.toml"))).unwrap();
+    let loaded = load_files(&files, |source, directory| source.settings = Some(directory.join("s.toml"))).unwrap();
     let hosts: Vec<_> = loaded.cluster.hosts.iter().map(|host| (host.name.as_str(), host.ssh.port)).collect();
     assert_eq!(hosts, [("m", Some(2)), ("n", None)]);
     assert_starts(&described(&loaded.findings), &["1: the settings for x are unused"]);
@@ -145,7 +145,8 @@ fn a_hosts_kubelet_fields_lie_over_the_clusters_and_survive_conversion() {
                      [[hosts]]\nname = 'm'\nroles = ['master']\nkubelet.evictionHard = {}\n\
                      [[hosts]]\nname = 'n'\nroles = ['node']\nkubelet.systemReserved.cpu = '2'";
     let files = [("a.toml", inventory), ("s.toml", "[[hosts]]\nname = 'n'\nkubelet.maxPods = 60")];
-    let read = load_files(&files, |source, folder| source.settings = Some(folder.join("s.toml"))).unwrap().cluster;
+    let read =
+        load_files(&files, |source, directory| source.settings = Some(directory.join("s.toml"))).unwrap().cluster;
     let converted = load_files(&[("b.toml", &convert::to_toml(&read, None, None))], |_, _| ()).unwrap().cluster;
     for cluster in [read, converted] {
         let fields: Vec<Value> = cluster.hosts.iter().map(|host| cluster.kubelet_for(host).into()).collect();

@@ -114,7 +114,7 @@ impl Connection {
     pub async fn open(from: &HostClient, request: &Request<'_>) -> Result<Self> {
         let Request { target, address, port, tls, timeout, .. } = *request;
         let place = address.map_or_else(|| target.to_owned(), |address| address.to_string());
-        let route = format!("{place}:{port}, dialled from {}", from.name());
+        let route = format!("{place}:{port} from {}", from.name());
         let mut stream = from.connect(&place, port, DIAL_TIMEOUT).await?;
         let handshakes = async {
             if let Some(Tls(config)) = tls {

@@ -8,7 +8,7 @@ use super::{items, text_at};
 use crate::finding::{Finding, Id, Location};
 use crate::store::read_text;
 
-/// The objects in files and folders, or every mistake in them.
+/// The objects in files and directories, or every mistake in them.
 pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Value>, Vec<Finding>> {
     let (mut objects, mut mistakes) = (Vec::new(), Vec::new());
     for path in paths {
@@ -86,7 +86,7 @@ fn files_in(path: &Path) -> std::io::Result<Vec<PathBuf>> {
     });
     files.sort();
     if files.is_empty() {
-        return Err(std::io::Error::other("the folder holds no .yaml, .yml or .json file"));
+        return Err(std::io::Error::other("the directory holds no .yaml, .yml or .json file"));
     }
     Ok(files)
 }

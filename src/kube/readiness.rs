@@ -42,7 +42,7 @@ pub fn wants_no_pods(live: &Value, written: &Value) -> Option<String> {
         "Deployment" | "StatefulSet" | "ReplicaSet" if live["spec"]["replicas"] == 0 => "it is scaled to 0",
         _ => return None,
     };
-    Some(format!("it wants no pods: {why}. If that is intended, annotate it with {ALLOW_NO_PODS}=true"))
+    Some(format!("it has no pods to run: {why}. If that is intended, annotate it with {ALLOW_NO_PODS}=true"))
 }
 
 pub fn has_pods(object: &Value) -> bool {

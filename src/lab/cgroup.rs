@@ -13,11 +13,11 @@ use super::waiting::wait_until;
 /// The cgroups with this name in every hierarchy. They lie under the cgroup of whoever started each host.
 pub fn find(name: &str) -> Vec<PathBuf> {
     let (mut found, mut unread) = (Vec::new(), vec![PathBuf::from("/sys/fs/cgroup")]);
-    while let Some(folder) = unread.pop() {
-        if folder.ends_with(name) {
-            found.push(folder);
+    while let Some(directory) = unread.pop() {
+        if directory.ends_with(name) {
+            found.push(directory);
         } else {
-            unread.extend(children(&folder));
+            unread.extend(children(&directory));
         }
     }
     found
@@ -58,7 +58,7 @@ fn try_remove(cgroup: &Path, killed: &mut BTreeSet<i32>) -> bool {
     std::fs::remove_dir(cgroup).is_ok() || !cgroup.exists()
 }
 
-fn children(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+fn children(directory: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
     entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()).collect()
 }

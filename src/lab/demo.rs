@@ -24,14 +24,14 @@ impl Session {
     pub fn demo(&self) -> Result<u8> {
         let scratch = tempfile::tempdir()?;
         let cluster = inventory::load(&Source::new(unpack(scratch.path())?))?.cluster;
-        let folder = self.lab.path("inventories");
-        if !(self.lab.is_up() && folder.exists()) {
+        let directory = self.lab.path("inventories");
+        if !(self.lab.is_up() && directory.exists()) {
             self.bring_up(&cluster, &[])?;
-            unpack(&folder)?;
+            unpack(&directory)?;
         }
         drop(scratch);
 
-        let inventory = folder.join(INVENTORY);
+        let inventory = directory.join(INVENTORY);
         let format = if self.printer.is_json() { "json" } else { "text" };
         let status = self.seated("installer")?.args(["apply", "--output", format, "-i"]).arg(&inventory).status()?;
         if !status.success() {
@@ -66,7 +66,7 @@ impl Session {
             [lab("exec", "-- kubectl get pods -A"), "Use the cluster".to_owned()],
             [lab("exec", ""), "Open a shell with kubectl and installer".to_owned()],
             [lab("exec", "--host master1"), "Open a shell on a host".to_owned()],
-            [lab("stop", "master1"), "Pull a master's plug: the API stays up".to_owned()],
+            [lab("stop", "master1"), "Power a master off: the API stays up".to_owned()],
             [lab("down", ""), "Remove it all".to_owned()],
         ];
         let next = table(&next);
@@ -88,9 +88,9 @@ impl Session {
     }
 }
 
-/// Writes the example inventories into a folder, and returns the demo's.
-fn unpack(folder: &Path) -> Result<PathBuf> {
-    fs::create_dir_all(folder)?;
-    INVENTORIES.extract(folder)?;
-    Ok(folder.join(INVENTORY))
+/// Writes the example inventories into a directory, and returns the demo's.
+fn unpack(directory: &Path) -> Result<PathBuf> {
+    fs::create_dir_all(directory)?;
+    INVENTORIES.extract(directory)?;
+    Ok(directory.join(INVENTORY))
 }

@@ -13,8 +13,8 @@ use super::machine::{Hardware, Machine};
 use super::topology::{Replica, Topology};
 use super::{Lab, seat};
 
-/// Overlay cannot sit on overlay, so these are plain folders.
-const PLAIN_FOLDERS: [(&str, &str); 2] = [("containerd", "/var/lib/containerd"), ("kubelet", "/var/lib/kubelet")];
+/// Overlay cannot sit on overlay, so these are plain directories.
+const PLAIN_DIRECTORIES: [(&str, &str); 2] = [("containerd", "/var/lib/containerd"), ("kubelet", "/var/lib/kubelet")];
 
 pub struct Host<'a> {
     lab: &'a Lab,
@@ -41,7 +41,7 @@ impl<'a> Host<'a> {
         }
         // It may have shut itself down, which leaves its cgroups.
         self.stop()?;
-        let mut binds = PLAIN_FOLDERS.map(|(name, place)| (self.machine.path(name), place)).to_vec();
+        let mut binds = PLAIN_DIRECTORIES.map(|(name, place)| (self.machine.path(name), place)).to_vec();
         let exports = self.replica.exports.iter().enumerate();
         binds.extend(exports.map(|(index, place)| (self.machine.path(&format!("export{index}")), place.as_str())));
         let hardware = Hardware { hostname: &self.replica.hostname, layers: vec![self.lab.path("base/root")], binds };

@@ -64,9 +64,9 @@ pub fn publish_records(lab: &Lab, topology: &Topology) -> Result<()> {
 }
 
 fn write_records(lab: &Lab, topology: &Topology) -> Result<()> {
-    let folder = machine(lab).path("dns");
-    fs::create_dir_all(&folder)?;
-    Ok(fs::write(folder.join("dnsmasq.conf"), topology.records.dnsmasq_config(topology.hub))?)
+    let directory = machine(lab).path("dns");
+    fs::create_dir_all(&directory)?;
+    Ok(fs::write(directory.join("dnsmasq.conf"), topology.records.dnsmasq_config(topology.hub))?)
 }
 
 fn furnish(root: &Path, topology: &Topology) -> Result<()> {

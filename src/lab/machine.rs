@@ -17,7 +17,7 @@ const HOSTNAME_MAX: usize = 64;
 
 pub struct Machine<'a> {
     lab: &'a Lab,
-    /// Names its folder, its cgroup and its end of the cable in the hub.
+    /// Names its directory, its cgroup and its end of the cable in the hub.
     id: String,
     /// Names it in messages.
     name: &'a str,
@@ -72,8 +72,9 @@ impl<'a> Machine<'a> {
         for stale in [&work, &self.path("runc")] {
             let _ = fs::remove_dir_all(stale);
         }
-        for folder in [&root, &upper, &work].into_iter().chain(hardware.binds.iter().map(|(folder, _)| folder)) {
-            fs::create_dir_all(folder)?;
+        for directory in [&root, &upper, &work].into_iter().chain(hardware.binds.iter().map(|(directory, _)| directory))
+        {
+            fs::create_dir_all(directory)?;
         }
         let hostname = match hardware.hostname {
             name if name.len() > HOSTNAME_MAX => name.split('.').next().unwrap_or(name),

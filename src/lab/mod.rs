@@ -50,7 +50,7 @@ const STATE_FILE: &str = "lab.json";
 const STATE_VERSION: u32 = 1;
 const HOSTS_AT_ONCE: usize = 16;
 
-/// Written once the lab is whole: a folder without it is what a crash left.
+/// Written once the lab is whole: a directory without it is what a crash left.
 #[derive(Serialize, Deserialize)]
 struct State {
     version: u32,
@@ -100,13 +100,13 @@ impl Lab {
     }
 
     fn remove(&self) -> Result<bool> {
-        let (folder, cgroups) = (self.path(""), cgroup::find(&self.cgroup()));
-        let existed = folder.exists() || !cgroups.is_empty();
+        let (directory, cgroups) = (self.path(""), cgroup::find(&self.cgroup()));
+        let existed = directory.exists() || !cgroups.is_empty();
         let _ = fs::remove_file(self.path(STATE_FILE));
         seat::vacate(self)?;
         let killed = cgroup::destroy(&cgroups)?;
-        if folder.exists() {
-            fs::remove_dir_all(folder)?;
+        if directory.exists() {
+            fs::remove_dir_all(directory)?;
         }
         cgroup::wait_until_reaped(&killed);
         Ok(existed)

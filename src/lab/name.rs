@@ -12,7 +12,7 @@ pub(super) const DEFAULT_NAME: &str = "default";
 
 pub(super) const LABS: &str = "/var/lib/installer-lab";
 
-/// A lab's name and folder, whether or not it is up.
+/// A lab's name and directory, whether or not it is up.
 #[derive(Clone, Debug)]
 pub struct Lab {
     pub(super) name: String,

@@ -36,7 +36,7 @@ const REMOVED_VARIABLES: &[&str] = &[
     "ALL_PROXY",
     "NO_PROXY",
 ];
-/// Files in the seat's folder, and the machine's files that they cover.
+/// Files in the seat's directory, and the machine's files that they cover.
 const COVERED: &[(&str, &str)] = &[
     ("resolv.conf", "/etc/resolv.conf"),
     ("hosts", "/etc/hosts"),
@@ -59,8 +59,8 @@ pub fn resolv_conf(server: Ipv4Addr, search: Option<&str>) -> String {
 
 pub fn furnish(lab: &Lab, topology: &Topology, settings: &str) -> Result<()> {
     let seat = lab.path("seat");
-    for folder in ["ssh", "bin", "state", "nscd"] {
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(seat.join(folder))?;
+    for directory in ["ssh", "bin", "state", "nscd"] {
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(seat.join(directory))?;
     }
     generate_key(&key(lab))?;
     let search = topology.hosts.iter().find_map(|host| host.domain());
@@ -78,7 +78,7 @@ pub fn furnish(lab: &Lab, topology: &Topology, settings: &str) -> Result<()> {
 pub fn enter(lab: &Lab, executable: &OsString) -> Result<Command> {
     let seat = lab.path("seat");
     let network = fs::File::open(format!("/proc/{}/ns/net", hub::machine(lab).running_pid()?))?;
-    // OpenSSH takes the home folder from passwd, and other programs take it from HOME.
+    // OpenSSH takes the home directory from passwd, and other programs take it from HOME.
     let passwd_home = User::from_uid(Uid::effective())?.context("this user has no entry in /etc/passwd")?.dir;
     if !passwd_home.join(".ssh").exists() {
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(passwd_home.join(".ssh"))?;
@@ -117,10 +117,10 @@ pub fn kubeconfig(lab: &Lab) -> PathBuf {
 }
 
 /// Makes `installer` in the seat mean this binary.
-fn link_installer(folder: &Path) -> Result<()> {
-    let (binary, link) = (std::env::current_exe()?, folder.join("installer"));
+fn link_installer(directory: &Path) -> Result<()> {
+    let (binary, link) = (std::env::current_exe()?, directory.join("installer"));
     if fs::read_link(&link).ok().as_ref() != Some(&binary) {
-        let fresh = folder.join(format!(".installer-{}", std::process::id()));
+        let fresh = directory.join(format!(".installer-{}", std::process::id()));
         fs::os::unix::fs::symlink(binary, &fresh)?;
         fs::rename(fresh, link)?;
     }

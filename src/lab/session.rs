@@ -72,7 +72,7 @@ impl Session {
 
     pub fn set_record(&self, name: &str, addresses: &[IpAddr]) -> Result<()> {
         self.lab.edit_records(|records| records.set(name, addresses))?;
-        let text = format!("{name} now leads to {}.", joined(addresses));
+        let text = format!("{name} now resolves to {}.", joined(addresses));
         self.printer.result(&text, json!({"event": "lab_record", "name": name, "addresses": addresses}));
         Ok(())
     }

@@ -29,7 +29,7 @@ const WITHHELD: &[&str] = &[
 ];
 pub const INIT: &str = "/usr/lib/lab-init";
 
-/// `binds` are folders of the machine, each with its place in the container.
+/// `binds` are directories of the machine, each with its place in the container.
 pub fn config(root: &Path, hostname: &str, cgroup: &str, binds: &[(PathBuf, &str)]) -> Result<Value> {
     let special = |kind: &str, place: &str, options: &[&str]| json!({"type": kind, "source": kind, "destination": place, "options": options});
     let mut mounts = vec![

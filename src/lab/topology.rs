@@ -39,7 +39,7 @@ pub struct Replica {
     pub ssh_port: u16,
     /// Every name and address under which SSH may reach it.
     pub ssh_names: BTreeSet<String>,
-    /// The folders that it exports. NFS cannot serve from an overlay.
+    /// The directories that it exports. NFS cannot serve from an overlay.
     #[serde(default)]
     pub exports: Vec<String>,
 }

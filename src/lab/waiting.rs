@@ -8,11 +8,11 @@ use anyhow::{Context, Result, bail};
 
 pub(super) const PATIENCE: Duration = Duration::from_secs(90);
 
-/// Holds a folder's lock until it is dropped, or until this process dies.
-pub(super) fn lock(folder: &Path) -> Result<std::fs::File> {
-    fs::create_dir_all(folder)?;
-    let handle = std::fs::File::open(folder)?;
-    handle.lock().with_context(|| format!("could not lock {}", folder.display()))?;
+/// Holds a directory's lock until it is dropped, or until this process dies.
+pub(super) fn lock(directory: &Path) -> Result<std::fs::File> {
+    fs::create_dir_all(directory)?;
+    let handle = std::fs::File::open(directory)?;
+    handle.lock().with_context(|| format!("could not lock {}", directory.display()))?;
     Ok(handle)
 }
 
@@ -20,7 +20,7 @@ pub(super) fn wait_until(what: &str, mut done: impl FnMut() -> Result<bool>) -> 
     let start = Instant::now();
     while !done()? {
         if start.elapsed() > PATIENCE {
-            bail!("waited {} s in vain for {what}", PATIENCE.as_secs());
+            bail!("timed out after {} s waiting for {what}", PATIENCE.as_secs());
         }
         std::thread::sleep(Duration::from_millis(30));
     }

@@ -113,7 +113,7 @@ fn own_ca(cluster: &Cluster) -> Result<Option<Ca>> {
     ensure!(!cert.contains("PRIVATE KEY"), "the certificate's file also holds a key, and it goes to every node");
     ensure!(
         cert.matches("-----BEGIN").count() <= 1,
-        "the file holds a chain, and whatever any of its CAs has signed could log in"
+        "the file holds a chain, so a certificate from any CA in it could log in"
     );
     ensure!(crate::pki::expiry(&cert)?.1 > time::OffsetDateTime::now_utc(), "it has expired");
     Ca::import(&cert, &Secret::new(read_text(key)?)).map(Some)
@@ -142,7 +142,7 @@ fn take_out(cluster: &mut Cluster, name: &str) -> Result<Host, Finding> {
     if !name.starts_with(|c: char| c.is_ascii_alphanumeric())
         || !name.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
     {
-        return Err(refusal("it is no host name", "Give the host's name as the inventory has or had it."));
+        return Err(refusal("it is not a valid host name", "Give the host's name as the inventory has or had it."));
     }
     let Some(index) = position(cluster, &name) else {
         return Ok(Host { name, ..Host::default() });
@@ -154,7 +154,7 @@ fn take_out(cluster: &mut Cluster, name: &str) -> Result<Host, Finding> {
     if last_of.any(|role| host.has(role) && cluster.with_role(role).is_empty()) {
         return Err(refusal(
             "it is the last master, etcd member or balancer",
-            "Add another first, or end the cluster with `installer reset`.",
+            "Add another first, or remove the whole cluster with `installer reset`.",
         ));
     }
     if host.has(Role::Nfs) && cluster.exports().next().is_some() {

@@ -84,7 +84,7 @@ impl Op for Node {
             None => vec![Change::missing(summary)],
             Some(node) => {
                 let uncordon =
-                    self.has_abandoned_cordon(&node).then_some("uncordon the node, whose drain was cut short");
+                    self.has_abandoned_cordon(&node).then_some("uncordon the node, whose drain was interrupted");
                 self.patch(&node)?.map(|_| summary).into_iter().chain(uncordon).map(Change::new).collect()
             }
         })

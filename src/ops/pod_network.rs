@@ -65,7 +65,7 @@ impl Op for PodNetwork {
         let this = &*self;
         let is_repaired = |_| async move {
             let left = this.differences().await?;
-            ensure!(left.is_empty(), "it has still to {}", list(left, 4));
+            ensure!(left.is_empty(), "it still needs to {}", list(left, 4));
             Ok(())
         };
         self.0.wait("pod-network.service to repair the pod network", Duration::from_secs(10), is_repaired).await

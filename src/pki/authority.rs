@@ -50,7 +50,7 @@ impl Ca {
         let pem = first_pem(cert)?;
         let parsed = pem.parse_x509().context("it is not a certificate")?;
         ensure!(parsed.is_ca(), "it is not the certificate of a CA");
-        ensure!(KeyPair::from_pem(key.expose()).is_ok(), "its key is no unencrypted PEM key");
+        ensure!(KeyPair::from_pem(key.expose()).is_ok(), "its key is not an unencrypted PEM key");
         ensure!(key_fits(&parsed, key), "its key does not belong to it");
         Ok(Self { cert: cert.to_owned(), key: key.clone() })
     }

@@ -8,8 +8,6 @@ use anyhow::{Result, ensure};
 use x509_parser::certificate::X509Certificate;
 use x509_parser::extensions::GeneralName;
 
-use super::authority::{Ca, Credential, first_pem, key_fits};
-
 /// Of a user's certificate.
 pub const LEAF_LIFETIME: Duration = Duration::from_secs(365 * 24 * 3600);
 /// As long as a CA's: no agent runs on the hosts that could renew it.

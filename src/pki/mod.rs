@@ -26,7 +26,7 @@ pub use supplied::read_certificates;
 /// `cluster-admin`, so unlike `system:masters` it can be revoked.
 pub const ADMIN_GROUP: &str = "installer:cluster-admins";
 
-/// The files that every master shares, below the PKI folder. A key comes before its certificate, so
+/// The files that every master shares, below the PKI directory. A key comes before its certificate, so
 /// that a write which is cut short never leaves a certificate without its key.
 pub const SHARED_FILES: [&str; 9] = [
     "ca.key",

@@ -76,10 +76,10 @@ mod tests {
 
     #[test]
     fn one_file_may_hold_both_and_a_wrong_pair_is_refused() {
-        let (folder, ca) = (tempfile::tempdir().unwrap(), Ca::generate("site").unwrap());
+        let (directory, ca) = (tempfile::tempdir().unwrap(), Ca::generate("site").unwrap());
         let issued = ca.issue(&Leaf::server("apps", ["*.apps.test".to_owned()]), LEAF_LIFETIME).unwrap();
         let read = |text: String, name| {
-            let path = folder.path().join("both.pem");
+            let path = directory.path().join("both.pem");
             fs_err::write(&path, text.replace('\n', "\r\n")).unwrap();
             Credential::read(&Certificate { cert: path.clone(), key: path, ca: None }, name).map_err(|e| e.to_string())
         };

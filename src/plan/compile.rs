@@ -82,7 +82,7 @@ fn misnamed_phases(playbooks: &[Playbook]) -> Vec<Finding> {
 
 fn unknown_command(playbook: &Playbook) -> Option<Finding> {
     let only = playbook.only.as_deref().filter(|only| !Operation::COMMANDS.contains(only))?;
-    let mistake = invalid(format!("`only` names `{only}`, which is no command that runs playbooks."));
+    let mistake = invalid(format!("`only` names `{only}`, which is not a command that runs playbooks."));
     Some(mistake.at(playbook.location()).fix(suggest(only, Operation::COMMANDS)))
 }
 
@@ -125,7 +125,7 @@ fn resolve(index: usize, entries: &[Entry<'_>], links: &mut [Vec<Link>], mistake
         };
         let found = entries.iter().position(|other| other.name == full);
         if found.is_none() {
-            let mistake = invalid(format!("`{}` needs `{full}`, which is no step.", entry.name));
+            let mistake = invalid(format!("`{}` needs `{full}`, which is not a step.", entry.name));
             let fix = suggest(&full, entries.iter().map(|other| other.name.as_str()));
             mistakes.push(mistake.at(entry.playbook.location_of(name)).fix(fix));
         }

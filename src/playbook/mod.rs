@@ -114,7 +114,7 @@ impl Playbook {
             Ok(playbook) => Ok(Self { file: file.to_owned(), text: text.to_owned(), ..playbook }),
             Err(error) => Err(invalid(error.message())
                 .at(Location::of_offset(file, text, error.span().map_or(0, |span| span.start)))
-                .fix("See docs/playbooks.md for the keys and their values.")),
+                .fix("`installer explain playbooks` lists the keys and their values.")),
         }
     }
 
@@ -131,17 +131,17 @@ pub fn invalid(message: impl Into<String>) -> Finding {
     Finding::error(Id::PlaybookInvalid, message)
 }
 
-/// The built-in playbooks and those in a site's folder, in order.
+/// The built-in playbooks and those in a site's directory, in order.
 pub fn load(site: Option<&Path>) -> Result<Vec<Playbook>, BadInput> {
     let mut sources: Vec<(String, String)> = BUILT_IN
         .files()
         .map(|file| (format!("playbooks/{}", file.path().display()), file.contents_utf8().unwrap_or_default().into()))
         .collect();
-    if let Some(folder) = site {
-        let files = crate::store::read_folder(folder)
-            .map_err(|error| invalid(error.to_string()).fix("Point `site.playbooks` at a folder of TOML files."))?;
+    if let Some(directory) = site {
+        let files = crate::store::read_directory(directory)
+            .map_err(|error| invalid(error.to_string()).fix("Point `site.playbooks` at a directory of TOML files."))?;
         let playbooks = files.into_iter().filter(|(name, _)| name.ends_with(".toml"));
-        sources.extend(playbooks.map(|(name, text)| (folder.join(name).display().to_string(), text)));
+        sources.extend(playbooks.map(|(name, text)| (directory.join(name).display().to_string(), text)));
     }
     let (mut playbooks, mut mistakes) = (Vec::new(), Vec::new());
     for (index, (file, text)) in sources.iter().enumerate() {

@@ -11,7 +11,7 @@ use crate::text::list;
 pub enum OpSpec {
     /// Work that the engine does itself before any other step.
     Preamble(Preamble),
-    /// Artifacts pushed into a folder.
+    /// Artifacts pushed into a directory.
     Binaries {
         names: Vec<String>,
         dir: String,
@@ -144,8 +144,10 @@ impl OpSpec {
             Self::EtcdRecord {} => "record etcd's cluster id and members".to_owned(),
             Self::EtcdSpace {} => "clear a NOSPACE alarm".to_owned(),
             Self::ApiService {} => "point default/kubernetes at the API servers' port".to_owned(),
-            Self::Retire(Retiring::First) => "give up stale etcd data, or a Node that ends or is renamed".to_owned(),
-            Self::Retire(Retiring::Last) => "give up former roles".to_owned(),
+            Self::Retire(Retiring::First) => {
+                "set stale etcd data aside, or delete a Node that is removed or renamed".to_owned()
+            }
+            Self::Retire(Retiring::Last) => "remove former roles".to_owned(),
             Self::Restore(Restoring::Mark) => "mark older data as stale".to_owned(),
             Self::Restore(Restoring::Nodes) => "delete the Nodes that have left".to_owned(),
             Self::Objects(template) => format!("apply {template}"),

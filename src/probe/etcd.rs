@@ -94,12 +94,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_disk_test_leaves_its_folder_as_it_was() {
-        let folder = tempfile::tempdir().unwrap();
-        let modified = || folder.path().metadata().unwrap().modified().unwrap();
+    fn the_disk_test_leaves_its_directory_as_it_was() {
+        let directory = tempfile::tempdir().unwrap();
+        let modified = || directory.path().metadata().unwrap().modified().unwrap();
         let before = modified();
-        let output = disk_test(&folder.path().join("not/yet").display().to_string()).run_here();
+        let output = disk_test(&directory.path().join("not/yet").display().to_string()).run_here();
         assert!(synced_writes(&output).unwrap().unwrap().count > 0, "{}", output.get("etcd-disk"));
-        assert_eq!((modified(), folder.path().read_dir().unwrap().count()), (before, 0));
+        assert_eq!((modified(), directory.path().read_dir().unwrap().count()), (before, 0));
     }
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154,SC2094
-# Given: data, etcd's folder. The file is unlinked before it is written, and its folder keeps its time.
+# Given: data, etcd's directory. The file is unlinked before it is written, and its directory keeps its time.
 section etcd-disk
 while [[ $data && ! -d $data ]]; do data=${data%/*}; done
 modified=$(stat -L -c %y "$data/")

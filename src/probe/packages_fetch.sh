@@ -1,12 +1,12 @@
 # shellcheck shell=bash disable=SC2154
-# Given: family and the arrays packages and proxy. Lists, caches and downloads all go to a folder that is then removed.
+# Given: family and the arrays packages and proxy. Lists, caches and downloads all go to a directory that is then removed.
 fetch_with_apt() {
     local apt=(apt-get -q -y -o Debug::NoLocking=1 -o Dir::Cache="$scratch" -o Dir::Log="$scratch"
         -o Acquire::Retries=0 -o Acquire::http::Timeout=8 -o Acquire::Languages=none)
     local fetch=(install --download-only --no-install-recommends "${packages[@]}")
     mkdir -p "$scratch"/{archives,lists}/partial
     compgen -G '/var/lib/apt/lists/*Packages*' >/dev/null && "${apt[@]}" "${fetch[@]}" >/dev/null 2>&1 && return
-    # The site's hooks would write outside the folder.
+    # The site's hooks would write outside the directory.
     printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success >"$scratch/apt.conf"
     apt+=(-o Dir::State::lists="$scratch/lists" -c "$scratch/apt.conf")
     "${apt[@]}" update

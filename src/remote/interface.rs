@@ -14,7 +14,7 @@ pub trait Remote: Send + Sync {
     fn host(&self) -> &str;
 
     /// Runs a script as root in bash, with `LC_ALL=C` and a `PATH` that has `/usr/local/bin` and the
-    /// `sbin` folders. `SSH_CONNECTION` is set. A non-zero exit is no error here.
+    /// `sbin` directories. `SSH_CONNECTION` is set. A non-zero exit is no error here.
     async fn run(&self, script: Script) -> Result<Output, RemoteError>;
 
     /// Opens a TCP connection from the host, which resolves `target` itself.

@@ -204,7 +204,7 @@ impl Link {
             return Ok(Box::new(stream.map_err(|error| unreachable(settings, &Cause::of(&error.to_string()), ""))?));
         };
         if self.depth == MOST_JUMPS {
-            return Err(RemoteError::new(ErrorKind::Auth, "ProxyJump goes round in a circle")
+            return Err(RemoteError::new(ErrorKind::Auth, "the ProxyJump hosts form a loop")
                 .with_fix(format!("Set `ProxyJump none` for {} in the SSH configuration.", jump.name)));
         }
         let (name, depth) = (jump.name.clone(), self.depth + 1);

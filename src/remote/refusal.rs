@@ -53,7 +53,7 @@ pub fn failed_handshake(settings: &Settings, error: &russh::Error, proxy_said: &
 pub fn with_banner(error: RemoteError, banner: &str) -> RemoteError {
     let line_with = |words: &str| banner.lines().find(|line| line.contains(words)).map(str::trim);
     if let Some(line) = line_with("System is booting up").or_else(|| line_with("System is going down")) {
-        return RemoteError::new(ErrorKind::Connect, format!("the host takes no logins now: {line}"))
+        return RemoteError::new(ErrorKind::Connect, format!("the host does not accept logins now: {line}"))
             .with_fix("Wait until it has started.");
     }
     match line_with("account has expired").or_else(|| line_with("account is locked")) {

@@ -27,7 +27,7 @@ struct Manifest {
     version: u32,
     time: String,
     record: Record,
-    /// By name below the PKI folder.
+    /// By name below the PKI directory.
     pki: BTreeMap<String, String>,
 }
 
@@ -42,7 +42,7 @@ pub struct Backup {
 impl Backup {
     /// The file appears only once it has been read back and verified.
     pub fn write(&self, path: &Path, encryption: Option<&Encryption>) -> Result<()> {
-        let file = NamedTempFile::new_in(super::folder_of(path))?;
+        let file = NamedTempFile::new_in(super::directory_of(path))?;
         let decryption = match encryption {
             Some(encryption) => {
                 let (encrypted, decryption) = encryption.wrap(file.as_file())?;
@@ -98,10 +98,10 @@ impl Backup {
         let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(input));
         let mut entries = archive.entries()?;
         let mut next = |name: &str, most: u64| {
-            let entry = entries.next().context("it ends early")?.context("it is damaged, or no backup")?;
+            let entry = entries.next().context("it ends early")?.context("it is damaged, or is not a backup")?;
             ensure!(
                 entry.path_bytes() == name.as_bytes() && entry.size() <= most,
-                "it is no backup: {name} is not where it belongs"
+                "it is not a backup: {name} is not where it belongs"
             );
             Ok(entry)
         };
@@ -174,8 +174,8 @@ mod tests {
 
     #[test]
     fn reads_back_only_with_its_passphrase() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("b");
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("b");
         backup(true).write(&path, Some(&Encryption::Passphrase(Secret::new("open sesame")))).unwrap();
         assert!(Backup::has_passphrase(&path));
         assert_eq!(opened(&path, Some(&passphrase("open sesame"))), "the key");
@@ -185,8 +185,8 @@ mod tests {
 
     #[test]
     fn reads_back_with_any_of_its_keys_and_no_other() {
-        let folder = tempfile::tempdir().unwrap();
-        let (path, keys) = (folder.path().join("b"), [(); 3].map(|()| age::pq::Identity::generate()));
+        let directory = tempfile::tempdir().unwrap();
+        let (path, keys) = (directory.path().join("b"), [(); 3].map(|()| age::pq::Identity::generate()));
         let public = keys[..2].iter().map(|key| PublicKey::parse(&key.to_public().to_string()).unwrap());
         backup(true).write(&path, Some(&Encryption::PublicKeys(public.collect()))).unwrap();
         let with = |key: age::pq::Identity| {
@@ -208,8 +208,8 @@ mod tests {
 
     #[test]
     fn any_cut_is_refused_and_a_bad_snapshot_is_never_written() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("b");
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("b");
         assert!(backup(false).write(&path, None).is_err() && !path.exists());
         backup(true).write(&path, None).unwrap();
         let whole = std::fs::read(&path).unwrap();

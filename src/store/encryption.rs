@@ -34,7 +34,7 @@ impl PublicKey {
         (text.parse().map(|key| Self::PostQuantum(Box::new(key))).ok())
             .or_else(|| text.parse().map(Self::X25519).ok())
             .or_else(|| text.parse().map(|key| Self::Ssh(Box::new(key))).ok())
-            .context("it is no age, ssh-ed25519 or ssh-rsa public key")
+            .context("it is not an age, ssh-ed25519 or ssh-rsa public key")
     }
 
     pub fn is_post_quantum(&self) -> bool {

@@ -1,4 +1,4 @@
-//! Each run's folder and its append-only journal: one [`Stamped`] event a line.
+//! Each run's directory and its append-only journal: one [`Stamped`] event a line.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -19,7 +19,7 @@ pub struct Runs(PathBuf);
 
 /// A run as its journal tells it.
 pub struct Run {
-    pub folder: PathBuf,
+    pub directory: PathBuf,
     pub events: Vec<Stamped>,
 }
 
@@ -32,7 +32,7 @@ impl Run {
         }
     }
 
-    /// Two clusters can have one name, and then share a folder. `master` is the record of one of the meant cluster's.
+    /// Two clusters can have one name, and then share a directory. `master` is the record of one of the meant cluster's.
     /// Without ids on both sides, a host must be written in the inventory exactly as it was then.
     fn is_of(&self, master: Option<&Record>, settings: &BTreeMap<String, String>) -> bool {
         let own = self.events.iter().find_map(|stamped| match &stamped.event {
@@ -52,7 +52,7 @@ impl Run {
 
 pub struct Journal {
     pub id: String,
-    pub folder: PathBuf,
+    pub directory: PathBuf,
     file: fs_err::File,
 }
 
@@ -65,24 +65,24 @@ impl Runs {
         let format =
             time::macros::format_description!("[year][month][day]-[hour][minute][second].[subsecond digits:3]");
         let id = format!("{}-{}", time::OffsetDateTime::now_utc().format(format)?, std::process::id());
-        let folder = self.0.join(&id);
-        let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-        created.with_context(|| format!("cannot create {}", folder.display()))?;
-        let file = fs_err::OpenOptions::new().append(true).create_new(true).open(folder.join(JOURNAL))?;
-        Ok(Journal { id, folder, file })
+        let directory = self.0.join(&id);
+        let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&directory);
+        created.with_context(|| format!("cannot create {}", directory.display()))?;
+        let file = fs_err::OpenOptions::new().append(true).create_new(true).open(directory.join(JOURNAL))?;
+        Ok(Journal { id, directory, file })
     }
 
     /// A cluster's latest run that there may be something to resume of: no dry run or finished backup, and no other
     /// operation than `apply` that was refused or declined. A refused `apply` hides no other operation.
     pub fn last(&self, master: Option<&Record>, settings: &BTreeMap<String, String>) -> Result<Option<Run>> {
         let Ok(entries) = fs_err::read_dir(&self.0) else { return Ok(None) };
-        let mut folders: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
-        folders.sort();
+        let mut directories: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
+        directories.sort();
         let mut refused = None;
-        for folder in folders.into_iter().rev() {
-            let path = folder.join(JOURNAL);
+        for directory in directories.into_iter().rev() {
+            let path = directory.join(JOURNAL);
             let Ok(bytes) = fs_err::read(&path) else { continue };
-            let run = Run { events: parse(&String::from_utf8_lossy(&bytes), &path)?, folder };
+            let run = Run { events: parse(&String::from_utf8_lossy(&bytes), &path)?, directory };
             if !is_resumable(&run.events) || !run.is_of(master, settings) {
                 continue;
             }
@@ -100,7 +100,7 @@ impl Runs {
 
 impl Journal {
     pub fn path(&self) -> PathBuf {
-        self.folder.join(JOURNAL)
+        self.directory.join(JOURNAL)
     }
 
     pub fn append(&self, event: &Stamped) -> std::io::Result<()> {
@@ -161,7 +161,7 @@ mod tests {
     fn a_run_belongs_to_its_cluster_id_or_else_to_its_hosts() {
         let settings = |digest: &str| BTreeMap::from([("host m1".to_owned(), digest.to_owned())]);
         let text = VERSION_1.replacen("\"api.port\":\"6c3c3b8f1d2a\"", "\"host m1\":\"staging\"", 1);
-        let mut run = Run { folder: PathBuf::new(), events: parse(&text, Path::new("j")).unwrap() };
+        let mut run = Run { directory: PathBuf::new(), events: parse(&text, Path::new("j")).unwrap() };
         let master = |cluster_id: &str, id: &str| {
             let member = Member { id: Some(id.into()), ..Member::at([192, 0, 2, 1].into()) };
             Record { cluster_id: cluster_id.into(), members: [(String::new(), member)].into(), ..Record::default() }

@@ -1,4 +1,4 @@
-//! The operator's state folder. It holds history only: losing it loses nothing that a cluster needs.
+//! The operator's state directory. It holds history only: losing it loses nothing that a cluster needs.
 
 mod backup;
 mod encryption;
@@ -29,17 +29,17 @@ pub fn cache_dir() -> PathBuf {
     xdg("XDG_CACHE_HOME", ".cache")
 }
 
-/// The text files below a folder of the user's, by their relative paths. Hidden ones are left out.
-pub fn read_folder(folder: &Path) -> io::Result<BTreeMap<String, String>> {
+/// The text files below a directory of the user's, by their relative paths. Hidden ones are left out.
+pub fn read_directory(directory: &Path) -> io::Result<BTreeMap<String, String>> {
     let mut files = BTreeMap::new();
-    for entry in fs_err::read_dir(folder)? {
+    for entry in fs_err::read_dir(directory)? {
         let entry = entry?;
         let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
         if name.starts_with('.') {
             continue;
         }
         if entry.file_type()?.is_dir() {
-            files.extend(read_folder(&path)?.into_iter().map(|(below, text)| (format!("{name}/{below}"), text)));
+            files.extend(read_directory(&path)?.into_iter().map(|(below, text)| (format!("{name}/{below}"), text)));
         } else {
             files.insert(name, read_text(&path)?);
         }
@@ -47,9 +47,9 @@ pub fn read_folder(folder: &Path) -> io::Result<BTreeMap<String, String>> {
     Ok(files)
 }
 
-/// The folder that a file is in. A bare name's is the working folder.
-pub(crate) fn folder_of(file: &Path) -> &Path {
-    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+/// The directory that a file is in. A bare name's is the working directory.
+pub(crate) fn directory_of(file: &Path) -> &Path {
+    file.parent().filter(|directory| !directory.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// A user's file, whole. Its size is not asked for, since a pipe or a device such as /dev/zero tells none.

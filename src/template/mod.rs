@@ -34,9 +34,10 @@ impl Templates {
         let mistake = |message: String| Finding::error(Id::TemplateInvalid, message);
         let mut sources = BTreeMap::new();
         collect(&BUILT_IN, &mut sources);
-        if let Some(folder) = site {
-            let fix = "Point `site.templates` at a folder of text files.";
-            sources.extend(crate::store::read_folder(folder).map_err(|error| mistake(error.to_string()).fix(fix))?);
+        if let Some(directory) = site {
+            let fix = "Point `site.templates` at a directory of text files.";
+            sources
+                .extend(crate::store::read_directory(directory).map_err(|error| mistake(error.to_string()).fix(fix))?);
         }
         let mut registry = Handlebars::new();
         registry.set_strict_mode(true);

@@ -38,7 +38,7 @@ pub(super) fn render(finding: &Finding, for_stderr: bool, width: Option<usize>) 
     section("hosts:", vec![list(&finding.hosts, MOST_HOSTS)], 1);
     section("evidence:", finding.evidence.clone(), MOST_EVIDENCE);
     let consequences = finding.consequences.iter().map(|effect| format!("[{}] {}", effect.id, effect.message));
-    section("led to:", consequences.collect(), MOST_CONSEQUENCES);
+    section("caused:", consequences.collect(), MOST_CONSEQUENCES);
     section("fix:", vec![finding.fix.clone()], 1);
     text
 }

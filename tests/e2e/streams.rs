@@ -60,8 +60,8 @@ fn nothing_to_read_is_not_a_clean_bill_of_health() {
     scratch.write("binaries/core", (0..=255).cycle().take(4096).collect::<Vec<u8>>());
     let blanks: [&[u8]; 4] = [b"", b" \r\n\t\n", b"\xff\xfe\r\0\n\0", &[0; 100_000]];
     let files = blanks.iter().enumerate().map(|(index, blank)| scratch.write(&format!("blank/{index}.log"), blank));
-    let folders = ["empty", "blank", "binaries"].map(|name| scratch.path(name));
-    for path in files.collect::<Vec<_>>().into_iter().chain(folders).chain(["-".into(), "/dev/null".into()]) {
+    let directories = ["empty", "blank", "binaries"].map(|name| scratch.path(name));
+    for path in files.collect::<Vec<_>>().into_iter().chain(directories).chain(["-".into(), "/dev/null".into()]) {
         installer(&["diagnose", &path]).exits(2).says("there was nothing to read");
     }
     let log = scratch.write("binaries/a.log", FAULT);

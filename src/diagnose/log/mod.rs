@@ -49,7 +49,7 @@ pub(super) enum Source {
     /// The hints are the words of its path or of the command that printed it. One may be a pod's name.
     Text {
         hints: Vec<String>,
-        folder: String,
+        directory: String,
     },
 }
 

@@ -31,7 +31,7 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(evidence: &'a mut Evidence, path: &str) -> Self {
-        let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        let directory = path.rsplit_once('/').map_or("", |(directory, _)| directory);
         let source = match path.split('/').collect::<Vec<_>>()[..] {
             ["pods", namespace, pod, file] => Source::Container {
                 namespace: namespace.to_owned(),
@@ -42,10 +42,10 @@ impl<'a> Reader<'a> {
             ["hosts", host, "journal", file] => {
                 Source::Unit { host: host.to_owned(), name: file.trim_end_matches(".log").to_owned() }
             }
-            _ => Source::Text { hints: hints(path), folder: folder.to_owned() },
+            _ => Source::Text { hints: hints(path), directory: directory.to_owned() },
         };
         Self {
-            text: text::Text::new(evidence, source, path, folder),
+            text: text::Text::new(evidence, source, path, directory),
             pending: String::new(),
             decoder: encoding_rs::UTF_8.new_decoder(),
         }

@@ -30,7 +30,7 @@ static JSON: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) struct Text<'a> {
     evidence: &'a mut Evidence,
     log: Log,
-    folder: String,
+    directory: String,
     /// The last command's words.
     command: Vec<String>,
     /// What the rows of an `Events:` table are about.
@@ -38,9 +38,9 @@ pub(super) struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    pub fn new(evidence: &'a mut Evidence, source: Source, label: &str, folder: &str) -> Self {
+    pub fn new(evidence: &'a mut Evidence, source: Source, label: &str, directory: &str) -> Self {
         let log = Log::new(source, label);
-        Self { evidence, log, folder: folder.to_owned(), command: Vec::new(), described: Value::Null }
+        Self { evidence, log, directory: directory.to_owned(), command: Vec::new(), described: Value::Null }
     }
 
     pub fn read(&mut self, text: &str) {
@@ -156,7 +156,7 @@ impl<'a> Text<'a> {
         if let (Some(namespace), Some(fields)) = (self.namespace(), value[holder].as_object_mut()) {
             fields.entry("namespace").or_insert(namespace.into());
         }
-        self.evidence.add(Object { value, form, folder: self.folder.clone() });
+        self.evidence.add(Object { value, form, directory: self.directory.clone() });
     }
 
     /// The namespace that the last command named.
@@ -188,7 +188,7 @@ impl<'a> Text<'a> {
         } else {
             return false;
         };
-        let next = Log::new(Source::Text { hints, folder: self.folder.clone() }, &self.log.label);
+        let next = Log::new(Source::Text { hints, directory: self.directory.clone() }, &self.log.label);
         self.evidence.add_log(std::mem::replace(&mut self.log, next).finish());
         // Prose can begin like a command, and go on to quote an error.
         line == "```"

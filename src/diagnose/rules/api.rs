@@ -42,7 +42,7 @@ fn unavailable(evidence: &Evidence, api: &Object, hanging: &[&Object]) -> Option
         }
         "MissingEndpoints" | "EndpointsNotFound" => (
             format!("no pod behind its Service {service} is ready"),
-            "Mend those pods, or compare the Service's selector and port with them.",
+            "Fix those pods, or compare the Service's selector and port with them.",
         ),
         _ => (
             format!("the API server gets no good answer from its Service {service}"),

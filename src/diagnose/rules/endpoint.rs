@@ -49,10 +49,10 @@ fn unreachable(seen: &Observations, endpoint: &Endpoint) -> Option<Lead> {
     let is_elsewhere = !expected.is_empty() && !addresses.iter().any(|address| expected.contains(address));
     let finding = if addresses.is_empty() {
         Finding::error(Id::DnsApiName, format!("the API's name {name} does not resolve"))
-            .fix("Add a record that leads to the balancer.")
+            .fix("Add a DNS record for it that points at the balancer.")
     } else if is_elsewhere {
         let message = format!(
-            "the API's name {name} leads to {}, where the API does not answer; the balancer is {}",
+            "the API's name {name} resolves to {}, where the API does not answer; the balancer is {}",
             shown(addresses),
             shown(&expected)
         );

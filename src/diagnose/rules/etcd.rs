@@ -47,16 +47,19 @@ fn mismatch(evidence: &Evidence, members: &[Member]) -> Option<Lead> {
         logged?;
         let finding = Finding::warning(
             ID,
-            "our etcd members agree on their cluster id, so a member of an old cluster is still dialling in",
+            "our etcd members agree on their cluster id, so a member of an old cluster is still connecting",
         );
         let finding = finding.evidence(ids).evidence(logged.map(|hit| hit.quote()));
-        return Some(Lead::new(Depth::Etcd, finding.fix("Stop etcd on the old cluster's hosts. Our data is sound.")));
+        return Some(Lead::new(
+            Depth::Etcd,
+            finding.fix("Stop etcd on the old cluster's hosts. This cluster's data is intact."),
+        ));
     } else {
         logged?;
         Finding::new(
             Severity::Error,
             ID,
-            "etcd refuses a peer from another cluster; not every member gave its id, so it may be one of ours or a stranger",
+            "etcd refuses a peer from another cluster; not every member gave its id, so it may be one of this cluster's or another's",
         )
     };
     Some(Lead::new(Depth::Site, finding.evidence(ids).evidence(logged.map(|hit| hit.quote()))).about([Subject::Etcd]))

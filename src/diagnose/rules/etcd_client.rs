@@ -40,7 +40,7 @@ pub(super) fn in_logs(logs: &[&Log]) -> Option<Finding> {
     if names.len() > 1 && are_names && addresses.len() == 1 {
         let address = list(&addresses, 1);
         finding.severity = crate::finding::Severity::Error;
-        finding.message += &format!(": {} all led to one address, {address}", list(&names, 5));
+        finding.message += &format!(": {} all resolved to one address, {address}", list(&names, 5));
         finding.fix = format!(
             "Members have an address each, so the pod's look-ups are being captured, most likely by a wildcard record \
              for {address} under one of its search domains (see `installer explain dns.wildcard-search-domain`). \
@@ -74,14 +74,14 @@ pub(super) fn of_pod(pod: &Pod, logs: &[&Log]) -> Option<Lead> {
         suspects.extend(servers.map(Subject::pod));
         (
             "the cluster's DNS does not answer in the pod".to_owned(),
-            "Mend the coredns pods, or the pod network between the nodes.",
+            "Fix the coredns pods, or the pod network between the nodes.",
         )
     } else if let Some(member) = view.members.iter().find(|member| !member.resolves_to.contains(&member.address)) {
         let fix = "Correct the members' records in the DNS that the nodes use (pods do not read a node's /etc/hosts), or give the members by address.";
         (resolution(member), fix)
     } else {
         suspects.push(Subject::Etcd);
-        let fix = "The network is sound, so compare its --etcd-servers and its client certificate with the members'.";
+        let fix = "The network works, so compare its --etcd-servers and its client certificate with the members'.";
         ("the pod resolves and connects to the cluster's etcd members now".to_owned(), fix)
     };
     finding = finding.evidence([format!("probed on {}: {seen}", view.node)]).fix(fix);
@@ -132,7 +132,7 @@ pub(super) fn captured_by_wildcard(pod: &Pod) -> Option<Lead> {
     let misses_etcd = !captured.is_empty() && hits().any(|hit| hit.pattern.id == ID);
     let address = addresses.iter().find(shows).or(addresses.first().filter(|_| misses_etcd))?;
     let message = format!(
-        "the wildcard *.{domain} captures pods' look-ups, because {domain} is one of their search domains: {} dials {address}{}",
+        "the wildcard *.{domain} captures pods' look-ups, because {domain} is one of their search domains: {} connects to {address}{}",
         crate::diagnose::object::title(pod.object.namespace(), pod.object.workload()),
         if misses_etcd { " in place of etcd" } else { "" }
     );

@@ -7,7 +7,8 @@ use crate::diagnose::log::{Crash, Ending, Hit, Log, Source, times};
 use crate::diagnose::object::{Fields, Form, title};
 use crate::finding::{Finding, Id, Severity, Stage};
 
-const NO_TRACE: &str = "The stack trace is missing. Diagnose the whole of `kubectl logs --previous`.";
+const NO_TRACE: &str =
+    "The stack trace is missing. Run `installer diagnose` on the whole of `kubectl logs --previous`.";
 
 /// Adds to the other rules' leads, which know more where they have the same id.
 pub(super) fn add(evidence: &Evidence, leads: &mut Vec<Lead>) {
@@ -122,7 +123,7 @@ fn of_log(evidence: &Evidence, log: &Log) -> Vec<Lead> {
     if let (Some(line), true) = (log.last_words(), leads.is_empty()) {
         let finding = Finding::warning(Id::PodExits, format!("{program} stopped on a fatal error")).evidence([line]);
         leads.push(
-            Lead::new(Depth::Symptom, finding.fix("Act on the quoted line.")).about([Subject::Unnamed(Program::Any)]),
+            Lead::new(Depth::Symptom, finding.fix("Run `kubectl logs --previous POD` or `journalctl -u UNIT` for the whole log, and fix the quoted error.")).about([Subject::Unnamed(Program::Any)]),
         );
     }
     leads
@@ -172,7 +173,7 @@ pub(super) fn crashed(crash: &Crash, log: &Log) -> Finding {
     let place = crash.caller.as_ref().or(crash.frame.as_ref()).map(|frame| frame.place.as_str());
     let fix = match place {
         Some(place) => {
-            format!("Read the code at {place} for the input that it did not expect, or run a release that mends it.")
+            format!("Read the code at {place} for the input that it did not expect, or run a release that fixes it.")
         }
         None => NO_TRACE.to_owned(),
     };

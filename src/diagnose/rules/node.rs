@@ -41,7 +41,10 @@ fn not_ready(evidence: &Evidence, why: &str, names: &[&str]) -> Lead {
     };
     let finding = Finding::error(Id::NodeNotReady, message).on(names.iter().copied().filter(|name| !name.is_empty()));
     let (depth, finding) = match why {
-        "" => (Depth::Symptom, finding.fix("Diagnose the output of `kubectl describe node`, which says why.")),
+        "" => (
+            Depth::Symptom,
+            finding.fix("Run `installer diagnose` on the output of `kubectl describe node`, which says why."),
+        ),
         _ if why.contains("cni ") => (
             Depth::Node,
             finding.fix("Install the pod network, or see why it does not write /etc/cni/net.d on the node."),

@@ -20,7 +20,7 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
     let fragments_belong = names.len() == 2 && names.remove("");
     let mut leads = olm_catalogs::leads(evidence);
     for name in names {
-        let mut log = Log::new(Source::Text { hints: Vec::new(), folder: String::new() }, name);
+        let mut log = Log::new(Source::Text { hints: Vec::new(), directory: String::new() }, name);
         let is_here =
             |object: &&Object| object.namespace() == name || (object.namespace().is_empty() && fragments_belong);
         let objects = KINDS.iter().flat_map(|kind| evidence.of_kind(kind)).filter(is_here);
@@ -113,8 +113,9 @@ fn stalled(namespace: &Namespace) -> Option<Lead> {
     let mut objects = namespace.all("InstallPlan").chain(namespace.all("ClusterServiceVersion"));
     if let Some(failed) = objects.find(|object| object.value.text("/status/phase") == "Failed") {
         let finding = Finding::error(Id::OlmStalled, format!("{} {} has failed", failed.kind(), failed.title()));
-        let finding =
-            finding.evidence(complaints(failed).into_iter().take(1).map(shorten)).fix("Act on the quoted line.");
+        let finding = finding.evidence(complaints(failed).into_iter().take(1).map(shorten)).fix(
+            "Run `kubectl logs --previous POD` or `journalctl -u UNIT` for the whole log, and fix the quoted error.",
+        );
         let pods =
             namespace.all("Pod").filter(|pod| complaints(failed).iter().any(|said| said.contains(pod.workload())));
         return Some(Lead::new(Depth::Symptom, finding).caused_by(pods.map(Subject::pod)));

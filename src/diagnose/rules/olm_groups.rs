@@ -96,7 +96,7 @@ fn none(namespace: &Namespace, groups: &[&Object]) -> Option<Finding> {
         || namespace.all("ServiceAccount").any(|account| account.value.has("/metadata/uid"))
         || evidence.of_kind("OperatorGroup").any(|group| group.form == Form::Row);
     let message = format!("{} has no OperatorGroup, so OLM installs nothing there", namespace.title());
-    let fix = format!("Create one OperatorGroup in {}. OLM carries on by itself once it appears.", namespace.title());
+    let fix = format!("Create one OperatorGroup in {}. OLM continues by itself once it appears.", namespace.title());
     match complaint {
         Some(hit) if is_listed => Some(Finding::error(ID, message).evidence([&hit.line]).fix(fix)),
         Some(hit) => Some(Finding {

@@ -53,8 +53,8 @@ fn dates(seen: &Observations, host: &Host) -> Option<Finding> {
     let Certificate { path, not_before, not_after, .. } = invalid;
     let (message, fix) = if (now - seen.time).abs() > CLOSE_ENOUGH && (*not_before..=*not_after).contains(&seen.time) {
         (
-            format!("the host's clock is wrong, so it refuses sound certificates such as {path}"),
-            "Set the host's clock by NTP.",
+            format!("the host's clock is wrong, so it refuses valid certificates such as {path}"),
+            "Run `timedatectl set-ntp true` on the host.",
         )
     } else if now > *not_after {
         (format!("{path} has expired"), "Run `installer apply`, which renews it.")

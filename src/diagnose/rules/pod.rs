@@ -114,7 +114,7 @@ fn mentioned_pods(evidence: &Evidence) -> Vec<Object> {
     let stub = |(namespace, name)| Object {
         value: json!({"kind": "Pod", "metadata": {"namespace": namespace, "name": name}}),
         form: Form::Mention,
-        folder: String::new(),
+        directory: String::new(),
     };
     names.collect::<BTreeSet<_>>().into_iter().filter(is_absent).map(stub).collect()
 }

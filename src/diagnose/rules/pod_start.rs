@@ -43,7 +43,7 @@ fn unschedulable(pod: &Pod) -> Option<Lead> {
         }
         _ if why.contains("Insufficient") => "Lower the pod's resources.requests, or add a node with room for them.",
         _ if why.contains("selector") => "Label a node to match the pod's nodeSelector and affinity, or change those.",
-        _ => "Change the pod's selector or tolerations, or mend or add a node that fits.",
+        _ => "Change the pod's selector or tolerations, or fix or add a node that fits.",
     };
     let finding = Finding::error(Id::PodUnschedulable, "fits no node").evidence([shorten(why)]).fix(fix);
     let nodes_are_down = why.contains("node.kubernetes.io/not-ready") || why.contains("node.kubernetes.io/unreachable");

@@ -69,7 +69,10 @@ fn lead(evidence: &Evidence, name: &str, host: &Host, unit: &Unit) -> Option<Lea
         _ if why.as_ref().is_some_and(|why| why.contains("flag") || why.contains("invalid argument")) => {
             "Correct the flag in the inventory's [kubernetes] settings.".to_owned()
         }
-        _ => format!("Act on the quoted line. `journalctl -u {}` on the host has the rest.", unit.name),
+        _ => format!(
+            "Run `journalctl -u {}` on the host for the whole log. Fix the quoted error, then run `installer apply`.",
+            unit.name
+        ),
     };
     let finding = Finding::error(Id::UnitFailed, format!("{} {state}", unit.name))
         .on([name])
@@ -119,7 +122,7 @@ fn port_holder(host: &Host, why: &str) -> Option<String> {
     let port = TAKEN.captures(why)?.iter().skip(1).flatten().next()?.as_str();
     let line = host.listeners.iter().find(|line| line.contains(&format!(":{port} ")))?;
     Some(format!(
-        "port {port} is held by {}",
+        "port {port} is already in use by {}",
         line.split_once("users:").map_or("another program", |(_, users)| users.trim())
     ))
 }

@@ -1,4 +1,4 @@
-//! The real file and service ops, on hosts that are folders with a stand-in `systemctl`, stopped at
+//! The real file and service ops, on hosts that are directories with a stand-in `systemctl`, stopped at
 //! every event.
 
 use std::collections::BTreeMap;
@@ -52,10 +52,10 @@ systemctl() {
 }
 "#;
 
-/// Each folder and the host's own for it. Their names are equally long, so that files keep their sizes.
-const FOLDERS: [(&str, &str); 3] = [("/etc/", "_etc/"), ("/run/", "_run/"), ("/var/", "_var/")];
+/// Each directory and the host's own for it. Their names are equally long, so that files keep their sizes.
+const DIRECTORIES: [(&str, &str); 3] = [("/etc/", "_etc/"), ("/run/", "_run/"), ("/var/", "_var/")];
 
-struct FolderHost {
+struct DirectoryHost {
     name: String,
     root: PathBuf,
     /// A killed installer sends nothing more. What it has sent runs to its end.
@@ -63,7 +63,7 @@ struct FolderHost {
 }
 
 #[async_trait]
-impl Remote for FolderHost {
+impl Remote for DirectoryHost {
     fn host(&self) -> &str {
         &self.name
     }
@@ -78,7 +78,7 @@ impl Remote for FolderHost {
             });
         }
         let text =
-            FOLDERS.iter().fold(format!("{SYSTEMCTL}{}", script.text), |text, (real, own)| text.replace(real, own));
+            DIRECTORIES.iter().fold(format!("{SYSTEMCTL}{}", script.text), |text, (real, own)| text.replace(real, own));
         let mut bash = tokio::process::Command::new("bash");
         let mut child = bash
             .current_dir(&self.root)
@@ -90,7 +90,7 @@ impl Remote for FolderHost {
         child.stdin.take().unwrap().write_all(format!("{{\n{text}\n}}").as_bytes()).await.unwrap();
         let output = child.wait_with_output().await.unwrap();
         let stdout = String::from_utf8(output.stdout).unwrap();
-        let stdout = FOLDERS.iter().fold(stdout, |text, (real, own)| text.replace(own, real));
+        let stdout = DIRECTORIES.iter().fold(stdout, |text, (real, own)| text.replace(own, real));
         let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
         Ok(Output { status: output.status.code().unwrap(), stdout: stdout.into_bytes(), stderr })
     }
@@ -109,8 +109,8 @@ async fn apply(root: &Path, pki: &Pki, verbosity: u8, killed_at: usize) -> Vec<O
         toml::from_str(&format!("kubernetes.scheduler_flags.v = '{verbosity}'\n{}{}", host(1), host(2))).unwrap();
     let killed = CancellationToken::new();
     let fleet = Fleet::of(cluster.hosts.iter().map(|host| {
-        FOLDERS.iter().for_each(|(_, own)| std::fs::create_dir_all(root.join(&host.name).join(own)).unwrap());
-        Arc::new(FolderHost { name: host.name.clone(), root: root.join(&host.name), killed: killed.clone() })
+        DIRECTORIES.iter().for_each(|(_, own)| std::fs::create_dir_all(root.join(&host.name).join(own)).unwrap());
+        Arc::new(DirectoryHost { name: host.name.clone(), root: root.join(&host.name), killed: killed.clone() })
             as HostClient
     }));
     let survey = cluster.hosts.iter().map(|host| (host.name.clone(), Ok(Facts::default()))).collect();

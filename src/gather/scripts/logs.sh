@@ -16,20 +16,20 @@ timeout 2 dmesg --syslog 2>&1 | grep -E '^dmesg:|oom-kill:.*kubepods' | tail -n 
 
 # The kubelet keeps /var/log/pods/NAMESPACE_POD_UID/CONTAINER/ATTEMPT.log. The newest attempts come first.
 shopt -s nullglob
-folders=(/var/log/pods/*/*/)
-while IFS= read -r folder; do
-  mapfile -t attempts < <(for file in "$folder"*.log; do echo "${file##*/}"; done | sort -rn | head -n 2)
+directories=(/var/log/pods/*/*/)
+while IFS= read -r directory; do
+  mapfile -t attempts < <(for file in "$directory"*.log; do echo "${file##*/}"; done | sort -rn | head -n 2)
   suffix=log
   for attempt in "${attempts[@]}"; do
-    name=${folder#/var/log/pods/}$suffix
+    name=${directory#/var/log/pods/}$suffix
     suffix=previous.log
     if ((budget <= 0)); then
       section "skipped/$name"
       continue
     fi
     section "containers/$name"
-    tail -c "$most" -- "$folder$attempt" 2>/dev/null
-    size=$(stat -L -c %s -- "$folder$attempt" 2>/dev/null)
+    tail -c "$most" -- "$directory$attempt" 2>/dev/null
+    size=$(stat -L -c %s -- "$directory$attempt" 2>/dev/null)
     budget=$((budget - (${size:-0} < most ? ${size:-0} : most)))
   done
-done < <( ((${#folders[@]} && budget)) && ls -dt -- "${folders[@]}")
+done < <( ((${#directories[@]} && budget)) && ls -dt -- "${directories[@]}")

@@ -1,19 +1,19 @@
 # shellcheck shell=bash
 # Writing files, and the ledger of what `reset` undoes. Site scripts may call these too.
 
-# Notes, for reset, that a file is ours, what it replaces, and the folders that are made for it.
+# Notes, for reset, that a file is ours, what it replaces, and the directories that are made for it.
 enter_in_ledger() {
-  local ledger=/var/lib/installer entry=${1//\//%} folder=${1%/*}
+  local ledger=/var/lib/installer entry=${1//\//%} directory=${1%/*}
   [[ -d $ledger/files ]] || install -d -m 700 $ledger/files $ledger/originals
   if [[ ! -s $ledger/files/$entry && $1 != "$ledger"/* ]]; then
     [[ ! -e $1 || -e $ledger/files/$entry ]] || cp -a -- "$1" "$ledger/originals/$entry"
     echo "$1" >"$ledger/files/$entry"
   fi
-  while [[ ! -d $folder/ ]]; do
-    echo "$folder" >>$ledger/folders
-    folder=${folder%/*}
+  while [[ ! -d $directory/ ]]; do
+    echo "$directory" >>$ledger/folders
+    directory=${directory%/*}
   done
-  [[ $folder == "${1%/*}" ]] || mkdir -p -- "${1%/*}"
+  [[ $directory == "${1%/*}" ]] || mkdir -p -- "${1%/*}"
 }
 
 # Sets $staged to a new, empty, private file beside $1, which is removed if the script fails.

@@ -1,16 +1,16 @@
 # shellcheck shell=bash
 # What `reset` and the end of a role are made of. Rust decides which to call, and with what.
 
-# A folder that is a mount point itself, such as a disk of its own, stays. So does a link, and what it leads to.
+# A directory that is a mount point itself, such as a disk of its own, stays. So does a link, and what it leads to.
 empty_directory() {
-  local target folder
+  local target directory
   [[ -d $1 ]] || return 0
-  folder=$(realpath -- "$1")
+  directory=$(realpath -- "$1")
   while read -r target; do
     printf -v target %b "$target"
-    [[ $target != "$folder"/* ]] || umount -l -- "$target"
+    [[ $target != "$directory"/* ]] || umount -l -- "$target"
   done < <(findmnt -rn -o TARGET | sort -r)
-  find "$folder" -xdev -mindepth 1 ! -name lost+found -delete
+  find "$directory" -xdev -mindepth 1 ! -name lost+found -delete
   [[ -L $1 ]] || mountpoint -q -- "$1" || rmdir --ignore-fail-on-non-empty -- "$1"
 }
 

@@ -115,7 +115,7 @@ impl Reader<'_> {
             self.promise(name, at);
         }
         if self.section == Section::Unknown {
-            let message = format!("`:{}` is no kind of section", excerpt(kind.unwrap_or_default()));
+            let message = format!("`:{}` is not a kind of section", excerpt(kind.unwrap_or_default()));
             return Err(syntax_error(message, at, "Use `[group]`, `[group:vars]` or `[group:children]`."));
         }
         Ok(())

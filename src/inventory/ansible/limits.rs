@@ -18,6 +18,6 @@ pub const JINJA_STEPS_PER_VALUE: u64 = 200_000;
 pub const JINJA_STEPS: u64 = 3_000_000;
 
 pub fn exceeded(what: String, at: impl Into<Option<Location>>) -> Box<Finding> {
-    let fix = "Look for a mistake here. The limits are listed in docs/ansible.md.";
+    let fix = "Look for a mistake here. `installer explain ansible` lists the limits.";
     Finding::error(Id::InventoryLimit, what).at(at).fix(fix).into()
 }

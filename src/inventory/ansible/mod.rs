@@ -29,7 +29,7 @@ use super::draft::{Draft, tidy};
 use super::file::TextFile;
 use crate::finding::{BadInput, Finding, Location};
 
-/// `file` is the inventory's text, unless the inventory is a folder.
+/// `file` is the inventory's text, unless the inventory is a directory.
 pub fn translate(source: &Source, file: Option<TextFile>) -> Result<(Draft, Account), BadInput> {
     let vault = vault::Vault::new(&source.vault_password_file);
     let (inventory, warnings) = sources::read(source, file, &vault, translate::add_implied_groups)?;

@@ -53,7 +53,7 @@ pub struct Inventory {
     pub groups: IndexMap<String, Group>,
     pub hosts: IndexMap<String, Host>,
     pub extra: Variables,
-    pub folder: PathBuf,
+    pub directory: PathBuf,
 }
 
 impl Inventory {

@@ -18,11 +18,11 @@ use crate::inventory::paths::absolute;
 const VARIABLE_EXTENSIONS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
 const NOT_INVENTORIES: &[&str] =
     &["~", ".pyc", ".pyo", ".swp", ".bak", ".rpm", ".md", ".txt", ".rst", ".orig", ".cfg", ".retry", ".toml"];
-const DEEPEST_FOLDER: usize = 8;
+const DEEPEST_DIRECTORY: usize = 8;
 
 type Fallible<T> = Result<T, Box<Finding>>;
 
-/// `file` is the inventory's text, unless that is a folder. `regroup` runs before `group_vars` are looked for.
+/// `file` is the inventory's text, unless that is a directory. `regroup` runs before `group_vars` are looked for.
 /// Returns the warnings too.
 pub fn read(
     source: &Source,
@@ -32,17 +32,17 @@ pub fn read(
 ) -> Result<(Inventory, Vec<Finding>), BadInput> {
     let path = source.inventory.as_path();
     let mut builder = Builder::new();
-    let folder = if file.is_some() { path.parent().unwrap_or(Path::new("")) } else { path };
+    let directory = if file.is_some() { path.parent().unwrap_or(Path::new("")) } else { path };
     let read = match file {
         Some(file) => read_file(file, vault, &mut builder),
-        None => read_folder(path, vault, &mut builder, 0),
+        None => read_directory(path, vault, &mut builder, 0),
     };
     regroup(&mut builder.inventory);
     let settled = read.and_then(|()| builder.settle());
     let Builder { mut inventory, mut findings, .. } = builder;
     findings.extend(settled.err().map(|finding| *finding));
-    inventory.folder = absolute(Path::new("."), folder);
-    read_variable_files(&mut inventory, folder, vault, &mut findings);
+    inventory.directory = absolute(Path::new("."), directory);
+    read_variable_files(&mut inventory, directory, vault, &mut findings);
     for text in &source.extra_vars {
         match extra_variables(text, vault) {
             Ok(variables) => inventory.extra.extend(variables),
@@ -52,13 +52,13 @@ pub fn read(
     if findings.iter().any(Finding::is_error) { Err(BadInput(tidy(findings))) } else { Ok((inventory, findings)) }
 }
 
-fn read_folder(folder: &Path, vault: &Vault, builder: &mut Builder, depth: usize) -> Fallible<()> {
-    for name in names_in(folder, depth)? {
+fn read_directory(directory: &Path, vault: &Vault, builder: &mut Builder, depth: usize) -> Fallible<()> {
+    for name in names_in(directory, depth)? {
         let skipped = matches!(name.as_str(), "group_vars" | "host_vars" | "vars_plugins" | "credentials");
-        let path = folder.join(&name);
+        let path = directory.join(&name);
         match () {
             () if skipped || NOT_INVENTORIES.iter().any(|ending| name.ends_with(ending)) => {}
-            () if path.is_dir() => read_folder(&path, vault, builder, depth + 1)?,
+            () if path.is_dir() => read_directory(&path, vault, builder, depth + 1)?,
             () if path.is_file() => read_file(TextFile::read(&path)?, vault, builder)?,
             () => {}
         }
@@ -96,38 +96,38 @@ fn decrypted(file: TextFile, vault: &Vault) -> Fallible<(TextFile, bool)> {
 }
 
 /// In order, without hidden files.
-fn names_in(folder: &Path, depth: usize) -> Fallible<BTreeSet<String>> {
-    if depth > DEEPEST_FOLDER {
+fn names_in(directory: &Path, depth: usize) -> Fallible<BTreeSet<String>> {
+    if depth > DEEPEST_DIRECTORY {
         return Err(limits::exceeded(
-            format!("{} lies more than {DEEPEST_FOLDER} folders deep", folder.display()),
+            format!("{} lies more than {DEEPEST_DIRECTORY} directories deep", directory.display()),
             None,
         ));
     }
-    let entries = fs_err::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(|error| {
+    let entries = fs_err::read_dir(directory).and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(|error| {
         Finding::error(Id::InventoryUnreadable, error.to_string()).fix("Check the path and its permissions.")
     })?;
     let names = entries.iter().map(|entry| entry.file_name().to_string_lossy().into_owned());
     Ok(names.filter(|name| !name.starts_with('.')).collect())
 }
 
-fn read_variable_files(inventory: &mut Inventory, folder: &Path, vault: &Vault, findings: &mut Vec<Finding>) {
+fn read_variable_files(inventory: &mut Inventory, directory: &Path, vault: &Vault, findings: &mut Vec<Finding>) {
     // Ansible never opens the files of a group without hosts.
     let mut used = vec![false; inventory.groups.len()];
     inventory.hosts.values().flat_map(|host| host.groups.iter()).for_each(|group| used[*group] = true);
     let groups = inventory.groups.iter_mut().zip(used).filter_map(|(group, used)| used.then_some(group));
     let groups: Vec<_> = groups.map(|(name, group)| (name, &mut group.scope.files)).collect();
     let hosts: Vec<_> = inventory.hosts.iter_mut().map(|(name, host)| (name, &mut host.scope.files)).collect();
-    for (folder, owners) in [(folder.join("group_vars"), groups), (folder.join("host_vars"), hosts)] {
-        let present = match names_in(&folder, 0) {
+    for (directory, owners) in [(directory.join("group_vars"), groups), (directory.join("host_vars"), hosts)] {
+        let present = match names_in(&directory, 0) {
             Ok(names) => names,
             Err(finding) => {
-                findings.extend(folder.is_dir().then_some(*finding));
+                findings.extend(directory.is_dir().then_some(*finding));
                 continue;
             }
         };
         for (owner, variables) in owners {
             let names = VARIABLE_EXTENSIONS.map(|extension| format!("{owner}{extension}"));
-            let mut paths = names.iter().filter(|name| present.contains(*name)).map(|name| folder.join(name));
+            let mut paths = names.iter().filter(|name| present.contains(*name)).map(|name| directory.join(name));
             let Some(path) = paths.next() else { continue };
             findings.extend(read_variables(&path, vault, variables, 0).err().map(|finding| *finding));
             findings.extend(paths.map(|hidden| shadowed(&hidden, &path)));

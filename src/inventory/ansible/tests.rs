@@ -217,7 +217,7 @@ fn mistakes_of_structure_are_reported_on_their_line() {
     for (text, expected) in [
         ("[ g ]\nh", "3: this is not a section header"),
         ("[g] ; c", "3: this is not a section header"),
-        ("[g:var]", "3: `:var` is no kind of section"),
+        ("[g:var]", "3: `:var` is not a kind of section"),
         ("[g:children]\nmaster", "4: the group `master` has no section of its own | Did you mean `masters`?"),
         ("[g:vars]\na=1", "3: the group `g` has no section"),
         ("[a:children]\nb\n[b:children]\na\nmasters", "5: these groups contain one another: b, a"),
@@ -311,8 +311,8 @@ fn consent_is_needed_only_for_what_is_switched_on() {
 
 #[test]
 fn extra_variables_win_and_every_variable_is_accounted_for() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut source = Source::new(folder.path().join("hosts"));
+    let directory = tempfile::tempdir().unwrap();
+    let mut source = Source::new(directory.path().join("hosts"));
     fs_err::write(&source.inventory, one_master("ansible_user=a\nopenshift_release=3.10\ndebug_level=2\nmine=1"))
         .unwrap();
     source.extra_vars = vec!["ansible_user='{{ who | lower }}' who=B".into(), "{ansible_port: 2}".into()];

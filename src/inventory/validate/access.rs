@@ -18,7 +18,7 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
         if role.is_empty() || role.len() > 200 || role.contains(['/', '%', ' ']) {
             problems.bad_value(&format!("{path}.role"), "is not a ClusterRole's name", "Name one, such as \"view\".");
         } else if let Some(likely) = closest(role, BUILT_IN_ROLES).filter(|likely| *likely != role) {
-            let finding = Finding::warning(Id::InventoryValue, format!("`{}` is no built-in role", excerpt(role)));
+            let finding = Finding::warning(Id::InventoryValue, format!("`{}` is not a built-in role", excerpt(role)));
             problems.add(&format!("{path}.role"), finding.fix(format!("Did you mean `{likely}`?")));
         }
         let mut subjects = binding.users.iter().chain(&binding.groups).peekable();
@@ -33,7 +33,7 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
         let is_host = |host: &&String| names::is_dns_name(host.strip_prefix("*.").unwrap_or(host));
         for host in hosts.iter().filter(|host| !is_host(host) || host.contains(char::is_uppercase)) {
             let fix = "Write it in lower case, without a scheme or port, such as \"shop.example.com\".";
-            problems.bad_value(&path, format!("has `{}`, which is no host name", excerpt(host)), fix);
+            problems.bad_value(&path, format!("has `{}`, which is not a host name", excerpt(host)), fix);
         }
     }
     let (mut issuers, mut prefixes) = (BTreeSet::new(), BTreeSet::new());

@@ -42,7 +42,8 @@ fn one_service(service: &Service, path: &str, problems: &mut Problems) {
         name.iter().for_each(|name| names::must_be_label(name, &format!("{path}.{key}"), problems));
     }
     if service.manifests.is_empty() && service.helm.is_none() && service.operator.is_none() {
-        let fix = "Name the files or folders to apply, `manifests = [\"service.yaml\"]`, or give `helm` or `operator`.";
+        let fix =
+            "Name the files or directories to apply, `manifests = [\"service.yaml\"]`, or give `helm` or `operator`.";
         problems.bad_value(&format!("{path}.manifests"), "is empty, so the service installs nothing", fix);
     }
     names::must_allow_time(service.timeout, path, problems);
@@ -59,7 +60,7 @@ fn needs(services: &[Service], by_name: &HashMap<&str, usize>, problems: &mut Pr
                 needed_by[needed].push(index);
             } else {
                 let fix = suggest(&excerpt(need), services.iter().take(100).map(|service| service.name.as_str()));
-                let complaint = format!("names `{}`, which is no service", excerpt(need));
+                let complaint = format!("names `{}`, which is not a service", excerpt(need));
                 problems.bad_value(&format!("catalog.services.{index}.needs.{item}"), complaint, fix);
             }
         }

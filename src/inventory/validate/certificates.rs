@@ -20,7 +20,7 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
         _ => problems.bad_value(
             "api.certificate",
             "needs an `api.public_name` that is a DNS name other than `api.name`",
-            "Nodes dial `api.name` and trust only the cluster's CA. Give users a name of their own.",
+            "Nodes connect to `api.name` and trust only the cluster's CA. Give users a name of their own.",
         ),
     }
     if let (Some(files), Some(domain)) = (&cluster.hosted.router.certificate, &cluster.apps.domain) {

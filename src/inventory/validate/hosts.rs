@@ -128,7 +128,7 @@ fn topology(cluster: &Cluster, problems: &mut Problems) {
             "Add a host under `[lb]`, or set `openshift_master_cluster_hostname` to your own balancer.",
         ),
         (_, 2.., None) if problems.speaks_ansible => (
-            format!("{balancers} balancer hosts need one name that leads to them"),
+            format!("{balancers} balancer hosts need one DNS name that resolves to them"),
             "Set `openshift_master_cluster_hostname` to a DNS name with a record for each balancer.",
         ),
         (2.., 0, None) => (
@@ -136,7 +136,7 @@ fn topology(cluster: &Cluster, problems: &mut Problems) {
             "Give a host the role \"load-balancer\", or set `api.name` to your own balancer.",
         ),
         (_, 2.., None) => (
-            format!("{balancers} balancer hosts need one name that leads to them"),
+            format!("{balancers} balancer hosts need one DNS name that resolves to them"),
             "Set `api.name` to a DNS name with a record for each balancer, or keep one balancer.",
         ),
         _ => return,

@@ -22,7 +22,7 @@ use crate::text::list;
 pub use hosts::add_balancer;
 
 pub fn run(cluster: &mut Cluster, problems: &mut Problems) {
-    if !names::is_folder_name(&cluster.name) {
+    if !names::is_directory_name(&cluster.name) {
         let fix = "Use up to 63 letters, digits, `-`, `_` and `.`, starting with a letter or digit.";
         problems.bad_value("name", format!("cannot be `{}`", excerpt(&cluster.name)), fix);
     }

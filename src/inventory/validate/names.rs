@@ -27,7 +27,7 @@ pub fn is_name_or_address(text: &str) -> bool {
     is_dns_name(text) || text.parse::<Ipv4Addr>().is_ok()
 }
 
-pub fn is_folder_name(text: &str) -> bool {
+pub fn is_directory_name(text: &str) -> bool {
     is_word(text.trim_end_matches(['-', '_']), 63, "-_.")
 }
 

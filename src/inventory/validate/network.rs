@@ -57,7 +57,7 @@ fn ports(cluster: &Cluster, problems: &mut Problems) {
         (Some(port), _) if port != api.port && api.name.is_none() && cluster.balancers().is_empty() => problems
             .bad_value(
                 "api.master_port",
-                format!("is {port}, but there is no balancer to lead port {} to it", api.port),
+                format!("is {port}, but there is no balancer to forward port {} to it", api.port),
                 "Leave `master_port` out and set `port`.",
             ),
         _ => {}
@@ -90,7 +90,7 @@ fn virtual_address(cluster: &Cluster, problems: &mut Problems) {
         || [cluster.network.pods, cluster.network.services].iter().any(|range| range.contains(&address));
     if cluster.balancers().len() < 2 {
         let fix = "Give two hosts the role \"load-balancer\", or leave this out.";
-        problems.bad_value("api.virtual_address", "has no two balancers to move between", fix);
+        problems.bad_value("api.virtual_address", "needs at least two balancer hosts", fix);
     } else if taken
         || address.is_loopback()
         || address.is_multicast()

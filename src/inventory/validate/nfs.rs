@@ -21,7 +21,7 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
         let path = format!("nfs.volumes.{index}");
         volume(entry, &path, problems);
         if !seen.insert(&entry.name) {
-            problems.bad_value(&format!("{path}.name"), "is that of an earlier volume", "Give each its own name.");
+            problems.bad_value(&format!("{path}.name"), "is already used by another volume", "Give each its own name.");
         }
     }
     if cluster.hosted.registry.volume.as_ref().is_some_and(|name| !seen.contains(name)) {
@@ -35,17 +35,17 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
 
 fn volume(volume: &Volume, path: &str, problems: &mut Problems) {
     must_be_label(&volume.name, &format!("{path}.name"), problems);
-    let plain_folder = |folder: &String| {
-        folder.starts_with('/')
-            && folder.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.".contains(c))
-            && folder.split('/').all(|part| part != "..")
+    let plain_directory = |directory: &String| {
+        directory.starts_with('/')
+            && directory.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.".contains(c))
+            && directory.split('/').all(|part| part != "..")
     };
     let plain_label = |(key, value): (&String, &String)| names::is_label_key(key) && names::is_label_value(value);
     let rules = [
         ("size", is_quantity(&volume.size), "Write a size such as \"10Gi\"."),
         (
             "directory",
-            volume.directory.iter().all(plain_folder),
+            volume.directory.iter().all(plain_directory),
             "Write an absolute path of letters, digits, `-`, `_` and `.`.",
         ),
         (

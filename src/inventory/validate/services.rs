@@ -20,7 +20,7 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
         let path = format!("catalog.sources.{index}");
         source(entry, &path, problems);
         if !seen.insert(&entry.name) {
-            problems.bad_value(&format!("{path}.name"), "is that of an earlier source", "Give each its own name.");
+            problems.bad_value(&format!("{path}.name"), "is already used by another source", "Give each its own name.");
         }
     }
     if !catalog.has_olm() && !catalog.sources.is_empty() {
@@ -70,9 +70,9 @@ fn chart(service: &Service, helm: &Helm, path: &str, problems: &mut Problems) {
     let path = format!("{path}.helm");
     let is_oci = |chart: &String| chart.starts_with("oci://");
     let mistake = match helm {
-        Helm { path: Some(folder), chart: None, repository: None, version: None, .. } => (folder.is_dir()
-            && !folder.join("Chart.yaml").is_file())
-        .then_some(("names a folder without a Chart.yaml", "Name the chart's own folder, or its archive.")),
+        Helm { path: Some(directory), chart: None, repository: None, version: None, .. } => (directory.is_dir()
+            && !directory.join("Chart.yaml").is_file())
+        .then_some(("names a directory without a Chart.yaml", "Name the chart's own directory, or its archive.")),
         Helm { path: Some(_), .. } | Helm { chart: None, .. } => {
             Some(("needs either `path` or `chart`", "Give `path` alone, or `chart`, `repository` and `version`."))
         }

@@ -21,7 +21,11 @@ pub fn check(cluster: &mut Cluster, problems: &mut Problems) {
     for (index, entry) in proxy.no_proxy.iter().enumerate() {
         if entry.is_empty() || !entry.chars().all(|c| c.is_ascii_alphanumeric() || "-_.*:/[]".contains(c)) {
             let fix = "Write each name, domain, address or range as an item of its own.";
-            problems.bad_value(&format!("proxy.no_proxy.{index}"), "holds an item that is no name or address", fix);
+            problems.bad_value(
+                &format!("proxy.no_proxy.{index}"),
+                "holds an item that is not a name or an address",
+                fix,
+            );
         }
     }
     for (file, digest) in &cluster.artifacts.checksums {
@@ -63,7 +67,7 @@ pub fn check(cluster: &mut Cluster, problems: &mut Problems) {
         if path.as_os_str().is_empty() {
             problems.bad_value(&setting, "is empty", "Name a file, or leave the setting out.");
         } else if let (false, Err(error)) = (needed_later, std::fs::metadata(&path)) {
-            let fix = "Correct the path. A relative one starts from the folder of the file that names it.";
+            let fix = "Correct the path. A relative one starts from the directory of the file that names it.";
             problems.bad_value(&setting, format!("names {}: {error}", path.display()), fix);
         }
     }

@@ -25,35 +25,35 @@ pub struct Images {
 
 /// Blocks, on a thread from which the runtime can be entered.
 pub fn provide(kubernetes: &str, progress: &Progress) -> Result<Images> {
-    let base = cached("debian", BASE_RECIPE, |folder| {
+    let base = cached("debian", BASE_RECIPE, |directory| {
         progress("Building the hosts' Debian 13 disk and package repository (once; about a minute)".to_owned());
         // mmdebstrap mounts /dev, /proc and /sys in there. Those mounts must not outlive a crash.
-        with_private_mounts(|| run(&mut script(BASE_RECIPE, &[folder]), "build the hosts' disk"))
+        with_private_mounts(|| run(&mut script(BASE_RECIPE, &[directory]), "build the hosts' disk"))
     })?;
     let recipe = format!("{BASE_RECIPE}{}", release::recipe(kubernetes)?);
-    let release = cached(&format!("kubernetes-{kubernetes}"), &recipe, |folder| {
+    let release = cached(&format!("kubernetes-{kubernetes}"), &recipe, |directory| {
         progress(format!("Building the bundle and images for Kubernetes {kubernetes} (once)"));
-        release::build(kubernetes, &base, folder, progress)
+        release::build(kubernetes, &base, directory, progress)
     })?;
     Ok(Images { base, release })
 }
 
-/// A folder in the cache, named after its recipe. It appears whole or not at all.
+/// A directory in the cache, named after its recipe. It appears whole or not at all.
 fn cached(name: &str, recipe: &str, build: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
     let cache = crate::store::cache_dir().join("lab");
-    let folder = cache.join(format!("{name}-{}", &sha256_hex(recipe)[..12]));
-    if folder.exists() {
-        return Ok(folder);
+    let directory = cache.join(format!("{name}-{}", &sha256_hex(recipe)[..12]));
+    if directory.exists() {
+        return Ok(directory);
     }
     let _lock = crate::lab::waiting::lock(&cache)?;
-    if !folder.exists() {
+    if !directory.exists() {
         remove_partial_builds(&cache);
         let partial = cache.join(format!("partial-{}", std::process::id()));
         fs::create_dir(&partial)?;
         build(&partial)?;
-        fs::rename(&partial, &folder)?;
+        fs::rename(&partial, &directory)?;
     }
-    Ok(folder)
+    Ok(directory)
 }
 
 fn remove_partial_builds(cache: &Path) {

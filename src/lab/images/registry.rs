@@ -1,4 +1,4 @@
-//! Puts image archives into the storage folder of Debian's docker-registry.
+//! Puts image archives into the storage directory of Debian's docker-registry.
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
@@ -110,9 +110,9 @@ impl Repository<'_> {
 
     fn add(&self, kind: &str, content: &[u8]) -> Result<String> {
         let digest = sha256_hex(content);
-        let folder = self.storage.join(format!("blobs/sha256/{}/{digest}", &digest[..2]));
-        fs::create_dir_all(&folder)?;
-        fs::write(folder.join("data"), content)?;
+        let directory = self.storage.join(format!("blobs/sha256/{}/{digest}", &digest[..2]));
+        fs::create_dir_all(&directory)?;
+        fs::write(directory.join("data"), content)?;
         self.link(&format!("{kind}/sha256/{digest}"), &digest)?;
         Ok(digest)
     }
@@ -124,9 +124,9 @@ impl Repository<'_> {
     }
 
     fn link(&self, name: &str, digest: &str) -> Result<()> {
-        let folder = self.storage.join("repositories").join(&self.reference.repository).join(name);
-        fs::create_dir_all(&folder)?;
-        Ok(fs::write(folder.join("link"), format!("sha256:{digest}"))?)
+        let directory = self.storage.join("repositories").join(&self.reference.repository).join(name);
+        fs::create_dir_all(&directory)?;
+        Ok(fs::write(directory.join("link"), format!("sha256:{digest}"))?)
     }
 }
 
@@ -136,8 +136,8 @@ mod tests {
 
     #[test]
     fn an_oci_archive_and_a_saved_one_give_the_same_image() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = |name: &str| folder.path().join(name);
+        let directory = tempfile::tempdir().unwrap();
+        let path = |name: &str| directory.path().join(name);
         fs::write(path("layer"), "content").unwrap();
         image::write(&path("oci.tar"), "quay.io/team/app:1", Default::default(), &[&path("layer")], Value::Null)
             .unwrap();

@@ -57,9 +57,9 @@ pub fn recipe(kubernetes: &str) -> Result<String> {
     Ok(format!("{REVISION} {:?} {:?} {CONDA_PACKAGES:?} {LAYERS_SCRIPT}", images(kubernetes)?, binaries()))
 }
 
-pub fn build(kubernetes: &str, base: &Path, folder: &Path, progress: &Progress) -> Result<()> {
+pub fn build(kubernetes: &str, base: &Path, directory: &Path, progress: &Progress) -> Result<()> {
     let arch = prerequisites::arch()?;
-    let work = folder.join("work");
+    let work = directory.join("work");
     if find("micromamba").is_some() {
         from_conda_forge(kubernetes, &work)?;
     } else {
@@ -70,20 +70,20 @@ pub fn build(kubernetes: &str, base: &Path, folder: &Path, progress: &Progress) 
     let mut bundle = BundleWriter::new(kubernetes);
     bundle.add_os_packages(["haproxy", "iptables", "nftables"]);
     let debian = base.join("unpacked/usr");
-    let folders = [work.join("bin"), debian.join("bin"), debian.join("sbin"), debian.join("lib/cni")];
-    fs::create_dir(folder.join("bin"))?;
+    let directories = [work.join("bin"), debian.join("bin"), debian.join("sbin"), debian.join("lib/cni")];
+    fs::create_dir(directory.join("bin"))?;
     for name in binaries() {
-        let file = folders.iter().map(|folder| folder.join(name)).find(|file| file.exists());
+        let file = directories.iter().map(|directory| directory.join(name)).find(|file| file.exists());
         let file = file.with_context(|| format!("no package has {name}"))?;
         bundle.add_binary(name, arch, &file)?;
         if matches!(name, "kubectl" | "etcdctl" | "helm") {
-            fs::copy(&file, folder.join("bin").join(name))?;
+            fs::copy(&file, directory.join("bin").join(name))?;
         }
     }
 
     // The benchmark's yardstick. No bundle has it, so only conda-forge supplies it.
     if work.join("bin/kubeadm").exists() {
-        fs::copy(work.join("bin/kubeadm"), folder.join("bin/kubeadm"))?;
+        fs::copy(work.join("bin/kubeadm"), directory.join("bin/kubeadm"))?;
     }
 
     for (name, reference, run) in images(kubernetes)? {
@@ -93,12 +93,12 @@ pub fn build(kubernetes: &str, base: &Path, folder: &Path, progress: &Progress) 
             let layers: Vec<&Path> = [&*busybox, &*layer].into_iter().filter(|layer| layer.exists()).collect();
             image::write(&archive, &reference, arch, &layers, run)?;
         }
-        registry::import(&archive, &folder.join("hub"))?;
+        registry::import(&archive, &directory.join("hub"))?;
         if name != API_SERVER {
             bundle.add_image(name, arch, &reference, &archive)?;
         }
     }
-    bundle.write(&folder.join("bundle.tar"))?;
+    bundle.write(&directory.join("bundle.tar"))?;
     Ok(fs::remove_dir_all(work)?)
 }
 

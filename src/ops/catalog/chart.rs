@@ -14,18 +14,18 @@ pub fn archive(path: &Path) -> Result<Vec<u8>> {
         return Ok(crate::store::read_bytes(path)?);
     }
     let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
-    add_folder(&mut tar, path, Path::new("chart"))?;
+    add_directory(&mut tar, path, Path::new("chart"))?;
     Ok(tar.into_inner()?.finish()?)
 }
 
-fn add_folder(tar: &mut tar::Builder<GzEncoder<Vec<u8>>>, folder: &Path, packed_as: &Path) -> Result<()> {
-    ensure!(packed_as.components().count() < DEEPEST, "{} is nested too deeply", folder.display());
-    let mut names = fs_err::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>>>()?;
+fn add_directory(tar: &mut tar::Builder<GzEncoder<Vec<u8>>>, directory: &Path, packed_as: &Path) -> Result<()> {
+    ensure!(packed_as.components().count() < DEEPEST, "{} is nested too deeply", directory.display());
+    let mut names = fs_err::read_dir(directory)?.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>>>()?;
     names.sort();
     for name in names.iter().filter(|name| !name.as_encoded_bytes().starts_with(b".")) {
-        let path = folder.join(name);
+        let path = directory.join(name);
         if path.is_dir() {
-            add_folder(tar, &path, &packed_as.join(name))?;
+            add_directory(tar, &path, &packed_as.join(name))?;
         } else if path.is_file() {
             let bytes = fs_err::read(&path)?;
             let mut header = tar::Header::new_gnu();

@@ -73,15 +73,17 @@ impl Op for Removal {
             teardown::must_strand_no_operator(&ctx.api, &doomed).await?;
             let deletions = doomed.into_iter().map(|entry| Change::new(format!("delete {entry}")));
             let empty = self.receipts.iter().filter(|receipt| receipt.dropped.is_empty());
-            return Ok(deletions.chain(empty.map(|it| Change::new(format!("forget what left {it}")))).collect());
+            return Ok(deletions
+                .chain(empty.map(|it| Change::new(format!("update the list of objects of {it}"))))
+                .collect());
         }
         for receipt in self.receipts.iter().filter(|receipt| !receipt.dropped.is_empty()) {
             let what = if receipt.entries.is_empty() { receipt.to_string() } else { format!("part of {receipt}") };
             let finding = Finding::warning(
                 Id::CatalogLeftOver,
-                format!("The cluster still has {what}, which the inventory has not."),
+                format!("No longer in the inventory, but still in the cluster: {what}."),
             );
-            let fix = "Run `apply --prune` to delete these, with all that a namespace holds, or put them back.";
+            let fix = "Run `installer apply --prune` to delete these, including everything in a listed namespace. Or put them back in the inventory.";
             ctx.remark(finding.evidence(receipt.dropped.iter().map(Entry::to_string)).fix(fix));
         }
         Ok(Vec::new())

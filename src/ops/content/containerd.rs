@@ -17,7 +17,7 @@ pub async fn files(target: &Target) -> Result<Vec<File>> {
             "restrict_oom_score_adj": !facts.can_raise_limits,
             "enable_selinux": values::uses_selinux(facts),
             "cni": {"bin_dir": CNI_BIN_DIR, "conf_dir": "/etc/cni/net.d"},
-            "registry": {"config_path": registries::FOLDER, "configs": logins},
+            "registry": {"config_path": registries::DIRECTORY, "configs": logins},
             "containerd": {"runtimes": {"runc": {
                 "runtime_type": "io.containerd.runc.v2",
                 "options": {"SystemdCgroup": true, "BinaryName": "/usr/local/bin/runc"},

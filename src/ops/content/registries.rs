@@ -9,7 +9,7 @@ use super::{File, HEADER};
 use crate::artifacts::endpoints;
 use crate::cluster::Registry;
 
-pub const FOLDER: &str = "/etc/containerd/certs.d";
+pub const DIRECTORY: &str = "/etc/containerd/certs.d";
 
 /// containerd reads these at each pull, so a change needs no restart.
 pub fn files(registries: &BTreeMap<String, Registry>) -> Result<Vec<File>> {
@@ -19,7 +19,7 @@ pub fn files(registries: &BTreeMap<String, Registry>) -> Result<Vec<File>> {
         for (index, endpoint) in endpoints(registries, name)?.iter().enumerate() {
             let mut table = json!({"capabilities": ["pull", "resolve"], "override_path": true});
             if let Some(ca) = &endpoint.ca {
-                let path = format!("{FOLDER}/{name}/installer-ca-{index}.pem");
+                let path = format!("{DIRECTORY}/{name}/installer-ca-{index}.pem");
                 files.push(File::public(&path, certificates(&crate::store::read_bytes(ca)?)));
                 table["ca"] = path.into();
             }
@@ -34,7 +34,7 @@ pub fn files(registries: &BTreeMap<String, Registry>) -> Result<Vec<File>> {
         for (url, table) in tables {
             text += &toml::to_string(&json!({"host": {url: table}}))?;
         }
-        files.push(File::public(format!("{FOLDER}/{name}/hosts.toml"), text));
+        files.push(File::public(format!("{DIRECTORY}/{name}/hosts.toml"), text));
     }
     Ok(files)
 }

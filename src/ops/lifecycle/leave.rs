@@ -87,7 +87,7 @@ impl Op for Leave {
                     // Its API server bows out of the balancer while it still has its member.
                     host.client()?.apply(Edit::new("stop the API server").stop("kube-apiserver")).await?;
                 }
-                target.wait("etcd to let the member go", Duration::from_secs(60), |_| self.leave_etcd()).await
+                target.wait("etcd to remove the member", Duration::from_secs(60), |_| self.leave_etcd()).await
             }
             Departure::Clean => {
                 let mut reset = super::reset::op(Arc::new(alive.context("the host is gone")?))?;

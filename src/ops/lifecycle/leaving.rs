@@ -24,7 +24,8 @@ pub(super) async fn obstacles(ctx: &RunContext) -> Vec<Finding> {
     match found.await {
         Ok(found) => found.into_iter().flatten().collect(),
         Err(error) => {
-            let message = format!("No node is drained or removed while the API cannot say what it holds: {error:#}");
+            let message =
+                format!("No node is drained or removed while the API cannot list its pods and volumes: {error:#}");
             vec![Finding::error(Id::HostHoldsData, message).fix("Repair the API first: `installer status` says how.")]
         }
     }
@@ -76,7 +77,9 @@ async fn held_data(ctx: &RunContext) -> Result<Option<Finding>> {
         let pinned: Vec<&str> =
             items(&volumes, "/items").iter().filter(is_pinned).map(|it| text_at(it, "/metadata/name")).collect();
         let finding = refusal(node, "PersistentVolumes that no other Node can mount");
-        (!pinned.is_empty()).then(|| finding.evidence(pinned).fix("Move their data and delete them, or undo the edit."))
+        (!pinned.is_empty()).then(|| {
+            finding.evidence(pinned).fix("Move their data and run `kubectl delete pv NAME`, or undo the edit.")
+        })
     }))
 }
 
@@ -117,7 +120,9 @@ async fn is_alive(ctx: &RunContext) -> Result<Option<Finding>> {
         if *first.get_or_insert_with(|| renewed.clone()) != renewed || began.elapsed() > UNTIL_NOT_READY {
             let message = format!("{name} cannot be reached over SSH, but its Node is Ready, so it is not dead.");
             return Ok(Some(
-                Finding::error(Id::HostAlive, message).on([name]).fix("Repair SSH, or switch the host off."),
+                Finding::error(Id::HostAlive, message)
+                    .on([name])
+                    .fix("Make `ssh HOST` work again, or power the host off. Then run `installer remove` again."),
             ));
         }
         sleep(Duration::from_secs(1)).await;

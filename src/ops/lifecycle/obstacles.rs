@@ -25,7 +25,7 @@ pub async fn obstacles(ctx: &Arc<RunContext>) -> Vec<Finding> {
         Operation::Restore { .. } => Vec::from_iter(snapshot_source::check(ctx).await.err()),
         Operation::Remove { host, .. } if ctx.layout.departed.is_none() => {
             let fix =
-                "Give its full name. If its removal was cut short at the very end, `installer apply` finishes it.";
+                "Give its full name. If its removal was interrupted at the very end, `installer apply` finishes it.";
             vec![Finding::error(Id::UsageHost, format!("The cluster has no record of a host {host}.")).fix(fix)]
         }
         Operation::Remove { .. } => match quorum(ctx).await {
@@ -150,7 +150,7 @@ pub async fn leftovers(ctx: &RunContext) -> Option<Finding> {
     let cordoned = items(&nodes, "/items").iter().filter(|node| is_cordoned_by_us(node));
     let finding = Finding::warning(Id::NodeCordoned, "These nodes are still cordoned and take no new pods.")
         .on(cordoned.map(|node| text_at(node, "/metadata/name")))
-        .fix("`installer resume` finishes them. `kubectl uncordon NODE` opens one now.");
+        .fix("`installer resume` finishes them. `kubectl uncordon NODE` uncordons one now.");
     (!finding.hosts.is_empty()).then_some(finding)
 }
 

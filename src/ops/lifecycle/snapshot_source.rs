@@ -51,7 +51,7 @@ pub(super) async fn check(ctx: &Arc<RunContext>) -> Result<(), Finding> {
     }
     if ctx.installed.id != Some(ctx.pki.cluster_id()) {
         return Err(refusal(
-            "the masters have no keys, and a snapshot brings none".into(),
+            "the masters have no keys, and an etcd snapshot contains none".into(),
             "Give a file from `installer backup`.",
         ));
     }
@@ -61,10 +61,9 @@ pub(super) async fn check(ctx: &Arc<RunContext>) -> Result<(), Finding> {
         if is_resumed || (etcd.holders.contains(host) && ctx.topology.etcd.iter().any(|(member, _)| member == host)) {
             return Ok(());
         }
-        let why = format!("{host} is no etcd member of the inventory that has the cluster's present data");
-        return Err(
-            refusal(why, "Name one that has.").evidence(etcd.holders.iter().map(|host| format!("{host} has it")))
-        );
+        let why = format!("{host} is not an etcd member with the cluster's current data");
+        return Err(refusal(why, "Give `--from-member` a host that has it.")
+            .evidence(etcd.holders.iter().map(|host| format!("{host} has it"))));
     }
     let target = Target {
         ctx: ctx.clone(),

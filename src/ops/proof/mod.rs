@@ -111,7 +111,7 @@ impl Prove {
     async fn prove_skipped(&self) -> Result<()> {
         let (proof, target) = (self.proof, &*self.target);
         let proven = target.wait(proof.subject(), SKIPPED_TIMEOUT, |waited| look(proof, target, waited));
-        tokio::time::timeout(SKIPPED_TIMEOUT * 2, proven).await.ok().context("it was not proven in time")?
+        tokio::time::timeout(SKIPPED_TIMEOUT * 2, proven).await.ok().context("it did not pass in time")?
     }
 }
 

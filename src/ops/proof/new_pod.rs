@@ -17,7 +17,7 @@ use crate::secret::nonce;
 
 const ADMISSION_TIMEOUT: Duration = Duration::from_secs(45);
 const START_TIMEOUT: Duration = Duration::from_secs(180);
-/// No run waits this long for its pod, so an older one was left by a run that was cut short.
+/// No run waits this long for its pod, so an older one was left by an interrupted run.
 const ABANDONED: Duration = Duration::from_secs(300);
 
 fn collection() -> String {
@@ -33,7 +33,7 @@ pub(super) async fn runs(target: &Target) -> Result<()> {
     let create = |_| async {
         match api.create(path, &pod).await {
             Err(error) if ApiError::status_of(&error) == Some(404) => {
-                bail!(NotChecked(format!("`installer apply` has yet to create the namespace {VERIFY_NAMESPACE}")))
+                bail!(NotChecked(format!("`installer apply` has not yet created the namespace {VERIFY_NAMESPACE}")))
             }
             created => created.context("the pod is not admitted"),
         }

@@ -84,7 +84,7 @@ pub(super) async fn serves_an_application(target: &Target) -> Result<()> {
     }
     let ingress = format!("/apis/networking.k8s.io/v1/namespaces/{PROBE_NAMESPACE}/ingresses/{PROBE_APP}");
     if response.status == 404 && ctx.api.find(&ingress).await?.is_none() {
-        bail!(NotChecked(format!("`installer apply` has yet to create the Ingress {PROBE_NAMESPACE}/{PROBE_APP}")));
+        bail!(NotChecked(format!("`installer apply` has not yet created the Ingress {PROBE_NAMESPACE}/{PROBE_APP}")));
     }
     bail!("the router answers HTTP {} for the Ingress {PROBE_NAMESPACE}/{PROBE_APP}", response.status)
 }

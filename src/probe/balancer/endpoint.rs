@@ -5,13 +5,15 @@ use std::net::IpAddr;
 use futures::future::join_all;
 use seen::{Backend, Balancer};
 
+use crate::artifacts::Progress;
 use crate::cluster::{Cluster, Host, Role};
 use crate::finding::Id;
 use crate::host::Fleet;
 use crate::probe::Evidence;
+use crate::probe::facts::Protocol;
 use crate::probe::paths::{Path, Purpose, self};
 use crate::probe::tcp::Target;
-use super::{tls, wrong_host};
+use super::tls;
 use super::tls::Handshake;
 
 pub(super) struct Endpoint<'a> {
@@ -92,5 +94,29 @@ impl<'a> Endpoint<'a> {
         }
         seen
     }
+}
+
+
+/// The host that an answer for the API's name wrongly points at: one that is neither a balancer nor the only master.
+pub fn wrong_host<'a>(cluster: &'a Cluster, evidence: &Evidence, address: IpAddr) -> Option<&'a Host> {
+    let host = cluster.hosts.iter().find(|host| evidence.address(host).map(IpAddr::V4) == Some(address))?;
+    let users_balancer_runs_there = || {
+        let mut sockets = evidence
+            .facts(&host.name)
+            .into_iter()
+            .flat_map(|facts| facts.network.listening(Protocol::Tcp, cluster.api.port));
+        !(host.has(Role::Master) && cluster.master_port() == cluster.api.port) && sockets.next().is_some()
+    };
+    let right = match cluster.balancers().is_empty() {
+        true => (host.has(Role::Master) && cluster.masters().len() == 1) || users_balancer_runs_there(),
+        false => host.has(Role::LoadBalancer),
+    };
+    (!right).then_some(host)
+}
+
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Told when a probe has to wait, as for an outside balancer's health checks.
+    pub progress: Option<Progress>,
 }
 

@@ -4,6 +4,7 @@ mod rehearsal;
 mod relay;
 mod tls;
 
+pub use endpoint::{Options, wrong_host};
 pub use seen::{Backend, Balancer};
 
 use std::collections::BTreeMap;
@@ -26,23 +27,6 @@ use tls::Handshake;
 /// How often to shake hands, per master, with a cluster that is running.
 const SAMPLES: usize = 6;
 
-/// The host that an answer for the API's name wrongly points at: one that is neither a balancer nor the only master.
-pub fn wrong_host<'a>(cluster: &'a Cluster, evidence: &Evidence, address: IpAddr) -> Option<&'a Host> {
-    let host = cluster.hosts.iter().find(|host| evidence.address(host).map(IpAddr::V4) == Some(address))?;
-    let users_balancer_runs_there = || {
-        let mut sockets = evidence
-            .facts(&host.name)
-            .into_iter()
-            .flat_map(|facts| facts.network.listening(Protocol::Tcp, cluster.api.port));
-        !(host.has(Role::Master) && cluster.master_port() == cluster.api.port) && sockets.next().is_some()
-    };
-    let right = match cluster.balancers().is_empty() {
-        true => (host.has(Role::Master) && cluster.masters().len() == 1) || users_balancer_runs_there(),
-        false => host.has(Role::LoadBalancer),
-    };
-    (!right).then_some(host)
-}
-
 /// Whether the API's name leads to a balancer that the installer does not manage.
 pub fn is_outside(cluster: &Cluster, evidence: &Evidence) -> bool {
     let (Some(name), true) = (&cluster.api.name, cluster.balancers().is_empty()) else { return false };
@@ -64,10 +48,4 @@ pub(super) async fn probe(cluster: &Cluster, fleet: &Fleet, evidence: &mut Evide
     } else {
         rehearsal::rehearse(&endpoint, evidence, options).await;
     }
-}
-
-#[derive(Clone, Default)]
-pub struct Options {
-    /// Told when a probe has to wait, as for an outside balancer's health checks.
-    pub progress: Option<Progress>,
 }

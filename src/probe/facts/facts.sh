@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # Given: record, etcd_record, state, wal, pki, resolve (a name, or nothing), mounts_nfs,
-# and the arrays resolv_confs, folders, traces and features.
+# and the arrays resolv_confs, directories, traces and features.
 shopt -s nullglob
 
 section os; show /etc/os-release || show /usr/lib/os-release
@@ -58,9 +58,9 @@ done
 [[ $resolve && ! -e $record ]] && { section resolved; timeout 3 getent ahostsv4 -- "$resolve"; }
 
 existing=()
-for folder in "${folders[@]}"; do
-    while [[ $folder && ! -d $folder ]]; do folder=${folder%/*}; done
-    existing+=("${folder:-/}")
+for directory in "${directories[@]}"; do
+    while [[ $directory && ! -d $directory ]]; do directory=${directory%/*}; done
+    existing+=("${directory:-/}")
 done
 section disks; timeout 5 df -B1 --output=size,avail,itotal,iavail,target "${existing[@]}"
 section noexec; findmnt -ln -O +noexec -o TARGET

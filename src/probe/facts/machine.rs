@@ -7,8 +7,8 @@ use super::sysctl::ContrarySysctl;
 use crate::cluster::paths;
 use crate::host::{Reply, setting};
 
-/// The folders whose file systems matter.
-pub(super) const FOLDERS: &[&str] =
+/// The directories whose file systems matter.
+pub(super) const DIRECTORIES: &[&str] =
     &[paths::BIN_DIR, paths::CNI_BIN_DIR, "/var/lib/containerd", "/var/lib/kubelet", paths::ETCD_DATA_DIR];
 
 /// What a node needs of its kernel: the module, a file that shows it built in, and one of its symbols.
@@ -48,10 +48,11 @@ pub struct Machine {
     pub proxies: Vec<ProxySetting>,
 }
 
-/// The file system that holds, or will hold, one of the installer's folders.
+/// The file system that holds, or will hold, one of the installer's directories.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Disk {
-    pub folder: String,
+    #[serde(rename = "folder")]
+    pub directory: String,
     pub mount: String,
     pub size: u64,
     pub free: u64,
@@ -104,14 +105,14 @@ impl Machine {
 
 fn disks(reply: &Reply) -> Vec<Disk> {
     let rows: Vec<Vec<&str>> = reply.rows("disks").skip(1).filter(|row| row.len() > 4).collect();
-    if rows.len() != FOLDERS.len() {
+    if rows.len() != DIRECTORIES.len() {
         return Vec::new();
     }
-    let disk = |(folder, row): (&&str, Vec<&str>)| {
+    let disk = |(directory, row): (&&str, Vec<&str>)| {
         let number = |index: usize| row[index].parse().unwrap_or(0);
         let mount = row[4..].join(" ");
         Disk {
-            folder: (*folder).to_owned(),
+            directory: (*directory).to_owned(),
             size: number(0),
             free: number(1),
             inodes: number(2),
@@ -120,7 +121,7 @@ fn disks(reply: &Reply) -> Vec<Disk> {
             mount,
         }
     };
-    FOLDERS.iter().zip(rows).map(disk).collect()
+    DIRECTORIES.iter().zip(rows).map(disk).collect()
 }
 
 fn proxy(source: &str, environment: &str) -> Option<ProxySetting> {

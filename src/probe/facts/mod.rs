@@ -86,7 +86,7 @@ pub struct Facts {
     pub resolver: ResolvConf,
     /// What `pod_resolv_conf` holds.
     pub pod_resolver: ResolvConf,
-    /// By path under the PKI folder, such as `etcd/ca.crt`.
+    /// By path under the PKI directory, such as `etcd/ca.crt`.
     pub certificates: BTreeMap<String, Certificate>,
     /// The services that are running or starting, without `.service`.
     pub active_units: BTreeSet<String>,
@@ -132,7 +132,7 @@ pub async fn facts(cluster: &Cluster, fleet: &Fleet, host: &Host) -> Result<Fact
         .set("pki", paths::PKI_DIR)
         .set("resolve", if host.address.is_none() { &host.name } else { "" })
         .set_list("resolv_confs", resolv::CANDIDATES.iter().copied().chain(resolv::configured(cluster, host)))
-        .set_list("folders", machine::FOLDERS)
+        .set_list("directories", machine::DIRECTORIES)
         .set_list("traces", TRACES)
         .set_list("features", if host.is_node() { machine::KERNEL_FEATURES } else { &[] })
         .set("mounts_nfs", cluster.mounts_nfs(host))

@@ -13,12 +13,12 @@ const MOST_IN_ALL: usize = 3 << 20;
 pub(super) fn section(gathered: &Gathered) -> String {
     let files = gathered.files().iter().filter(|(path, _)| !path.contains("/certificates/"));
     let share = (MOST_IN_ALL / gathered.files().len().max(1) * 4).min(MOST_OF_A_FILE);
-    let mut folders: IndexMap<String, Vec<String>> = IndexMap::new();
+    let mut directories: IndexMap<String, Vec<String>> = IndexMap::new();
     let mut total = 0;
     for (path, text) in files {
         let depth = if path.starts_with("cluster/") { 1 } else { 2 };
         let mut parts = path.splitn(depth + 1, '/');
-        let folder = parts.by_ref().take(depth).collect::<Vec<_>>().join("/");
+        let directory = parts.by_ref().take(depth).collect::<Vec<_>>().join("/");
         let shown = excerpt(path, text, if total < MOST_IN_ALL { share } else { 0 });
         total += shown.len();
         let size = count(text.lines().count(), "line");
@@ -28,9 +28,12 @@ pub(super) fn section(gathered: &Gathered) -> String {
             r#"<summary>{} <span class="dim">{size}</span></summary>"#,
             escape(parts.next().unwrap_or_default())
         );
-        folders.entry(folder).or_default().push(format!("<details>{summary}<pre>{}</pre></details>", escape(shown)));
+        directories
+            .entry(directory)
+            .or_default()
+            .push(format!("<details>{summary}<pre>{}</pre></details>", escape(shown)));
     }
-    let folder = |(name, files): (String, Vec<String>)| {
+    let directory = |(name, files): (String, Vec<String>)| {
         format!(
             r#"<details><summary>{}/ <span class="dim">{}</span></summary>{}</details>"#,
             escape(&name),
@@ -45,7 +48,10 @@ pub(super) fn section(gathered: &Gathered) -> String {
             lines.iter().map(|line| format!("<li>{}</li>", escape(line))).collect::<String>()
         ),
     };
-    format!("<section><h2>Evidence</h2>{}{left_out}</section>", folders.into_iter().map(folder).collect::<String>())
+    format!(
+        "<section><h2>Evidence</h2>{}{left_out}</section>",
+        directories.into_iter().map(directory).collect::<String>()
+    )
 }
 
 /// Whole lines: the end of a log, and the beginning of anything else.

@@ -14,6 +14,6 @@ pub(super) fn escape(text: &str) -> String {
 
 /// A step often takes less than a tenth of a second.
 pub(super) fn duration(ms: u64) -> String {
-    if ms < 1000 { format!("{ms} ms") } else { super::table::duration(ms) }
+    if ms < 1000 { format!("{ms} ms") } else { crate::ui::table::duration(ms) }
 }
 

@@ -76,7 +76,7 @@ fn heading(events: &[Stamped], gathered: Option<&Gathered>) -> (String, String) 
     let took = duration(events.last().map_or(0, |last| last.at_ms));
     let changed = end.map(|(_, changed, _)| format!(" · {} changed", count(changed, "step"))).unwrap_or_default();
     let resume =
-        end.and_then(|(.., resume)| resume).map(|line| format!("<p>Carry on with <code>{}</code></p>", escape(line)));
+        end.and_then(|(.., resume)| resume).map(|line| format!("<p>Resume with <code>{}</code></p>", escape(line)));
     let facts = escape(&format!("{time} · {took}{changed} · run {run}"));
     let header = format!(
         r#"<header class="{class}"><h1>{title}</h1><p class="dim">{facts}</p>{}</header>"#,

@@ -58,7 +58,7 @@ async fn the_images_of_the_services_are_packed() {
 #[test]
 fn a_failure_names_everything_that_is_missing_and_replaces_no_file() {
     let site = Site::new();
-    for destination in ["site.toml", "no/such/folder", "."] {
+    for destination in ["site.toml", "no/such/directory", "."] {
         let (status, output) = site.run(&format!("-o {destination}"));
         assert_eq!(status, 2, "{output}");
     }

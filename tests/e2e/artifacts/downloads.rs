@@ -51,8 +51,8 @@ async fn a_wrong_file_is_refused_and_leaves_nothing_behind() {
     for bad in [good[..100].to_vec(), content("other", "amd64"), [&good[..], b"more"].concat(), Vec::new()] {
         site.server.put(KUBELET, bad);
         assert_says(&read(&site.artifacts(&site.cluster()), "kubelet").await.unwrap_err(), "is damaged");
-        for folder in ["blobs", "partial"] {
-            assert_eq!(site.path("cache/artifacts/v1").join(folder).read_dir().into_iter().flatten().count(), 0);
+        for directory in ["blobs", "partial"] {
+            assert_eq!(site.path("cache/artifacts/v1").join(directory).read_dir().into_iter().flatten().count(), 0);
         }
     }
     site.server.put(KUBELET, good.clone());

@@ -56,7 +56,7 @@ pub fn put_image(server: &Server, repository: &str, tag: &str) -> String {
 
 pub struct Site {
     pub server: Server,
-    folder: tempfile::TempDir,
+    directory: tempfile::TempDir,
 }
 
 impl Site {
@@ -68,8 +68,8 @@ impl Site {
                 server.put(&format!("{path}.sha256"), sha256_hex(content(name, arch)));
                 server.put(&path, content(name, arch));
             }
-            let archive = |folder: &str, names: &str| {
-                let files = names.split(' ').map(|name| (format!("{folder}/{name}"), content(name, arch)));
+            let archive = |directory: &str, names: &str| {
+                let files = names.split(' ').map(|name| (format!("{directory}/{name}"), content(name, arch)));
                 tar_gz(&files.collect::<Vec<_>>())
             };
             let (helm, body) =
@@ -116,13 +116,13 @@ impl Site {
              [[hosts]]\nname = 'one.lab.test'\nroles = ['master', 'etcd', 'node']\n\
              [[hosts]]\nname = 'lb.lab.test'\nroles = ['load-balancer']\n"
         );
-        let site = Self { server, folder: tempfile::tempdir().unwrap() };
+        let site = Self { server, directory: tempfile::tempdir().unwrap() };
         std::fs::write(site.path("site.toml"), inventory).unwrap();
         site
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.directory.path().join(name)
     }
 
     pub fn add_to_inventory(&self, toml: &str) {
@@ -146,7 +146,7 @@ impl Site {
     /// `installer bundle`, with a cache of its own.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_installer"));
-        command.args(["bundle", "-i", "site.toml"]).args(arguments.split(' ')).current_dir(self.folder.path());
+        command.args(["bundle", "-i", "site.toml"]).args(arguments.split(' ')).current_dir(self.directory.path());
         // Whatever is meant for a real site, all of which use HTTPS, ends at our own server.
         command.env_clear().env("XDG_CACHE_HOME", self.path("command-cache")).env("HTTPS_PROXY", &self.server.url);
         command

@@ -54,9 +54,9 @@ fn a_bad_bundle_is_refused_with_the_reason() {
         (b"<html>Not found</html>".to_vec(), "damaged"),
         (packed("a.log", LOG, |header| header.set_size(2 << 30)), "limit of 1 GiB"),
         ([good.clone(), gzip(&vec![0; 16 << 20]).repeat(65)].concat(), "limit of 1 GiB"),
-        (packed("a/../../outside", LOG, |_| ()), "leaves the bundle's folder"),
-        (packed("/outside", LOG, |_| ()), "leaves the bundle's folder"),
-        (packed("link", "", link), "leaves the bundle's folder"),
+        (packed("a/../../outside", LOG, |_| ()), "leaves the bundle's directory"),
+        (packed("/outside", LOG, |_| ()), "leaves the bundle's directory"),
+        (packed("link", "", link), "leaves the bundle's directory"),
         (packed("evidence/manifest.json", r#"{"format": "installer-evidence", "version": 2}"#, |_| ()), "version 2"),
     ] {
         let run = diagnose(&scratch.write("evidence.tar.gz", bytes)).exits(2).says(reason);

@@ -24,11 +24,11 @@ fn unpacked(run: &Run) -> String {
 }
 
 fn diagnosed_as_if_the_runtime_had_missed_the_kills(run: &Run) -> Run {
-    let folder = tempfile::tempdir().unwrap();
-    bundle_of(run).unpack(&folder).unwrap();
-    let pods = folder.path().join("evidence/cluster/pods.json");
+    let directory = tempfile::tempdir().unwrap();
+    bundle_of(run).unpack(&directory).unwrap();
+    let pods = directory.path().join("evidence/cluster/pods.json");
     std::fs::write(&pods, std::fs::read_to_string(&pods).unwrap().replace("OOMKilled", "Error")).unwrap();
-    diagnose(folder.path().to_str().unwrap()).ok()
+    diagnose(directory.path().to_str().unwrap()).ok()
 }
 
 fn errors(run: &Run) -> Vec<Finding> {

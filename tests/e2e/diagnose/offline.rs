@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{diagnose, diagnose_text, ids};
 use crate::support::{Run, Scratch, command, installer, shared};
 
-/// Each folder, its finding, and words that the finding's message must hold.
+/// Each directory, its finding, and words that the finding's message must hold.
 const RECORDED: &[(&str, &str, &str)] = &[
     ("olm-healthy", "", ""),
     ("olm-missing-serviceaccount", "olm.missing-service-account", "deployer"),
@@ -22,9 +22,9 @@ const RECORDED: &[(&str, &str, &str)] = &[
     ("pod-wildcard-search-domain", "etcd.unreachable-from-pod", "198.18.0.33"),
 ];
 
-/// A folder's files as one text, with nothing to say whose each log is.
-fn pasted(folder: &Path) -> String {
-    let mut files: Vec<_> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+/// A directory's files as one text, with nothing to say whose each log is.
+fn pasted(directory: &Path) -> String {
+    let mut files: Vec<_> = std::fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()).collect();
     files.sort();
     files.iter().map(|file| format!("Then:\n```\n{}\n```\n", std::fs::read_to_string(file).unwrap())).collect()
 }

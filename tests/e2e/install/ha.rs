@@ -17,7 +17,7 @@ fn t1_installs_seven_nodes_three_members_and_a_service() {
     lab.host("master3", "kubectl get --raw /api/v1/namespaces/hello/services/hello:http/proxy/")
         .ok()
         .says("Hello from hello-");
-    lab.installer(&["status", "-i", HA]).ok().says("The cluster is healthy.").says("Service Catalog Install");
+    lab.installer(&["status", "-i", HA]).ok().says("The cluster is healthy.").says("service-catalog");
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn t2_has_secure_defaults() {
 }
 
 #[test]
-fn t3_a_second_apply_changes_and_restarts_nothing_even_without_the_state_folder() {
+fn t3_a_second_apply_changes_and_restarts_nothing_even_without_the_state_directory() {
     let (lab, scratch) = (Lab::installed(HA), Scratch::new());
     let before = invocations(&lab, &HOSTS);
     let reversed = scratch.edited(HA, |text| {

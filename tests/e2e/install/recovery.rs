@@ -83,13 +83,13 @@ fn killed_at_twenty_moments() {
 
 #[test]
 #[ignore = "slow: waits for time-outs"]
-fn a_full_state_folder_a_full_host_a_cut_network_and_a_reboot() {
+fn a_full_state_directory_a_full_host_a_cut_network_and_a_reboot() {
     let scratch = Scratch::new();
     let lab = three_masters(&scratch);
     let inventory = lab.inventory();
-    let folder = scratch.write("state/.keep", "").replace("/.keep", "");
+    let directory = scratch.write("state/.keep", "").replace("/.keep", "");
     let full = format!(
-        "mount -t tmpfs -o size=16k none {folder}; exec installer apply -i {inventory} --state-dir {folder} --output json"
+        "mount -t tmpfs -o size=16k none {directory}; exec installer apply -i {inventory} --state-dir {directory} --output json"
     );
     lab.seat(&full).exits(1).finding("state.unwritable");
 

@@ -62,8 +62,8 @@ fn vault_values_and_files_open_only_with_their_password() {
 
 #[test]
 fn list_masks_secrets_wherever_they_hide() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("hosts");
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("hosts");
     let text = r#"[all]
 h
 ansible_password=hunter2
@@ -88,7 +88,7 @@ ansible_ssh_private_key_file=~/.ssh/shown
 
 #[test]
 fn files_as_people_save_them_give_the_same_cluster() {
-    let folder = tempfile::tempdir().unwrap();
+    let directory = tempfile::tempdir().unwrap();
     for path in [fixture("ha-catalog.ini"), project("inventories/site-own-balancer.toml")] {
         let (clean, expected) = (fs_err::read_to_string(&path).unwrap(), installer("inventory convert -i", &path).ok());
         let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
@@ -98,7 +98,7 @@ fn files_as_people_save_them_give_the_same_cluster() {
             clean.replace('\n', " \t\n\t").replace("com ", "com\t").into_bytes(),
             clean.replacen("master2", "MASTER2", 1).into_bytes(),
         ] {
-            let copy = folder.path().join(path.file_stem().unwrap());
+            let copy = directory.path().join(path.file_stem().unwrap());
             fs_err::write(&copy, saved).unwrap();
             assert_eq!(installer("inventory convert -i", &copy).ok(), expected);
         }
@@ -107,8 +107,8 @@ fn files_as_people_save_them_give_the_same_cluster() {
 
 #[test]
 fn the_settings_option_adds_to_the_environments_file() {
-    let folder = tempfile::tempdir().unwrap();
-    let (standing, given) = (folder.path().join("standing.toml"), folder.path().join("given.toml"));
+    let directory = tempfile::tempdir().unwrap();
+    let (standing, given) = (directory.path().join("standing.toml"), directory.path().join("given.toml"));
     fs_err::write(&standing, "name = 'loses'\napi.port = 7443").unwrap();
     fs_err::write(&given, "name = 'wins'").unwrap();
     let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_installer"));
@@ -119,8 +119,8 @@ fn the_settings_option_adds_to_the_environments_file() {
 
 #[test]
 fn init_writes_a_valid_inventory_and_never_overwrites() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("new.toml");
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("new.toml");
     installer("init --domain corp.example --nodes 1", &path).ok();
     assert!(installer("inventory check -i", &path).ok().contains("5 hosts (3 masters, 3 etcd members, 1 balancer"));
     assert_eq!(installer("inventory list -i", &path).json()["lb"]["hosts"], json!(["lb.corp.example"]));

@@ -81,8 +81,8 @@ fn runner(cases: u32) -> TestRunner {
 }
 
 /// Whatever the bytes: a refusal says why, and a cluster survives conversion. Returns whether it was one.
-fn exercise(bytes: &[u8], folder: &Path) -> bool {
-    let source = Source::new(folder.join("input"));
+fn exercise(bytes: &[u8], directory: &Path) -> bool {
+    let source = Source::new(directory.join("input"));
     fs_err::write(&source.inventory, bytes).unwrap();
     let _ = inventory::list(&source, false);
     let result = inventory::examine(&source).and_then(|examined| {
@@ -95,7 +95,7 @@ fn exercise(bytes: &[u8], folder: &Path) -> bool {
             false
         }
         Ok(loaded) => {
-            let converted = Source::new(folder.join("converted.toml"));
+            let converted = Source::new(directory.join("converted.toml"));
             fs_err::write(&converted.inventory, inventory::convert(&source, true).unwrap().0).unwrap();
             assert_eq!(json!(inventory::load(&converted).unwrap().cluster), json!(loaded.cluster));
             true
@@ -128,8 +128,8 @@ fn a_value_reads_back_the_same_from_a_host_line_a_vars_line_and_yaml() {
         let map = prop::collection::btree_map("[a-z]{1,3}", inner.clone(), 0..4).prop_map(Value::from_iter);
         prop_oneof![prop::collection::vec(inner, 0..4).prop_map(Value::from), map]
     });
-    let folder = tempfile::tempdir().unwrap();
-    let source = Source::new(folder.path().join("hosts"));
+    let directory = tempfile::tempdir().unwrap();
+    let source = Source::new(directory.path().join("hosts"));
     let property = |value: Value| {
         let literal = python(&value);
         let on_host_line = format!("h x={}", installer::text::quote(&literal));
@@ -155,9 +155,9 @@ fn any_run_of_syntax_gives_a_cluster_or_a_reason() {
         "[[hosts]]\n",
     ]);
     let texts = (starts, prop::collection::vec(prop::sample::select(PIECES), 0..16));
-    let folder = tempfile::tempdir().unwrap();
+    let directory = tempfile::tempdir().unwrap();
     let property = |(start, pieces): (&str, Vec<&str>)| {
-        exercise((start.to_owned() + &pieces.concat()).as_bytes(), folder.path());
+        exercise((start.to_owned() + &pieces.concat()).as_bytes(), directory.path());
         Ok(())
     };
     runner(1000).run(&texts, property).unwrap();
@@ -178,8 +178,8 @@ fn fuzz_the_readers() {
         (state >> 33) as usize % limit.max(1)
     };
     // Kept on a panic, so that the input can be read.
-    let folder = tempfile::tempdir().unwrap().keep();
-    println!("the input is {}/input", folder.display());
+    let directory = tempfile::tempdir().unwrap().keep();
+    println!("the input is {}/input", directory.display());
     let (start, mut runs, mut clusters, mut slowest) = (Instant::now(), 0, 0, Duration::ZERO);
     while start.elapsed() < Duration::from_secs(60) {
         let mut bytes = corpus[below(corpus.len())].clone();
@@ -196,9 +196,9 @@ fn fuzz_the_readers() {
             bytes.splice(at..end, insert);
         }
         let began = Instant::now();
-        clusters += usize::from(exercise(&bytes, &folder));
+        clusters += usize::from(exercise(&bytes, &directory));
         (runs, slowest) = (runs + 1, slowest.max(began.elapsed()));
     }
     println!("{runs} inputs, {clusters} of them valid clusters; the slowest took {slowest:?}");
-    fs_err::remove_dir_all(folder).unwrap();
+    fs_err::remove_dir_all(directory).unwrap();
 }

@@ -21,7 +21,9 @@ const REFUSED: &[(&str, &str)] = &[
 
 #[test]
 fn our_fixtures_are_listed_as_ansible_lists_them() {
-    for (name, path) in [("ini", "ini/hosts"), ("yaml", "yaml/hosts"), ("vault", "vault/hosts"), ("folder", "folder")] {
+    for (name, path) in
+        [("ini", "ini/hosts"), ("yaml", "yaml/hosts"), ("vault", "vault/hosts"), ("directory", "directory")]
+    {
         let listed = installer("inventory list --show-secrets --vault-password-file vault/password.txt -i", path);
         assert_eq!(listed.json(), read_json(fixture(&format!("{name}.expected.json"))), "{name}");
     }
@@ -63,8 +65,8 @@ fn each_sample_gives_the_same_cluster_and_plan_once_converted() {
 }
 
 fn convert_and_compare(samples: impl IntoIterator<Item = (String, PathBuf)>) {
-    let folder = tempfile::tempdir().unwrap();
-    let converted = folder.path().join("converted.toml");
+    let directory = tempfile::tempdir().unwrap();
+    let converted = directory.path().join("converted.toml");
     for (name, path) in samples {
         let conversion = installer("inventory convert --show-secrets -i", &path);
         if let Some((_, why)) = REFUSED.iter().find(|(refused, _)| *refused == name) {

@@ -85,7 +85,7 @@ fn bad_requests_are_refused_and_leave_nothing() {
     crate::support::installer(&["lab", "down", "--name", "a/b"]).exits(2).says("cannot name a lab");
     assert_eq!(traces(&lab), "");
 
-    // The build folder may be closed to other users.
+    // The build directory may be closed to other users.
     std::fs::set_permissions(scratch.path(""), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     std::fs::copy(BINARY, scratch.path("installer")).unwrap();
     let mut as_nobody = Command::new(scratch.path("installer"));

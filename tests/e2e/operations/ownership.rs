@@ -1,4 +1,4 @@
-//! Two clusters of one name share a state folder, and their hosts and namespaces hold things of other people's.
+//! Two clusters of one name share a state directory, and their hosts and namespaces hold things of other people's.
 
 use super::run;
 use crate::install::inventory;

@@ -53,7 +53,7 @@ fn survives_expiry_and_the_loss_of_every_master_and_resets_to_bare(hosts: &[(&st
         hosts.iter().filter(|(_, roles)| roles.contains("master")).map(|(name, _)| *name).collect();
     let footprints = || hosts.iter().map(|(host, _)| lab.host(host, FOOTPRINT).text()).collect::<Vec<_>>();
     let bare = footprints();
-    // Started this early, containerd makes the pod network's folder before the ledger can note it.
+    // Started this early, containerd makes the pod network's directory before the ledger can note it.
     run(&lab, &site, &["apply", "--phase", "bootstrap"]).ok();
     run(&lab, &site, &["apply"]).ok();
     assert_eq!(lab.host("n1", "cat /etc/kubernetes/pki/ca.crt").text(), own.cert.trim());

@@ -8,9 +8,9 @@ fn setting(name: &str) -> String {
 
 /// Applies the one-host inventory with OLM, the catalog, and `more`.
 fn apply(lab: &Lab, files: &Scratch, more: &str, arguments: &[&str]) -> Run {
-    let (folder, catalog) = (setting("OLM_TEST_FILES"), setting("OLM_TEST_CATALOG"));
+    let (directory, catalog) = (setting("OLM_TEST_FILES"), setting("OLM_TEST_CATALOG"));
     let olm = format!(
-        "[catalog.olm]\nmanifests = ['{folder}/crds.yaml', '{folder}/olm.yaml']\n\
+        "[catalog.olm]\nmanifests = ['{directory}/crds.yaml', '{directory}/olm.yaml']\n\
          [[catalog.sources]]\nname = 'test'\nimage = '{catalog}'\n"
     );
     let inventory = files.edited(SINGLE, |text| text + &olm + more);
@@ -40,7 +40,7 @@ fn subscribe(lab: &Lab, files: &Scratch, namespace: &str, groups: &[&str]) {
 }
 
 #[test]
-#[ignore = "needs OLM's manifests and images in the folder $OLM_TEST_FILES"]
+#[ignore = "needs OLM's manifests and images in the directory $OLM_TEST_FILES"]
 fn a_subscription_succeeds_each_fault_is_diagnosed_and_removal_is_clean() {
     let (package, large) = (setting("OLM_TEST_PACKAGE"), setting("OLM_TEST_LARGE_PACKAGE"));
     let lab = Lab::fresh_with(SINGLE, &["--image", &format!("{}/images.tar", setting("OLM_TEST_FILES"))]);

@@ -26,7 +26,7 @@ struct Cluster {
 }
 
 impl Cluster {
-    /// A script in the seat, in the folder of the test's files.
+    /// A script in the seat, in the directory of the test's files.
     fn seat(&self, script: &str) -> Run {
         self.lab.seat(&format!("cd {}\n{script}", self.files.path("")))
     }

@@ -19,13 +19,13 @@ struct Machine {
 
 /// Built once for each recipe.
 fn image() -> PathBuf {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("vm-{}", &sha256_hex(RECIPE)[..12]));
-    if !folder.exists() {
+    let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("vm-{}", &sha256_hex(RECIPE)[..12]));
+    if !directory.exists() {
         let partial = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         Run::of(Command::new("unshare").args(["--mount", "bash", "-c", RECIPE, "build"]).arg(partial.path())).ok();
-        std::fs::rename(partial.keep(), &folder).unwrap();
+        std::fs::rename(partial.keep(), &directory).unwrap();
     }
-    folder
+    directory
 }
 
 /// The lab's bundle, which is built if need be.
@@ -34,8 +34,8 @@ fn bundle() -> PathBuf {
 }
 
 impl Machine {
-    /// `folder` becomes a second disk, which is much quicker than an upload.
-    fn boot(folder: Option<&Path>) -> Self {
+    /// `directory` becomes a second disk, which is much quicker than an upload.
+    fn boot(directory: Option<&Path>) -> Self {
         let (image, scratch) = (image(), Scratch::new());
         let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let options = format!(
@@ -46,15 +46,15 @@ impl Machine {
         let mut qemu = Command::new("qemu-system-x86_64");
         qemu.args(options.split(' '))
             .args(["-append", "root=/dev/vda rw console=ttyS0 net.ifnames=0 mitigations=off quiet"]);
-        if let Some(folder) = folder {
+        if let Some(directory) = directory {
             let disk = scratch.path("second.img");
-            Run::of(Command::new("mkfs.ext4").args(["-q", "-d"]).arg(folder).args([&disk, "20G"])).ok();
+            Run::of(Command::new("mkfs.ext4").args(["-q", "-d"]).arg(directory).args([&disk, "20G"])).ok();
             qemu.args(["-drive", &format!("file={disk},format=raw,if=virtio,cache=unsafe")]);
         }
-        let folder = image.display();
+        let directory = image.display();
         let config = format!(
-            "HostName 127.0.0.1\nPort {port}\nUser root\nIdentityFile {folder}/key\nIdentityAgent none\n\
-             UserKnownHostsFile {folder}/known_hosts\nBatchMode yes\nConnectTimeout 10\n"
+            "HostName 127.0.0.1\nPort {port}\nUser root\nIdentityFile {directory}/key\nIdentityAgent none\n\
+             UserKnownHostsFile {directory}/known_hosts\nBatchMode yes\nConnectTimeout 10\n"
         );
         scratch.write("ssh_config", config);
         let machine = Self { _qemu: Running::start(qemu.current_dir(&image)), scratch };

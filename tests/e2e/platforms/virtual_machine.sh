@@ -1,5 +1,5 @@
 #!/bin/bash
-# Builds a Debian 13 machine into the empty folder $1: disk.img, vmlinuz, initrd.img, and root's SSH key.
+# Builds a Debian 13 machine into the empty directory $1: disk.img, vmlinuz, initrd.img, and root's SSH key.
 set -euo pipefail
 cd "$1"
 

@@ -31,7 +31,7 @@ macro_rules! cases {
 pub(crate) use cases;
 
 pub struct Site {
-    folder: tempfile::TempDir,
+    directory: tempfile::TempDir,
     pub port: u16,
     /// Has the key `id`, [`PASSWORD`], and sudo without a password.
     pub user: String,
@@ -47,8 +47,9 @@ impl Site {
         static NEXT_PORT: AtomicU16 = AtomicU16::new(2200);
         static USERADD: Mutex<()> = Mutex::new(());
         let port = NEXT_PORT.fetch_add(10, Ordering::Relaxed);
-        let (folder, user) = (tempfile::tempdir().unwrap(), format!("u{port}"));
-        let site = Self { folder, port, user, ssh: Ssh::default(), options: Default::default(), config: String::new() };
+        let (directory, user) = (tempfile::tempdir().unwrap(), format!("u{port}"));
+        let site =
+            Self { directory, port, user, ssh: Ssh::default(), options: Default::default(), config: String::new() };
         site.keygen("id", "-t ed25519 -N ''");
         site.keygen("host", "-t ed25519 -N ''");
         site.write("known_hosts", &format!("[{ADDRESS}]:* {}", site.read("host.pub")));
@@ -65,7 +66,7 @@ impl Site {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.directory.path().join(name)
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -76,12 +77,12 @@ impl Site {
         std::fs::write(self.path(name), text).unwrap();
     }
 
-    /// Runs a script in the seat, in the case's folder.
+    /// Runs a script in the seat, in the case's directory.
     pub fn here(&self, script: &str) -> String {
-        succeed(Command::new("bash").args(["-ec", script]).current_dir(&self.folder))
+        succeed(Command::new("bash").args(["-ec", script]).current_dir(&self.directory))
     }
 
-    /// Runs a script as root on the host, without SSH. `$U` is the case's user, `$P` its port and `$D` its folder.
+    /// Runs a script as root on the host, without SSH. `$U` is the case's user, `$P` its port and `$D` its directory.
     pub fn on_host(&self, script: &str) -> String {
         on_host(&format!("U={} P={} D=/srv/{0}; {script}", self.user, self.port))
     }
@@ -133,11 +134,11 @@ impl Site {
 
     /// Hosts of these names, which are all the lab's one host.
     pub fn remotes<const N: usize>(&self, names: [&str; N]) -> [Arc<dyn Remote>; N] {
-        let (folder, Self { config, port, user, .. }) = (self.folder.path().display(), self);
+        let (directory, Self { config, port, user, .. }) = (self.directory.path().display(), self);
         let identity = if config.contains("IdentityFile") { "" } else { "IdentityFile $H/id" };
         let config =
             format!("{config}\nHost *\nUser {user}\nPort {port}\n{identity}\nUserKnownHostsFile $H/known_hosts\n");
-        self.write("config", &config.replace("$H", &folder.to_string()));
+        self.write("config", &config.replace("$H", &directory.to_string()));
         let cluster = Cluster { ssh: self.ssh.clone(), ..Cluster::default() };
         let connector =
             Connector::new(&ConnectOptions { ssh_config: Some(self.path("config")), ..self.options.clone() });

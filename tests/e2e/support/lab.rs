@@ -187,7 +187,7 @@ impl Lab {
         Run::of(&mut self.seat_command(&[&["bash", "-c", script, "kubectl", &self.inventory], arguments].concat()))
     }
 
-    /// The seat's state folder.
+    /// The seat's state directory.
     pub fn state_dir(&self) -> PathBuf {
         self.seat("echo \"$INSTALLER_STATE_DIR\"").text().into()
     }

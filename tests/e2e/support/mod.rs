@@ -19,7 +19,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_installer");
 pub const HA: &str = "inventories/lab-ha.toml";
 pub const SINGLE: &str = "inventories/lab-single.toml";
 
-/// The binary outside any lab, in the project's folder, without colours or the caller's `INSTALLER_*` variables.
+/// The binary outside any lab, in the project's directory, without colours or the caller's `INSTALLER_*` variables.
 pub fn command(arguments: &[&str]) -> Command {
     let mut command = Command::new(BINARY);
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("INSTALLER_")) {

@@ -1,4 +1,4 @@
-//! A temporary folder for a test's files. The lab's seat sees it too.
+//! A temporary directory for a test's files. The lab's seat sees it too.
 
 use std::path::Path;
 

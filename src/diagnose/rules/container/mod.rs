@@ -164,17 +164,17 @@ impl<'a> Container<'a> {
             (Some(_), _) => (
                 Depth::Program,
                 Finding::error(Id::PodExits, how),
-                "Act on the quoted line. `kubectl logs --previous` shows the whole of the last attempt.",
+                "Run `kubectl logs --previous POD` for the last attempt's whole log, and fix the quoted error in the pod's `command`, `args` or `env`.",
             ),
             (None, Some(137)) => (
                 Depth::Symptom,
                 Finding::warning(Id::PodExits, format!("{how}; {KILLED}")),
-                "Diagnose the output of `kubectl describe pod` and of the node's `journalctl -k` together.",
+                "Run `installer diagnose` on the output of `kubectl describe pod` and of the node's `journalctl -k` together.",
             ),
             (None, _) => (
                 Depth::Symptom,
                 Finding::warning(Id::PodExits, format!("{how}; its own evidence does not say why")),
-                "Diagnose the output of `kubectl describe pod` and `kubectl logs --previous` with it.",
+                "Run `installer diagnose` on the output of `kubectl describe pod` and `kubectl logs --previous` with it.",
             ),
         };
         let finding = finding.evidence(why.or(self.ended.map(|_| self.last_state()))).fix(fix);

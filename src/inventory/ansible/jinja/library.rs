@@ -11,7 +11,7 @@ use crate::inventory::ansible::limits;
 use crate::inventory::file::TextFile;
 use crate::inventory::paths::absolute;
 
-pub fn environment(folder: PathBuf) -> Environment<'static> {
+pub fn environment(directory: PathBuf) -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_fuel(Some(limits::JINJA_STEPS_PER_VALUE));
@@ -27,7 +27,7 @@ pub fn environment(folder: PathBuf) -> Environment<'static> {
     });
     environment.set_unknown_method_callback(|_, value, method, arguments| text_method(value, method, arguments));
     environment.add_function("lookup", move |plugin: &str, term: &str, options: Kwargs| {
-        lookup(plugin, term, &options, &folder)
+        lookup(plugin, term, &options, &directory)
     });
     environment.add_filter("bool", |value: &Value| Data::text(value.to_string()).as_bool().unwrap_or(false));
     environment.add_filter("mandatory", |value: Value| match value.is_undefined() {
@@ -62,24 +62,24 @@ fn refused(why: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidOperation, why.into())
 }
 
-fn lookup(plugin: &str, term: &str, options: &Kwargs, folder: &Path) -> Result<Value, Error> {
+fn lookup(plugin: &str, term: &str, options: &Kwargs, directory: &Path) -> Result<Value, Error> {
     match plugin.trim_start_matches("ansible.builtin.") {
         "env" => {
             let default = options.get::<Option<Value>>("default")?.unwrap_or_else(|| "".into());
             Ok(std::env::var(term).map_or(default, Value::from))
         }
         "file" => {
-            let file = TextFile::read(&nearby(term, folder)).map_err(|finding| refused(finding.message))?;
+            let file = TextFile::read(&nearby(term, directory)).map_err(|finding| refused(finding.message))?;
             Ok(file.text.trim_end().into())
         }
         other => Err(refused(format!("the lookup `{other}` is never run; only `env` and `file` are"))),
     }
 }
 
-/// Ansible starts a relative path from where it is run. Failing that, the inventory's folder is meant.
-pub fn nearby(path: &str, folder: &Path) -> PathBuf {
+/// Ansible starts a relative path from where it is run. Failing that, the inventory's directory is meant.
+pub fn nearby(path: &str, directory: &Path) -> PathBuf {
     let from_here = absolute(Path::new(path), Path::new(""));
-    if from_here.exists() { from_here } else { absolute(Path::new(path), folder) }
+    if from_here.exists() { from_here } else { absolute(Path::new(path), directory) }
 }
 
 fn text_method(value: &Value, method: &str, arguments: &[Value]) -> Result<Value, Error> {

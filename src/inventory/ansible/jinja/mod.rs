@@ -31,7 +31,7 @@ static BINDING: LazyLock<Regex> =
 
 impl Renderer {
     pub fn new(inventory: Inventory, vault: Vault) -> Arc<Self> {
-        let environment = library::environment(inventory.folder.clone());
+        let environment = library::environment(inventory.directory.clone());
         Arc::new(Self { inventory, vault, environment, progress: Mutex::default() })
     }
 
@@ -128,8 +128,7 @@ impl Renderer {
                 ErrorKind::WriteFailure => too_large(),
                 kind => {
                     let message = format!("its Jinja fails: {}", error.detail().map_or(kind.to_string(), excerpt));
-                    let fix =
-                        "Write the value out, here or with -e. docs/ansible.md lists the Jinja that is understood.";
+                    let fix = "Write the value out, here or with -e. `installer explain ansible` lists the Jinja that is supported.";
                     Finding::error(Id::InventoryJinja, message).fix(fix).into()
                 }
             }),

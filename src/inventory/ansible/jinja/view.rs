@@ -80,7 +80,7 @@ impl Renderer {
         Some(match name {
             "inventory_hostname" => host_name.into(),
             "inventory_hostname_short" => host_name.split('.').next().into(),
-            "inventory_dir" => inventory.folder.to_string_lossy().into(),
+            "inventory_dir" => inventory.directory.to_string_lossy().into(),
             "groups" => self.view(Subject::Groups),
             "hostvars" => self.view(Subject::Hosts),
             "group_names" => {

@@ -181,7 +181,7 @@ fn volume(storage: &Storage, reader: &Reader, out: &mut Output) -> Option<(Value
 }
 
 fn certificate(files: &Data, path: &str, from: &Found, reader: &Reader, out: &mut Output) {
-    let file = |key| Some(nearby(&files.get(key)?.as_text()?, &reader.inventory.folder).display().to_string());
+    let file = |key| Some(nearby(&files.get(key)?.as_text()?, &reader.inventory.directory).display().to_string());
     let (Some(cert), Some(key)) = (file("certfile"), file("keyfile")) else {
         return out.unusable(from, "a dictionary with `certfile` and `keyfile`");
     };

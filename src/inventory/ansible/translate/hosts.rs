@@ -57,7 +57,7 @@ fn name_and_target(reader: &Reader, member: &Member, host: &mut Value) {
         ssh.shift_remove("host");
     }
     if let Some(key) = host.pointer_mut("/ssh/key") {
-        *key = nearby(key.as_str().unwrap_or_default(), &reader.inventory.folder).to_string_lossy().into();
+        *key = nearby(key.as_str().unwrap_or_default(), &reader.inventory.directory).to_string_lossy().into();
     }
 }
 

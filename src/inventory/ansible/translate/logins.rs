@@ -84,7 +84,7 @@ fn openid(provider: &Data, reader: &Reader, out: &mut Output) -> Option<Value> {
     let ca =
         reader.for_cluster("openshift_master_openid_ca_file", "access", out).and_then(|found| found.value.as_text());
     if let Some(ca) = ca {
-        openid["ca"] = nearby(&ca, &reader.inventory.folder).display().to_string().into();
+        openid["ca"] = nearby(&ca, &reader.inventory.directory).display().to_string().into();
     }
     Some(openid)
 }

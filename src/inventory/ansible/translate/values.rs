@@ -92,7 +92,7 @@ impl<'a> Reader<'a> {
             let (host, variable) = self.definitions(name).next()?;
             if let Some((other, differing)) = self.definitions(name).find(|(_, other)| other.value != variable.value) {
                 let message = format!(
-                    "`{name}` is one setting for the whole cluster, so this value gives way to the one at {}",
+                    "`{name}` is one setting for the whole cluster, so this value is overridden by the one at {}",
                     variable.at
                 );
                 let finding = Finding::warning(Id::InventoryConflict, message).on([self.inventory.host_name(other)]);
