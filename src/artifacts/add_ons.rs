@@ -1,12 +1,9 @@
 //! The add-ons' images, without which an add-on that is merely on by default is skipped.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use indexmap::IndexMap;
 
-use super::wanted::add_on_images;
 use super::{Wanted, unavailable};
-use crate::cluster::{AddOn, Arch, Cluster, Host, Role};
+use crate::cluster::{AddOn, Cluster};
 use crate::finding::{Finding, Id};
 
 fn add_on_of(wanted: &Wanted) -> Option<AddOn> {
@@ -48,6 +45,8 @@ pub fn findings(cluster: &Cluster, failures: &[(Wanted, String)]) -> Vec<Finding
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::artifacts::add_on_images;
+    use crate::cluster::Arch;
 
     #[test]
     fn a_default_is_skipped_with_what_depends_on_it_and_a_request_is_refused() {

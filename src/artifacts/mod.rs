@@ -1,6 +1,7 @@
 //! Binaries and images: fetched once, verified, and kept in a content-addressed cache.
 
 pub mod add_ons;
+mod blob;
 mod bundle;
 mod cache;
 mod digest;
@@ -16,16 +17,16 @@ mod workloads;
 mod writer;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use blob::Fetched;
 
 use crate::cluster::{Arch, Cluster};
 use crate::finding::{Finding, Id};
 use crate::sync::lock;
+use blob::Fetched;
 use cache::Cache;
 use packed::{Packed, Place};
 use registry::Registries;

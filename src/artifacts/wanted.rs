@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::Wanted;
 use crate::cluster::{AddOn, Arch, Cluster, Host, NfsDaemon, Role};
 
 /// For every host that runs a kubelet.

@@ -25,10 +25,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         let Some(facts) = evidence.facts(&host.name) else { continue };
         let error = |message: String| {
             let location = cluster.origins.of(&format!("hosts.{index}.address"));
-            Finding::error(Id::NetAddress, message)
-                .seen(&host.name, offers(facts))
-                .fix(Id::NetAddress.fix())
-                .at(location)
+            Finding::error(Id::NetAddress, message).seen(&host.name, offers(facts)).at(location)
         };
         let behind_nat = |source: &Ipv4Addr| holders.get(source) > Some(&1) || NAT_ADDRESSES.contains(source);
         let nat = facts.network.default_source().filter(behind_nat);

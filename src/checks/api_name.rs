@@ -24,8 +24,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             findings.extend(found.into_iter().map(|finding| finding.at(cluster.origins.of(setting))));
         }
         let found = apps(cluster, evidence, host, facts).into_iter();
-        findings
-            .extend(found.map(|finding| finding.fix(Id::DnsAppsWildcard.fix()).at(cluster.origins.of("apps.domain"))));
+        findings.extend(found.map(|finding| finding.at(cluster.origins.of("apps.domain"))));
     }
     findings
 }

@@ -33,7 +33,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             format!("{endpoint} shows a certificate that is not the masters', so client certificates would be lost"),
         );
         let line = format!("it is for \"{}\", issued by \"{}\"", shown.subject, shown.issuer);
-        findings.push(finding.on(masters()).evidence([line]).fix(Id::LbTlsTerminated.fix()));
+        findings.push(finding.on(masters()).evidence([line]));
     } else if dials.iter().any(|path| path.reach.connected()) {
         let unreached = seen.backends.iter().filter(|(_, backend)| !backend.reached);
         findings.extend(unreached.map(|(host, backend)| unreached_master(cluster, evidence, seen, host, backend)));
@@ -83,7 +83,7 @@ fn unreachable(
             format!("Nothing accepts connections at {endpoint}, perhaps because no master can answer yet"),
         ),
     };
-    let finding = finding.fix(Id::LbEndpoint.fix()).at(cluster.origins.of("api.port"));
+    let finding = finding.at(cluster.origins.of("api.port"));
     dials.iter().filter(|path| fails(path)).map(|path| finding.clone().seen(&path.from, outcome(path))).collect()
 }
 
@@ -112,9 +112,7 @@ fn unreached_master(cluster: &Cluster, evidence: &Evidence, seen: &Balancer, hos
     let finding = if !seen.rehearsed {
         // A balancer that is sticky, or counts connections, can pass a healthy master over for as long as it likes.
         let severity = if reached.is_empty() { Severity::Warning } else { Severity::Info };
-        unknown(severity, "some never answered through it")
-            .seen(host, "its API server is listening")
-            .fix(Id::LbBackendMissing.fix())
+        unknown(severity, "some never answered through it").seen(host, "its API server is listening")
     } else if evidence.facts(host).is_some_and(|facts| facts.firewall != Firewall::None) && visits.is_empty() {
         unknown(Severity::Info, "the masters' own firewall is closed until the install opens it").on([host])
     } else if backend.waited == 0.0 {

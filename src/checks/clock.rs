@@ -30,11 +30,7 @@ pub(super) fn check(_: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             Id::HostClockSkew,
             format!("This machine's clock is {} the hosts'", words(operator)),
         );
-        findings.push(
-            finding
-                .evidence([format!("{agreeing} of {} hosts agree with each other", clocks.len())])
-                .fix(Id::HostClockSkew.fix()),
-        );
+        findings.push(finding.evidence([format!("{agreeing} of {} hosts agree with each other", clocks.len())]));
         reference = middle;
     }
     let others = if reference == (0.0, 0.0) { "this machine" } else { "the other hosts" };
@@ -42,10 +38,7 @@ pub(super) fn check(_: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         let seconds = ahead(bounds, reference);
         let finding =
             severity(seconds).map(|severity| Finding::new(severity, Id::HostClockSkew, "A host's clock is off"));
-        findings
-            .extend(finding.map(|finding| {
-                finding.seen(host, format!("{} {others}", words(seconds))).fix(Id::HostClockSkew.fix())
-            }));
+        findings.extend(finding.map(|finding| finding.seen(host, format!("{} {others}", words(seconds)))));
     }
     findings
 }

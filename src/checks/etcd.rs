@@ -19,22 +19,15 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             members.len(),
             members.len() - 1
         );
-        findings.push(
-            Finding::warning(Id::EtcdTopology, message)
-                .on(members.iter().map(|host| &host.name))
-                .fix(Id::EtcdTopology.fix()),
-        );
+        findings.push(Finding::warning(Id::EtcdTopology, message).on(members.iter().map(|host| &host.name)));
     }
     let mut hosts = evidence.read(members);
     hosts.retain(|(host, facts)| !foreign::is_foreign(host, facts, ours.as_deref()));
     for (host, facts) in &hosts {
         if let Some(directory) = data(facts).filter(|_| !facts.is_managed()) {
             let finding = Finding::error(Id::EtcdStaleData, "The etcd data directory holds another cluster's data");
-            findings.push(
-                finding
-                    .seen(&host.name, format!("{directory} exists, and the installer has never run here"))
-                    .fix(Id::EtcdStaleData.fix()),
-            );
+            findings
+                .push(finding.seen(&host.name, format!("{directory} exists, and the installer has never run here")));
         }
         findings.extend(disk(evidence, host));
     }
@@ -56,9 +49,7 @@ fn disk(evidence: &Evidence, host: &Host) -> Option<Finding> {
         Id::EtcdSlowDisk,
         format!("A synced write to etcd's disk takes more than {SLOW_MILLISECONDS} ms"),
     );
-    (mean > SLOW_MILLISECONDS).then(|| {
-        finding.seen(&host.name, format!("{mean:.1} ms, the mean of {}", writes.count)).fix(Id::EtcdSlowDisk.fix())
-    })
+    (mean > SLOW_MILLISECONDS).then(|| finding.seen(&host.name, format!("{mean:.1} ms, the mean of {}", writes.count)))
 }
 
 fn health(cluster: &Cluster, evidence: &Evidence, hosts: &[(&Host, &Facts)]) -> Vec<Finding> {
@@ -82,8 +73,7 @@ fn health(cluster: &Cluster, evidence: &Evidence, hosts: &[(&Host, &Facts)]) -> 
             None if facts.has_own_unit("etcd") && data(facts).is_some() => repairable("An etcd member is down").seen(&host.name, "etcd is not listening"),
             Some(Err(reason)) => repairable("An etcd member is down").seen(&host.name, reason),
             Some(Ok(status)) if id.is_some_and(|id| id != status.cluster_id) => Finding::error(Id::EtcdStaleData, "An etcd member runs on the data of another cluster, or from before a restore")
-                .seen(&host.name, format!("its cluster id is {:x}, not {:x}", status.cluster_id, id.unwrap_or_default()))
-                .fix(Id::EtcdStaleData.fix()),
+                .seen(&host.name, format!("its cluster id is {:x}, not {:x}", status.cluster_id, id.unwrap_or_default())),
             Some(Ok(status)) if status.alarms.iter().any(|alarm| alarm != "NOSPACE") => Finding::error(Id::EtcdUnhealthy, "etcd has raised an alarm, and refuses writes")
                 .seen(&host.name, listed(&status.alarms))
                 .fix("Replace the member: `installer remove` it, and add it again."),

@@ -26,7 +26,7 @@ const MEMBERSHIP: &[&str] =
 pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let ours = cluster_id(cluster, evidence);
     let judge = |(host, facts): (&Host, &Facts)| match foreign(host, facts, ours.as_deref()) {
-        Some(finding) => vec![finding.fix(Id::HostForeignCluster.fix())],
+        Some(finding) => vec![finding],
         None if facts.is_managed() => servers_of_the_site(cluster, host, facts),
         None => [leftovers(host, facts), servers_of_the_site(cluster, host, facts)].concat(),
     };

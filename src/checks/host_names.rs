@@ -100,9 +100,7 @@ fn resolution(cluster: &Cluster, evidence: &Evidence, host: &Host, deaf: &BTreeS
                 format!("/etc/hosts and the name servers disagree about {name}, and pods ask the servers"),
             );
             findings.push(
-                finding
-                    .seen(name, format!("is {}, but a name server says {}", listed(v4(system)), listed(served)))
-                    .fix(Id::DnsUnresolved.fix()),
+                finding.seen(name, format!("is {}, but a name server says {}", listed(v4(system)), listed(served))),
             );
         }
     }
@@ -146,7 +144,7 @@ fn disagreement(
         _ => Finding::error(Id::DnsUnresolved, "Some hosts resolve a name differently from the others")
             .on(wrong.iter().flat_map(|(_, askers)| askers.iter().copied())),
     };
-    Some(finding.evidence(lines).fix(Id::DnsUnresolved.fix()))
+    Some(finding.evidence(lines))
 }
 
 fn hostnames(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
@@ -180,7 +178,7 @@ fn hostnames(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         } else {
             return None;
         };
-        Some(finding.seen(&host.name, format!("calls itself {own}")).fix(Id::DnsHostname.fix()))
+        Some(finding.seen(&host.name, format!("calls itself {own}")))
     };
     hosts.into_iter().filter_map(judge).collect()
 }

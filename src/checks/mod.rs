@@ -12,6 +12,7 @@ mod foreign;
 mod host_names;
 mod mtu;
 mod node_features;
+mod phrasing;
 mod pki;
 mod pod_dns;
 mod ports;
@@ -25,12 +26,12 @@ mod tests;
 mod workloads;
 
 use indexmap::IndexMap;
-use phrasing::{Finding, unchecked};
 
 use crate::cluster::Cluster;
-use crate::finding::{BadInput, Id, Severity, Stage};
+use crate::finding::{BadInput, Finding, Id, Severity, Stage};
 use crate::probe::{Evidence, Survey};
 use crate::text::suggest;
+use phrasing::unchecked;
 
 type Check = fn(&Cluster, &Evidence) -> Vec<Finding>;
 

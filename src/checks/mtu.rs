@@ -27,7 +27,6 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
                 let effect =
                     if tunnelled && set.is_none() { format!(", so every pod's will be {room}") } else { String::new() };
                 Finding::warning(Id::NetMtu, format!("Some nodes' MTU is not the others' {usual}{effect}"))
-                    .fix(Id::NetMtu.fix())
             }
             _ => continue,
         };

@@ -25,8 +25,6 @@ pub(super) fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
     crate::text::list(items.into_iter().map(|item| item.to_string()), 6)
 }
 
-
 pub(super) fn line(path: &Path) -> String {
     format!("{} -> {} ({}): {}", path.from, path.to.as_deref().unwrap_or("the endpoint"), path.target, path.reach)
 }
-

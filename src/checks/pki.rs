@@ -35,7 +35,7 @@ fn mismatch(
         hosts.iter().filter_map(|(host, facts)| Some((*host, facts.certificates.get(path)?))).collect();
     let masters = evidence.read(cluster.masters());
     let key = format!("{}/{}", paths::PKI_DIR, path.replace(".crt", ".key"));
-    let error = |message: String| Finding::error(Id::PkiMismatch, message).fix(Id::PkiMismatch.fix());
+    let error = |message: String| Finding::error(Id::PkiMismatch, message);
     // A restore brings the keys with it.
     let has_key = evidence.meant_cluster.is_some() || masters.iter().any(|(_, facts)| facts.traces.contains(&key));
     if masters.len() == cluster.masters().len() && !has_key {

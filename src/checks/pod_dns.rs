@@ -17,8 +17,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             let message = "The resolv.conf meant for pods has no name server that a pod can reach";
             findings.push(
                 Finding::error(Id::DnsResolverLoop, message)
-                    .seen(&host.name, format!("{} {has}", facts.pod_resolv_conf))
-                    .fix(Id::DnsResolverLoop.fix()),
+                    .seen(&host.name, format!("{} {has}", facts.pod_resolv_conf)),
             );
         }
         let Some(probed) = evidence.hosts.get(&host.name) else { continue };
@@ -57,11 +56,5 @@ fn wildcard(cluster: &Cluster, evidence: &Evidence, node: (&Host, &Facts, &Names
         Finding::error(Id::DnsWildcardSearchDomain, message).evidence(lines)
     };
     let search = format!("{} has `search {}`", facts.pod_resolv_conf, facts.pod_resolver.search.join(" "));
-    Some(
-        finding
-            .on([&host.name])
-            .evidence([search])
-            .fix(Id::DnsWildcardSearchDomain.fix())
-            .at(apps.and_then(|_| cluster.origins.of("apps.domain"))),
-    )
+    Some(finding.on([&host.name]).evidence([search]).at(apps.and_then(|_| cluster.origins.of("apps.domain"))))
 }

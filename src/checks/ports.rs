@@ -34,7 +34,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         breaks.entry(None).or_default().push(Break { from: &lost.from, to: &lost.to, port: vxlan.clone(), line });
     }
     // Ports that are blocked between the same hosts are one fault.
-    let mut faults: BTreeMap<(&str, Severity, BTreeSet<&str>), Vec<Break>> = BTreeMap::new();
+    let mut faults: BTreeMap<(Id, Severity, BTreeSet<&str>), Vec<Break>> = BTreeMap::new();
     for (purpose, mut breaks) in breaks {
         breaks.retain(|one| !cut_off.contains(one.to) && !cut_off.contains(one.from));
         let behind_firewall =
@@ -50,10 +50,10 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         };
         for group in connected_groups(breaks) {
             let hosts = blame(group.iter().map(|one| (one.from, one.to)));
-            faults.entry((id, severity, hosts)).or_default().extend(group);
+            faults.entry((id.clone(), severity, hosts)).or_default().extend(group);
         }
     }
-    findings.extend(faults.iter().map(|((id, severity, hosts), breaks)| blocked(id, *severity, hosts, breaks)));
+    findings.extend(faults.iter().map(|((id, severity, hosts), breaks)| blocked(id.clone(), *severity, hosts, breaks)));
     findings
 }
 

@@ -28,7 +28,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
                     Id::HostProxy,
                     format!("HTTPS_PROXY in {} would send the cluster's own traffic to the proxy", proxy.source),
                 );
-                findings.push(finding.seen(&host.name, format!("NO_PROXY lacks {proxied}")).fix(Id::HostProxy.fix()));
+                findings.push(finding.seen(&host.name, format!("NO_PROXY lacks {proxied}")));
             }
         }
     }

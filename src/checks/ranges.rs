@@ -43,7 +43,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     for (host, facts) in evidence.read(&cluster.hosts) {
         for (kind, setting, range) in [("pod", "network.pods", pods), ("service", "network.services", services)] {
             let found = against_host(cluster, host, facts, kind, range).into_iter();
-            findings.extend(found.map(|finding| finding.fix(Id::NetCidrOverlap.fix()).at(cluster.origins.of(setting))));
+            findings.extend(found.map(|finding| finding.at(cluster.origins.of(setting))));
         }
     }
     findings

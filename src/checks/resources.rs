@@ -19,9 +19,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         let (kind, least) = if host.has(Role::Master) { ("A master", 1700) } else { ("A node or etcd member", 900) };
         if facts.machine.memory < least * MIB {
             let finding = Finding::error(Id::HostMemory, format!("{kind} needs {least} MiB of memory"));
-            findings.push(
-                finding.seen(&host.name, format!("has {} MiB", facts.machine.memory / MIB)).fix(Id::HostMemory.fix()),
-            );
+            findings.push(finding.seen(&host.name, format!("has {} MiB", facts.machine.memory / MIB)));
         }
         if cluster.kubelet_for(host).get("failSwapOn").is_none_or(|fail| fail != false) {
             findings.extend(swap(host, facts));
@@ -39,11 +37,11 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             let needed = facts.machine.disks.iter().filter(|other| other.mount == disk.mount).map(needs).sum();
             let severity = if facts.is_managed() { Severity::Warning } else { Severity::Error };
             let shortages = shortages(cluster, host, disk, if facts.is_managed() { GIB.min(needed) } else { needed });
-            findings.extend(shortages.into_iter().map(|line| {
-                Finding::new(severity, Id::HostDisk, Id::HostDisk.title())
-                    .seen(&host.name, line)
-                    .fix(Id::HostDisk.fix())
-            }));
+            findings.extend(
+                shortages
+                    .into_iter()
+                    .map(|line| Finding::new(severity, Id::HostDisk, Id::HostDisk.title()).seen(&host.name, line)),
+            );
         }
     }
     findings
@@ -54,8 +52,7 @@ fn swap(host: &Host, facts: &Facts) -> Option<Finding> {
     let now = machine.swap_now.iter().map(|device| format!("{device} is in use"));
     let signs = listed(now.chain(machine.swap_at_boot.iter().map(|device| format!("{device} is in /etc/fstab"))));
     let finding = match machine.swap_used > machine.memory_available {
-        true => Finding::error(Id::HostSwap, "Swap cannot be turned off: more is swapped out than memory has room for")
-            .fix(Id::HostSwap.fix()),
+        true => Finding::error(Id::HostSwap, "Swap cannot be turned off: more is swapped out than memory has room for"),
         false => Finding::info(Id::HostSwap, "Swap is on, now or at boot; the install turns it off"),
     };
     (host.is_node() && !signs.is_empty()).then(|| finding.seen(&host.name, signs))

@@ -39,4 +39,3 @@ impl Exit {
     pub(super) const REFUSED: Self = Self(3);
     pub(super) const INTERRUPTED: Self = Self(130);
 }
-

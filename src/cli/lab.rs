@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::globals::{Exit, Globals};
-use crate::finding::Id;
 use crate::inventory::Source;
 
 const EXAMPLES: &str = "\

@@ -10,6 +10,7 @@ mod consent;
 mod diagnose;
 mod explain;
 mod gather;
+mod globals;
 mod init;
 mod inventory;
 mod kubeconfig;
@@ -25,14 +26,13 @@ mod session;
 mod status;
 mod upgrade;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use globals::{Exit, Globals};
 
 use crate::finding::{BadInput, Finding, Id};
 use crate::ui::{Format, Printer};
+use globals::{Exit, Globals};
 
 const EXAMPLES: &str = "\
 Examples:

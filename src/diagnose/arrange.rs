@@ -3,7 +3,8 @@
 use indexmap::IndexMap;
 
 use super::lead::{Depth, Lead, Subject};
-use super::observations::Observations;
+use super::observations::{FailedStep, Observations};
+use crate::event::{Concern, Failure, StepId};
 use crate::finding::{Finding, Id, Severity, Stage};
 use crate::text::list;
 

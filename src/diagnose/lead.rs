@@ -7,7 +7,7 @@ use indexmap::map::Entry;
 
 use super::log::Hit;
 use super::object::Object;
-use crate::finding::{Finding, Severity};
+use crate::finding::Finding;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Subject {

@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::event::{Concern, Failure, StepId};
 use crate::finding::Finding;
 
 pub const FILE: &str = "manifest.json";

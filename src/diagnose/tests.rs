@@ -24,7 +24,7 @@ fn findings(observations: Value, files: &[(&str, &str)]) -> Vec<Finding> {
 /// Such as `a>b c`, where `a` led to `b`.
 fn outline(findings: &[Finding]) -> String {
     let family = |cause: &Finding| {
-        [cause].into_iter().chain(&cause.consequences).map(|one| &*one.id).collect::<Vec<_>>().join(">")
+        [cause].into_iter().chain(&cause.consequences).map(|one| one.id.as_str()).collect::<Vec<_>>().join(">")
     };
     findings.iter().map(family).collect::<Vec<_>>().join(" ")
 }

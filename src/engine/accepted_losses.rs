@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::Cluster;
 use crate::cluster::paths::{RECORD, STATE_DIR};
-use crate::host::{Call, Fleet};
+use crate::host::Fleet;
 
 const VERSION: u32 = 1;
 

@@ -10,7 +10,7 @@ use time::OffsetDateTime;
 
 use crate::cluster::Cluster;
 use crate::cluster::paths::PKI_DIR;
-use crate::host::{Call, Fleet, HostClient};
+use crate::host::{Fleet, HostClient};
 use crate::kube::Api;
 use crate::ops::TlsSecret;
 

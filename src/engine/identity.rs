@@ -135,7 +135,8 @@ mod tests {
             rest.remove(name);
             let repaired = agree(&holdings([Ok(rest.clone()), Ok(whole.clone())]), true).unwrap();
             assert!(repaired.files().all(|(name, text, _)| whole[name].expose() == text));
-            let refusal = agree(&holdings([Ok(rest.clone()), Ok(rest)]), true).err().map(|refusal| refusal.id);
+            let refusal =
+                agree(&holdings([Ok(rest.clone()), Ok(rest)]), true).err().map(|refusal| refusal.id.to_string());
             assert_eq!(refusal.as_deref(), (name != "sa.pub").then_some("pki.lost"), "{name}");
         }
     }

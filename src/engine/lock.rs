@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
@@ -12,8 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::Recorder;
 use crate::event::Event;
 use crate::finding::{Finding, Id};
-use crate::host::{Call, HostClient, LockRequest, LockState};
-use crate::text::quote;
+use crate::host::{HostClient, LockRequest, LockState};
 
 const RENEW_EVERY: Duration = Duration::from_secs(15);
 

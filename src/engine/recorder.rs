@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use crate::event::{Change, Event, Outcome, PhaseState, Stamped};
+use crate::event::{Change, Event, Outcome, PhaseState, Stamped, StepId};
 use crate::gather::Redactor;
 use crate::store::Journal;
 use crate::sync::lock;

@@ -10,7 +10,6 @@ use crate::finding::Id;
 use crate::gather::Gathered;
 use crate::host::Fleet;
 use crate::ops::Inputs;
-use crate::plan;
 use crate::plan::Plan;
 
 pub struct Run {

@@ -16,8 +16,10 @@ use super::Recorder;
 use super::dry_run::Foreseen;
 use super::scheduler::Driver;
 use super::turns::{HeldBack, Turn, Turns};
-use crate::event::{Change, Event, Outcome};
-use crate::ops::{Op, Progress};
+use crate::cluster::Cluster;
+use crate::diagnose::observations::FailedStep;
+use crate::event::{Change, Concern, Event, Failure, Outcome, StepId};
+use crate::ops::{Op, Progress, concerns_of, failure_of};
 use crate::plan::{Plan, Step};
 use crate::playbook::OpSpec;
 use crate::remote::RemoteError;
@@ -155,7 +157,7 @@ impl Steps {
         let done = done.await;
         // After a lost connection the step is tried again, and only that tells how it went.
         if let Some(turn) = turn.filter(|_| !done.as_ref().is_err_and(RemoteError::is_passing_in)) {
-            turn.end(&step.id, done.is_ok());
+            turn.end(step.id.as_str(), done.is_ok());
         }
         done
     }

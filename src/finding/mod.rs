@@ -1,14 +1,12 @@
 //! One shape for inventory errors, preflight results and diagnoses.
 
-mod explanation;
 mod id;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use explanation::{EXPLANATIONS, Explanation};
-pub use id::{Id, Stage};
+pub use id::{EXPLANATIONS, Explanation, Id, Stage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -13,8 +13,9 @@ use super::intake::is_evidence;
 use super::logs::namespace_of;
 use super::objects::Objects;
 use super::{Redactor, load_rules};
-use crate::diagnose::observations::{self, Drift, Observations};
+use crate::diagnose::observations::{self, Drift, FailedStep, Observations};
 use crate::diagnose::{Evidence, Patterns, Reader, blames_the_cluster, diagnose};
+use crate::event::Failure;
 use crate::finding::{BadInput, Finding, Severity};
 
 /// The one directory that a bundle unpacks into.

@@ -11,6 +11,7 @@ use super::sections::Sections;
 use super::{Request, host, sections};
 use crate::cluster::ETCD_CLIENT_PORT;
 use crate::diagnose::observations::{MemberView, PodView};
+use crate::event::Concern;
 use crate::kube::{readiness, text_at};
 
 const MOST_PODS: usize = 6;

@@ -1,6 +1,6 @@
 //! Sorts the files of a diagnosis into bundles and the rest.
 
-use std::io::{self, BufReader, ErrorKind, Read};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 
 use crate::diagnose::observations::{self, Observations};
 use crate::diagnose::{Evidence, Patterns, Reader};

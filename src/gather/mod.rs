@@ -13,6 +13,7 @@ mod logs;
 mod objects;
 mod offline;
 mod redact;
+mod request;
 mod sections;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,16 +21,13 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::join_all;
-use request::{COLLECTING, FOLLOWING, Haul, within};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::cluster::{Cluster, OLM_NAMESPACE};
+use crate::cluster::OLM_NAMESPACE;
 use crate::diagnose::observations::{self, Drift, Observations};
-use crate::finding::Finding;
-use crate::host::Fleet;
 use crate::kube::{Api, text_at};
-use crate::probe::Survey;
+use request::{COLLECTING, FOLLOWING, Haul, within};
 
 pub use answered::Answered;
 pub use bundle::Gathered;

@@ -1,13 +1,12 @@
 //! Reads files, directories, archives and rules for a diagnosis. Nothing is unpacked, and nothing is dialled.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use super::archive;
-use super::intake::{Intake, SAMPLE, is_binary, manifest};
-use crate::diagnose::observations::{self, Observations};
-use crate::diagnose::{Evidence, Patterns, Reader};
+use super::intake::{Intake, SAMPLE, is_binary};
+use crate::diagnose::{Evidence, Patterns, observations};
 use crate::finding::{BadInput, Finding, Id, Location};
 use crate::text::list;
 

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use futures::FutureExt;
 use tokio::time::Instant;
 
+use super::redact::Redactor;
 use crate::cluster::Cluster;
+use crate::diagnose::observations::FailedStep;
 use crate::finding::Finding;
 use crate::host::Fleet;
 use crate::probe::Survey;
-use super::redact::Redactor;
 
 /// The time for reading all hosts and objects at once, and then for the probes that follow from them.
 pub(super) const COLLECTING: Duration = Duration::from_secs(12);
@@ -52,4 +52,3 @@ impl Haul {
 pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
     tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(format!("no answer within {} s", limit.as_secs())))
 }
-

@@ -7,7 +7,6 @@ use indexmap::IndexMap;
 
 use crate::diagnose::observations::Outcome;
 use crate::host::{Call, HostClient};
-use crate::text::quote;
 
 pub(super) type Sections = IndexMap<String, String>;
 

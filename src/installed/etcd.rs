@@ -4,10 +4,7 @@ use std::collections::BTreeSet;
 
 use super::majority::commonest;
 use crate::cluster::record::EtcdRecord;
-use crate::cluster::{Cluster, Role};
-use crate::finding::{Finding, Id};
 use crate::probe::facts::State;
-use crate::text::list;
 
 #[derive(Debug, Default)]
 pub struct Etcd {

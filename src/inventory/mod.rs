@@ -9,10 +9,12 @@ mod convert;
 mod draft;
 mod file;
 mod listing;
+#[cfg(test)]
+mod manual_tests;
 mod paths;
-pub mod reference;
 pub mod schema;
 mod shape;
+mod source;
 pub mod starter;
 pub mod summary;
 #[cfg(test)]
@@ -23,13 +25,13 @@ mod validate;
 use std::path::PathBuf;
 
 use serde_json::{Map, Value};
-use source::SETTINGS_VARIABLE;
 
 use crate::cluster::Cluster;
 use crate::finding::{BadInput, Finding, Id};
 use crate::secret::Secret;
 use draft::Draft;
 use file::TextFile;
+use source::SETTINGS_VARIABLE;
 
 pub use ansible::{Account, Concern, Loss, Status, VariableUse};
 #[cfg(test)]

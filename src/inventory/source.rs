@@ -30,4 +30,3 @@ impl Source {
         Self { inventory: inventory.into(), ..Self::default() }
     }
 }
-

@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep};
 
 use super::http::Response;
 use super::{items, text_at};
+use crate::event::{Concern, Failure};
 use crate::remote::RemoteError;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);

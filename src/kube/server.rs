@@ -1,6 +1,6 @@
 //! One master's API server, and the connections to it that are kept between requests.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;

@@ -15,31 +15,32 @@ mod host;
 mod hub;
 mod images;
 mod machine;
+mod name;
 mod namespace;
 mod prerequisites;
+mod refusal;
 mod seat;
 mod session;
 mod settings;
 mod spec;
 mod topology;
 mod up;
+mod waiting;
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use fs_err as fs;
-use name::LABS;
-use refusal::refuse;
 use serde::{Deserialize, Serialize};
-use waiting::lock;
 
-use crate::finding::{BadInput, Finding, Id};
+use crate::finding::Id;
 use crate::text::suggest;
 use host::Host;
+use name::LABS;
+use refusal::refuse;
+use waiting::lock;
 
 pub use dns::Records;
 pub use name::Lab;

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use crate::finding::Id;
 use super::prerequisites;
 use super::refusal::refuse;
+use crate::finding::Id;
 
 pub(super) const DEFAULT_NAME: &str = "default";
 
@@ -17,7 +17,6 @@ pub(super) const LABS: &str = "/var/lib/installer-lab";
 pub struct Lab {
     pub(super) name: String,
 }
-
 
 impl Lab {
     pub fn named(name: &str) -> Result<Self> {
@@ -49,5 +48,4 @@ impl Lab {
     pub(super) fn cgroup(&self) -> String {
         format!("installer-lab.{}", self.name)
     }
-
 }

@@ -34,7 +34,7 @@ impl Lab {
         umask(Mode::from_bits_truncate(0o022));
         prerequisites::modules()?;
         prerequisites::install(&**progress)?;
-        let images = images::provide(&cluster.kubernetes.version, progress)?;
+        let built = images::provide(&cluster.kubernetes.version, progress)?;
         if let Some(advice) = prerequisites::inotify_advice(topology.hosts.len()) {
             progress(advice);
         }
@@ -45,7 +45,7 @@ impl Lab {
             progress(format!("Removed the remains of an earlier lab `{}`", self.name));
         }
         let on_interrupt = tokio::spawn(self.clone().remove_on_interrupt(signal(SignalKind::interrupt())?));
-        let assembled = self.assemble(cluster, &topology, &images, images).inspect_err(|_| drop(self.remove()));
+        let assembled = self.assemble(cluster, &topology, &built, images).inspect_err(|_| drop(self.remove()));
         on_interrupt.abort();
         assembled.map(|()| topology)
     }
@@ -65,11 +65,11 @@ impl Lab {
         Err(refuse(Id::LabAlreadyUp, format!("The lab `{}` is already up.", self.name), fix))
     }
 
-    fn assemble(&self, cluster: &Cluster, topology: &Topology, images: &Images, images: &[PathBuf]) -> Result<()> {
+    fn assemble(&self, cluster: &Cluster, topology: &Topology, built: &Images, images: &[PathBuf]) -> Result<()> {
         // It will hold keys, and the hosts' set-uid programs.
         std::fs::DirBuilder::new().mode(0o700).create(self.path(""))?;
-        fs::os::unix::fs::symlink(&images.base, self.path("base"))?;
-        fs::os::unix::fs::symlink(&images.release, self.path("release"))?;
+        fs::os::unix::fs::symlink(&built.base, self.path("base"))?;
+        fs::os::unix::fs::symlink(&built.release, self.path("release"))?;
 
         let registries = self.import(images)?;
         seat::furnish(self, topology, &settings::render(cluster, topology.hub, &registries, &seat::key(self))?)?;

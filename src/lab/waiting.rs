@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use fs_err as fs;
 use anyhow::{Context, Result, bail};
+use fs_err as fs;
 
 pub(super) const PATIENCE: Duration = Duration::from_secs(90);
 
@@ -26,4 +26,3 @@ pub(super) fn wait_until(what: &str, mut done: impl FnMut() -> Result<bool>) -> 
     }
     Ok(())
 }
-

@@ -8,8 +8,7 @@ use async_trait::async_trait;
 use super::{Op, Target};
 use crate::artifacts::Blob;
 use crate::event::Change;
-use crate::host::{Call, Query};
-use crate::text::quote;
+use crate::host::Query;
 
 pub struct Binaries {
     target: Arc<Target>,

@@ -10,7 +10,6 @@ use super::{Op, Target, content, values};
 use crate::event::Change;
 use crate::host::{Edit, HostFile, Query};
 use crate::playbook::FileSpec;
-use crate::text::quote;
 
 pub struct Files {
     target: Arc<Target>,

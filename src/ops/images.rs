@@ -1,6 +1,5 @@
 //! Images in a node's container runtime, pinned so that the kubelet never collects them.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -10,8 +9,7 @@ use super::platform::hosted;
 use super::{Op, Target};
 use crate::artifacts::Image;
 use crate::event::Change;
-use crate::host::{Call, ImageFilter};
-use crate::text::quote;
+use crate::host::ImageFilter;
 
 /// Stands for the images that a bundle carries for the catalog's services.
 const SERVICES: &str = "services";

@@ -17,6 +17,7 @@ mod lifecycle;
 mod node;
 mod object_set;
 mod objects;
+mod op;
 mod platform;
 mod pod_network;
 mod proof;
@@ -36,10 +37,8 @@ mod workloads;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use async_trait::async_trait;
 
 use crate::cluster::AddOn;
-use crate::event::Change;
 use crate::playbook::OpSpec;
 
 pub use failure::{concerns_of, failure_of};

@@ -1,6 +1,6 @@
 //! What every kind of desired state can do.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use async_trait::async_trait;
 
 use crate::event::Change;
@@ -24,4 +24,3 @@ pub trait Op: Send + Sync {
         Ok(())
     }
 }
-

@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
-use super::Target;
+use super::{Target, failure_of};
+use crate::event::{Concern, Failure};
 use crate::kube::receipt::CREATED;
 use crate::kube::{Api, ApiError, describe, text_at};
 use crate::text::url_escape;

@@ -7,7 +7,7 @@ use std::sync::{Mutex, OnceLock};
 use super::Target;
 use super::content::File;
 use crate::cluster::paths::{PKI_DIR, STATE_DIR};
-use crate::event::Change;
+use crate::event::{Change, StepId};
 use crate::playbook::ServiceSpec;
 use crate::sync::lock;
 

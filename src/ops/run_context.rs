@@ -1,7 +1,5 @@
 //! Everything that ops compute the desired state from.
 
-use std::collections::{BTreeSet, HashMap};
-use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
@@ -12,9 +10,9 @@ use super::proof::ProbePods;
 use super::topology::Topology;
 use super::{Inputs, Layout, Rollout};
 use crate::artifacts::Artifacts;
-use crate::cluster::{AddOn, Cluster, Host, VXLAN_OVERHEAD};
+use crate::cluster::{Cluster, Host};
 use crate::event::Operation;
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 use crate::host::Fleet;
 use crate::installed::Installed;
 use crate::kube::Api;

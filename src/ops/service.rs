@@ -6,19 +6,17 @@ use std::slice::from_ref;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use regex::Regex;
 
 use super::content::File;
-use super::{Op, Target, proof};
-use crate::cluster::paths::STATE_DIR;
+use super::{Op, Target, failure_of, proof};
 use crate::digest::sha256_hex;
-use crate::event::Change;
+use crate::event::{Change, Failure};
 use crate::host::{Edit, Query, UnitState, last_working_list, stamp_of};
 use crate::playbook::{Proof, ServiceSpec};
 use crate::remote::RemoteError;
-use crate::text::quote;
 
 const READY_TIMEOUT: Duration = Duration::from_secs(600);
 /// How long a service may give no answer that it has not given before.

@@ -7,14 +7,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use tokio::time::{Instant, sleep};
 
-use super::RunContext;
+use super::{RunContext, failure_of};
 use crate::artifacts::Progress;
-use crate::cluster::paths::RUN_DIR;
 use crate::cluster::{Arch, Host};
-use crate::digest::sha256_hex;
-use crate::host::{Call, HostClient, Query};
+use crate::event::StepId;
+use crate::host::HostClient;
 use crate::probe::Facts;
-use crate::text::quote;
 
 #[derive(Clone)]
 pub struct Target {

@@ -11,7 +11,6 @@ use crate::cluster::{AddOn, Arch, Cluster, Host, NFS_PORT, ROUTER_PORTS, Role};
 use crate::probe::facts::Protocol;
 use crate::probe::paths::ports;
 use crate::probe::{Facts, OsFamily};
-use crate::text::quote;
 
 /// The reference of one of the installer's images.
 pub(super) async fn image(target: &Target, name: &str) -> Result<String> {

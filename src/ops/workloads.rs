@@ -8,9 +8,10 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use super::Target;
-use crate::kube::conditions::Readiness;
+use crate::event::{Concern, Failure};
 use crate::kube::olm::{self, Installation};
-use crate::kube::{Api, describe, items, readiness, text_at};
+use crate::kube::readiness::{self, Readiness};
+use crate::kube::{Api, describe, items, text_at};
 use crate::sync::lock;
 
 /// How long a stuck pod is borne with while others, which it may depend on, still progress.
@@ -141,15 +142,23 @@ fn judge(unready: &[(Part, Readiness)], stuck_since: &mut HashMap<Part, Duration
 mod tests {
     use super::*;
 
-    fn gives_up_after(unready: &[(String, Readiness)]) -> Option<u64> {
+    fn gives_up_after(unready: &[(Part, Readiness)]) -> Option<u64> {
         let mut since = HashMap::new();
-        (0..600).find(|now| judge(unready, &mut since, Duration::from_secs(*now)).unwrap_err().is::<Hopeless>())
+        (0..600).find(|now| {
+            crate::ops::failure_of(&judge(unready, &mut since, Duration::from_secs(*now)).unwrap_err()).is_permanent
+        })
     }
 
     #[test]
     fn progress_is_waited_for_and_a_stuck_pod_is_not() {
-        let stuck = |name: &str| (name.to_owned(), Readiness::Stuck("no".into(), Duration::from_secs(20)));
-        let pulling = || ("pod a/db".to_owned(), Readiness::Waiting("ContainerCreating".into()));
+        let part = |words: &str| {
+            words
+                .split_once(' ')
+                .map(|(kind, name)| Part { kind: kind.into(), namespace: String::new(), name: name.into() })
+                .unwrap()
+        };
+        let stuck = |name: &str| (part(name), Readiness::Stuck("no".into(), Duration::from_secs(20)));
+        let pulling = || (part("pod a/db"), Readiness::Waiting("ContainerCreating".into()));
         assert_eq!(gives_up_after(&[stuck("pod a/web")]), Some(20));
         assert_eq!(gives_up_after(&[stuck("pod a/web"), pulling()]), Some(120));
         assert_eq!(gives_up_after(&[stuck("APIService v1.a"), pulling()]), None);

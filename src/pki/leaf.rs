@@ -1,12 +1,7 @@
 //! What a certificate must say, and whether an existing one still does.
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
 use std::time::Duration;
-
-use anyhow::{Result, ensure};
-use x509_parser::certificate::X509Certificate;
-use x509_parser::extensions::GeneralName;
 
 /// Of a user's certificate.
 pub const LEAF_LIFETIME: Duration = Duration::from_secs(365 * 24 * 3600);

@@ -18,8 +18,8 @@ use crate::secret::Secret;
 pub use authority::random_bytes;
 pub use authority::{Ca, Credential, expiry};
 pub use kubeconfig::{KubeconfigAuth, kubeconfig};
-pub(crate) use leaf::served_names;
 pub use leaf::{COMPONENT_LIFETIME, LEAF_LIFETIME, Leaf, ROUTER_LIFETIME};
+pub(crate) use renewal::served_names;
 pub use supplied::read_certificates;
 
 /// The group that `admin.conf` and `installer kubeconfig` put their user in. RBAC binds it to

@@ -50,6 +50,8 @@ pub(crate) fn served_names(cert: &X509Certificate<'_>) -> BTreeSet<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::pki::LEAF_LIFETIME;
+    use crate::pki::ROUTER_LIFETIME;
 
     fn server(names: &[&str]) -> Leaf {
         Leaf::server("api", names.iter().map(|name| name.to_string()))

@@ -11,7 +11,7 @@ pub(super) fn chain(plan: &mut Plan, cluster: &Cluster, batch: usize) {
         let Some(first) = starts.first().map(|step| &plan.steps[*step]) else { continue };
         let Some(end) = &first.spec.batched_with else { continue };
         let end = format!("{}/{}", plan.phases[first.phase].id, end.get_ref());
-        let Some(ends) = plan.groups.iter().find(|other| other.id == end).map(|other| other.steps.clone()) else {
+        let Some(ends) = plan.groups.iter().find(|other| other.name == end).map(|other| other.steps.clone()) else {
             continue;
         };
         let is_master = |step: usize| plan.steps[step].host.as_ref().is_some_and(|host| masters.contains(&host));

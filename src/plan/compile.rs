@@ -6,7 +6,7 @@ use std::sync::Arc;
 use toml::Spanned;
 
 use super::{Group, Need, Plan, Step, batches, conditions};
-use crate::cluster::{AddOn, Cluster, Host, NetworkProvider, NfsDaemon, Role};
+use crate::cluster::{AddOn, Cluster, Host, Role};
 use crate::event::{Operation, PhaseInfo, StepId};
 use crate::finding::{BadInput, Finding};
 use crate::playbook::{OpSpec, Playbook, Scope, StepSpec, invalid};

@@ -3,14 +3,10 @@
 mod batches;
 mod compile;
 mod conditions;
+mod graph;
 mod render;
 mod rolled_files;
 mod select;
-
-use std::sync::Arc;
-
-use crate::event::{PhaseInfo, StepId};
-use crate::playbook::StepSpec;
 
 pub use compile::{compile, compile_for};
 pub use graph::{Group, Need, Plan, Step};

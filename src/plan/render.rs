@@ -93,7 +93,7 @@ fn as_json(plan: &Plan) -> String {
                 step.needs.iter().filter(|need| kind(need)).map(|need| plan.name_of(*need)).collect()
             };
             let entry = Entry {
-                name: &step.id,
+                name: step.id.as_str(),
                 phase: &plan.phases[step.phase].id,
                 host: step.host.as_deref(),
                 does: &does,

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Need, Plan};
+use crate::event::StepId;
 use crate::playbook::{OpSpec, ServiceSpec};
 
 /// By the name of a step that writes files: the rolling services that follow it on its host, within its phase.
@@ -17,7 +18,7 @@ pub fn rolling_readers(plan: &Plan) -> HashMap<StepId, Vec<ServiceSpec>> {
             if earlier.phase == step.phase && earlier.host == step.host && seen.insert(index) {
                 open.extend(&earlier.needs);
                 if matches!(earlier.spec.op, OpSpec::Files(_)) {
-                    readers.entry(earlier.name.clone()).or_default().push(service.clone());
+                    readers.entry(earlier.id.clone()).or_default().push(service.clone());
                 }
             }
         }

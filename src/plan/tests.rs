@@ -24,7 +24,7 @@ fn step(name: &str, needs: &str) -> String {
 }
 
 fn needs<'a>(plan: &'a Plan, name: &str) -> Vec<&'a str> {
-    let step = plan.steps.iter().find(|step| step.id == name).unwrap();
+    let step = plan.steps.iter().find(|step| step.id.as_str() == name).unwrap();
     step.needs.iter().map(|need| plan.name_of(*need)).collect()
 }
 
@@ -67,11 +67,15 @@ fn a_selection_takes_phases_and_short_host_names() {
     let (cluster, plan) = (lab_ha(), plan_of(&lab_ha()));
     let selection = Selection { phase: Some("etcd".into()), limit: vec!["master2".into()], from: None };
     let chosen = select(&plan, &cluster, &selection).unwrap();
-    let names =
-        plan.steps.iter().zip(chosen).filter(|(step, chosen)| *chosen && step.phase > 1).map(|(step, _)| &step.id);
+    let names = plan
+        .steps
+        .iter()
+        .zip(chosen)
+        .filter(|(step, chosen)| *chosen && step.phase > 1)
+        .map(|(step, _)| step.id.as_str());
     let own =
         ["binaries", "config", "service", "snapshots", "guard"].map(|step| format!("etcd/{step}@master2.lab.test"));
-    assert_eq!(names.cloned().collect::<Vec<_>>(), [&own[..], &["etcd/space".to_owned()]].concat());
+    assert_eq!(names.collect::<Vec<_>>(), [&own[..], &["etcd/space".to_owned()]].concat());
 
     let wrong = Selection { from: Some("master".into()), limit: vec!["node3x".into()], phase: None };
     assert_eq!(select(&plan, &cluster, &wrong).unwrap_err().0.len(), 2);

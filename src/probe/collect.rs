@@ -15,7 +15,7 @@ use super::tcp::Reach;
 use super::workloads::Workloads;
 use super::{EVIDENCE_VERSION, Evidence, Facts, Probed, Survey, balancer, etcd, facts, packages, paths};
 use crate::artifacts;
-use crate::artifacts::{Artifacts, Progress};
+use crate::artifacts::Artifacts;
 use crate::cluster::paths::ETCD_DATA_DIR;
 use crate::cluster::{Cluster, Host};
 use crate::finding::Id;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Facts;
 use super::facts::Protocol;
-use crate::cluster::{ETCD_CLIENT_PORT, paths};
+use crate::cluster::ETCD_CLIENT_PORT;
 use crate::host::{Call, HostClient, Reply};
 use crate::kube::etcd::Etcd;
 use crate::kube::http::Tls;

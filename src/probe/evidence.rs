@@ -12,7 +12,7 @@ use super::paths::{Datagram, Path};
 use super::workloads::Workloads;
 use super::{Facts, Survey, etcd};
 use crate::cluster::{Cluster, Host};
-use crate::finding::Finding;
+use crate::finding::{Finding, Id};
 
 pub const EVIDENCE_VERSION: u32 = 1;
 

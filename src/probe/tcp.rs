@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::host::{Call, HostClient, Reply};
+use crate::host::{Call, HostClient};
 use crate::remote::RemoteError;
 
 /// Reads as plain HTTP, which a TLS server refuses at once. Any reaction shows that the packet arrived.

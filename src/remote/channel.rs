@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::StreamExt;
+use russh::ChannelMsg;
 use russh::client::Msg;
-use russh::{Channel, ChannelMsg};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::process::Command;
 use tokio::sync::mpsc;
@@ -52,7 +52,7 @@ impl Remarks {
 }
 
 impl Channel {
-    pub fn of_channel(channel: Channel<Msg>) -> Self {
+    pub fn of_ssh(channel: russh::Channel<Msg>) -> Self {
         let (mut reader, writer) = channel.split();
         let (channel, sender) = Self::new(writer.make_writer());
         let remarks = channel.remarks.clone();

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use russh::client::{self, Msg, Session};
 use russh::keys::PublicKeyOrCertificate;
-use russh::{Channel, ChannelId, ChannelOpenFailure, Disconnect, Preferred, Pty, cipher, kex};
+use russh::{ChannelId, ChannelOpenFailure, Disconnect, Preferred, Pty, cipher, kex};
 use tokio::sync::{Mutex, mpsc};
 
 use super::Stream;
@@ -107,7 +107,7 @@ impl Connection {
                 channel.request_pty(false, "dumb", 200, 50, 0, 0, &modes).await.map_err(|_| OpenError::Lost)?;
             }
             channel.exec(true, command).await.map_err(|_| OpenError::Lost)?;
-            Ok(Channel::of_channel(channel))
+            Ok(Channel::of_ssh(channel))
         })
         .await
     }
@@ -117,7 +117,7 @@ impl Connection {
         let (this, host) = (self.clone(), host.to_owned());
         to_the_end(async move {
             let opened = this.handle.channel_open_direct_tcpip(host, port.into(), "127.0.0.1", 0).await;
-            this.explained(opened).await.map(Channel::of_channel)
+            this.explained(opened).await.map(Channel::of_ssh)
         })
         .await
     }
@@ -126,7 +126,10 @@ impl Connection {
         let _ = self.handle.disconnect(Disconnect::ByApplication, "", "").await;
     }
 
-    async fn explained(&self, opened: Result<Channel<Msg>, russh::Error>) -> Result<Channel<Msg>, OpenError> {
+    async fn explained(
+        &self,
+        opened: Result<russh::Channel<Msg>, russh::Error>,
+    ) -> Result<russh::Channel<Msg>, OpenError> {
         match opened {
             Ok(channel) => Ok(channel),
             Err(russh::Error::ChannelOpenFailure(code)) => {

@@ -2,8 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::interface::T;
-
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 #[error("{host}: {message}")]
 pub struct RemoteError {
@@ -53,4 +51,3 @@ impl RemoteError {
 }
 
 pub(super) type Result<T, E = RemoteError> = std::result::Result<T, E>;
-

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use error::{RemoteError, Result};
 use tokio::io::{AsyncRead, AsyncWrite};
+
+use super::error::{RemoteError, Result};
 
 /// One host. It connects on first use, and again after a dropped connection.
 #[async_trait]
@@ -75,4 +76,3 @@ impl Output {
         String::from_utf8_lossy(&self.stdout).into_owned()
     }
 }
-

@@ -7,12 +7,15 @@ mod channel;
 mod connection;
 mod dial;
 mod elevate;
+mod error;
 mod identity;
+mod interface;
 mod known_hosts;
 mod link;
 mod local;
 mod login;
 mod machine;
+mod options;
 mod pool;
 mod prompt;
 mod refusal;
@@ -22,14 +25,7 @@ mod ssh_config;
 mod transport;
 mod trust;
 
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
-
-use async_trait::async_trait;
-use error::Result;
-use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::cluster::{Cluster, Host};
 use crate::secret::random;

@@ -20,4 +20,3 @@ pub struct ConnectOptions {
     #[arg(skip)]
     pub prompter: Option<Prompter>,
 }
-

@@ -7,7 +7,7 @@ use super::Printer;
 use super::bars::{Bars, SCREEN};
 use super::dry_run::Forecast;
 use super::table::{duration, state_word};
-use crate::event::{Event, Outcome, PhaseState, Stamped};
+use crate::event::{Event, Outcome, PhaseState, Stamped, StepId};
 use crate::finding::Finding;
 use crate::store::Summary;
 use crate::text::{count, list};

@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value};
 
+use super::lines::first_line;
+
 const DEEPEST: usize = 64;
 /// A shorter line that ends inside a string was not wrapped; its string was cut off.
 const NARROWEST_TERMINAL: usize = 72;
@@ -115,7 +117,7 @@ impl Parser<'_> {
 
     fn is_wrapped_at(&self, end: usize) -> bool {
         let width = end - self.text[..end].rfind('\n').map_or(0, |previous| previous + 1);
-        let next = super::first_line(&self.text[end + 1..]).0.trim_start();
+        let next = first_line(&self.text[end + 1..]).0.trim_start();
         let begins_anew = next.is_empty() || next.starts_with("```") || next.starts_with("TASK [");
         let is_member = next.starts_with('"') && next[1..].starts_with(|c: char| c.is_ascii_alphanumeric());
         // A string that closes at all does so, or goes on, with quotes or escapes.

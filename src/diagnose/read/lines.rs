@@ -44,4 +44,3 @@ pub(super) fn indent_of(line: &str) -> usize {
         .map_while(|c| [(' ', 1), ('\t', 8)].iter().find(|(space, _)| *space == c).map(|(_, width)| width))
         .sum()
 }
-

@@ -5,19 +5,14 @@ mod described_pod;
 mod field;
 mod harvest;
 mod json;
+mod lines;
 mod rows;
 mod text;
 mod yaml;
 
-use std::borrow::Cow;
-use std::sync::LazyLock;
-
-use lines::{hints, tidy};
-use regex::Regex;
-
 use super::Evidence;
 use super::log::Source;
-use super::object::regex;
+use lines::{hints, tidy};
 
 /// No more text than this is held at once. An object that is larger is read in parts.
 const WINDOW: usize = 2 << 20;

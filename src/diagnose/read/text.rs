@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::lines::first_line;
+use super::lines::{first_line, hints, tidy};
 use super::{describe, harvest, json, rows, yaml};
 use crate::diagnose::Evidence;
 use crate::diagnose::log::{Log, Source};
@@ -99,7 +99,7 @@ impl<'a> Text<'a> {
             harvest::quoted_text(&value, &mut quoted);
             drop(value);
             for text in quoted.iter().filter(|_| depth < DEEPEST) {
-                self.mixed(&super::tidy(text), depth + 1);
+                self.mixed(&tidy(text), depth + 1);
             }
         }
         Some(text[start + length..].trim_start_matches(','))
@@ -174,7 +174,7 @@ impl<'a> Text<'a> {
             self.command = found.name("command").map(|command| words(command.as_str())).unwrap_or_default();
             self.described = Value::Null;
             match found.name("file") {
-                Some(file) => super::hints(file.as_str()),
+                Some(file) => hints(file.as_str()),
                 None if self.command.iter().any(|word| word == "logs") => self.command.clone(),
                 None => Vec::new(),
             }

@@ -4,7 +4,7 @@ use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Program, Subject};
 use crate::diagnose::line::shorten;
 use crate::diagnose::object::{Fields, Object, may_be_same, title};
-use crate::finding::{Finding, Id, Severity};
+use crate::finding::{Finding, Id};
 use crate::text::list;
 
 pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {

@@ -2,7 +2,7 @@
 
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead};
-use crate::finding::{Finding, Id, Severity};
+use crate::finding::{Finding, Id};
 use crate::text::{count, list};
 
 pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {

@@ -1,6 +1,7 @@
 //! What logs say that no pod, unit or object accounts for.
 
 use super::etcd_client;
+use super::olm_namespace::all_are_installed;
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Program, Subject, from_hit};
 use crate::diagnose::log::{Crash, Ending, Hit, Log, Source, times};
@@ -76,7 +77,7 @@ fn of_log(evidence: &Evidence, log: &Log) -> Vec<Lead> {
         let is_olm = hit.pattern.id.topic() == "olm";
         let has_own_rule =
             hit.pattern.id == etcd_client::ID || (hit.pattern.id.topic() == "etcd" && evidence.observations.is_some());
-        let is_settled = is_olm && super::olm::all_are_installed(evidence);
+        let is_settled = is_olm && all_are_installed(evidence);
         // One stray client's refused handshake is noise, and a registry's certificate is told with its image.
         let is_pull = |other: &Hit| other.line == hit.line && other.pattern.id == Id::PodImagePull;
         let is_aside = hit.pattern.id == Id::PkiBadCertificate

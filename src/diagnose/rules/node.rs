@@ -4,7 +4,7 @@ use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject};
 use crate::diagnose::line::shorten;
 use crate::diagnose::object::{Fields, Object};
-use crate::finding::{Finding, Id, Severity};
+use crate::finding::{Finding, Id};
 use crate::kube::readiness;
 use crate::text::list;
 

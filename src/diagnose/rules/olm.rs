@@ -8,7 +8,7 @@ use super::{olm_catalogs, olm_groups};
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject, from_hit};
 use crate::diagnose::line::shorten;
-use crate::diagnose::log::{Hit, Log, Source};
+use crate::diagnose::log::{Log, Source};
 use crate::diagnose::object::{Fields, Object, may_be_same};
 use crate::finding::{Finding, Id, Severity};
 use crate::text::{count, list};

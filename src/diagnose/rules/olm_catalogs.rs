@@ -4,7 +4,7 @@ use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject};
 use crate::diagnose::line::shorten;
 use crate::diagnose::object::{Fields, Object, may_be_same};
-use crate::finding::{Finding, Id, Severity};
+use crate::finding::{Finding, Id};
 
 pub(super) fn catalog_subject(name: &str) -> Subject {
     Subject::Object(format!("CatalogSource {name}"))

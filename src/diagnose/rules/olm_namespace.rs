@@ -2,7 +2,7 @@
 
 use crate::diagnose::Evidence;
 use crate::diagnose::log::{Hit, Log};
-use crate::diagnose::object::Object;
+use crate::diagnose::object::{Fields, Object};
 use crate::finding::Id;
 
 pub(super) const KINDS: [&str; 4] = ["Subscription", "InstallPlan", "ClusterServiceVersion", "OperatorGroup"];

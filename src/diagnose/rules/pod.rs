@@ -9,10 +9,9 @@ use super::pod_evidence::{Pod, quote};
 use super::{container, etcd_client, pod_start};
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Program, Subject, merge_alike};
-use crate::diagnose::line::shorten;
-use crate::diagnose::log::{Log, times};
+use crate::diagnose::log::Log;
 use crate::diagnose::object::{Fields, Form, Object, title};
-use crate::finding::{Finding, Id, Severity};
+use crate::finding::{Finding, Id};
 use crate::kube::readiness;
 
 /// A lead whose message lacks its subject, as do its consequences': "is killed by its probe".

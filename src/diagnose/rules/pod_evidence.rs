@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::diagnose::Evidence;
 use crate::diagnose::line::shorten;
 use crate::diagnose::log::{Log, times};
-use crate::diagnose::object::Object;
+use crate::diagnose::object::{Fields, Object};
 
 /// One pod with everything that is known of it.
 pub(super) struct Pod<'a> {

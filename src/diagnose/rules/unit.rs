@@ -10,7 +10,8 @@ use crate::diagnose::lead::{Depth, Lead, Subject, merge_alike};
 use crate::diagnose::log::{Log, Source};
 use crate::diagnose::object::regex;
 use crate::diagnose::observations::{Host, Unit};
-use crate::finding::{Finding, Id, Severity};
+use crate::event::Concern;
+use crate::finding::{Finding, Id};
 use crate::text::count;
 
 /// A unit that has run for fewer seconds may still be starting, or about to exit again.

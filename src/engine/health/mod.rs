@@ -2,6 +2,7 @@
 //! rules of diagnosis over what they find. It takes no lock and repairs nothing.
 
 mod patience;
+mod row;
 mod steps;
 mod upkeep;
 mod versions;
@@ -11,10 +12,9 @@ pub use row::Health;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use futures::future::join_all;
 use indexmap::IndexMap;
-use serde::Serialize;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -24,8 +24,8 @@ use super::identity;
 use crate::artifacts::Artifacts;
 use crate::cluster::Cluster;
 use crate::cluster::record::Record;
-use crate::diagnose::observations::Drift;
-use crate::finding::{BadInput, Finding};
+use crate::diagnose::observations::{Drift, FailedStep};
+use crate::finding::{BadInput, Finding, Id};
 use crate::gather::{Answered, Gathered, Redactor};
 use crate::host::Fleet;
 use crate::ops::{Inputs, RunContext};

@@ -22,4 +22,3 @@ impl Health {
         Self { component: component.to_owned(), host: host.to_owned(), healthy, checked: true, version: None, detail }
     }
 }
-

@@ -10,11 +10,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::patience::Watch;
 use crate::artifacts::NotCached;
+use crate::cluster::Cluster;
+use crate::diagnose::observations::FailedStep;
 use crate::engine::scheduler::{self, Driver};
 use crate::engine::step::{Hosts, failed_step};
-use crate::event::{Change, Outcome};
+use crate::event::{Change, Failure, Outcome};
 use crate::gather::Answered;
-use crate::ops::{NotChecked, RunContext};
+use crate::ops::{NotChecked, RunContext, failure_of};
 use crate::plan::{Plan, Step};
 use crate::playbook::{OpSpec, Proof};
 use crate::sync::lock;

@@ -8,9 +8,9 @@ use time::OffsetDateTime;
 
 use super::Health;
 use super::patience::Watch;
-use crate::cluster::paths::{SNAPSHOT_DIR, STATE_DIR};
+use crate::cluster::paths::SNAPSHOT_DIR;
 use crate::engine::certificates;
-use crate::host::{Call, stamp_of};
+use crate::host::stamp_of;
 use crate::ops::RunContext;
 use crate::text::count;
 

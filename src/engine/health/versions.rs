@@ -10,7 +10,6 @@ use super::patience::Watch;
 use super::steps;
 use crate::cluster::AddOn;
 use crate::cluster::paths::UNITS;
-use crate::host::Call;
 use crate::kube::text_at;
 use crate::ops::RunContext;
 

@@ -14,12 +14,12 @@ use tokio_util::sync::CancellationToken;
 use crate::artifacts::Artifacts;
 use crate::cluster::Cluster;
 use crate::event::Outcome;
-use crate::host::{Call, Fleet, HostClient};
+use crate::host::{Fleet, HostClient};
 use crate::ops::{Inputs, RunContext};
 use crate::pki::Pki;
 use crate::playbook::Playbook;
 use crate::probe::Facts;
-use crate::remote::{ErrorKind, Output, RemoteError, Stream};
+use crate::remote::{ErrorKind, Output, Remote, RemoteError, Script, Stream};
 
 const PLAYBOOK: &str = r#"
 id = "sim"
@@ -110,8 +110,11 @@ async fn apply(root: &Path, pki: &Pki, verbosity: u8, killed_at: usize) -> Vec<O
     let killed = CancellationToken::new();
     let fleet = Fleet::of(cluster.hosts.iter().map(|host| {
         DIRECTORIES.iter().for_each(|(_, own)| std::fs::create_dir_all(root.join(&host.name).join(own)).unwrap());
-        Arc::new(DirectoryHost { name: host.name.clone(), root: root.join(&host.name), killed: killed.clone() })
-            as HostClient
+        HostClient::new(Arc::new(DirectoryHost {
+            name: host.name.clone(),
+            root: root.join(&host.name),
+            killed: killed.clone(),
+        }))
     }));
     let survey = cluster.hosts.iter().map(|host| (host.name.clone(), Ok(Facts::default()))).collect();
     let artifacts = Artifacts::new(&cluster, Arc::new(drop));

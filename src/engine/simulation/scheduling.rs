@@ -73,7 +73,7 @@ impl Op for Remembered {
 #[async_trait]
 impl Hosts for Shared {
     fn op(&self, step: &Step, _: Progress) -> Result<Box<dyn Op>> {
-        Ok(Box::new(Remembered(self.clone(), step.id.clone())))
+        Ok(Box::new(Remembered(self.clone(), step.id.to_string())))
     }
 
     fn leaves_out(&self, step: &Step) -> bool {
@@ -91,7 +91,7 @@ async fn unfinished(plan: &Arc<Plan>, world: &Shared) -> Vec<String> {
     let outcomes = super::run(plan, Arc::new(world.clone()), Box::new(|_| ())).await;
     let badly =
         plan.steps.iter().zip(outcomes).filter(|(_, outcome)| matches!(outcome, Outcome::Failed | Outcome::NotRun));
-    badly.map(|(step, _)| step.id.clone()).collect()
+    badly.map(|(step, _)| step.id.to_string()).collect()
 }
 
 fn api_servers() -> HashSet<String> {
@@ -103,7 +103,7 @@ async fn a_failed_worker_holds_up_nothing_else_and_a_second_run_does_only_the_re
     let (plan, world) = (Arc::new(plan_of(&lab_ha())), Shared::default());
     world.lock().unwrap().broken.insert("bootstrap/runtime@node1.lab.test".into());
     let left = unfinished(&plan, &world).await;
-    assert!(left.len() > 5 && left.iter().all(|step| step.host() == Some("node1.lab.test")), "{left:?}");
+    assert!(left.len() > 5 && left.iter().all(|step| step.ends_with("@node1.lab.test")), "{left:?}");
 
     world.lock().unwrap().broken.clear();
     assert_eq!(unfinished(&plan, &world).await, [""; 0]);
@@ -128,7 +128,7 @@ async fn restarts_take_turns_and_stop_at_the_first_that_fails() {
 async fn kubelets_restart_on_one_node_and_then_in_batches() {
     let (plan, world) = (Arc::new(plan_of(&lab_ha())), Shared::default());
     unfinished(&plan, &world).await;
-    let names = plan.steps.iter().map(|step| step.id.clone());
+    let names = plan.steps.iter().map(|step| step.id.to_string());
     let kubelets: HashSet<String> = names.filter(|name| name.starts_with("node-join/kubelet@")).collect();
     world.lock().unwrap().outdated = kubelets.clone();
     assert_eq!(unfinished(&plan, &world).await, [""; 0]);
@@ -145,7 +145,7 @@ async fn a_dead_worker_is_passed_over_and_holds_up_nothing() {
     let (plan, world, dead) = (Arc::new(plan_of(&lab_ha())), Shared::default(), "node1.lab.test");
     world.lock().unwrap().dead = Some(dead.into());
     assert_eq!(unfinished(&plan, &world).await, [""; 0]);
-    assert!(world.lock().unwrap().applied.iter().all(|step| step.host() != Some(dead)));
+    assert!(world.lock().unwrap().applied.iter().all(|step| !step.ends_with(dead)));
 }
 
 #[tokio::test]
@@ -162,8 +162,7 @@ async fn a_step_that_panics_is_reported_as_failed() {
     world.lock().unwrap().panicking = Some(step.into());
     let (sender, events) = std::sync::mpsc::channel();
     super::run(&plan, Arc::new(world), Box::new(move |stamped| sender.send(stamped.event.clone()).unwrap())).await;
-    let is_its_end =
-        |event| matches!(event, Event::StepFinished { step: name, outcome: Outcome::Failed, .. } if name == step);
+    let is_its_end = |event| matches!(event, Event::StepFinished { step: name, outcome: Outcome::Failed, .. } if name.as_str() == step);
     assert!(events.try_iter().any(is_its_end));
 }
 

@@ -21,13 +21,15 @@ mod yaml_scalar;
 
 use serde_json::Value;
 
-pub use masking::mask_url_passwords;
-pub use translate::{Account, Concern, Loss, Status, VariableUse, reference};
-
 use super::Source;
 use super::draft::{Draft, tidy};
 use super::file::TextFile;
 use crate::finding::{BadInput, Finding, Location};
+
+pub use masking::mask_url_passwords;
+#[cfg(test)]
+pub use translate::reference;
+pub use translate::{Account, Concern, Loss, Status, VariableUse};
 
 /// `file` is the inventory's text, unless the inventory is a directory.
 pub fn translate(source: &Source, file: Option<TextFile>) -> Result<(Draft, Account), BadInput> {

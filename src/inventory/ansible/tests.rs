@@ -15,7 +15,12 @@ fn loaded(text: &str) -> Loaded {
 
 /// The ids of the findings that ask for consent to a written setting.
 fn consent(text: &str) -> Vec<String> {
-    loaded(text).needs_consent.into_iter().filter(|it| it.location.is_some()).map(|finding| finding.id).collect()
+    loaded(text)
+        .needs_consent
+        .into_iter()
+        .filter(|it| it.location.is_some())
+        .map(|finding| finding.id.to_string())
+        .collect()
 }
 
 /// Errors and warnings, whether or not it loads.

@@ -1,5 +1,6 @@
 //! A setting of a Kubernetes component takes effect, or is refused here, before anything changes.
 
+mod component;
 mod flag_rules;
 mod kubelet_rules;
 mod proxy_rules;
@@ -12,11 +13,11 @@ pub(super) mod tests;
 mod units;
 mod walk;
 
-use component::Component;
 use serde_json::Value;
 
 use super::draft::Problems;
-use crate::cluster::{Cluster, Flags, Kubernetes, versions};
+use crate::cluster::{Cluster, versions};
+use component::Component;
 use review::Review;
 use table::Table;
 use walk::Walk;

@@ -1,6 +1,7 @@
 //! Settings of the components, from the inventory's text to the finding.
 
 use super::*;
+use crate::cluster::Kubernetes;
 use crate::finding::Finding;
 use crate::inventory::tests::{MASTER, assert_starts, described, load_files, mistakes};
 

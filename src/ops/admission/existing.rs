@@ -96,7 +96,7 @@ impl Op for ExistingWorkloads {
         let is_serving = ctx.survey.values().flatten().find_map(Facts::api_server_port).is_some()
             && !matches!(ctx.inputs.operation, Operation::Restore { .. });
         // This run may be what repairs the API. The policies' own step then looks again.
-        if is_serving && matches!(super::is_enforced(ctx).await, Ok(false)) { self.look().await } else { Ok(vec![]) }
+        if is_serving && matches!(is_enforced(ctx).await, Ok(false)) { self.look().await } else { Ok(vec![]) }
     }
 
     async fn apply(&mut self) -> Result<()> {

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::exemptions::reserved_masters;
 use super::object_set::ObjectSet;
-use super::{Op, RunContext, Target, objects};
+use super::{Op, Target, objects};
 use crate::event::Change;
 use existing::is_enforced;
 use host_names::Claims;

@@ -1,6 +1,6 @@
 //! What services of every kind have in common.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
 
 use crate::cluster::Service;
@@ -25,4 +25,3 @@ pub(super) async fn with_basics(ctx: &RunContext, service: &Service, mut objects
 pub(super) fn to_be_ready(service: &Service) -> String {
     format!("the service {} to be ready", service.name)
 }
-

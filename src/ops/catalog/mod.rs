@@ -1,5 +1,6 @@
 //! The service catalog: OLM, the services, and removing what the inventory no longer names.
 
+mod basics;
 mod chart;
 mod helm;
 mod olm;
@@ -12,19 +13,16 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use basics::{to_be_ready, with_basics};
 use serde_json::Value;
 
 use super::exemptions::for_operator;
 use super::object_set::ObjectSet;
-use super::platform::TlsSecret;
-use super::put::shared;
-use super::{Op, RunContext, Target};
+use super::{Op, Target};
 use crate::cluster::Service;
 use crate::event::Change;
 use crate::kube::readiness::has_pods;
 use crate::kube::receipt::{Receipt, service_part};
-use crate::pki::Leaf;
+use basics::{to_be_ready, with_basics};
 
 pub use olm::{Olm, await_sources};
 pub use removal::Removal;

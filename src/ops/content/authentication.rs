@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use super::File;
 use super::file::pki_path;
 use crate::cluster::{Cluster, OpenId, RESERVED_PREFIXES};
-use crate::finding::Id;
 use crate::pki::{Credential, read_certificates};
 
 const CONFIG: &str = "/etc/kubernetes/authentication.json";

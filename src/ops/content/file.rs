@@ -56,4 +56,3 @@ impl File {
 pub(super) fn pki_path(name: &str) -> String {
     format!("{PKI_DIR}/{name}")
 }
-

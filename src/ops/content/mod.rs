@@ -4,6 +4,7 @@ mod authentication;
 mod containerd;
 mod control_plane;
 mod credentials;
+mod file;
 mod haproxy;
 mod keepalived;
 mod kubelet;
@@ -15,13 +16,12 @@ mod registries;
 mod tests;
 
 use anyhow::Result;
-use file::pki_path;
-use serde_json::Value;
 
 use super::Target;
-use crate::cluster::paths::{PKI_DIR, RECORD, RESTORED};
+use crate::cluster::paths::{RECORD, RESTORED};
 use crate::event::Operation;
 use crate::playbook::Content;
+use file::pki_path;
 
 pub use credentials::credential;
 pub use file::{File, HEADER};

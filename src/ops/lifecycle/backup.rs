@@ -1,19 +1,17 @@
 //! etcd snapshots: one that stays on a member before an upgrade, and one that goes into a backup file.
 
-use std::io::Write;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 
 use super::etcd::roster;
 use crate::cluster::paths::{SNAPSHOT_DIR, STATE_DIR};
 use crate::event::{Change, Operation};
-use crate::host::{Call, Edit};
+use crate::host::Edit;
 use crate::ops::{Op, Target};
 use crate::secret::Secret;
 use crate::store::Backup;
-use crate::text::quote;
 
 pub struct Snapshot(pub Arc<Target>);
 

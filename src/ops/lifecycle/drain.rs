@@ -12,11 +12,10 @@ use serde_json::{Value, json};
 
 use crate::cluster::paths::VERIFY_NAMESPACE;
 use crate::cluster::{AddOn, versions};
-use crate::event::Change;
-use crate::kube::conditions::{condition, holds};
-use crate::kube::readiness::pod_condition;
-use crate::kube::{Api, ApiError, items, node_path, text_at};
-use crate::ops::{Op, Target};
+use crate::event::{Change, Concern, Failure};
+use crate::kube::readiness::{holds, pod_condition};
+use crate::kube::{Api, ApiError, node_path, text_at};
+use crate::ops::{Op, Target, failure_of};
 use crate::text::list;
 
 /// Marks a cordon as ours, so that one of the operator's is never lifted.

@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::{join_all, select_ok};
@@ -16,14 +16,13 @@ use super::etcd_membership::{
 };
 use crate::cluster::paths::STATE_DIR;
 use crate::cluster::{ETCD_CLIENT_PORT, ETCD_PEER_PORT};
-use crate::event::{Change, Operation};
+use crate::event::{Change, Concern, Failure, Operation};
 use crate::host::{Edit, HostClient};
 use crate::kube::etcd::{Etcd, Member};
 use crate::ops::service::Service;
 use crate::ops::{Op, RunContext, Target};
 use crate::playbook::ServiceSpec;
 use crate::probe::facts::Protocol;
-use crate::text::quote;
 
 const JOIN_TIMEOUT: Duration = Duration::from_secs(120);
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(600);

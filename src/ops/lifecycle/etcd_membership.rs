@@ -1,12 +1,11 @@
 //! Whether a host creates etcd, joins it or belongs to it already, as the members' disks tell.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::cluster::Cluster;
 use crate::cluster::paths::STATE_DIR;
-use crate::host::{Call, Edit, HostClient, setting};
+use crate::host::{Edit, HostClient, setting};
 use crate::kube::etcd::Member;
-use crate::text::quote;
 
 /// etcd reads these settings only while it has no data, so they are kept out of the unit.
 pub(super) const FIRST_START: &str = "/etc/etcd/first-start.env";

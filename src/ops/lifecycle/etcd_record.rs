@@ -13,7 +13,6 @@ use crate::event::Change;
 use crate::host::{Edit, Query};
 use crate::kube::etcd::Etcd;
 use crate::ops::{Op, Target};
-use crate::text::quote;
 
 pub struct RecordEtcd {
     target: Arc<Target>,

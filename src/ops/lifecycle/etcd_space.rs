@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 
 use super::etcd::roster;
-use crate::cluster::paths::PKI_DIR;
 use crate::event::Change;
 use crate::kube::etcd::Etcd;
 use crate::kube::text_at;

@@ -11,9 +11,9 @@ use super::drain::drain;
 use super::etcd::{peer_url, roster};
 use crate::event::Change;
 use crate::host::Edit;
-use crate::kube::conditions::holds;
 use crate::kube::etcd::{Etcd, Member};
 use crate::kube::node_path;
+use crate::kube::readiness::holds;
 use crate::ops::{Op, RunContext, Target};
 use crate::playbook::Departure;
 

@@ -10,7 +10,7 @@ use crate::cluster::{AddOn, Role, versions};
 use crate::event::Operation;
 use crate::finding::{Finding, Id};
 use crate::installed::{DESTROYS, Edit, Retirement};
-use crate::kube::conditions::holds;
+use crate::kube::readiness::holds;
 use crate::kube::{items, node_path, text_at};
 use crate::ops::RunContext;
 use crate::ops::platform::registry;

@@ -13,7 +13,6 @@ use crate::cluster::paths::BIN_DIR;
 use crate::cluster::versions;
 use crate::event::Operation;
 use crate::finding::{Finding, Id};
-use crate::host::Call;
 use crate::kube::{health, items, text_at};
 use crate::ops::RunContext;
 use crate::text::list;

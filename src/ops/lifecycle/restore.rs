@@ -11,12 +11,11 @@ use super::etcd_membership::seal;
 use super::snapshot_source;
 use crate::cluster::paths::STATE_DIR;
 use crate::event::Change;
-use crate::host::{Call, Edit, EtcdRestore};
+use crate::host::{Edit, EtcdRestore};
 use crate::kube::etcd::Etcd;
 use crate::kube::{items, node_path, text_at};
 use crate::ops::{Op, Target, node};
 use crate::playbook::Restoring;
-use crate::text::quote;
 
 /// Clients remember revisions from after the snapshot, and from after earlier restores. No cluster writes this many a
 /// second, so a revision taken from the time is above them all, and every watcher lists again.

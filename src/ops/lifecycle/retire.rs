@@ -14,12 +14,11 @@ use crate::cluster::Role;
 use crate::event::Change;
 use crate::host::{Edit, Ledger, Query, Removal};
 use crate::installed::Retirement;
-use crate::kube::conditions::holds;
 use crate::kube::etcd::Etcd;
+use crate::kube::readiness::holds;
 use crate::kube::{health, node_path};
 use crate::ops::{Op, Target};
 use crate::playbook::Retiring;
-use crate::text::quote;
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(300);
 const ETCD_TIMEOUT: Duration = Duration::from_secs(60);

@@ -7,12 +7,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::cluster::paths::SNAPSHOT_DIR;
-use crate::event::Operation;
+use crate::event::{Operation, StepId};
 use crate::finding::{Finding, Id};
 use crate::host::Edit;
 use crate::ops::{RunContext, Target};
 use crate::store::verify_snapshot;
-use crate::text::quote;
 
 /// The member whose own data is restored. Its database has no checksum.
 pub(super) fn surviving_member(ctx: &RunContext) -> Option<&str> {

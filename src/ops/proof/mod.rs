@@ -23,11 +23,10 @@ use crate::cluster::{
 };
 use crate::event::Change;
 use crate::finding::Finding;
-use crate::host::Call;
-use crate::kube::conditions::Readiness;
 use crate::kube::etcd::Etcd;
 use crate::kube::http::{self, Request};
-use crate::kube::{describe, health, items, node_path, olm, readiness};
+use crate::kube::readiness::{self, Readiness};
+use crate::kube::{describe, health, items, node_path, olm};
 use crate::playbook::Proof;
 use crate::text::list;
 

@@ -10,8 +10,9 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use crate::cluster::paths::{PROBE_APP, PROBE_NAMESPACE};
-use crate::kube::conditions::Readiness;
-use crate::kube::{items, readiness, text_at};
+use crate::event::{Concern, Failure};
+use crate::kube::readiness::{self, Readiness};
+use crate::kube::{items, text_at};
 use crate::ops::{Target, workloads};
 use crate::sync::lock;
 

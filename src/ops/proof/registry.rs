@@ -10,7 +10,6 @@ use crate::digest::sha256_hex;
 use crate::kube::http::{Request, Response};
 use crate::ops::platform::registry::authorization;
 use crate::ops::{RunContext, Target};
-use crate::text::quote;
 
 /// The image is the same every time, so the registry's storage does not grow.
 const REPOSITORY: &str = "installer/verify";

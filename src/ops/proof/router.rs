@@ -1,7 +1,6 @@
 //! Requests by an apps name through a router, over TLS.
 
 use std::net::Ipv4Addr;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 

@@ -3,9 +3,9 @@
 use anyhow::{Result, bail, ensure};
 
 use super::NotChecked;
+use crate::event::Failure;
 use crate::ops::Target;
 use crate::ops::platform::volumes::server_of;
-use crate::text::quote;
 
 /// What `mount` says where the kernel's NFS client does not load.
 const NO_CLIENT: [&str; 2] = ["No such device", "unknown filesystem"];

@@ -3,18 +3,18 @@
 use std::net::IpAddr;
 
 use futures::future::join_all;
-use seen::{Backend, Balancer};
 
+use super::seen::{Backend, Balancer};
+use super::tls::Handshake;
+use super::{SAMPLES, tls};
 use crate::artifacts::Progress;
 use crate::cluster::{Cluster, Host, Role};
 use crate::finding::Id;
 use crate::host::Fleet;
 use crate::probe::Evidence;
 use crate::probe::facts::Protocol;
-use crate::probe::paths::{Path, Purpose, self};
+use crate::probe::paths::{self, Path, Purpose};
 use crate::probe::tcp::Target;
-use super::tls;
-use super::tls::Handshake;
 
 pub(super) struct Endpoint<'a> {
     pub cluster: &'a Cluster,
@@ -74,7 +74,7 @@ impl<'a> Endpoint<'a> {
             self.vantages(evidence).into_iter().find(connects).and_then(|host| self.fleet.get(&host.name).ok());
         let Some(vantage) = vantage else { return seen };
         for _ in 0..SAMPLES * serving.len() {
-            let shown = match tls::handshake(&*vantage, self.name, self.cluster.api.port).await {
+            let shown = match tls::handshake(&vantage, self.name, self.cluster.api.port).await {
                 Handshake::Shown(certificate) => certificate,
                 Handshake::Failed(error) => return Balancer { handshake_error: Some(error), ..seen },
                 Handshake::NotConnected => break,
@@ -95,7 +95,6 @@ impl<'a> Endpoint<'a> {
         seen
     }
 }
-
 
 /// The host that an answer for the API's name wrongly points at: one that is neither a balancer nor the only master.
 pub fn wrong_host<'a>(cluster: &'a Cluster, evidence: &Evidence, address: IpAddr) -> Option<&'a Host> {
@@ -119,4 +118,3 @@ pub struct Options {
     /// Told when a probe has to wait, as for an outside balancer's health checks.
     pub progress: Option<Progress>,
 }
-

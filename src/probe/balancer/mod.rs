@@ -1,28 +1,18 @@
 //! The user's own balancer: which masters it leads to, and whether TLS passes through it untouched.
 
+mod endpoint;
 mod rehearsal;
 mod relay;
+mod seen;
 mod tls;
 
 pub use endpoint::{Options, wrong_host};
 pub use seen::{Backend, Balancer};
 
-use std::collections::BTreeMap;
-use std::net::IpAddr;
-
-use endpoint::Endpoint;
-use futures::future::join_all;
-use serde::{Deserialize, Serialize};
-
-use super::facts::{Certificate, Protocol};
-use super::paths::{Path, Purpose};
-use super::tcp::Target;
-use super::{Evidence, paths};
-use crate::artifacts::Progress;
-use crate::cluster::{Cluster, Host, Role};
-use crate::finding::Id;
+use super::Evidence;
+use crate::cluster::Cluster;
 use crate::host::Fleet;
-use tls::Handshake;
+use endpoint::Endpoint;
 
 /// How often to shake hands, per master, with a cluster that is running.
 const SAMPLES: usize = 6;

@@ -4,7 +4,7 @@
 //! keeps a client on one backend has to turn to the others.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
@@ -15,7 +15,7 @@ use super::tls::{Handshake, StandIn};
 use super::{Backend, Balancer, relay, tls};
 use crate::cluster::Host;
 use crate::finding::Id;
-use crate::host::{Call, HostClient, Reply};
+use crate::host::HostClient;
 use crate::probe::facts::Protocol;
 use crate::probe::listener::Listener;
 use crate::probe::{Evidence, Options, is_listener};

@@ -28,4 +28,3 @@ pub struct Backend {
     /// How many seconds its stand-in answered.
     pub waited: f32,
 }
-

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::record::{self, Endpoint, EtcdRecord, Record};
-use crate::cluster::{Host, Role, paths};
+use crate::cluster::record::{self, EtcdRecord, Record};
 use crate::digest::sha256_hex;
 use crate::host::Reply;
 

@@ -36,7 +36,7 @@ fn card(finding: &Finding) -> String {
     let Finding { severity, id, message, .. } = finding;
     format!(
         r#"<article class="{severity}"><p class="tag">{severity} · {}</p><h3>{}</h3><dl>{rows}</dl></article>"#,
-        escape(id),
+        escape(id.as_str()),
         escape(message)
     )
 }

@@ -16,4 +16,3 @@ pub(super) fn escape(text: &str) -> String {
 pub(super) fn duration(ms: u64) -> String {
     if ms < 1000 { format!("{ms} ms") } else { crate::ui::table::duration(ms) }
 }
-

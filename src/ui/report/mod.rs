@@ -2,17 +2,18 @@
 
 mod evidence;
 mod findings;
+mod html;
 mod steps;
 mod timeline;
 
-use html::{duration, escape};
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
 use crate::event::{Event, Stamped};
 use crate::finding::Finding;
 use crate::gather::Gathered;
-use crate::text::{count, printable};
+use crate::text::count;
+use html::{duration, escape};
 
 /// One page, with no script and nothing fetched from elsewhere.
 pub fn render(events: &[Stamped], gathered: Option<&Gathered>) -> String {
@@ -120,7 +121,7 @@ mod tests {
     fn the_critical_path_leads_to_the_failed_step() {
         let events = run("b");
         let steps = steps::of(&events);
-        let path: Vec<&str> = steps::critical_path(&steps).iter().map(|step| step.name).collect();
+        let path: Vec<&str> = steps::critical_path(&steps).iter().map(|step| step.name.as_str()).collect();
         assert_eq!(path, ["etcd/config@a", "etcd/service@a"]);
     }
 }

@@ -3,16 +3,16 @@
 use indexmap::IndexMap;
 
 use super::html::{duration, escape};
-use crate::event::{Change, Event, Outcome, Stamped};
+use crate::event::{Change, Event, Outcome, Stamped, StepId};
 
 #[derive(Default)]
 pub(super) struct Step<'a> {
-    pub name: &'a str,
+    pub name: StepId,
     /// `None` for a step that never began.
     pub start_ms: Option<u64>,
     pub end_ms: u64,
     outcome: Option<Outcome>,
-    after: Option<&'a str>,
+    after: Option<&'a StepId>,
     reason: Option<&'a str>,
     changes: &'a [Change],
 }
@@ -38,17 +38,16 @@ impl Step<'_> {
 
 pub(super) fn of(events: &[Stamped]) -> Vec<Step<'_>> {
     let last_ms = events.last().map_or(0, |last| last.at_ms);
-    let mut steps: IndexMap<&str, Step> = IndexMap::new();
+    let mut steps: IndexMap<&StepId, Step> = IndexMap::new();
     for Stamped { event, at_ms } in events {
         match event {
             Event::StepStarted { step: name, after } => {
-                steps.insert(
-                    name,
-                    Step { name, start_ms: Some(*at_ms), end_ms: last_ms, after: after.as_deref(), ..Step::default() },
-                );
+                let step = steps.entry(name).or_default();
+                (step.name, step.start_ms, step.end_ms, step.after) =
+                    (name.clone(), Some(*at_ms), last_ms, after.as_ref());
             }
             Event::StepFinished { step: name, outcome, changes, reason } => {
-                let step = steps.entry(name).or_insert(Step { name, ..Step::default() });
+                let step = steps.entry(name).or_insert(Step { name: name.clone(), ..Step::default() });
                 (step.end_ms, step.outcome, step.changes, step.reason) =
                     (*at_ms, Some(*outcome), changes, reason.as_deref());
             }
@@ -63,7 +62,7 @@ pub(super) fn critical_path<'a>(steps: &'a [Step<'a>]) -> Vec<&'a Step<'a>> {
     let begun = || steps.iter().filter(|step| step.start_ms.is_some());
     let failed = begun().filter(|step| step.outcome == Some(Outcome::Failed)).min_by_key(|step| step.end_ms);
     let last = failed.or(begun().max_by_key(|step| step.end_ms));
-    let before = |step: &&'a Step| begun().find(|other| Some(other.name) == step.after);
+    let before = |step: &&'a Step| begun().find(|other| Some(&other.name) == step.after);
     let mut path: Vec<&Step> = std::iter::successors(last, before).take(steps.len()).collect();
     path.reverse();
     path
@@ -99,7 +98,7 @@ fn table<'a>(steps: impl IntoIterator<Item = &'a Step<'a>>, with_details: bool) 
             [step.start_ms, step.start_ms.map(|_| step.took_ms())].map(|ms| ms.map(duration).unwrap_or_default());
         format!(
             r#"<tr><td class="name">{}</td><td class="time">{start}</td><td class="time">{took}</td><td class="state"><i class="key {class}"></i>{state}</td><td>{}</td></tr>"#,
-            escape(step.name),
+            escape(step.name.as_str()),
             details.collect::<String>()
         )
     };

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use installer::artifacts::{BundleWriter, Wanted, unavailable};
 use installer::cluster::{Arch, Cluster};
-use installer::text::sha256_hex;
+use installer::digest::sha256_hex;
 
 use super::server::{Fault, Server};
 use super::site::{Site, assert_says, content, read};

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use installer::artifacts::Wanted;
 use installer::cluster::Arch;
-use installer::text::sha256_hex;
+use installer::digest::sha256_hex;
 
 use super::server::Fault::{CutAfter, IgnoreRange, Status};
 use super::site::{KUBELET, Site, assert_says, content, read, tar_gz};

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use installer::cluster::{Arch, Cluster, Registry};
+use installer::digest::sha256_hex;
 use installer::secret::Secret;
-use installer::text::sha256_hex;
 
 use super::server::Server;
 use super::site::{Site, assert_says, content, put_image};

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use installer::artifacts::{self, Artifacts, Wanted};
 use installer::cluster::{Arch, Cluster};
+use installer::digest::sha256_hex;
 use installer::inventory::{self, Source};
-use installer::text::sha256_hex;
 use serde_json::json;
 
 use super::server::Server;

@@ -2,7 +2,6 @@
 
 mod commands;
 mod fuzz;
-mod manual;
 mod samples;
 
 use std::path::{Path, PathBuf};

@@ -5,7 +5,7 @@ use crate::support::{Lab, Run, Scratch};
 const RECORD: &str = "/var/lib/installer/accepted-losses.json";
 
 fn losses(run: &Run) -> Vec<String> {
-    let findings = run.findings().into_iter().filter(|finding| finding.id.starts_with("inventory.ignored-"));
+    let findings = run.findings().into_iter().filter(|finding| finding.id.as_str().starts_with("inventory.ignored-"));
     findings.flat_map(|finding| finding.evidence).collect()
 }
 

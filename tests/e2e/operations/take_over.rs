@@ -31,7 +31,7 @@ fn a_released_cluster_is_taken_over_and_its_journal_resumes_and_its_backup_resto
     released(&["apply", "--skip-check", "host.memory"]).exits(1);
     lab.host("n1", "umount /usr/local/bin").ok();
     let taken = run(&lab, &site, &["resume"]).ok().says("(`apply --skip-check host.memory`)");
-    assert!(taken.findings().iter().all(|finding| !finding.id.starts_with("cluster.")), "{taken}");
+    assert!(taken.findings().iter().all(|finding| !finding.id.as_str().starts_with("cluster.")), "{taken}");
     assert_eq!(pods(), before);
     assert!(taken.finding("security.exempt-namespace").evidence[0].ends_with("Deployment agent (hostPID)"));
     lab.host("m1", restarts).ok();

@@ -29,7 +29,7 @@ pub fn a_pushed_image_runs_on_another_node(cluster: &Cluster) {
     let serve = "echo pushed >/tmp/index.html && exec timeout 900 httpd -f -p 4466 -h /tmp";
     config["config"]["Entrypoint"] = json!(["sh", "-c", serve]);
     let config = config.to_string();
-    manifest["config"]["digest"] = format!("sha256:{}", installer::text::sha256_hex(&config)).into();
+    manifest["config"]["digest"] = format!("sha256:{}", installer::digest::sha256_hex(&config)).into();
     manifest["config"]["size"] = config.len().into();
     cluster.files.write("config", config);
     cluster.files.write("manifest", manifest.to_string());
@@ -51,7 +51,7 @@ pub fn a_pushed_image_runs_on_another_node(cluster: &Cluster) {
     cluster.lab.host("infra1", "ls /var/lib/installer-registry/docker/registry/v2/repositories/team").ok().says("web");
 
     // The nodes connect to the Service's port 5000, and the router to its other one.
-    let manifest = format!("v2/team/web/manifests/sha256:{}", installer::text::sha256_hex(manifest.to_string()));
+    let manifest = format!("v2/team/web/manifests/sha256:{}", installer::digest::sha256_hex(manifest.to_string()));
     let with_the_nodes_login = format!(
         r#"kubectl -n installer-registry port-forward service/registry 5000 5001 >/dev/null & trap "kill $!" EXIT
         send() {{ curl -sk --retry 9 --retry-connrefused -o /dev/null -w '%{{http_code}} ' -H 'Accept: {kind}' -H '{}' "$@"; }}

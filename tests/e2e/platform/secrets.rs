@@ -90,7 +90,7 @@ pub fn none_reaches_a_bundle_a_report_a_journal_the_output_or_the_process_list(c
 
     let watch = "systemd-run -q --unit watch bash -c 'while sleep 0.02; do cat /proc/[0-9]*/cmdline; done >/run/seen'";
     cluster.lab.host("master1", watch).ok();
-    let run = cluster.apply(&inventory, &["--phase", "service-catalog"]).exits(1);
+    let run = cluster.apply(&inventory, &["--phase", "service-catalog", "-vv"]).exits(1);
     let processes = cluster.lab.host("master1", r"systemctl stop watch; tr '\0' '\n' </run/seen | sort -u").text();
     assert!(processes.contains("source/odd"), "helm was not seen");
     assert!(run.finding("pod.exits").message.contains("code 3"), "{run}");
@@ -99,10 +99,18 @@ pub fn none_reaches_a_bundle_a_report_a_journal_the_output_or_the_process_list(c
     let read = |command: String| cluster.seat(&command).text();
     let bundle = read(format!("tar -xzOf {bundle} | tr -cd '[:print:]\\n'"));
     assert!(bundle.contains("started with --requirepass ******** --seed=********"));
+    let log = read(format!("cat $(dirname {report})/debug.log"));
+    for text in [&log, &run.stderr] {
+        assert!(text.lines().any(|line| line.contains("run helm host=") && line.contains(" exit_status=0")), "{text}");
+        assert!(text.contains("helm upgrade --install odd source/odd") && text.contains("/api/v1/namespaces/odd/pods"));
+    }
     let status = cluster.lab.installer(&["status", "-i", &inventory]);
     for (name, text) in [
         ("bundle", bundle),
-        ("report and journal", read(format!("cat {report} $(dirname {report})/journal.jsonl"))),
+        (
+            "report, journal and debug log",
+            read(format!("cat {report} $(dirname {report})/{{journal.jsonl,debug.log}}")),
+        ),
         ("output", format!("{}{}{}{}", run.stdout, run.stderr, status.stdout, status.stderr)),
         ("process list", processes),
     ] {

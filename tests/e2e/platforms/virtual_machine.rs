@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use installer::text::{quote, sha256_hex};
+use installer::digest::sha256_hex;
+use installer::text::quote;
 
 use crate::support::{BINARY, Lab, Run, Running, SINGLE, Scratch, command, within};
 

@@ -59,7 +59,7 @@ fn a_sticky_one_passes_with_only_masters_and_one_session_each() {
     let run = with_haproxy(&lab, "bind :8443\nbalance source", &ALL, || preflight_of(&lab, &inventory));
     sshd("rm /etc/ssh/sshd_config.d/00-strict.conf");
     expect(&run, &[]);
-    assert!(run.findings().iter().all(|finding| !finding.id.starts_with("lb.")), "{run}");
+    assert!(run.findings().iter().all(|finding| !finding.id.as_str().starts_with("lb.")), "{run}");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::Container;
 use crate::diagnose::lead::{Depth, Lead, Program, Subject};
 use crate::diagnose::object::{Fields, Form};
 use crate::diagnose::rules::pod_evidence::{count_of, quote};
-use crate::finding::{Finding, Id, Severity};
+use crate::finding::{Finding, Id};
 
 /// How the kubelet's SIGTERM and SIGKILL end a program: it exits cleanly, dumps its goroutines, or dies.
 const EXITS_WHEN_KILLED: [i64; 4] = [0, 2, 137, 143];

@@ -19,9 +19,9 @@ use crate::finding::Finding;
 use crate::installed::Installed;
 use crate::installed::tests::inventory;
 use crate::ops::Layout;
-use crate::playbook::{self, Playbook};
+use crate::playbook::Playbook;
 use crate::template::Templates;
-use crate::{checks, plan};
+use crate::{checks, plan, playbook};
 
 const HOSTS: [&str; 5] = ["m1", "m2", "m3", "x1", "x2"];
 const ROLES: [&str; 6] = ["master", "master+etcd", "node", "etcd", "etcd+node", ""];
@@ -100,7 +100,7 @@ impl Trial {
         let installed = Installed::read(&cluster, &survey, None);
         let findings = [installed.judge(&cluster, operation), checks::access(&cluster, &survey)].concat();
         if let Some(refusal) = findings.into_iter().find(Finding::is_error) {
-            return Ending::Refused(refusal.id);
+            return Ending::Refused(refusal.id.to_string());
         }
         if installed.id.is_none() && survey.values().flatten().any(|facts| facts.record.is_some()) {
             return Ending::Refused("pki.mismatch".into());

@@ -1,17 +1,16 @@
 //! Renders a variable for one host, when a setting needs it and within fixed limits.
 
 pub mod library;
+mod renderer;
 mod view;
 
 pub use renderer::Renderer;
 
-use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
+use minijinja::ErrorKind;
 use minijinja::value::{Value, ValueKind};
-use minijinja::{Environment, ErrorKind};
 use regex::Regex;
-use renderer::{Progress, Rendered, UNDEFINED};
 
 use super::data::Data;
 use super::limits;
@@ -20,6 +19,7 @@ use super::vault::Vault;
 use crate::finding::{Finding, Id};
 use crate::inventory::draft::excerpt;
 use crate::sync::lock;
+use renderer::{Progress, Rendered, UNDEFINED};
 use view::Subject;
 
 /// What reading and compiling one template counts for.

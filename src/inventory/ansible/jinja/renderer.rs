@@ -37,4 +37,3 @@ pub(super) struct Progress {
     pub steps: u64,
     pub limit: Option<Box<Finding>>,
 }
-

@@ -44,6 +44,7 @@ pub fn losses(reader: &Reader, out: &mut Output) {
 }
 
 /// The rows of a Markdown table.
+#[cfg(test)]
 pub fn reference(flavour: Flavour) -> impl Iterator<Item = String> {
     of(flavour).iter().map(|(name, value, since, topic, concern)| {
         let name = if name.contains('_') { format!("`{name}`") } else { (*name).to_owned() };

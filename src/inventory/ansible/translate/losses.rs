@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::topics::Topic;
-use crate::finding::{Finding, Location};
+use crate::finding::{Finding, Id, Location};
 
 /// What is at stake when something is left out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -94,8 +94,9 @@ impl Loss {
     /// For a loss that needs consent.
     pub fn finding(&self) -> Finding {
         let placed = |cause: &Cause| cause.location.as_ref().map_or(cause.to_string(), |at| format!("{cause} at {at}"));
-        let stake = if self.concern == Concern::Security { "security" } else { "data" };
-        Finding::warning(format!("inventory.ignored-{stake}"), format!("the install leaves out {}", self.what))
+        let id =
+            if self.concern == Concern::Security { Id::InventoryIgnoredSecurity } else { Id::InventoryIgnoredData };
+        Finding::warning(id, format!("the install leaves out {}", self.what))
             .at(self.causes.iter().find_map(|cause| cause.location.clone()))
             .evidence(self.causes.iter().map(placed))
             .fix(self.instead)

@@ -9,10 +9,11 @@ mod kubelet;
 mod kubespray;
 mod logins;
 mod losses;
+#[cfg(test)]
+mod manual_tests;
 mod members;
 mod openshift;
 mod placement;
-mod reference;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -21,17 +22,18 @@ mod values;
 
 use std::sync::Arc;
 
-pub use account::{Account, Status, VariableUse};
-pub use kubespray::add_implied_groups;
-pub use losses::{Concern, Loss};
-use members::Flavour;
-pub use reference::reference;
-use table::Treatment;
-use values::{Output, Reader};
-
 use super::jinja::Renderer;
 use crate::finding::BadInput;
 use crate::inventory::draft::{Draft, tidy};
+use members::Flavour;
+use table::Treatment;
+use values::{Output, Reader};
+
+pub use account::{Account, Status, VariableUse};
+pub use kubespray::add_implied_groups;
+pub use losses::{Concern, Loss};
+#[cfg(test)]
+pub use manual_tests::reference;
 
 pub fn run(renderer: &Arc<Renderer>, mut draft: Draft) -> Result<(Draft, Account), BadInput> {
     let inventory = &renderer.inventory;

@@ -23,7 +23,7 @@ const NODE_GROUPS: &[(&str, &[&str])] = &[
 ];
 
 /// The other old checks are about Docker, RPMs and add-ons, and have no counterpart.
-const CHECKS: &[(&str, &str)] = &[
+const CHECKS: &[(&str, Id)] = &[
     ("memory_availability", Id::HostMemory),
     ("disk_availability", Id::HostDisk),
     ("etcd_volume", Id::HostDisk),
@@ -111,14 +111,14 @@ fn checks(reader: &Reader, out: &mut Output) {
     if let Some(found) = reader.for_cluster("openshift_disable_check", "checks.skip", out) {
         for old in found.value.as_list().unwrap_or_default().iter().filter_map(Data::as_text) {
             let ours = CHECKS.iter().filter(|(name, _)| *name == old || old == "*");
-            ours.for_each(|(_, id)| out.push("checks.skip", *id, &found));
+            ours.for_each(|(_, id)| out.push("checks.skip", id.as_str(), &found));
         }
     }
     for (name, skips_when) in [("openshift_hostname_check", false), ("openshift_override_hostname_check", true)] {
         if let Some(found) = reader.for_cluster(name, "checks.skip", out)
             && found.value.as_bool() == Some(skips_when)
         {
-            out.push("checks.skip", Id::DnsHostname, &found);
+            out.push("checks.skip", Id::DnsHostname.as_str(), &found);
         }
     }
 }

@@ -1,15 +1,15 @@
-//! The reference tables of the manual, made from the schema and from the table of Ansible variables.
+//! Keeps the generated parts of the manual in step with the code. `UPDATE=1` rewrites them.
 
 use serde_json::{Value, json};
 
-pub use super::ansible::reference as variables;
+use super::ansible::reference as variables;
 use super::convert::inline;
 use super::draft::child;
 use super::schema::{self, Kind, Schema};
 use crate::cluster::Cluster;
 
 /// Every key of the TOML inventory, in Markdown.
-pub fn keys() -> String {
+fn keys() -> String {
     table("Top level", "", schema::root(), schema::root(), &json!(Cluster::default()))
 }
 
@@ -63,4 +63,35 @@ fn type_name(kind: &Kind) -> String {
         Kind::Integer { .. } => "number".to_owned(),
         Kind::Boolean => "boolean".to_owned(),
     }
+}
+
+const MARK: &str = "<!-- Generated below this line: UPDATE=1 cargo test --lib inventory::manual -->\n";
+
+fn keep_in_step(file: &str, expected: impl Fn(&str) -> String) {
+    let present =
+        fs_err::read_to_string(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(file)).unwrap_or_default();
+    let expected = expected(&present);
+    if std::env::var_os("UPDATE").is_some() {
+        return fs_err::write(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(file), expected).unwrap();
+    }
+    assert!(present == expected, "{file} is out of date. Run: UPDATE=1 cargo test --lib inventory::manual");
+}
+
+fn with_tables(page: &str, tables: &str) -> String {
+    format!("{}{MARK}{tables}", page.split(MARK).next().unwrap())
+}
+
+#[test]
+fn the_json_schema_is_current() {
+    keep_in_step("docs/inventory.schema.json", |_| super::schema::json());
+}
+
+#[test]
+fn the_reference_of_keys_is_current() {
+    keep_in_step("docs/inventory.md", |page| with_tables(page, &keys()));
+}
+
+#[test]
+fn the_reference_of_variables_is_current() {
+    keep_in_step("docs/ansible.md", |page| with_tables(page, &variables()));
 }
