@@ -59,11 +59,8 @@ impl Bundle {
         let mut contents = index.artifacts.iter().filter_map(|entry| entry.content.as_ref());
         let whole = contents.all(|content| offsets.contains_key(&content.sha256.blob_path()));
         // A tar file ends with two empty blocks.
-        ensure!(
-            whole && end.next_multiple_of(512) + 1024 <= metadata.len(),
-            "it is cut short at {} bytes; {COPY_AGAIN}",
-            metadata.len()
-        );
+        let has_ending = end.next_multiple_of(512) + 1024 <= metadata.len();
+        ensure!(whole && has_ending, "it is cut short at {} bytes; {COPY_AGAIN}", metadata.len());
         Ok((Self { path: path.to_owned(), fingerprint: fingerprint(&metadata), offsets }, index))
     }
 

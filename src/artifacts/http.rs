@@ -198,8 +198,7 @@ impl Http {
 
     fn server(&self, url: &Url) -> Arc<Server> {
         let new = || Arc::new(Server { slots: Semaphore::new(REQUESTS_PER_SERVER), unreachable: OnceLock::new() });
-        let mut servers = lock(&self.servers);
-        servers.entry(url.origin().ascii_serialization()).or_insert_with(new).clone()
+        lock(&self.servers).entry(url.origin().ascii_serialization()).or_insert_with(new).clone()
     }
 }
 

@@ -53,13 +53,8 @@ pub struct Entry {
 
 impl Index {
     pub fn new(kubernetes: &str) -> Self {
-        Self {
-            format: FORMAT.to_owned(),
-            version: VERSION,
-            kubernetes: kubernetes.to_owned(),
-            os_packages: BTreeSet::new(),
-            artifacts: Vec::new(),
-        }
+        let (format, kubernetes) = (FORMAT.to_owned(), kubernetes.to_owned());
+        Self { format, version: VERSION, kubernetes, os_packages: BTreeSet::new(), artifacts: Vec::new() }
     }
 
     pub fn parse(json: &[u8], checksum_file: &[u8]) -> Result<Self> {

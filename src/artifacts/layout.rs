@@ -56,13 +56,8 @@ pub fn asset(binary: &str, arch: Arch, kubernetes: &str, release: &Release) -> R
     let arch = arch.as_str();
     Ok(if MASTER_BINARIES.contains(&binary) || matches!(binary, "kubelet" | "kube-proxy") {
         let directory = format!("release/v{kubernetes}/bin/linux/{arch}/");
-        Asset {
-            site: Site::Kubernetes,
-            directory,
-            file: binary.to_owned(),
-            checksum: Checksum::Beside(".sha256"),
-            archive: None,
-        }
+        let checksum = Checksum::Beside(".sha256");
+        Asset { site: Site::Kubernetes, directory, file: binary.to_owned(), checksum, archive: None }
     } else if ETCD_BINARIES.contains(&binary) {
         let stem = format!("etcd-v{}-linux-{arch}", release.etcd.version);
         github("etcd-io/etcd", &release.etcd, format!("{stem}.tar.gz"), members(&stem, ETCD_BINARIES))

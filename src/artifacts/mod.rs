@@ -8,7 +8,6 @@ mod digest;
 mod http;
 mod index;
 mod layout;
-mod mirror;
 mod packed;
 mod registry;
 mod releases;
@@ -107,10 +106,8 @@ impl Artifacts {
 
     pub async fn image(&self, name: &str, arch: Arch) -> Result<Image> {
         let Fetched { reference, blob } = self.fetch(&Wanted::Image(name.to_owned(), arch)).await?;
-        Ok(Image {
-            reference: reference.with_context(|| format!("the index gives {name} no reference"))?,
-            archive: blob,
-        })
+        let reference = reference.with_context(|| format!("the index gives {name} no reference"))?;
+        Ok(Image { reference, archive: blob })
     }
 
     /// The reference of one of the installer's images, without its content.

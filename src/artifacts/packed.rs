@@ -8,9 +8,9 @@ use tokio::sync::OnceCell;
 use super::blob::{Fetched, blocking};
 use super::bundle::Bundle;
 use super::cache::Cache;
-use super::index::{Index, Kind};
-use super::mirror::Mirror;
-use super::{Progress, Wanted, http};
+use super::http::{self, Download, Http};
+use super::index::{self, Index, Kind};
+use super::{Progress, Wanted};
 use crate::cluster::Arch;
 
 pub enum Place {
@@ -20,7 +20,8 @@ pub enum Place {
 
 enum Reader {
     Bundle(Bundle),
-    Mirror(Mirror),
+    /// An unpacked bundle on an HTTP server, with its URL.
+    Mirror(Http, String),
 }
 
 pub struct Packed {
@@ -43,8 +44,11 @@ impl Packed {
             let blob = match (&entry.content, reader) {
                 (None, _) => None,
                 (Some(content), Reader::Bundle(bundle)) => Some(bundle.fetch(cache, &entry.name, content).await?),
-                (Some(content), Reader::Mirror(mirror)) => {
-                    Some(mirror.fetch(cache, &wanted.to_string(), content).await?)
+                (Some(content), Reader::Mirror(client, url)) => {
+                    let request = client.get(http::join(url, &content.sha256.blob_path())?);
+                    let label = wanted.to_string();
+                    let file = Download { label: &label, sha256: &content.sha256, size: Some(content.size) };
+                    Some(client.download(cache, request, file).await?)
                 }
             };
             anyhow::Ok(Fetched { reference: entry.reference.clone(), blob })
@@ -59,10 +63,8 @@ impl Packed {
     /// The names of the image archives that it holds besides the installer's own, whose names are single words.
     pub async fn workload_images(&self, arch: Arch) -> Result<Vec<String>> {
         let images = self.open().await?.1.artifacts.iter().filter(|entry| entry.kind == Kind::Image);
-        Ok(images
-            .filter(|image| image.arch == Some(arch) && image.content.is_some() && image.name.contains('/'))
-            .map(|image| image.name.clone())
-            .collect())
+        let archives = images.filter(|image| image.arch == Some(arch) && image.content.is_some());
+        Ok(archives.filter(|image| image.name.contains('/')).map(|image| image.name.clone()).collect())
     }
 
     async fn open(&self) -> Result<&(Reader, Index)> {
@@ -78,8 +80,11 @@ impl Packed {
                 (Reader::Bundle(bundle), index)
             }
             Place::Url(url) => {
-                let (mirror, index) = Mirror::open(url, self.progress.clone()).await?;
-                (Reader::Mirror(mirror), index)
+                let client = Http::new(None, self.progress.clone())?;
+                let json = client.read(client.get(http::join(url, index::FILE)?), index::MAX_BYTES).await?;
+                let checksum =
+                    client.read(client.get(http::join(url, index::CHECKSUM_FILE)?), index::MAX_BYTES).await?;
+                (Reader::Mirror(client, url.clone()), Index::parse(&json, &checksum)?)
             }
         };
         index.must_be_for(&self.kubernetes)?;

@@ -8,9 +8,9 @@ use tokio::sync::OnceCell;
 use super::blob::blocking;
 use super::cache::{Cache, Claim};
 use super::digest::Sha256;
-use super::http::{Download, Http};
-use super::layout::{Asset, Checksum, Members, Site};
-use super::{Blob, Progress, http, layout};
+use super::http::{self, Download, Http};
+use super::layout::{self, Checksum, Members, Site};
+use super::{Blob, Progress};
 use crate::cluster::{Arch, ArtifactSources, versions};
 
 const LARGEST_BINARY: u64 = 1 << 30;
@@ -38,13 +38,12 @@ impl Releases {
 
     pub async fn binary(&self, cache: &Cache, name: &str, arch: Arch) -> Result<Blob> {
         let asset = layout::asset(name, arch, &self.kubernetes, self.release()?)?;
-        let (setting, base) = match asset.site {
-            Site::Kubernetes => {
-                ("kubernetes_url", self.sources.kubernetes_url.as_deref().unwrap_or("https://dl.k8s.io"))
-            }
-            Site::Helm => ("helm_url", self.sources.helm_url.as_deref().unwrap_or("https://get.helm.sh")),
-            Site::GitHub => ("github_url", self.sources.github_url.as_deref().unwrap_or("https://github.com")),
+        let (setting, configured, usual) = match asset.site {
+            Site::Kubernetes => ("kubernetes_url", &self.sources.kubernetes_url, "https://dl.k8s.io"),
+            Site::Helm => ("helm_url", &self.sources.helm_url, "https://get.helm.sh"),
+            Site::GitHub => ("github_url", &self.sources.github_url, "https://github.com"),
         };
+        let base = configured.as_deref().unwrap_or(usual);
         let path = format!("{}{}", asset.directory, asset.file);
         let url = http::join(base, &path).with_context(|| format!("artifacts.{setting}"))?;
         let built_in = if let Checksum::Pinned(hex) = asset.checksum { Some(hex) } else { None };
@@ -73,23 +72,18 @@ impl Releases {
                 return cache.set_note(&key, &file.sha256).map(|()| file);
             }
         };
-        let label = label(&asset, arch);
+        let label = match asset.site {
+            Site::Kubernetes => format!("{} for {}", asset.file, arch.as_str()),
+            Site::GitHub | Site::Helm => asset.file,
+        };
         let file = http.download(cache, http.get(url), Download { label: &label, sha256: &sha256, size: None }).await?;
         let Some(members) = asset.archive else {
             return cache.set_note(&key, &file.sha256).map(|()| file);
         };
         let store = cache.clone();
-        blocking(move || unpack(&store, &claim, &file.path, &members, &source))
-            .await
-            .with_context(|| format!("{label} cannot be unpacked"))?;
+        let unpacked = blocking(move || unpack(&store, &claim, &file.path, &members, &source)).await;
+        unpacked.with_context(|| format!("{label} cannot be unpacked"))?;
         cache.named(&key).with_context(|| format!("{label} holds no file {name}"))
-    }
-}
-
-fn label(asset: &Asset, arch: Arch) -> String {
-    match asset.site {
-        Site::Kubernetes => format!("{} for {}", asset.file, arch.as_str()),
-        Site::GitHub | Site::Helm => asset.file.clone(),
     }
 }
 

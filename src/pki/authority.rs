@@ -11,7 +11,7 @@ use time::OffsetDateTime;
 use x509_parser::pem::Pem;
 
 use super::Leaf;
-use crate::secret::Secret;
+use crate::secret::{Secret, random};
 
 const CA_LIFETIME: Duration = Duration::from_secs(3650 * 24 * 3600);
 /// Lets a host whose clock is behind accept a new certificate.
@@ -64,8 +64,9 @@ impl Ca {
         params.is_ca = IsCa::ExplicitNoCa;
         params.use_authority_key_identifier_extension = true;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        let serves = !leaf.names.is_empty();
         let usages =
-            [(leaf.serves(), ExtendedKeyUsagePurpose::ServerAuth), (leaf.client, ExtendedKeyUsagePurpose::ClientAuth)];
+            [(serves, ExtendedKeyUsagePurpose::ServerAuth), (leaf.client, ExtendedKeyUsagePurpose::ClientAuth)];
         params.extended_key_usages = usages.into_iter().filter_map(|(wanted, usage)| wanted.then_some(usage)).collect();
         let issuer = Issuer::from_ca_cert_pem(&self.cert, KeyPair::from_pem(self.key.expose())?)?;
         Ok(Credential { cert: params.signed_by(&key, &issuer)?.pem(), key: Secret::new(key.serialize_pem()) })
@@ -94,7 +95,7 @@ fn params(names: Vec<String>, common_name: &str, lifetime: Duration) -> Result<C
     let now = OffsetDateTime::now_utc();
     params.not_before = now - BACKDATE;
     params.not_after = now.checked_add(lifetime.try_into()?).context("the lifetime is too long")?;
-    params.serial_number = Some(SerialNumber::from_slice(&random_bytes::<16>()?));
+    params.serial_number = Some(SerialNumber::from_slice(&random::<16>()));
     Ok(params)
 }
 
@@ -107,5 +108,5 @@ pub(super) fn key_fits(cert: &x509_parser::certificate::X509Certificate<'_>, key
 }
 
 pub fn random_bytes<const N: usize>() -> Result<[u8; N]> {
-    Ok(crate::secret::random())
+    Ok(random())
 }

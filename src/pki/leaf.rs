@@ -1,4 +1,4 @@
-//! What a certificate must say, and whether an existing one still does.
+//! What a certificate must say, and how long it lasts.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -28,9 +28,5 @@ impl Leaf {
 
     pub fn server(user: impl Into<String>, names: impl IntoIterator<Item = String>) -> Self {
         Self { user: user.into(), names: names.into_iter().collect(), ..Self::default() }
-    }
-
-    pub(super) fn serves(&self) -> bool {
-        !self.names.is_empty()
     }
 }

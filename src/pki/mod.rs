@@ -13,10 +13,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use crate::digest::sha256_hex;
-use crate::secret::Secret;
+use crate::secret::{Secret, random};
 
-pub use authority::random_bytes;
-pub use authority::{Ca, Credential, expiry};
+pub use authority::{Ca, Credential, expiry, random_bytes};
 pub use kubeconfig::{KubeconfigAuth, kubeconfig};
 pub use leaf::{COMPONENT_LIFETIME, LEAF_LIFETIME, Leaf, ROUTER_LIFETIME};
 pub(crate) use renewal::served_names;
@@ -69,7 +68,7 @@ impl Pki {
             front_proxy: ca("front-proxy-ca", "front-proxy-ca")?,
             service_account_key: kept("sa.key").unwrap_or_else(|| Secret::new(service_account.serialize_pem())),
             service_account_public: service_account.public_key_pem(),
-            encryption_config: kept("encryption.json").map_or_else(new_encryption_config, Ok)?,
+            encryption_config: kept("encryption.json").unwrap_or_else(new_encryption_config),
         })
     }
 
@@ -94,8 +93,8 @@ impl Pki {
     }
 }
 
-fn new_encryption_config() -> Result<Secret> {
-    let key = BASE64_STANDARD.encode(random_bytes::<32>()?);
+fn new_encryption_config() -> Secret {
+    let key = BASE64_STANDARD.encode(random::<32>());
     let config = json!({
         "apiVersion": "apiserver.config.k8s.io/v1",
         "kind": "EncryptionConfiguration",
@@ -104,7 +103,7 @@ fn new_encryption_config() -> Result<Secret> {
             "providers": [{"secretbox": {"keys": [{"name": "key1", "secret": key}]}}, {"identity": {}}],
         }],
     });
-    Ok(Secret::new(format!("{config:#}\n")))
+    Secret::new(format!("{config:#}\n"))
 }
 
 #[cfg(test)]

@@ -11,6 +11,9 @@ use x509_parser::extensions::GeneralName;
 use super::authority::{Ca, Credential, first_pem, key_fits};
 use super::leaf::Leaf;
 
+/// After any run, every certificate has more than a year left.
+const RENEW_WITHIN: Duration = Duration::from_secs(450 * 24 * 3600);
+
 impl Leaf {
     /// Fails with the reason why `existing` must be replaced.
     pub fn accepts(&self, existing: &Credential, ca: &Ca) -> Result<()> {
@@ -28,9 +31,6 @@ impl Leaf {
         Ok(())
     }
 }
-
-/// After any run, every certificate has more than a year left.
-pub(super) const RENEW_WITHIN: Duration = Duration::from_secs(450 * 24 * 3600);
 
 pub(crate) fn served_names(cert: &X509Certificate<'_>) -> BTreeSet<String> {
     let extension = cert.subject_alternative_name().ok().flatten();
@@ -50,8 +50,7 @@ pub(crate) fn served_names(cert: &X509Certificate<'_>) -> BTreeSet<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::pki::LEAF_LIFETIME;
-    use crate::pki::ROUTER_LIFETIME;
+    use crate::pki::{LEAF_LIFETIME, ROUTER_LIFETIME};
 
     fn server(names: &[&str]) -> Leaf {
         Leaf::server("api", names.iter().map(|name| name.to_string()))

@@ -49,12 +49,11 @@ impl Credential {
         ensure!(!key.contains("ENCRYPTED"), "the key in {} has a passphrase", files.key.display());
         let chain = CertificateDer::pem_slice_iter(cert.as_bytes()).collect::<Result<_, _>>()?;
         let der = PrivateKeyDer::from_pem_slice(key.as_bytes()).ok().context("the key is damaged")?;
-        CertifiedKey::from_der(chain, der, &rustls::crypto::aws_lc_rs::default_provider()).map_err(
-            |error| match error {
-                rustls::Error::InconsistentKeys(_) => anyhow!("the key does not belong to the first certificate"),
-                other => anyhow!("the key cannot be used: {other}"),
-            },
-        )?;
+        let provider = rustls::crypto::aws_lc_rs::default_provider();
+        CertifiedKey::from_der(chain, der, &provider).map_err(|error| match error {
+            rustls::Error::InconsistentKeys(_) => anyhow!("the key does not belong to the first certificate"),
+            other => anyhow!("the key cannot be used: {other}"),
+        })?;
         let names = served_names(&first_pem(&cert)?.parse_x509()?);
         let wildcard = name.split_once('.').map(|(_, domain)| format!("*.{domain}")).unwrap_or_default();
         let covers = |served: &String| served.eq_ignore_ascii_case(name) || served.eq_ignore_ascii_case(&wildcard);

@@ -16,7 +16,7 @@ use tokio::process::Command;
 use tokio::sync::mpsc;
 use tokio_util::io::ReaderStream;
 
-use super::lock;
+use crate::sync::lock;
 
 /// Packets that may wait for the reader.
 const BACKLOG: usize = 1024;
@@ -32,6 +32,8 @@ pub struct Channel {
     ended: bool,
     writer: Pin<Box<dyn AsyncWrite + Send>>,
     pub remarks: Remarks,
+    /// Set where a shell relays a connection, which counts as one of the host's sessions until it is dropped.
+    relay_seat: Option<Box<dyn Send>>,
 }
 
 /// The end of what was said on the side, such as a program's stderr.
@@ -114,16 +116,12 @@ impl Channel {
 
     fn new(writer: impl AsyncWrite + Send + 'static) -> (Self, mpsc::Sender<Bytes>) {
         let (sender, incoming) = mpsc::channel(BACKLOG);
-        (
-            Self {
-                incoming,
-                unread: Bytes::new(),
-                ended: false,
-                writer: Box::pin(writer),
-                remarks: Remarks::default(),
-            },
-            sender,
-        )
+        let (writer, remarks) = (Box::pin(writer), Remarks::default());
+        (Self { incoming, unread: Bytes::new(), ended: false, writer, remarks, relay_seat: None }, sender)
+    }
+
+    pub fn into_relay(self, seat: impl Send + 'static) -> Self {
+        Self { relay_seat: Some(Box::new(seat)), ..self }
     }
 
     /// Whether it is open, with nothing waiting to be read.
@@ -165,6 +163,7 @@ impl AsyncWrite for Channel {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.writer.as_mut().poll_shutdown(cx)
+        // bash cannot half-close a socket, and a full close would lose the reply.
+        if self.relay_seat.is_some() { self.poll_flush(cx) } else { self.writer.as_mut().poll_shutdown(cx) }
     }
 }

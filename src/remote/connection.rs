@@ -34,6 +34,7 @@ const COOKING: [Pty; 10] = [
 ];
 
 pub type Handle = client::Handle<Client>;
+type SshChannel = russh::Channel<Msg>;
 
 pub struct Connection {
     pub handle: Handle,
@@ -84,12 +85,8 @@ impl Connection {
         let (sender, reasons) = mpsc::channel(1);
         let stream = Watched::new(stream, interval * (u32::from(unanswered) + 1));
         let banner = Remarks::default();
-        let handle = client::connect_stream(
-            Arc::new(config),
-            stream,
-            Client { trust, reasons: sender, banner: banner.clone(), is_proxied },
-        )
-        .await?;
+        let handler = Client { trust, reasons: sender, banner: banner.clone(), is_proxied };
+        let handle = client::connect_stream(Arc::new(config), stream, handler).await?;
         Ok(Self { handle, banner, reasons: Mutex::new(reasons), has_had_session: AtomicBool::new(false) })
     }
 
@@ -126,10 +123,7 @@ impl Connection {
         let _ = self.handle.disconnect(Disconnect::ByApplication, "", "").await;
     }
 
-    async fn explained(
-        &self,
-        opened: Result<russh::Channel<Msg>, russh::Error>,
-    ) -> Result<russh::Channel<Msg>, OpenError> {
+    async fn explained(&self, opened: Result<SshChannel, russh::Error>) -> Result<SshChannel, OpenError> {
         match opened {
             Ok(channel) => Ok(channel),
             Err(russh::Error::ChannelOpenFailure(code)) => {

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use regex::bytes::Regex;
 use tokio::io::AsyncWriteExt;
+use tokio::time::timeout;
 
 use super::channel::Channel;
-use super::error::Result;
+use super::error::{ErrorKind, RemoteError, Result};
 use super::prompt::Operator;
 use super::shell::{Reader, Shell, dropped, last_words};
-use super::{ErrorKind, RemoteError};
 use crate::secret::Secret;
 
 /// The only command that sshd and sudo ever see. sh, fish, zsh and tcsh all read it alike. It says
@@ -46,25 +46,14 @@ enum Heard {
 impl Sudo {
     pub fn new(host: &str, password: Option<Secret>) -> Self {
         // The operator is not asked to second-guess the inventory.
-        Self {
-            host: host.to_owned(),
-            needs_terminal: false,
-            has_worked: false,
-            times_asked: if password.is_some() { 2 } else { 0 },
-            password,
-        }
+        let times_asked = if password.is_some() { 2 } else { 0 };
+        Self { host: host.to_owned(), needs_terminal: false, has_worked: false, times_asked, password }
     }
 
     /// `None` means that something was learnt, and that a new session should be tried.
-    pub async fn elevate(&mut self, channel: Channel, user: &str, operator: &Operator) -> Result<Option<Shell>> {
-        let outcome = self.attempt(channel, user, operator).await;
-        self.has_worked |= matches!(outcome, Ok(Some(_)));
-        outcome
-    }
-
-    async fn attempt(&mut self, mut channel: Channel, user: &str, operator: &Operator) -> Result<Option<Shell>> {
+    pub async fn elevate(&mut self, mut channel: Channel, user: &str, operator: &Operator) -> Result<Option<Shell>> {
         let ssh_connection = match listen(&mut channel).await? {
-            Heard::Ready { is_root: true, ssh_connection } => return start(channel, &ssh_connection).await,
+            Heard::Ready { is_root: true, ssh_connection } => return self.start(channel, &ssh_connection).await,
             Heard::Ready { ssh_connection, .. } => ssh_connection,
             Heard::PasswordPrompt => return Err(no_shell(user, PROMPT)),
             Heard::End(words) if self.has_worked => return Err(faltered(&words)),
@@ -72,10 +61,8 @@ impl Sudo {
         };
         // Without a password, -n keeps PAM from counting a failure against the account.
         let mode = if self.password.is_some() { format!("-S -p {PROMPT}") } else { "-n".to_owned() };
-        channel
-            .write_all(format!("LC_ALL=C exec sudo -H {mode} {GREETER} 2>&1\n").as_bytes())
-            .await
-            .map_err(dropped)?;
+        let command = format!("LC_ALL=C exec sudo -H {mode} {GREETER} 2>&1\n");
+        channel.write_all(command.as_bytes()).await.map_err(dropped)?;
         let mut heard = listen(&mut channel).await?;
         if let (Heard::PasswordPrompt, Some(password)) = (&heard, &self.password) {
             // Anything after a line break would be read by the root shell.
@@ -87,7 +74,7 @@ impl Sudo {
         let give_password =
             "Set `ssh.sudo_password`, run in a terminal to be asked, or allow the user NOPASSWD in sudoers.";
         match heard {
-            Heard::Ready { is_root: true, .. } => start(channel, &ssh_connection).await,
+            Heard::Ready { is_root: true, .. } => self.start(channel, &ssh_connection).await,
             Heard::Ready { .. } => {
                 refused(format!("sudo does not make {user} root"), "Remove `runas_default` from sudoers.")
             }
@@ -133,16 +120,18 @@ impl Sudo {
         self.password = operator.secret(question).await;
         self.password.is_some()
     }
-}
 
-async fn start(channel: Channel, ssh_connection: &str) -> Result<Option<Shell>> {
-    tokio::time::timeout(PATIENCE, Shell::start(channel, ssh_connection)).await.map_err(|_| stuck(""))?.map(Some)
+    async fn start(&mut self, channel: Channel, ssh_connection: &str) -> Result<Option<Shell>> {
+        let shell = timeout(PATIENCE, Shell::start(channel, ssh_connection)).await.map_err(|_| stuck(""))??;
+        self.has_worked = true;
+        Ok(Some(shell))
+    }
 }
 
 async fn listen(channel: &mut Channel) -> Result<Heard> {
     let remarks = channel.remarks.clone();
     let mut reader = Reader::new(&mut *channel);
-    let heard = tokio::time::timeout(PATIENCE, reader.until(&GREETING)).await;
+    let heard = timeout(PATIENCE, reader.until(&GREETING)).await;
     let words = format!("{}\n{}", reader.leftover(), remarks.text());
     match heard.map_err(|_| stuck(&words))? {
         Ok((_, greeting)) => Ok(match greeting.split_once(' ') {

@@ -14,8 +14,6 @@ use super::prompt::Operator;
 use super::settings::{Settings, under_home};
 use crate::secret::Secret;
 
-pub type Agent = AgentClient<UnixStream>;
-
 pub enum Identity {
     Agent(Box<AgentIdentity>),
     /// The public half is missing for an encrypted key in an old format.
@@ -37,7 +35,7 @@ impl Identity {
     }
 }
 
-pub async fn agent(settings: &Settings) -> Option<Agent> {
+pub async fn agent(settings: &Settings) -> Option<AgentClient<UnixStream>> {
     let socket = match settings.config.all("identityagent").first().map_or("SSH_AUTH_SOCK", String::as_str) {
         "none" => return None,
         "SSH_AUTH_SOCK" => std::env::var_os("SSH_AUTH_SOCK")?.into(),
@@ -149,18 +147,10 @@ async fn unlock(
     given: Option<&Secret>,
     operator: Option<&Operator>,
 ) -> Result<PrivateKey, KeyError> {
-    let decrypt = |passphrase: Secret| {
-        let text = text.to_owned();
-        async {
-            tokio::task::spawn_blocking(move || keys::decode_secret_key(&text, Some(passphrase.expose())).ok())
-                .await
-                .ok()?
-        }
-    };
     let wrong = || KeyError::Unusable("wrong passphrase".to_owned());
     let mut failure = KeyError::Locked;
     if let Some(given) = given {
-        match decrypt(given.clone()).await {
+        match decrypt(text.to_owned(), given.clone()).await {
             Some(key) => return Ok(key),
             None => failure = wrong(),
         }
@@ -168,10 +158,14 @@ async fn unlock(
     let Some(operator) = operator else { return Err(KeyError::Locked) };
     for attempt in ["", " (second try)", " (last try)"] {
         let Some(typed) = operator.secret(format!("Passphrase for {}{attempt}:", path.display())).await else { break };
-        match decrypt(typed).await {
+        match decrypt(text.to_owned(), typed).await {
             Some(key) => return Ok(key),
             None => failure = wrong(),
         }
     }
     Err(failure)
+}
+
+async fn decrypt(text: String, passphrase: Secret) -> Option<PrivateKey> {
+    tokio::task::spawn_blocking(move || keys::decode_secret_key(&text, Some(passphrase.expose())).ok()).await.ok()?
 }

@@ -13,14 +13,16 @@ use tokio::time::timeout;
 
 use super::channel::{Channel, Remarks};
 use super::connection::{Connection, HandshakeError, OpenError};
-use super::dial::Cause;
 use super::error::Result;
 use super::identity::Keyring;
+use super::login::log_in;
 use super::prompt::Operator;
-use super::refusal::{failed_handshake, unreachable, was_turned_away, with_banner};
+use super::refusal::{Cause, failed_handshake, unreachable, was_turned_away, with_banner};
 use super::settings::{Settings, Target};
 use super::trust::{Trust, Verdict, consent};
-use super::{ConnectOptions, ErrorKind, RemoteError, Stream, lock, login, random, transport};
+use super::{ConnectOptions, ErrorKind, RemoteError, Stream, transport};
+use crate::secret::random;
+use crate::sync::lock;
 
 /// Below sshd's default MaxStartups of 10, which a bastion behind ProxyCommand applies to all our hosts together.
 const HANDSHAKES: usize = 8;
@@ -138,14 +140,8 @@ impl Link {
             let (outcome, proxy) = self.handshake(&settings, trust.clone(), shared).await?;
             match outcome {
                 Ok(mut connection) => {
-                    let login = login::log_in(
-                        &mut connection.handle,
-                        &settings,
-                        &shared.operator,
-                        &shared.keyring,
-                        self.depth == 0,
-                    )
-                    .await;
+                    let Shared { operator, keyring, .. } = &**shared;
+                    let login = log_in(&mut connection.handle, &settings, operator, keyring, self.depth == 0).await;
                     login.map_err(|error| with_banner(error, &connection.banner.text()))?;
                     return Ok(connection);
                 }
@@ -181,11 +177,10 @@ impl Link {
         let (stream, remarks, time, _turn) = match settings.proxy_command() {
             Some(command) => {
                 let turn = shared.handshakes.acquire().await;
-                let proxy =
-                    Channel::of_process(Command::new("sh").arg("-c").arg(format!("exec {command}")).kill_on_drop(true))
-                        .map_err(|error| {
-                            RemoteError::new(ErrorKind::Connect, format!("cannot run ProxyCommand: {error}"))
-                        })?;
+                let mut shell = Command::new("sh");
+                shell.arg("-c").arg(format!("exec {command}")).kill_on_drop(true);
+                let failed = |error| RemoteError::new(ErrorKind::Connect, format!("cannot run ProxyCommand: {error}"));
+                let proxy = Channel::of_process(&mut shell).map_err(failed)?;
                 let remarks = proxy.remarks.clone();
                 (Box::new(proxy) as Box<dyn Stream>, Some(remarks), PROXY_TIME, turn)
             }

@@ -6,9 +6,8 @@ use tokio::process::Command;
 
 use super::channel::Channel;
 use super::elevate::GREETER;
-use super::error::Result;
-use super::settings::Target;
-use super::{ConnectOptions, ErrorKind, RemoteError};
+use super::error::{ErrorKind, RemoteError, Result};
+use super::settings::{ConnectOptions, Target};
 
 /// The host's address, if it is to be worked on without SSH: the inventory, the command line and
 /// this machine's interfaces must all agree.

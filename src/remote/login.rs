@@ -9,11 +9,10 @@ use russh::keys::{Certificate, HashAlg, PrivateKeyWithHashAlg, PublicKey};
 use russh::{MethodKind, MethodSet, Signer};
 
 use super::connection::Handle;
-use super::error::Result;
-use super::identity::{Agent, Identity, KeyError, Keyring};
+use super::error::{ErrorKind, RemoteError, Result};
+use super::identity::{self, Identity, KeyError, Keyring};
 use super::prompt::Operator;
 use super::settings::Settings;
-use super::{ErrorKind, RemoteError, identity};
 use crate::secret::Secret;
 use crate::text::list;
 
@@ -42,14 +41,13 @@ pub async fn log_in(
     is_inventory_host: bool,
 ) -> Result<()> {
     let first = reply(handle.authenticate_none(&settings.user)).await?;
-    let methods = MethodSet::empty();
     let mut login = Login {
         handle,
         settings,
         operator,
         keyring,
         is_inventory_host,
-        methods,
+        methods: MethodSet::empty(),
         tried: Vec::new(),
         passwords_sent: 0,
         is_in: false,
@@ -114,7 +112,9 @@ impl Login<'_> {
                 break;
             }
             let outcome = match (&identity, &mut agent) {
-                (Identity::Agent(held), Some(agent)) => self.agent_key(held, hash, agent).await,
+                (Identity::Agent(held), Some(agent)) => {
+                    self.offer((**held).clone(), hash, agent).await.ok_or_else(|| "the agent did not sign".to_owned())
+                }
                 (Identity::File { path, public, certificate }, _) => {
                     self.file_key(path, public.as_ref(), certificate.as_deref(), hash).await?
                 }
@@ -128,15 +128,6 @@ impl Login<'_> {
             self.tried.push(identity.describe() + &remark);
         }
         Ok(())
-    }
-
-    async fn agent_key(
-        &mut self,
-        held: &AgentIdentity,
-        hash: HashAlg,
-        agent: &mut Agent,
-    ) -> Result<AuthResult, String> {
-        self.offer(held.clone(), hash, agent).await.ok_or_else(|| "the agent did not sign".to_owned())
     }
 
     /// `None` if the server would take the key but the signer did not sign.
@@ -188,17 +179,16 @@ impl Login<'_> {
     /// The inventory's password is sent once only, as every failure counts towards a lock-out.
     async fn next_password(&mut self) -> Option<Secret> {
         let Settings { target, user, .. } = self.settings;
-        let question = match (&target.ssh.password, self.passwords_sent) {
-            (Some(given), 0) => Err(given.clone()),
-            (None, 0) if self.is_inventory_host => Ok(format!("SSH password for {user} (tried on every host):")),
-            (None, 0) => Ok(format!("SSH password for {user} on {}:", target.name)),
-            (None, 1) => Ok(format!("That was refused. SSH password for {user} on {}:", target.name)),
+        let (name, operator) = (&target.name, self.operator);
+        let password = match (&target.ssh.password, self.passwords_sent) {
+            (Some(given), 0) => given.clone(),
+            _ if !self.settings.may_ask() => return None,
+            (None, 0) if self.is_inventory_host => {
+                operator.secret(format!("SSH password for {user} (tried on every host):")).await?
+            }
+            (None, 0) => operator.secret(format!("SSH password for {user} on {name}:")).await?,
+            (None, 1) => operator.secret(format!("That was refused. SSH password for {user} on {name}:")).await?,
             _ => return None,
-        };
-        let password = match question {
-            Ok(question) if self.settings.may_ask() => self.operator.secret(question).await?,
-            Ok(_) => return None,
-            Err(given) => given,
         };
         self.passwords_sent += 1;
         self.tried.push("a password".to_owned());

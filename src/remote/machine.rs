@@ -11,11 +11,11 @@ use tokio::time::timeout;
 
 use super::channel::Channel;
 use super::connection::OpenError;
-use super::dial::{Cause, Relayed};
 use super::elevate::{GREETER, Sudo};
 use super::error::Result;
 use super::link::{Link, Shared};
 use super::pool::{Pool, Source};
+use super::refusal::Cause;
 use super::settings::{Target, local_user};
 use super::shell::{Relay, Shell, dropped};
 use super::{ErrorKind, Input, Output, Remote, RemoteError, Script, Stream, local, transport};
@@ -52,12 +52,8 @@ impl Machine {
             local: OnceCell::new(),
             target,
         });
-        Self {
-            pool: Pool::new(access.clone()),
-            access,
-            forwarding_is_off: false.into(),
-            has_relayed_to_address: false.into(),
-        }
+        let pool = Pool::new(access.clone());
+        Self { pool, access, forwarding_is_off: false.into(), has_relayed_to_address: false.into() }
     }
 
     async fn run_script(&self, script: &Script) -> Result<Output> {
@@ -120,7 +116,7 @@ impl Machine {
         let mut lease = self.pool.take().await?;
         let relay = timeout(time + GRACE, lease.shell.relay(target, port, time)).await;
         match relay.map_err(|_| Cause::TimedOut.dialling(target, port))?? {
-            Relay::Connected => Ok(Box::new(Relayed::from(lease))),
+            Relay::Connected => Ok(Box::new(lease.shell.channel.into_relay(lease.seat))),
             Relay::Failed(output) => {
                 self.pool.give_back(lease);
                 let cause = if output.status == KILLED { Cause::TimedOut } else { Cause::of(&output.stderr) };

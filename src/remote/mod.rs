@@ -5,7 +5,6 @@
 
 mod channel;
 mod connection;
-mod dial;
 mod elevate;
 mod error;
 mod identity;
@@ -15,7 +14,6 @@ mod link;
 mod local;
 mod login;
 mod machine;
-mod options;
 mod pool;
 mod prompt;
 mod refusal;
@@ -28,13 +26,11 @@ mod trust;
 use std::sync::Arc;
 
 use crate::cluster::{Cluster, Host};
-use crate::secret::random;
-use crate::sync::lock;
 
 pub use error::{ErrorKind, RemoteError};
 pub use interface::{Input, Output, Remote, Script, Stream};
-pub use options::ConnectOptions;
 pub use prompt::{Prompter, Question};
+pub use settings::ConnectOptions;
 
 /// What the connections of one command share, such as the operator's answers.
 #[derive(Clone)]

@@ -9,8 +9,8 @@ use tokio::sync::Notify;
 
 use super::error::Result;
 use super::link::Failure;
-use super::lock;
 use super::shell::Shell;
+use crate::sync::lock;
 
 /// Below sshd's default MaxSessions of 10.
 const MOST_SHELLS: usize = 8;

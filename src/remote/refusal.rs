@@ -1,9 +1,45 @@
 //! Why a connection could not be made, in words that say what to do.
 
-use super::dial::Cause;
 use super::settings::Settings;
 use super::shell::last_words;
 use super::{ErrorKind, RemoteError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error("connection refused")]
+    Refused,
+    #[error("timed out")]
+    TimedOut,
+    #[error("unresolved name")]
+    Unresolved,
+    #[error("no route to host")]
+    NoRoute,
+    #[error("{0}")]
+    Other(String),
+}
+
+impl Cause {
+    /// From the C library's words, which is all that sshd and bash pass on.
+    pub fn of(words: &str) -> Self {
+        let lower = words.to_lowercase();
+        let has = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+        if has(&["connection refused"]) {
+            Self::Refused
+        } else if has(&["timed out"]) {
+            Self::TimedOut
+        } else if has(&["not known", "name resolution", "no address associated", "does not resolve"]) {
+            Self::Unresolved
+        } else if has(&["no route", "is unreachable"]) {
+            Self::NoRoute
+        } else {
+            Self::Other(last_words(words))
+        }
+    }
+
+    pub fn dialling(&self, target: &str, port: u16) -> RemoteError {
+        RemoteError::new(ErrorKind::Dial, format!("cannot connect to {target}:{port}: {self}"))
+    }
+}
 
 pub fn unreachable(settings: &Settings, cause: &Cause, from: &str) -> RemoteError {
     let Settings { host, port, .. } = settings;

@@ -4,9 +4,9 @@ use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::error::Result;
+use super::error::{ErrorKind, RemoteError, Result};
+use super::prompt::Prompter;
 use super::ssh_config::SshConfig;
-use super::{ErrorKind, RemoteError};
 use crate::cluster::Ssh;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -18,6 +18,23 @@ identityfile ~/.ssh/id_ecdsa
 identityfile ~/.ssh/id_ed25519
 userknownhostsfile ~/.ssh/known_hosts ~/.ssh/known_hosts2
 globalknownhostsfile /etc/ssh/ssh_known_hosts /etc/ssh/ssh_known_hosts2";
+
+/// What the command line says about connecting.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct ConnectOptions {
+    /// Trust and record the key of a host that is not yet in known_hosts (a changed key is still refused)
+    #[arg(long)]
+    pub accept_new_host_keys: bool,
+    /// Read this file instead of ~/.ssh/config, as `ssh -F` does [env: INSTALLER_SSH_CONFIG]
+    #[arg(long, value_name = "FILE")]
+    pub ssh_config: Option<PathBuf>,
+    /// Work on this machine directly, without SSH, where the inventory marks a host as local
+    #[arg(long)]
+    pub allow_local: bool,
+    /// Asks about host keys, passphrases and passwords. Without one, nothing is asked.
+    #[arg(skip)]
+    pub prompter: Option<Prompter>,
+}
 
 /// A host of the inventory, or a jump host on the way to one.
 #[derive(Clone, Debug, Default)]

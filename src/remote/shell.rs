@@ -8,8 +8,9 @@ use regex::bytes::Regex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::channel::Channel;
-use super::error::Result;
-use super::{ErrorKind, Input, Output, RemoteError, Script, random};
+use super::error::{ErrorKind, RemoteError, Result};
+use super::{Input, Output, Script};
+use crate::secret::random;
 use crate::text::quote;
 
 const MOST_OUTPUT: usize = 128 << 20;
@@ -23,7 +24,8 @@ static MARK_LINE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(&format!("(?-u){}:([a-z0-9 ]+)\n", *MARK)).expect("the pattern is valid"));
 
 pub struct Shell {
-    channel: Channel,
+    /// After a `relay`, the connection that it made.
+    pub channel: Channel,
     /// The process group of the shell and its scripts.
     pub group: u32,
 }
@@ -76,11 +78,6 @@ impl Shell {
         let early = reader.pending;
         self.channel.unread(&early);
         Ok(Relay::Connected)
-    }
-
-    /// The connection that `relay` made.
-    pub fn into_channel(self) -> Channel {
-        self.channel
     }
 }
 

@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-use super::error::Result;
-use super::{ErrorKind, RemoteError};
+use super::error::{ErrorKind, RemoteError, Result};
 
 /// `Match exec` runs the operator's own commands, which may hang.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -8,12 +8,12 @@ use russh::Preferred;
 use russh::keys::ssh_key::public::KeyData;
 use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
 
-use super::error::Result;
-use super::known_hosts::{Entry, Marker};
+use super::error::{ErrorKind, RemoteError, Result};
+use super::known_hosts::{self, Entry, Marker};
 use super::prompt::Operator;
-use super::settings::Settings;
-use super::{ConnectOptions, ErrorKind, RemoteError, known_hosts, random};
+use super::settings::{ConnectOptions, Settings};
 use crate::finding::Location;
+use crate::secret::random;
 use crate::text::quote;
 
 #[derive(Clone)]

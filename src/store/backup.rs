@@ -115,12 +115,8 @@ impl Backup {
         // gzip's checksum, which covers the manifest, comes last.
         std::io::copy(&mut archive.into_inner().take(1 << 20), &mut std::io::sink()).context("it is damaged")?;
         verify_snapshot(snapshot.reopen()?)?;
-        Ok(Self {
-            time,
-            record,
-            snapshot,
-            pki: pki.into_iter().map(|(name, text)| (name, Secret::new(text))).collect(),
-        })
+        let pki = pki.into_iter().map(|(name, text)| (name, Secret::new(text))).collect();
+        Ok(Self { time, record, pki, snapshot })
     }
 }
 

@@ -41,16 +41,14 @@ impl Summary {
             Event::Started { run, command, time, phases, .. } => {
                 (self.run, self.command, self.time) = (run.clone(), command.clone(), time.clone());
                 self.began_ms = vec![None; phases.len()];
-                self.phases = phases
-                    .iter()
-                    .map(|info| PhaseSummary {
-                        phase: info.id.clone(),
-                        title: info.title.clone(),
-                        state: PhaseState::NotStarted,
-                        duration_ms: 0,
-                        changed: 0,
-                    })
-                    .collect();
+                let waiting = phases.iter().map(|info| PhaseSummary {
+                    phase: info.id.clone(),
+                    title: info.title.clone(),
+                    state: PhaseState::NotStarted,
+                    duration_ms: 0,
+                    changed: 0,
+                });
+                self.phases = waiting.collect();
             }
             Event::StepStarted { step, .. } | Event::StepChanging { step, .. } => {
                 let Some(index) = position(step.phase()) else { return };

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::cluster::record::Record;
-use crate::event;
-use crate::event::{Choices, Event, Operation, Stamped};
+use crate::event::{self, Choices, Event, Operation, Stamped};
 use crate::finding::{BadInput, Finding, Id, Location};
 
 const JOURNAL: &str = "journal.jsonl";
@@ -83,10 +82,10 @@ impl Runs {
             let path = directory.join(JOURNAL);
             let Ok(bytes) = fs_err::read(&path) else { continue };
             let run = Run { events: parse(&String::from_utf8_lossy(&bytes), &path)?, directory };
-            if !is_resumable(&run.events) || !run.is_of(master, settings) {
+            let summary = super::Summary::of(&run.events);
+            if !is_resumable(&run.events, &summary) || !run.is_of(master, settings) {
                 continue;
             }
-            let summary = super::Summary::of(&run.events);
             if !summary.began() {
                 refused.get_or_insert(run);
                 continue;
@@ -112,8 +111,7 @@ impl Journal {
     }
 }
 
-fn is_resumable(events: &[Stamped]) -> bool {
-    let summary = super::Summary::of(events);
+fn is_resumable(events: &[Stamped], summary: &super::Summary) -> bool {
     match events.first().map(|first| &first.event) {
         Some(Event::Started { dry_run: false, choices, .. }) => match choices.operation {
             Operation::Apply => true,
@@ -129,13 +127,9 @@ fn parse(text: &str, path: &Path) -> Result<Vec<Stamped>, BadInput> {
     let first = text.lines().next().and_then(|line| serde_json::from_str::<serde_json::Value>(line).ok());
     let version = first.and_then(|line| line["version"].as_u64()).unwrap_or(0);
     if version > u64::from(event::VERSION) {
-        return Err(Finding::error(
-            Id::StateVersion,
-            format!("This journal has format {version}, from a newer installer."),
-        )
-        .at(Location { file: path.display().to_string(), line: 1 })
-        .fix("Use that installer, or another --state-dir.")
-        .into());
+        let message = format!("This journal has format {version}, from a newer installer.");
+        let location = Location { file: path.display().to_string(), line: 1 };
+        return Err(Finding::error(Id::StateVersion, message).at(location).into());
     }
     Ok(text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
 }
