@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
-use super::phrasing;
-use super::phrasing::{Seen, listed};
+use super::phrasing::{self, Seen, listed};
 use crate::cluster::Cluster;
 use crate::finding::{Finding, Id};
 use crate::probe::paths::Path;
@@ -61,10 +60,8 @@ fn offers(facts: &Facts) -> String {
     let offer = |(address, interface)| {
         format!("{address} on {interface}{}", if Some(address) == default { " (default route)" } else { "" })
     };
-    format!(
-        "has {}",
-        Some(listed(facts.network.v4().map(offer))).filter(|all| !all.is_empty()).unwrap_or("no IPv4 address".into())
-    )
+    let all = listed(facts.network.v4().map(offer));
+    format!("has {}", if all.is_empty() { "no IPv4 address" } else { &all })
 }
 
 /// The hosts whose address, rather than some port, is what fails: another machine answers there, or nothing does

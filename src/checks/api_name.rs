@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::host_names::is_deaf;
 use super::phrasing::{Seen, listed};
 use crate::cluster::{Cluster, Host, Role};
-use crate::finding::{Finding, Id};
+use crate::finding::{Finding, Id, Severity};
 use crate::probe::balancer::wrong_host;
 use crate::probe::paths::{Path, Purpose};
 use crate::probe::tcp::Reach;
@@ -32,34 +32,23 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
 fn api_name(cluster: &Cluster, evidence: &Evidence, node: (&Host, &Facts), name: &str, public: bool) -> Vec<Finding> {
     let (host, facts) = node;
     let what = format!("The {}API name {name}", if public { "public " } else { "" });
-    let right = match (cluster.balancers(), cluster.masters()) {
-        (none, masters) if none.is_empty() && masters.len() > 1 => "your balancer".to_owned(),
-        (balancers, masters) => {
-            let hosts = if balancers.is_empty() { masters } else { balancers };
-            listed(
-                hosts
-                    .iter()
-                    .map(|host| evidence.address(host).map_or(host.name.clone(), |at| format!("{at} ({})", host.name))),
-            )
-        }
+    let described =
+        |host: &Host| evidence.address(host).map_or(host.name.clone(), |at| format!("{at} ({})", host.name));
+    let right = match cluster.api.virtual_address {
+        Some(shared) => format!("the virtual address {shared}"),
+        None if cluster.balancers().is_empty() && cluster.masters().len() > 1 => "your balancer".to_owned(),
+        None => listed(entrances(cluster).into_iter().map(described)),
     };
-    let right = cluster.api.virtual_address.map_or(right, |shared| format!("the virtual address {shared}"));
     let fix = format!("Point {name} at {right}, and at nothing else.");
     let system = evidence.resolve(&host.name, name);
+    if system.is_empty() && public && !evidence.public_name_here.is_empty() {
+        let message = format!("{what} resolves on this machine but not on the hosts, so it was not checked further");
+        return vec![Finding::info(Id::DnsApiName, message)];
+    }
     if system.is_empty() {
-        return vec![match public && !evidence.public_name_here.is_empty() {
-            true => Finding::info(
-                Id::DnsApiName,
-                format!("{what} resolves on this machine but not on the hosts, so it was not checked further"),
-            ),
-            false => Finding::error(Id::DnsApiName, format!("{what} does not resolve"))
-                .on([&host.name])
-                .evidence([format!(
-                    "neither /etc/hosts nor a name server ({}) has it",
-                    listed(&facts.resolver.servers)
-                )])
-                .fix(fix),
-        }];
+        let finding = Finding::error(Id::DnsApiName, format!("{what} does not resolve")).on([&host.name]);
+        let line = format!("neither /etc/hosts nor a name server ({}) has it", listed(&facts.resolver.servers));
+        return vec![finding.evidence([line]).fix(fix)];
     }
     let served = evidence.hosts[&host.name].names.served_to(facts, name);
     let judge = |address: &IpAddr| {
@@ -70,9 +59,8 @@ fn api_name(cluster: &Cluster, evidence: &Evidence, node: (&Host, &Facts), name:
         let finding = match wrong_host(cluster, evidence, *address) {
             Some(wrong) => {
                 let kind = if wrong.has(Role::Master) { "the master " } else { "" };
-                Finding::error(Id::DnsApiName, format!("{what} points at {kind}{}, not at the balancer", wrong.name))
-                    .on([&wrong.name])
-                    .evidence([source])
+                let message = format!("{what} points at {kind}{}, not at the balancer", wrong.name);
+                Finding::error(Id::DnsApiName, message).on([&wrong.name]).evidence([source])
             }
             None if cluster.api.virtual_address.is_some_and(|shared| shared != *address)
                 && cluster.balancers().iter().any(|balancer| evidence.owns(balancer, *address)) =>
@@ -82,15 +70,22 @@ fn api_name(cluster: &Cluster, evidence: &Evidence, node: (&Host, &Facts), name:
             }
             None => {
                 let purpose = if public { Purpose::PublicEndpoint } else { Purpose::Endpoint };
-                let dialled = |path: &&Path| {
-                    path.purpose == purpose && path.from == host.name && path.target.host == address.to_string()
-                };
-                astray(cluster, evidence, evidence.paths.iter().find(dialled)?, &what)?
+                astray(cluster, evidence, dialled(evidence, purpose, host, *address)?, &what)?
             }
         };
         Some(finding.fix(&fix))
     };
     system.union(&served).filter_map(judge).collect()
+}
+
+/// The hosts of ours at which the API's name may point.
+fn entrances(cluster: &Cluster) -> Vec<&Host> {
+    if cluster.balancers().is_empty() { cluster.masters() } else { cluster.balancers() }
+}
+
+fn dialled<'a>(evidence: &'a Evidence, purpose: Purpose, from: &Host, address: IpAddr) -> Option<&'a Path> {
+    let mut paths = evidence.paths.iter().filter(|path| path.purpose == purpose && path.from == from.name);
+    paths.find(|path| path.target.host == address.to_string())
 }
 
 /// Judges an address that the inventory does not explain by where it led.
@@ -105,15 +100,12 @@ fn astray(cluster: &Cluster, evidence: &Evidence, path: &Path, what: &str) -> Op
     if is_virtual && !path.reach.connected() {
         return None;
     }
-    let entrances = if cluster.balancers().is_empty() { cluster.masters() } else { cluster.balancers() };
+    let entrances = entrances(cluster);
+    let is_installed = entrances.iter().any(|host| evidence.facts(&host.name).is_some_and(Facts::is_managed));
     let outcome = match (listener_behind(&path.reach), &path.reach) {
         (Some(answered), _) if entrances.iter().any(|host| host.name == answered) => return None,
         (Some(answered), _) => format!("{answered} answered"),
-        (None, Reach::Open(_))
-            if entrances.iter().any(|host| evidence.facts(&host.name).is_some_and(Facts::is_managed)) =>
-        {
-            return None;
-        }
+        (None, Reach::Open(_)) if is_installed => return None,
         (None, Reach::Open(_)) => "something else answered".to_owned(),
         (None, reach) => reach.to_string(),
     };
@@ -121,21 +113,15 @@ fn astray(cluster: &Cluster, evidence: &Evidence, path: &Path, what: &str) -> Op
         let unserved = |facts: &Facts| facts.is_managed() && evidence.serving_masters(cluster).is_empty();
         evidence.facts(&host.name).is_none_or(|facts| facts.firewall != Firewall::None || unserved(facts))
     };
-    let address = &path.target.host;
-    let finding = if entrances.iter().any(in_doubt) {
-        Finding::warning(
-            Id::DnsApiName,
-            format!("{what} points at {address}, and it cannot be checked yet whether that is the balancer"),
-        )
+    let (severity, verdict) = if entrances.iter().any(in_doubt) {
+        (Severity::Warning, "and it cannot be checked yet whether that is the balancer")
     } else if public && listener_behind(&path.reach).is_none() {
         // Many NAT gateways do not turn traffic back to where it came from.
-        Finding::warning(
-            Id::DnsApiName,
-            format!("{what} points at {address}, which does not reach the balancer from inside"),
-        )
+        (Severity::Warning, "which does not reach the balancer from inside")
     } else {
-        Finding::error(Id::DnsApiName, format!("{what} points at {address}, which does not reach the balancer"))
+        (Severity::Error, "which does not reach the balancer")
     };
+    let finding = Finding::new(severity, Id::DnsApiName, format!("{what} points at {}, {verdict}", path.target.host));
     Some(finding.seen(&path.from, format!("dialled {}: {outcome}", path.target)))
 }
 
@@ -145,31 +131,21 @@ fn apps(cluster: &Cluster, evidence: &Evidence, host: &Host, facts: &Facts) -> V
     let answers = evidence.hosts[&host.name].names.served_to(facts, &name);
     let warning = |message: String| Finding::warning(Id::DnsAppsWildcard, message);
     if answers.is_empty() {
-        return vec![
-            warning(format!("There is no wildcard record *.{domain}"))
-                .on([&host.name])
-                .evidence([format!("{name} does not resolve")]),
-        ];
+        let finding = warning(format!("There is no wildcard record *.{domain}"));
+        return vec![finding.on([&host.name]).evidence([format!("{name} does not resolve")])];
     }
     let has_infra = cluster.hosts.iter().any(|host| host.has(Role::Infra));
     let routes =
         |host: &Host| host.has(Role::LoadBalancer) || if has_infra { host.has(Role::Infra) } else { host.is_node() };
     let judge = |address: IpAddr| match cluster.hosts.iter().find(|host| evidence.owns(host, address)) {
         Some(owner) if routes(owner) => None,
-        Some(owner) => Some(
-            warning(format!("*.{domain} points at {}, which is neither an infra node nor a balancer", owner.name))
-                .on([&owner.name])
-                .evidence([format!("{name} resolves to {address}")]),
-        ),
+        Some(owner) => {
+            let message = format!("*.{domain} points at {}, which is neither an infra node nor a balancer", owner.name);
+            Some(warning(message).on([&owner.name]).evidence([format!("{name} resolves to {address}")]))
+        }
         None => {
-            let dialled = |path: &&Path| {
-                path.purpose == Purpose::Apps && path.from == host.name && path.target.host == address.to_string()
-            };
-            let path = evidence
-                .paths
-                .iter()
-                .find(dialled)
-                .filter(|path| matches!(path.reach, Reach::TimedOut | Reach::Failed(_)))?;
+            let is_unanswered = |path: &&Path| matches!(path.reach, Reach::TimedOut | Reach::Failed(_));
+            let path = dialled(evidence, Purpose::Apps, host, address).filter(is_unanswered)?;
             let message = format!("*.{domain} points at {address}, which is none of the hosts and does not answer");
             Some(warning(message).seen(&host.name, format!("dialled {}: {}", path.target, path.reach)))
         }

@@ -7,11 +7,9 @@ use crate::probe::Evidence;
 
 pub(super) fn check(_: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let packages = evidence.hosts.iter().filter_map(|(host, probed)| {
-        let finding = Finding::error(
-            Id::ArtifactUnavailable,
-            format!("The package manager cannot get {}", listed(&probed.missing_packages)),
-        );
-        let finding = finding.on([host]).evidence(probed.package_complaints.as_ref()?);
+        let message = format!("The package manager cannot get {}", listed(&probed.missing_packages));
+        let complaints = probed.package_complaints.as_ref()?;
+        let finding = Finding::error(Id::ArtifactUnavailable, message).on([host]).evidence(complaints);
         Some(finding.fix("Check the host's repositories and the inventory's `proxy`, or install the packages by hand."))
     });
     evidence.unavailable.iter().cloned().chain(packages).collect()

@@ -25,11 +25,8 @@ pub(super) fn check(_: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let operator = ahead((0.0, 0.0), middle);
     let mut reference = (0.0, 0.0);
     if let Some(severity) = severity(operator).filter(|_| agreeing > 1 && agreeing * 2 > clocks.len()) {
-        let finding = Finding::new(
-            severity,
-            Id::HostClockSkew,
-            format!("This machine's clock is {} the hosts'", words(operator)),
-        );
+        let message = format!("This machine's clock is {} the hosts'", words(operator));
+        let finding = Finding::new(severity, Id::HostClockSkew, message);
         findings.push(finding.evidence([format!("{agreeing} of {} hosts agree with each other", clocks.len())]));
         reference = middle;
     }

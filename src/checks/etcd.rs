@@ -1,11 +1,13 @@
 //! etcd's members, their data and their disks.
 
+use std::net::Ipv4Addr;
+
 use super::foreign;
 use super::phrasing::{Seen, listed, unchecked};
 use crate::cluster::{Cluster, Host};
 use crate::finding::{Finding, Id};
-use crate::installed::commonest;
-use crate::probe::etcd::Status;
+use crate::installed::{Installed, commonest};
+use crate::probe::etcd::{Member, Status};
 use crate::probe::{Evidence, Facts};
 
 const SLOW_MILLISECONDS: f64 = 10.0;
@@ -13,12 +15,9 @@ const SLOW_MILLISECONDS: f64 = 10.0;
 pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let (members, ours) = (cluster.etcd(), foreign::cluster_id(cluster, evidence));
     let mut findings = Vec::new();
-    if members.len().is_multiple_of(2) && !members.is_empty() {
-        let message = format!(
-            "etcd has {} members, and survives no more failures than with {}",
-            members.len(),
-            members.len() - 1
-        );
+    let count = members.len();
+    if count > 0 && count.is_multiple_of(2) {
+        let message = format!("etcd has {count} members, and survives no more failures than with {}", count - 1);
         findings.push(Finding::warning(Id::EtcdTopology, message).on(members.iter().map(|host| &host.name)));
     }
     let mut hosts = evidence.read(members);
@@ -45,10 +44,8 @@ fn disk(evidence: &Evidence, host: &Host) -> Option<Finding> {
         Err(reason) => return Some(unchecked(Id::EtcdSlowDisk, &host.name, reason)),
     };
     let mean = writes.seconds * 1000.0 / f64::from(writes.count.max(1));
-    let finding = Finding::warning(
-        Id::EtcdSlowDisk,
-        format!("A synced write to etcd's disk takes more than {SLOW_MILLISECONDS} ms"),
-    );
+    let message = format!("A synced write to etcd's disk takes more than {SLOW_MILLISECONDS} ms");
+    let finding = Finding::warning(Id::EtcdSlowDisk, message);
     (mean > SLOW_MILLISECONDS).then(|| finding.seen(&host.name, format!("{mean:.1} ms, the mean of {}", writes.count)))
 }
 
@@ -61,7 +58,7 @@ fn health(cluster: &Cluster, evidence: &Evidence, hosts: &[(&Host, &Facts)]) -> 
     let latest = hosts.iter().map(|(host, _)| generation(host)).max().unwrap_or(0);
     let current = running.iter().filter(|(host, _)| generation(host) == latest);
     let id = commonest(&current.map(|(_, status)| status.cluster_id).collect::<Vec<_>>());
-    let set_aside = crate::installed::Installed::read(cluster, &evidence.survey, None).etcd.stale;
+    let set_aside = Installed::read(cluster, &evidence.survey, None).etcd.stale;
     let repairable = |message: &str| {
         Finding::warning(Id::EtcdUnhealthy, message)
             .fix("`installer apply` starts it. If that fails, `installer gather` says why.")
@@ -93,23 +90,14 @@ fn health(cluster: &Cluster, evidence: &Evidence, hosts: &[(&Host, &Facts)]) -> 
 }
 
 fn membership(cluster: &Cluster, evidence: &Evidence, status: &Status) -> Vec<Finding> {
-    let judge = |member: &crate::probe::etcd::Member| {
-        let at = |host: &Host| {
-            evidence
-                .address(host)
-                .is_some_and(|at| member.peer_urls.iter().any(|url| url.contains(&format!("//{at}:"))))
-        };
+    let judge = |member: &Member| {
+        let peers_at = |address: Ipv4Addr| member.peer_urls.iter().any(|url| url.contains(&format!("//{address}:")));
+        let at = |host: &Host| evidence.address(host).is_some_and(peers_at);
         let line = format!("member {:x} {} at {}", member.id, member.name, listed(&member.peer_urls));
         let Some(host) = cluster.hosts.iter().find(|host| host.name == member.name || at(host)) else {
-            let finding = Finding::warning(
-                Id::EtcdUnhealthy,
-                "etcd has a member that the inventory does not, and it counts towards the quorum",
-            );
-            return Some(
-                finding
-                    .evidence([line])
-                    .fix("Put its host back in the inventory, or take it out with `installer remove`."),
-            );
+            let message = "etcd has a member that the inventory does not, and it counts towards the quorum";
+            let fix = "Put its host back in the inventory, or take it out with `installer remove`.";
+            return Some(Finding::warning(Id::EtcdUnhealthy, message).evidence([line]).fix(fix));
         };
         let finding = if member.name.is_empty() || member.is_learner {
             Finding::warning(Id::EtcdUnhealthy, "An etcd member has not finished joining")

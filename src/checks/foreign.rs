@@ -2,7 +2,7 @@
 
 use super::phrasing::{Seen, listed};
 use crate::cluster::{Cluster, Host, NfsDaemon, Role, paths};
-use crate::finding::{Finding, Id};
+use crate::finding::{Finding, Id, Severity};
 use crate::probe::facts::Protocol;
 use crate::probe::{Evidence, Facts};
 
@@ -66,9 +66,7 @@ fn foreign(host: &Host, facts: &Facts, ours: Option<&str>) -> Option<Finding> {
             .filter(|_| !kubernetes.is_empty());
     };
     // A run that was cut short before it stored its CA leaves a record that stands for nothing.
-    let in_use =
-        paths::UNITS.iter().any(|unit| ["etcd", "haproxy"].contains(unit) && facts.active_units.contains(*unit))
-            || !kubernetes.is_empty();
+    let in_use = ["etcd", "haproxy"].iter().any(|unit| facts.active_units.contains(*unit)) || !kubernetes.is_empty();
     let short = |id: &str| id.chars().take(12).collect::<String>();
     let masters = match ours.filter(|ours| in_use && *ours != record.cluster_id)? {
         "" => "the inventory's masters belong to none".to_owned(),
@@ -79,39 +77,35 @@ fn foreign(host: &Host, facts: &Facts, ours: Option<&str>) -> Option<Finding> {
 }
 
 fn leftovers(host: &Host, facts: &Facts) -> Vec<Finding> {
+    if !host.is_node() {
+        return Vec::new();
+    }
     let mut findings = Vec::new();
-    let mut add = |finding: Finding, signs: Vec<&String>, fix: &str| {
-        findings.extend((!signs.is_empty()).then(|| finding.seen(&host.name, listed(signs)).fix(fix)));
+    let mut add = |severity, signs: Vec<&String>, message: &str, fix: &str| {
+        let finding = Finding::new(severity, Id::HostLeftovers, message).fix(fix);
+        findings.extend((!signs.is_empty()).then(|| finding.seen(&host.name, listed(signs))));
     };
     let running = |units: &[&str]| facts.active_units.iter().filter(|unit| units.contains(&unit.as_str())).collect();
     let files =
         |parts: &[&str]| facts.traces.iter().filter(|path| parts.iter().any(|part| path.contains(part))).collect();
-    if host.is_node() {
-        add(
-            Finding::error(
-                Id::HostLeftovers,
-                "Another container runtime is running, and the install would replace it or conflict with it",
-            ),
-            running(&["docker", "containerd", "crio", "cri-docker"]),
-            "Move its containers elsewhere, then run `systemctl disable --now UNIT` and remove its package.",
-        );
-        add(
-            Finding::error(
-                Id::HostLeftovers,
-                "Files of an earlier cluster would override the pod network or the kubelet's settings",
-            ),
-            files(&["/etc/cni/net.d/", "kubelet.service.d/", "/var/lib/kubelet/pki/"]),
-            "Move them away.",
-        );
-        add(
-            Finding::warning(
-                Id::HostLeftovers,
-                "The install will overwrite an earlier runtime's or cluster's files, or those it relies on",
-            ),
-            files(&["/var/lib/kubelet/config.yaml", "/containerd", "/etc/docker/"]),
-            "Remove that software, or copy the files elsewhere if you need them.",
-        );
-    }
+    add(
+        Severity::Error,
+        running(&["docker", "containerd", "crio", "cri-docker"]),
+        "Another container runtime is running, and the install would replace it or conflict with it",
+        "Move its containers elsewhere, then run `systemctl disable --now UNIT` and remove its package.",
+    );
+    add(
+        Severity::Error,
+        files(&["/etc/cni/net.d/", "kubelet.service.d/", "/var/lib/kubelet/pki/"]),
+        "Files of an earlier cluster would override the pod network or the kubelet's settings",
+        "Move them away.",
+    );
+    add(
+        Severity::Warning,
+        files(&["/var/lib/kubelet/config.yaml", "/containerd", "/etc/docker/"]),
+        "The install will overwrite an earlier runtime's or cluster's files, or those it relies on",
+        "Remove that software, or copy the files elsewhere if you need them.",
+    );
     findings
 }
 
@@ -130,11 +124,8 @@ fn servers_of_the_site(cluster: &Cluster, host: &Host, facts: &Facts) -> Vec<Fin
         ("nfs-ganesha", has_ganesha, "give each of `nfs.volumes` a `server`"),
     ];
     let judge = |(unit, is_wanted, instead): (&str, bool, &str)| {
-        let finding = Finding::error(
-            Id::HostLeftovers,
-            format!("The site's own {unit} runs, and its configuration would be replaced"),
-        );
-        let finding = finding.seen(&host.name, format!("{unit}.service is active"));
+        let message = format!("The site's own {unit} runs, and its configuration would be replaced");
+        let finding = Finding::error(Id::HostLeftovers, message).seen(&host.name, format!("{unit}.service is active"));
         (is_wanted && facts.active_units.contains(unit) && !facts.has_own_unit(unit))
             .then(|| finding.fix(format!("Stop it if it is no longer needed. To keep it, {instead}.")))
     };

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use super::phrasing::{Seen, listed};
 use crate::cluster::{Cluster, Host};
 use crate::finding::{Finding, Id, Severity};
-use crate::probe::Evidence;
+use crate::probe::{Evidence, Facts};
 
 pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut findings = hostnames(cluster, evidence);
@@ -19,19 +19,17 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         if is_deaf(cluster, evidence, host) {
             deaf.insert(host.name.as_str());
             let why = listed(failures.iter().map(|(server, why)| format!("{server}: {why}")));
-            let finding =
-                Finding::error(Id::DnsUnresolved, "No name server answers, so the other hosts' names do not resolve");
-            let finding =
-                finding.seen(&host.name, if why.is_empty() { "/etc/resolv.conf names no server" } else { &why });
+            let why = if why.is_empty() { "/etc/resolv.conf names no server" } else { &why };
+            let message = "No name server answers, so the other hosts' names do not resolve";
+            let finding = Finding::error(Id::DnsUnresolved, message).seen(&host.name, why);
             findings.push(finding.fix("Correct /etc/resolv.conf there, or open port 53 to the servers."));
             continue;
         }
         findings.extend(failures.into_iter().map(|(server, why)| {
             let message =
                 format!("The name server {server} does not answer, so look-ups through it are slow or fail unchecked");
-            Finding::warning(Id::DnsUnresolved, message)
-                .seen(&host.name, why)
-                .fix("Repair it, or remove its `nameserver` line from /etc/resolv.conf.")
+            let fix = "Repair it, or remove its `nameserver` line from /etc/resolv.conf.";
+            Finding::warning(Id::DnsUnresolved, message).seen(&host.name, why).fix(fix)
         }));
     }
     findings.extend(cluster.hosts.iter().flat_map(|host| resolution(cluster, evidence, host, &deaf)));
@@ -65,43 +63,26 @@ fn resolution(cluster: &Cluster, evidence: &Evidence, host: &Host, deaf: &BTreeS
         let served = probed.names.served_to(facts, name);
         let v4 =
             |addresses: &BTreeSet<IpAddr>| addresses.iter().copied().filter(IpAddr::is_ipv4).collect::<BTreeSet<_>>();
+        let is_own = |at: &IpAddr| evidence.owns(host, *at);
         // What a host makes of its own name is often local, as with Debian's 127.0.1.1.
-        if asker == name
-            && !system.is_empty()
-            && system.iter().all(|at| at.is_loopback() || at.is_ipv6() || evidence.owns(host, *at))
-        {
+        let is_local = |at: &IpAddr| at.is_loopback() || at.is_ipv6() || is_own(at);
+        if asker == name && !system.is_empty() && system.iter().all(is_local) {
             continue;
         }
         views.entry(v4(system)).or_default().push(asker);
-        if is_label
-            || system.is_empty()
-            || facts.resolver.servers.iter().all(|server| probed.names.failure_of(*server).is_some())
-        {
+        let no_server_answers = facts.resolver.servers.iter().all(|server| probed.names.failure_of(*server).is_some());
+        if is_label || system.is_empty() || no_server_answers {
             continue;
         }
         if served.is_empty() {
             let severity = if used_by_pods { Severity::Error } else { Severity::Info };
-            let finding = Finding::new(
-                severity,
-                Id::DnsUnresolved,
-                "Host names are only in /etc/hosts, so pods cannot resolve them",
-            );
-            findings.push(
-                finding
-                    .seen(name, "no name server has it")
-                    .fix("Add them to DNS if pods need to connect to hosts by name."),
-            );
-        } else if served.is_disjoint(system)
-            && system.iter().any(|at| evidence.owns(host, *at))
-            && !served.iter().any(|at| evidence.owns(host, *at))
-        {
-            let finding = Finding::warning(
-                Id::DnsUnresolved,
-                format!("/etc/hosts and the name servers disagree about {name}, and pods ask the servers"),
-            );
-            findings.push(
-                finding.seen(name, format!("is {}, but a name server says {}", listed(v4(system)), listed(served))),
-            );
+            let message = "Host names are only in /etc/hosts, so pods cannot resolve them";
+            let finding = Finding::new(severity, Id::DnsUnresolved, message).seen(name, "no name server has it");
+            findings.push(finding.fix("Add them to DNS if pods need to connect to hosts by name."));
+        } else if served.is_disjoint(system) && system.iter().any(is_own) && !served.iter().any(is_own) {
+            let message = format!("/etc/hosts and the name servers disagree about {name}, and pods ask the servers");
+            let seen = format!("is {}, but a name server says {}", listed(v4(system)), listed(served));
+            findings.push(Finding::warning(Id::DnsUnresolved, message).seen(name, seen));
         }
     }
     findings.extend(disagreement(evidence, host, &views, is_label));
@@ -130,18 +111,17 @@ fn disagreement(
         true => format!("{name} does not resolve on {}", listed(*askers)),
         false => format!("{name} is {} on {}{expected}", listed(*answer), listed(*askers)),
     });
+    let error = |message: &str| Finding::error(Id::DnsUnresolved, message);
     let finding = match (views.len(), first.is_empty()) {
-        (1, true) => Finding::error(Id::DnsUnresolved, "A host's name does not resolve").on([name]),
+        (1, true) => error("A host's name does not resolve").on([name]),
         // SSH went there by this very name, so the address is NAT.
-        (1, false) if host.address.is_none() => Finding::info(
-            Id::DnsUnresolved,
-            "A host's name resolves to an address that is not on it, as behind NAT; the cluster uses its own",
-        )
-        .on([name]),
-        (1, false) => {
-            Finding::error(Id::DnsUnresolved, "A host's name resolves to an address that is not the host's").on([name])
+        (1, false) if host.address.is_none() => {
+            let message =
+                "A host's name resolves to an address that is not on it, as behind NAT; the cluster uses its own";
+            Finding::info(Id::DnsUnresolved, message).on([name])
         }
-        _ => Finding::error(Id::DnsUnresolved, "Some hosts resolve a name differently from the others")
+        (1, false) => error("A host's name resolves to an address that is not the host's").on([name]),
+        _ => error("Some hosts resolve a name differently from the others")
             .on(wrong.iter().flat_map(|(_, askers)| askers.iter().copied())),
     };
     Some(finding.evidence(lines))
@@ -156,7 +136,7 @@ fn hostnames(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         *uses.entry((&machine.hostname, &machine.boot_id)).or_default() += usize::from(!machine.boot_id.is_empty());
     }
     let first_label = |name: &str| name.split('.').next().unwrap_or_default().to_lowercase();
-    let judge = |(host, facts): (&Host, &crate::probe::Facts)| {
+    let judge = |(host, facts): (&Host, &Facts)| {
         let own = facts.machine.hostname.as_str();
         let valid =
             first_label(own) != "localhost" && own.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
@@ -170,11 +150,8 @@ fn hostnames(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             Finding::warning(Id::DnsHostname, "A host's hostname is not a valid DNS name")
         } else if first_label(own) != first_label(&host.name) && host.name.parse::<IpAddr>().is_err() {
             let severity = if is_label(host) { Severity::Info } else { Severity::Warning };
-            Finding::new(
-                severity,
-                Id::DnsHostname,
-                "A host's hostname differs from its name in the inventory, which its Node will have",
-            )
+            let message = "A host's hostname differs from its name in the inventory, which its Node will have";
+            Finding::new(severity, Id::DnsHostname, message)
         } else {
             return None;
         };

@@ -17,12 +17,11 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let tunnelled = cluster.network.provider == NetworkProvider::Vxlan;
     for (host, facts) in &nodes {
         let finding = match cluster.network.mtu.filter(|_| tunnelled) {
-            Some(set) if set + VXLAN_OVERHEAD > facts.mtu => Finding::error(
-                Id::NetMtu,
-                format!("`network.mtu` is {set}, but the nodes' interfaces leave room for {room}"),
-            )
-            .fix("Lower `network.mtu`, or leave it out.")
-            .at(cluster.origins.of("network.mtu")),
+            Some(set) if set + VXLAN_OVERHEAD > facts.mtu => {
+                let message = format!("`network.mtu` is {set}, but the nodes' interfaces leave room for {room}");
+                let fix = "Lower `network.mtu`, or leave it out.";
+                Finding::error(Id::NetMtu, message).fix(fix).at(cluster.origins.of("network.mtu"))
+            }
             set if facts.mtu != usual => {
                 let effect =
                     if tunnelled && set.is_none() { format!(", so every pod's will be {room}") } else { String::new() };
@@ -42,15 +41,8 @@ fn black_hole(evidence: &Evidence) -> Option<Finding> {
     let line = |(path, to, largest): &(&Path, &str, u32)| {
         format!("{} -> {to}: {} bytes are lost, {largest} arrive", path.from, path.packet())
     };
-    let finding = Finding::error(
-        Id::NetMtu,
-        format!("Packets as large as the interfaces allow are lost; {largest} bytes get through"),
-    );
+    let message = format!("Packets as large as the interfaces allow are lost; {largest} bytes get through");
     let fix = format!("Raise the MTU of the switch, bridge or tunnel between them, or lower the hosts' to {largest}.");
-    Some(
-        finding
-            .on(blame(lossy.iter().map(|(path, to, _)| (path.from.as_str(), *to))))
-            .evidence(lossy.iter().map(line))
-            .fix(fix),
-    )
+    let hosts = blame(lossy.iter().map(|(path, to, _)| (path.from.as_str(), *to)));
+    Some(Finding::error(Id::NetMtu, message).on(hosts).evidence(lossy.iter().map(line)).fix(fix))
 }

@@ -15,10 +15,8 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
                 servers => format!("names only {}", listed(servers)),
             };
             let message = "The resolv.conf meant for pods has no name server that a pod can reach";
-            findings.push(
-                Finding::error(Id::DnsResolverLoop, message)
-                    .seen(&host.name, format!("{} {has}", facts.pod_resolv_conf)),
-            );
+            let seen = format!("{} {has}", facts.pod_resolv_conf);
+            findings.push(Finding::error(Id::DnsResolverLoop, message).seen(&host.name, seen));
         }
         let Some(probed) = evidence.hosts.get(&host.name) else { continue };
         let judge = |domain: &String| wildcard(cluster, evidence, (host, facts, &probed.names), domain);

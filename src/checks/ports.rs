@@ -6,10 +6,10 @@ use super::phrasing::{Seen, line, listed, unchecked};
 use super::{address, foreign};
 use crate::cluster::{Cluster, VXLAN_PORT};
 use crate::finding::{Finding, Id, Severity};
+use crate::probe::Evidence;
 use crate::probe::facts::Protocol;
 use crate::probe::paths::{Path, Purpose, ports};
 use crate::probe::tcp::Reach;
-use crate::probe::{Evidence, Firewall};
 
 /// One host that cannot reach another.
 struct Break<'a> {
@@ -37,9 +37,8 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let mut faults: BTreeMap<(Id, Severity, BTreeSet<&str>), Vec<Break>> = BTreeMap::new();
     for (purpose, mut breaks) in breaks {
         breaks.retain(|one| !cut_off.contains(one.to) && !cut_off.contains(one.from));
-        let behind_firewall =
-            |one: &mut Break| evidence.facts(one.to).is_some_and(|facts| facts.firewall != Firewall::None);
-        findings.extend(breaks.extract_if(.., behind_firewall).map(|one| opened_by_install(evidence, &one)));
+        let behind_firewall = breaks.extract_if(.., |one| evidence.has_firewall(one.to));
+        findings.extend(behind_firewall.map(|one| opened_by_install(evidence, &one)));
         let (id, severity) = match purpose {
             Some(Purpose::Etcd) => (Id::EtcdUnreachable, Severity::Error),
             Some(Purpose::Balancer) => (Id::LbEndpoint, Severity::Error),
@@ -136,16 +135,13 @@ fn strangers(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         }
         for port in ports(cluster, host).into_iter().filter(|_| !foreign::is_foreign(host, facts, ours.as_deref())) {
             let Some(socket) = port.stranger(facts) else { continue };
-            let (name, pid) = socket
-                .process
-                .as_ref()
-                .map_or(("the kernel", String::new()), |(name, pid)| (name, format!(" (pid {pid})")));
+            let process = socket.process.as_ref();
+            let name = process.map_or("the kernel", |(name, _)| name.as_str());
+            let pid = process.map_or(String::new(), |(_, pid)| format!(" (pid {pid})"));
             let unit = socket.unit.as_ref().map_or(String::new(), |unit| format!(" of {unit}.service"));
             let port_name = format!("{} {}", if port.protocol == Protocol::Udp { "UDP" } else { "TCP" }, port.number);
-            let finding = Finding::error(
-                Id::NetPortInUse,
-                format!("{port_name}, which {} needs, is already in use by {name}", port.unit),
-            );
+            let message = format!("{port_name}, which {} needs, is already in use by {name}", port.unit);
+            let finding = Finding::error(Id::NetPortInUse, message);
             let fix = match (&socket.process, port.unit) {
                 (None, _) => "Delete the device that holds it: `ip -d link show type vxlan` lists them.",
                 (_, "haproxy" | "kube-apiserver") => Id::NetPortInUse.fix(),

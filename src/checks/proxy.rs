@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::phrasing::{Seen, listed};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Role};
 use crate::finding::{Finding, Id, Severity};
 use crate::probe::Evidence;
 
@@ -17,17 +17,15 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     for (host, facts) in evidence.read(&cluster.hosts) {
         for proxy in &facts.machine.proxies {
             let (severity, matters) = match proxy.source.as_str() {
-                "systemd" => (Severity::Error, host.is_node() || host.has(crate::cluster::Role::Etcd)),
-                _ => (Severity::Warning, host.has(crate::cluster::Role::Master)),
+                "systemd" => (Severity::Error, host.is_node() || host.has(Role::Etcd)),
+                _ => (Severity::Warning, host.has(Role::Master)),
             };
             let proxied =
                 listed(own.iter().filter(|target| !proxy.no_proxy.iter().any(|exception| exempts(exception, target))));
             if matters && !proxied.is_empty() {
-                let finding = Finding::new(
-                    severity,
-                    Id::HostProxy,
-                    format!("HTTPS_PROXY in {} would send the cluster's own traffic to the proxy", proxy.source),
-                );
+                let message =
+                    format!("HTTPS_PROXY in {} would send the cluster's own traffic to the proxy", proxy.source);
+                let finding = Finding::new(severity, Id::HostProxy, message);
                 findings.push(finding.seen(&host.name, format!("NO_PROXY lacks {proxied}")));
             }
         }

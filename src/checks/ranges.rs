@@ -20,11 +20,8 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         findings.push(Finding::error(Id::NetCidrOverlap, message).fix(fix).at(cluster.origins.of(setting)));
     };
     if overlap(pods, services) {
-        reject(
-            "network.services",
-            format!("The pod range {pods} and the service range {services} overlap"),
-            Id::NetCidrOverlap.fix(),
-        );
+        let message = format!("The pod range {pods} and the service range {services} overlap");
+        reject("network.services", message, Id::NetCidrOverlap.fix());
     }
     let (nodes, room) =
         (cluster.nodes().len() as u64, 1u64 << network.node_prefix.saturating_sub(pods.prefix_len()).min(32));
@@ -34,11 +31,8 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         reject("network.pods", message, "Widen `network.pods`, or lengthen `network.node_prefix`.");
     }
     if services.prefix_len() > LONGEST_SERVICE_PREFIX {
-        reject(
-            "network.services",
-            format!("The service range {services} is too small for the cluster's own Services"),
-            "Use a /24 or wider.",
-        );
+        let message = format!("The service range {services} is too small for the cluster's own Services");
+        reject("network.services", message, "Use a /24 or wider.");
     }
     for (host, facts) in evidence.read(&cluster.hosts) {
         for (kind, setting, range) in [("pod", "network.pods", pods), ("service", "network.services", services)] {
@@ -68,18 +62,11 @@ fn against_host(cluster: &Cluster, host: &Host, facts: &Facts, kind: &str, range
     let mut wider = Vec::new();
     if host.is_node() {
         // A VPN's two halves of the address space are a default route.
-        let routes = facts
-            .network
-            .routes
-            .iter()
-            .filter(|route| route.to.prefix_len() > 1 && overlap(route.to, range) && !ours(route.to));
-        for route in routes {
-            let line = format!("has a route to {} on {}", route.to, route.interface);
-            if route.via.is_some() && route.to.prefix_len() < range.prefix_len() {
-                wider.push(line)
-            } else {
-                clashes.push(line)
-            }
+        let routes = facts.network.routes.iter().filter(|route| route.to.prefix_len() > 1);
+        for route in routes.filter(|route| overlap(route.to, range) && !ours(route.to)) {
+            let is_wider = route.via.is_some() && route.to.prefix_len() < range.prefix_len();
+            let lines = if is_wider { &mut wider } else { &mut clashes };
+            lines.push(format!("has a route to {} on {}", route.to, route.interface));
         }
         let servers = facts.resolver.servers.iter().chain(&facts.pod_resolver.servers);
         let outside = servers.filter(|server| covers(server) && **server != cluster.network.dns_address());

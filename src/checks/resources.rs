@@ -37,11 +37,8 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
             let needed = facts.machine.disks.iter().filter(|other| other.mount == disk.mount).map(needs).sum();
             let severity = if facts.is_managed() { Severity::Warning } else { Severity::Error };
             let shortages = shortages(cluster, host, disk, if facts.is_managed() { GIB.min(needed) } else { needed });
-            findings.extend(
-                shortages
-                    .into_iter()
-                    .map(|line| Finding::new(severity, Id::HostDisk, Id::HostDisk.title()).seen(&host.name, line)),
-            );
+            let finding = Finding::new(severity, Id::HostDisk, Id::HostDisk.title());
+            findings.extend(shortages.into_iter().map(|line| finding.clone().seen(&host.name, line)));
         }
     }
     findings
@@ -60,9 +57,9 @@ fn swap(host: &Host, facts: &Facts) -> Option<Finding> {
 
 fn shortages(cluster: &Cluster, host: &Host, disk: &Disk, needed: u64) -> Vec<String> {
     let gib = |bytes: u64| format!("{:.1} GiB", bytes as f64 / GIB as f64);
-    let mut lines = Vec::from_iter(
-        (disk.free < needed).then(|| format!("{} has {} free and needs {}", disk.mount, gib(disk.free), gib(needed))),
-    );
+    let (mount, free) = (&disk.mount, gib(disk.free));
+    let mut lines =
+        Vec::from_iter((disk.free < needed).then(|| format!("{mount} has {free} free and needs {}", gib(needed))));
     let (signal, percent) = match disk.directory.as_str() {
         "/var/lib/kubelet" if host.is_node() => ("nodefs", "10%"),
         "/var/lib/containerd" if host.is_node() => ("imagefs", "15%"),
@@ -77,18 +74,11 @@ fn shortages(cluster: &Cluster, host: &Host, disk: &Disk, needed: u64) -> Vec<St
     };
     let (space, inodes) = (limit("available", percent), limit("inodesFree", "5%"));
     if (disk.free as f64) < amount(space, disk.size) {
-        lines.push(format!(
-            "{} has {} free of {}, and the kubelet evicts below {space}",
-            disk.mount,
-            gib(disk.free),
-            gib(disk.size)
-        ));
+        lines.push(format!("{mount} has {free} free of {}, and the kubelet evicts below {space}", gib(disk.size)));
     }
     if disk.inodes > 0 && (disk.free_inodes as f64) < amount(inodes, disk.inodes) {
-        lines.push(format!(
-            "{} has {} free inodes of {}, and the kubelet evicts below {inodes}",
-            disk.mount, disk.free_inodes, disk.inodes
-        ));
+        let (free, all) = (disk.free_inodes, disk.inodes);
+        lines.push(format!("{mount} has {free} free inodes of {all}, and the kubelet evicts below {inodes}"));
     }
     lines
 }

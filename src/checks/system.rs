@@ -10,75 +10,43 @@ const OLDEST: &[(&str, u32)] =
 const NFTABLES_KERNEL: [u32; 2] = [5, 13];
 
 pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
+    let titled = |id: Id| Finding::error(id.clone(), id.title());
     let mut findings = Vec::new();
     for (host, facts) in evidence.read(&cluster.hosts) {
-        let mut error = |id: Id, message: &str, seen: String, fix: &str| {
-            findings.push(Finding::error(id.clone(), message).seen(&host.name, seen).fix(fix));
-        };
+        let mut add = |finding: Finding, seen: String| findings.push(finding.seen(&host.name, seen));
+        let machine = &facts.machine;
         if let Some(reason) = unsupported(facts) {
-            error(
-                Id::HostOs,
-                Id::HostOs.title(),
-                reason,
-                "Use Debian 11, Ubuntu 22.04 or Red Hat Enterprise Linux 8 or later, on amd64 or arm64.",
-            );
+            let fix = "Use Debian 11, Ubuntu 22.04 or Red Hat Enterprise Linux 8 or later, on amd64 or arm64.";
+            add(titled(Id::HostOs).fix(fix), reason);
         }
-        for disk in
-            facts.machine.disks.iter().filter(|disk| disk.noexec && runs_programs(cluster, host, &disk.directory))
-        {
-            error(
-                Id::HostNoexec,
-                Id::HostNoexec.title(),
-                format!("{} is on {}, mounted noexec", disk.directory, disk.mount),
-                Id::HostNoexec.fix(),
-            );
+        for disk in machine.disks.iter().filter(|disk| disk.noexec && runs_programs(cluster, host, &disk.directory)) {
+            add(titled(Id::HostNoexec), format!("{} is on {}, mounted noexec", disk.directory, disk.mount));
         }
         if !host.is_node() {
             continue;
         }
-        let machine = &facts.machine;
         let nftables = cluster.kubernetes.kube_proxy.get("mode").is_none_or(|mode| mode == "nftables");
         let needed = |feature: &&String| *feature != "vxlan" || cluster.network.provider == NetworkProvider::Vxlan;
         let missing = listed(machine.missing_kernel_features.iter().filter(needed));
         if !missing.is_empty() {
-            error(
-                Id::HostKernel,
-                Id::HostKernel.title(),
-                format!("Linux {} has no {missing}", machine.kernel),
-                Id::HostKernel.fix(),
-            );
+            add(titled(Id::HostKernel), format!("Linux {} has no {missing}", machine.kernel));
         }
         if nftables && numbers(&machine.kernel).as_slice() < NFTABLES_KERNEL.as_slice() {
             let fix = "Boot a newer kernel, or set `kubernetes.kube_proxy.mode = \"iptables\"`.";
-            error(
-                Id::HostKernel,
-                "kube-proxy's nftables mode needs Linux 5.13",
-                format!("Linux {}", machine.kernel),
-                fix,
-            );
+            let finding = Finding::error(Id::HostKernel, "kube-proxy's nftables mode needs Linux 5.13");
+            add(finding.fix(fix), format!("Linux {}", machine.kernel));
         }
-        let off = listed(
-            ["cpu", "cpuset", "memory", "pids"]
-                .iter()
-                .filter(|name| !machine.cgroup_controllers.iter().any(|on| on == *name)),
-        );
+        let is_on = |name: &str| machine.cgroup_controllers.iter().any(|on| on == name);
+        let off = listed(["cpu", "cpuset", "memory", "pids"].into_iter().filter(|name| !is_on(name)));
         if !off.is_empty() {
-            error(
-                Id::HostCgroups,
-                "Cgroup controllers that the kubelet needs are off",
-                format!("no {off}"),
-                Id::HostCgroups.fix(),
-            );
+            let message = "Cgroup controllers that the kubelet needs are off";
+            add(Finding::error(Id::HostCgroups, message), format!("no {off}"));
         }
         let version = &cluster.kubernetes.version;
         let allowed = cluster.kubelet_for(host).get("failCgroupV1").is_some_and(|fail| fail == false);
         if !facts.cgroup_v2 && !allowed && versions::release(version).is_none_or(|release| !release.runs_on_cgroup_v1) {
-            error(
-                Id::HostCgroups,
-                &format!("The kubelet of Kubernetes {version} refuses cgroup v1"),
-                "cgroup v1".to_owned(),
-                Id::HostCgroups.fix(),
-            );
+            let message = format!("The kubelet of Kubernetes {version} refuses cgroup v1");
+            add(Finding::error(Id::HostCgroups, message), "cgroup v1".to_owned());
         }
     }
     findings

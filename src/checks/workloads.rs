@@ -12,7 +12,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let severity = if evidence.serving_masters(cluster).is_empty() { Severity::Error } else { Severity::Warning };
     let about = |id: Id, service: usize, object: &str, complaint: String| {
         let name = cluster.catalog.services.get(service).map_or("", |service| &service.name);
-        let finding = Finding::new(severity, id.clone(), format!("{object} of the service {name} {complaint}"));
+        let finding = Finding::new(severity, id, format!("{object} of the service {name} {complaint}"));
         finding.at(cluster.origins.of(&format!("catalog.services.{service}")))
     };
     let (mut findings, nodes) = (Vec::new(), cluster.nodes());
@@ -20,15 +20,13 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     for pods in &evidence.workloads.pods {
         let mut refusals: BTreeMap<String, Vec<&str>> = BTreeMap::new();
         let refused = nodes.iter().all(|node| {
-            refusal(evidence, pods, node, has_workers)
-                .map(|why| refusals.entry(why).or_default().push(&node.name))
-                .is_some()
+            let why = refusal(evidence, pods, node, has_workers);
+            why.map(|why| refusals.entry(why).or_default().push(&node.name)).is_some()
         });
         if refused {
             let lines = refusals.into_iter().map(|(why, nodes)| format!("{}: {why}", listed(nodes)));
-            findings.push(
-                about(Id::PlacementNoNode, pods.service, &pods.object, "fits no node".to_owned()).evidence(lines),
-            );
+            let finding = about(Id::PlacementNoNode, pods.service, &pods.object, "fits no node".to_owned());
+            findings.push(finding.evidence(lines));
         }
     }
     let workloads = &evidence.workloads;
@@ -68,10 +66,8 @@ fn refusal(evidence: &Evidence, pods: &Pods, node: &Host, has_workers: bool) -> 
     if !pods.affinity.is_empty() && !pods.affinity.iter().any(|term| term.iter().all(|need| holds(need, &labels))) {
         return Some("its labels do not meet the node affinity".to_owned());
     }
-    let untolerated = node
-        .node_taints(has_workers)
-        .into_iter()
-        .find(|taint| taint.effect != "PreferNoSchedule" && !pods.tolerations.iter().any(|one| tolerates(one, *taint)));
+    let mut taints = node.node_taints(has_workers).into_iter().filter(|taint| taint.effect != "PreferNoSchedule");
+    let untolerated = taints.find(|taint| !pods.tolerations.iter().any(|one| tolerates(one, *taint)));
     untolerated.map(|taint| format!("the taint {taint} is not tolerated"))
 }
 

@@ -62,14 +62,13 @@ impl Session {
 
         let sudo = if std::env::var_os("SUDO_USER").is_some() { "sudo " } else { "" };
         let lab = |verb: &str, rest: &str| format!("  {sudo}{} {rest}", self.lab.command_line(verb));
-        let next = [
+        let next = table(&[
             [lab("exec", "-- kubectl get pods -A"), "Use the cluster".to_owned()],
             [lab("exec", ""), "Open a shell with kubectl and installer".to_owned()],
             [lab("exec", "--host master1"), "Open a shell on a host".to_owned()],
             [lab("stop", "master1"), "Power a master off: the API stays up".to_owned()],
             [lab("down", ""), "Remove it all".to_owned()],
-        ];
-        let next = table(&next);
+        ]);
         self.printer.text(&format!("\nThe inventory is {}. Next:\n{next}", inventory.display()));
         Ok(())
     }

@@ -1,7 +1,6 @@
 //! The lab's DNS records, and dnsmasq's configuration for them.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::net::{IpAddr, Ipv4Addr};
 
 use anyhow::Result;
@@ -44,30 +43,23 @@ impl Records {
     }
 
     pub fn remove(&mut self, name: &str) -> Result<()> {
-        match normal(name).and_then(|name| self.0.remove(&name)) {
-            Some(_) => Ok(()),
-            None => Err(refuse(
-                Id::LabDns,
-                format!("The lab has no record `{name}`."),
-                suggest(name, self.0.keys().map(String::as_str)),
-            )),
+        if normal(name).and_then(|name| self.0.remove(&name)).is_some() {
+            return Ok(());
         }
+        let fix = suggest(name, self.0.keys().map(String::as_str));
+        Err(refuse(Id::LabDns, format!("The lab has no record `{name}`."), fix))
     }
 
     /// dnsmasq answers from these alone, and denies every other name.
     pub fn dnsmasq_config(&self, listen: Ipv4Addr) -> String {
         let mut config = format!("no-resolv\nno-hosts\nlocal=/#/\nbind-interfaces\nlisten-address={listen}\n");
         for (name, addresses) in &self.0 {
-            for address in addresses {
-                let _ = if name.starts_with('*') {
-                    writeln!(config, "address=/{name}/{address}")
-                } else {
-                    writeln!(config, "host-record={name},{address}")
-                };
-            }
             if name.starts_with('*') {
+                config.extend(addresses.iter().map(|address| format!("address=/{name}/{address}\n")));
                 // Other record types under a wildcard are then empty, not refused.
-                let _ = writeln!(config, "local=/{name}/");
+                config += &format!("local=/{name}/\n");
+            } else {
+                config.extend(addresses.iter().map(|address| format!("host-record={name},{address}\n")));
             }
         }
         config

@@ -36,7 +36,7 @@ use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::Id;
-use crate::text::suggest;
+use crate::text::{list, suggest};
 use host::Host;
 use name::LABS;
 use refusal::refuse;
@@ -77,7 +77,7 @@ impl Lab {
             let others: Vec<String> = others.filter(|name| Self { name: name.clone() }.is_up()).collect();
             let mut fix = format!("Bring it up with `{} -i INVENTORY`.", self.command_line("up"));
             if !others.is_empty() {
-                fix += &format!(" Or use --name with a lab that is up: {}.", crate::text::list(others, 10));
+                fix += &format!(" Or use --name with a lab that is up: {}.", list(others, 10));
             }
             return Err(refuse(Id::LabNotUp, format!("The lab `{}` is not up.", self.name), fix));
         }
@@ -173,11 +173,10 @@ fn full_name<'a>(topology: &'a Topology, given: &str) -> Result<&'a str> {
             let names = topology.hosts.iter().map(|host| host.name.as_str());
             Err(refuse(Id::LabHost, format!("The lab has no host `{given}`."), suggest(given, names)))
         }
-        _ => Err(refuse(
-            Id::LabHost,
-            format!("`{given}` fits several hosts."),
-            format!("Use one of: {}.", meant.join(", ")),
-        )),
+        _ => {
+            let fix = format!("Use one of: {}.", meant.join(", "));
+            Err(refuse(Id::LabHost, format!("`{given}` fits several hosts."), fix))
+        }
     }
 }
 

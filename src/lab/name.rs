@@ -8,8 +8,7 @@ use super::prerequisites;
 use super::refusal::refuse;
 use crate::finding::Id;
 
-pub(super) const DEFAULT_NAME: &str = "default";
-
+const DEFAULT_NAME: &str = "default";
 pub(super) const LABS: &str = "/var/lib/installer-lab";
 
 /// A lab's name and directory, whether or not it is up.

@@ -29,11 +29,8 @@ pub fn root() -> Result<()> {
     if nix::unistd::geteuid().is_root() {
         return Ok(());
     }
-    Err(refuse(
-        Id::LabNeedsRoot,
-        "The lab needs root, as it makes namespaces, mounts and cgroups.",
-        "Run the same command with sudo.",
-    ))
+    let message = "The lab needs root, as it makes namespaces, mounts and cgroups.";
+    Err(refuse(Id::LabNeedsRoot, message, "Run the same command with sudo."))
 }
 
 pub fn arch() -> Result<Arch> {
@@ -54,11 +51,8 @@ pub fn install(progress: &dyn Fn(String)) -> Result<()> {
     }
     let names = list(&missing, missing.len());
     if find("apt-get").is_none() {
-        return Err(refuse(
-            Id::LabPrerequisite,
-            format!("The lab needs {names}, and this machine has no apt to install them with."),
-            "Install them, or use a Debian or Ubuntu machine.",
-        ));
+        let message = format!("The lab needs {names}, and this machine has no apt to install them with.");
+        return Err(refuse(Id::LabPrerequisite, message, "Install them, or use a Debian or Ubuntu machine."));
     }
     progress(format!("Installing what the lab needs on this machine: {names}"));
     let apt = |arguments: &[&str]| {
@@ -80,11 +74,10 @@ pub fn modules() -> Result<()> {
     if missing.is_empty() {
         return Ok(());
     }
-    Err(refuse(
-        Id::LabPrerequisite,
-        format!("The lab's hosts need kernel modules that are not loaded: {}.", list(&missing, missing.len())),
-        format!("Run `modprobe -a {}`. They stay until the next boot.", missing.join(" ")),
-    ))
+    let message =
+        format!("The lab's hosts need kernel modules that are not loaded: {}.", list(&missing, missing.len()));
+    let fix = format!("Run `modprobe -a {}`. They stay until the next boot.", missing.join(" "));
+    Err(refuse(Id::LabPrerequisite, message, fix))
 }
 
 /// What is not in `modules.dep` is built in or absent, and preflight tells which.

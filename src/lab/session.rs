@@ -103,12 +103,8 @@ impl Session {
             let (name, address, running) = (&replica.name, replica.address.addr(), machine.pid().is_some());
             let (user, port) = (&replica.user, replica.ssh_port);
             let login = if port == 22 { user.clone() } else { format!("{user}, port {port}") };
-            rows.push([
-                name.clone(),
-                address.to_string(),
-                login,
-                if running { "running" } else { "stopped" }.to_owned(),
-            ]);
+            let state = if running { "running" } else { "stopped" };
+            rows.push([name.clone(), address.to_string(), login, state.to_owned()]);
             hosts.push(json!({"name": name, "address": address, "user": user, "port": port, "running": running}));
         }
 

@@ -27,8 +27,8 @@ pub fn render(cluster: &Cluster, hub: Ipv4Addr, registries: &BTreeSet<String>, k
         "registries": registries.iter().map(|name| (name.clone(), mirror.clone())).collect::<Map<_, _>>(),
     });
     // Headlamp is in no package that the lab is built from.
-    if cluster.has(AddOn::CONSOLE) && cluster.hosted.console.enabled.is_none() && cluster.hosted.console.image.is_none()
-    {
+    let console = &cluster.hosted.console;
+    if cluster.has(AddOn::CONSOLE) && console.enabled.is_none() && console.image.is_none() {
         settings["hosted"] = json!({"console": {"enabled": false}});
     }
     // The kernel's NFS server would be the machine's.
@@ -48,10 +48,8 @@ pub fn render(cluster: &Cluster, hub: Ipv4Addr, registries: &BTreeSet<String>, k
     if !own_logins.is_empty() {
         settings["hosts"] = own_logins.into();
     }
-    Ok(format!(
-        "# Written by `installer lab up`. The seat lays it over the inventory.\n{}",
-        toml::to_string(&settings)?
-    ))
+    let settings = toml::to_string(&settings)?;
+    Ok(format!("# Written by `installer lab up`. The seat lays it over the inventory.\n{settings}"))
 }
 
 /// Replaces the site's key and jump hosts, where it names any.

@@ -12,7 +12,7 @@ use super::refusal::refuse;
 use crate::cluster::{Cluster, Host, Role};
 use crate::finding::Id;
 
-pub const MAX_HOSTS: usize = 240;
+const MAX_HOSTS: usize = 240;
 /// From the range for benchmarks, 198.18.0.0/15, which no site routes.
 const FIRST_FREE_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 11);
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use fs_err as fs;
 
-pub(super) const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Holds a directory's lock until it is dropped, or until this process dies.
 pub(super) fn lock(directory: &Path) -> Result<std::fs::File> {

@@ -14,8 +14,7 @@ use super::paths::{Datagram, Path, Planner, Purpose};
 use super::tcp::Reach;
 use super::workloads::Workloads;
 use super::{EVIDENCE_VERSION, Evidence, Facts, Probed, Survey, balancer, etcd, facts, packages, paths};
-use crate::artifacts;
-use crate::artifacts::Artifacts;
+use crate::artifacts::{self, Artifacts};
 use crate::cluster::paths::ETCD_DATA_DIR;
 use crate::cluster::{Cluster, Host};
 use crate::finding::Id;
@@ -147,9 +146,8 @@ impl Round<'_> {
     fn excuse_our_port_filter(&mut self) {
         let filters =
             |name: &String| self.hosts.iter().any(|(host, it)| host.name == *name && it.has_own_unit("port-filter"));
-        for path in
-            self.evidence.paths.iter_mut().filter(|it| it.purpose == Purpose::Etcd && it.reach == Reach::Refused)
-        {
+        let refused = self.evidence.paths.iter_mut().filter(|it| it.reach == Reach::Refused);
+        for path in refused.filter(|it| it.purpose == Purpose::Etcd) {
             path.listening &= !path.to.as_ref().is_some_and(filters);
         }
     }
@@ -205,18 +203,18 @@ impl Round<'_> {
 
     /// What was sent to a listener counts only if the listener lasted.
     fn settle(&mut self, host: &String, reply: &Reply) {
-        let (remains, evidence) = (Listener::remains(reply), &mut *self.evidence);
+        let (senders, evidence) = (Listener::senders(reply), &mut *self.evidence);
         evidence.datagrams.retain_mut(|datagram| {
             if datagram.to != *host {
                 return true;
             }
-            datagram.arrived = remains.senders.as_ref().is_some_and(|senders| senders.contains(&datagram.from));
-            remains.senders.is_some()
+            datagram.arrived = senders.as_ref().is_some_and(|senders| senders.contains(&datagram.from));
+            senders.is_some()
         });
-        if !remains.was_alive {
+        if !Listener::was_alive(reply) {
             evidence.paths.retain(|path| path.to.as_ref() != Some(host) || !matches!(path.reach, Reach::Refused));
             evidence.gap(Id::NetPortBlocked, host, "the temporary listener ended early, as when two runs overlap");
-        } else if remains.senders.is_none() && self.listeners[host].udp.is_some() {
+        } else if senders.is_none() && self.listeners[host].udp.is_some() {
             evidence.gap(Id::NetPortBlocked, host, "the temporary UDP listener ended early");
         }
     }

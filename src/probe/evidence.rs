@@ -10,7 +10,7 @@ use super::facts::Protocol;
 use super::names::Names;
 use super::paths::{Datagram, Path};
 use super::workloads::Workloads;
-use super::{Facts, Survey, etcd};
+use super::{Facts, Firewall, Survey, etcd};
 use crate::cluster::{Cluster, Host};
 use crate::finding::{Finding, Id};
 
@@ -72,6 +72,11 @@ impl Evidence {
     /// Those of `hosts` that could be read.
     pub fn read<'a>(&'a self, hosts: impl IntoIterator<Item = &'a Host>) -> Vec<(&'a Host, &'a Facts)> {
         hosts.into_iter().filter_map(|host| Some((host, self.facts(&host.name)?))).collect()
+    }
+
+    /// Whether the host could be read, and runs a firewall manager.
+    pub fn has_firewall(&self, host: &str) -> bool {
+        self.facts(host).is_some_and(|facts| facts.firewall != Firewall::None)
     }
 
     pub fn address(&self, host: &Host) -> Option<Ipv4Addr> {

@@ -18,14 +18,6 @@ pub(super) struct Listener {
     pub udp: Option<u16>,
 }
 
-/// What a listener leaves when it is stopped.
-pub(super) struct Remains {
-    /// It had neither expired nor been replaced by another run's.
-    pub was_alive: bool,
-    /// The hosts whose datagrams arrived.
-    pub senders: Option<BTreeSet<String>>,
-}
-
 /// Whether a socket is that of a preflight, which the next one ends.
 pub fn is_listener(socket: &Socket) -> bool {
     socket.unit.as_ref().is_some_and(|unit| unit.starts_with(UNIT_PREFIX))
@@ -69,16 +61,18 @@ impl Listener {
         self.given("stop temporary listeners").script(include_str!("listener_stop.sh"))
     }
 
-    pub fn remains(reply: &Reply) -> Remains {
-        Remains {
-            was_alive: reply.find("alive").is_some(),
-            senders: reply.find("datagrams").map(|text| text.lines().map(str::to_owned).collect()),
-        }
+    /// Whether, when it was stopped, it had neither expired nor been replaced by another run's.
+    pub fn was_alive(reply: &Reply) -> bool {
+        reply.find("alive").is_some()
+    }
+
+    /// The hosts whose datagrams had arrived when it was stopped.
+    pub fn senders(reply: &Reply) -> Option<BTreeSet<String>> {
+        reply.find("datagrams").map(|text| text.lines().map(str::to_owned).collect())
     }
 
     fn given(&self, name: &'static str) -> Call {
-        Call::new(name)
-            .set("unit", &self.unit)
-            .set("udp_port", self.udp.map(|port| port.to_string()).unwrap_or_default())
+        let udp_port = self.udp.map(|port| port.to_string()).unwrap_or_default();
+        Call::new(name).set("unit", &self.unit).set("udp_port", udp_port)
     }
 }

@@ -16,6 +16,6 @@ pub mod workloads;
 
 pub use balancer::Options;
 pub use collect::collect;
-pub use evidence::*;
+pub use evidence::{EVIDENCE_VERSION, Evidence, Gap, Probed};
 pub use facts::{Facts, Firewall, OsFamily, Survey, facts, survey};
 pub use listener::{is_listener, listener_behind};

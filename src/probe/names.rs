@@ -9,8 +9,7 @@ use super::dns::{Answer, Question, Reply};
 use super::paths::neighbours;
 use super::{Facts, dns};
 use crate::cluster::{Cluster, Host, Role};
-use crate::host;
-use crate::host::Call;
+use crate::host::{self, Call};
 
 /// Up to this many hosts, each resolves all the others.
 const FEW_HOSTS: usize = 16;
@@ -51,7 +50,7 @@ impl Names {
 }
 
 /// The API's names that are not addresses.
-pub fn api_names(cluster: &Cluster) -> BTreeSet<&str> {
+fn api_names(cluster: &Cluster) -> BTreeSet<&str> {
     let names = [&cluster.api.name, &cluster.api.public_name].into_iter().flatten().map(String::as_str);
     names.filter(|name| name.parse::<IpAddr>().is_err()).collect()
 }

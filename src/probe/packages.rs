@@ -31,10 +31,8 @@ pub(super) fn fetch(cluster: &Cluster, family: OsFamily, packages: &[String]) ->
 /// What the package manager said, where it failed.
 pub(super) fn complaints(reply: &Reply) -> Option<Vec<String>> {
     let said = reply.find("fetch").filter(|_| reply.find("fetched").is_none())?;
-    let complaints = said
-        .lines()
-        .filter(|line| ["E:", "W: Failed", "Error", "No match"].iter().any(|start| line.starts_with(start)));
-    let mut lines: Vec<&str> = complaints.take(MOST_COMPLAINTS).collect();
+    let complains = |line: &&str| ["E:", "W: Failed", "Error", "No match"].iter().any(|start| line.starts_with(start));
+    let mut lines: Vec<&str> = said.lines().filter(complains).take(MOST_COMPLAINTS).collect();
     if lines.is_empty() {
         lines.extend(said.lines().last());
     }
@@ -42,12 +40,11 @@ pub(super) fn complaints(reply: &Reply) -> Option<Vec<String>> {
 }
 
 fn without_passwords(line: &str) -> String {
-    let word =
-        |word: &str| match word.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
-            Some((scheme, rest)) => format!("{scheme}://{rest}"),
-            None => word.to_owned(),
-        };
-    line.split_whitespace().map(word).collect::<Vec<_>>().join(" ")
+    let stripped = |word: &str| {
+        let (scheme, rest) = word.split_once("://")?;
+        Some(format!("{scheme}://{}", rest.rsplit_once('@')?.1))
+    };
+    line.split_whitespace().map(|word| stripped(word).unwrap_or_else(|| word.to_owned())).collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]

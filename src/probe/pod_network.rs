@@ -61,11 +61,8 @@ impl PodNetwork {
         }
         let route = |row: Vec<&str>| {
             let to = row.first()?.parse().or_else(|_| row[0].parse::<Ipv4Addr>().map(Ipv4Net::from)).ok()?;
-            Some(Route {
-                to,
-                via: after(&row, "via").and_then(|via| via.parse().ok()),
-                device: after(&row, "dev")?.into(),
-            })
+            let via = after(&row, "via").and_then(|via| via.parse().ok());
+            Some(Route { to, via, device: after(&row, "dev")?.into() })
         };
         let neighbour = |row: Vec<&str>| {
             after(&row, "dev").filter(|device| *device == "vxlan0")?;

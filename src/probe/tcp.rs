@@ -1,6 +1,7 @@
 //! Whether a host can reach TCP ports, many at once.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use crate::remote::RemoteError;
 /// Reads as plain HTTP, which a TLS server refuses at once. Any reaction shows that the packet arrived.
 pub(super) const GREETING: &str = "GET /installer-preflight";
 /// Long enough for a lost SYN to be sent again.
-pub const PATIENCE: Duration = Duration::from_millis(1500);
+pub(super) const PATIENCE: Duration = Duration::from_millis(1500);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
@@ -71,22 +72,15 @@ impl fmt::Display for Reach {
     }
 }
 
-/// Dials every target at once, and gives the outcomes in the same order. With `pid_file`, the connections
-/// leave from that process's network namespace.
-pub async fn reach(remote: &HostClient, pid_file: Option<&str>, targets: &[Target]) -> Result<Vec<Reach>, RemoteError> {
-    reach_after(None, remote, pid_file, targets, PATIENCE).await
-}
-
-/// As [`reach`], after running `before` in the same round trip.
-pub(super) async fn reach_after(
+/// Dials every target at once, after running `before` in the same round trip. The outcomes are in the same order.
+pub(super) async fn reach(
     before: Option<Call>,
     remote: &HostClient,
-    pid_file: Option<&str>,
     targets: &[Target],
     patience: Duration,
 ) -> Result<Vec<Reach>, RemoteError> {
     let patience = patience + Duration::from_millis(5) * targets.len() as u32;
-    let call = Call::new("try TCP ports").then(before).then(call(targets, patience)).in_network_of(pid_file);
+    let call = Call::new("try TCP ports").then(before).then(call(targets, patience));
     Ok(outcomes(remote.probe(call.timeout(patience + Duration::from_secs(15))).await?.get("tcp"), targets))
 }
 
@@ -108,13 +102,10 @@ fn outcomes(output: &str, targets: &[Target]) -> Vec<Reach> {
                 _ => Reach::Silent,
             };
         } else if let Some((path, reason)) = line.split_once("/dev/tcp/").and_then(|(_, rest)| rest.split_once(": ")) {
+            let is_name = path.split('/').next().is_some_and(|host| host.parse::<IpAddr>().is_err());
             let failure = match reason {
                 "Connection refused" => Reach::Refused,
-                "Invalid argument"
-                    if path.split('/').next().is_some_and(|host| host.parse::<std::net::IpAddr>().is_err()) =>
-                {
-                    Reach::Failed("The name does not resolve".to_owned())
-                }
+                "Invalid argument" if is_name => Reach::Failed("The name does not resolve".to_owned()),
                 _ => Reach::Failed(reason.to_owned()),
             };
             for (target, outcome) in targets.iter().zip(&mut outcomes) {

@@ -5,16 +5,17 @@ use std::net::IpAddr;
 use futures::future::join_all;
 
 use super::seen::{Backend, Balancer};
-use super::tls::Handshake;
-use super::{SAMPLES, tls};
-use crate::artifacts::Progress;
+use super::tls::{self, Handshake};
 use crate::cluster::{Cluster, Host, Role};
 use crate::finding::Id;
 use crate::host::Fleet;
-use crate::probe::Evidence;
 use crate::probe::facts::Protocol;
 use crate::probe::paths::{self, Path, Purpose};
 use crate::probe::tcp::Target;
+use crate::probe::{Evidence, Facts};
+
+/// How often to shake hands, per master, with a cluster that is running.
+const SAMPLES: usize = 6;
 
 pub(super) struct Endpoint<'a> {
     pub cluster: &'a Cluster,
@@ -31,7 +32,7 @@ impl<'a> Endpoint<'a> {
         hosts
     }
 
-    pub(super) fn addresses(&self, evidence: &Evidence, from: &Host) -> Vec<IpAddr> {
+    fn addresses(&self, evidence: &Evidence, from: &Host) -> Vec<IpAddr> {
         let answers =
             evidence.resolve(&from.name, self.name).into_iter().filter(|_| evidence.facts(&from.name).is_some());
         answers.filter(|address| wrong_host(self.cluster, evidence, *address).is_none()).collect()
@@ -64,15 +65,10 @@ impl<'a> Endpoint<'a> {
         let serving = evidence.serving_masters(self.cluster);
         let backends = serving.iter().map(|(host, _)| (host.name.clone(), Backend::default())).collect();
         let mut seen = Balancer { backends, ..Balancer::default() };
-        let connects = |host: &&Host| {
-            evidence
-                .paths
-                .iter()
-                .any(|path| path.purpose == Purpose::Endpoint && path.from == host.name && path.reach.connected())
-        };
-        let vantage =
-            self.vantages(evidence).into_iter().find(connects).and_then(|host| self.fleet.get(&host.name).ok());
-        let Some(vantage) = vantage else { return seen };
+        let connected =
+            || evidence.paths.iter().filter(|path| path.purpose == Purpose::Endpoint && path.reach.connected());
+        let vantage = self.vantages(evidence).into_iter().find(|host| connected().any(|path| path.from == host.name));
+        let Some(vantage) = vantage.and_then(|host| self.fleet.get(&host.name).ok()) else { return seen };
         for _ in 0..SAMPLES * serving.len() {
             let shown = match tls::handshake(&vantage, self.name, self.cluster.api.port).await {
                 Handshake::Shown(certificate) => certificate,
@@ -99,22 +95,12 @@ impl<'a> Endpoint<'a> {
 /// The host that an answer for the API's name wrongly points at: one that is neither a balancer nor the only master.
 pub fn wrong_host<'a>(cluster: &'a Cluster, evidence: &Evidence, address: IpAddr) -> Option<&'a Host> {
     let host = cluster.hosts.iter().find(|host| evidence.address(host).map(IpAddr::V4) == Some(address))?;
-    let users_balancer_runs_there = || {
-        let mut sockets = evidence
-            .facts(&host.name)
-            .into_iter()
-            .flat_map(|facts| facts.network.listening(Protocol::Tcp, cluster.api.port));
-        !(host.has(Role::Master) && cluster.master_port() == cluster.api.port) && sockets.next().is_some()
-    };
+    let listens = |facts: &Facts| facts.network.listening(Protocol::Tcp, cluster.api.port).next().is_some();
+    let is_api_servers_port = host.has(Role::Master) && cluster.master_port() == cluster.api.port;
+    let users_balancer_runs_there = !is_api_servers_port && evidence.facts(&host.name).is_some_and(listens);
     let right = match cluster.balancers().is_empty() {
-        true => (host.has(Role::Master) && cluster.masters().len() == 1) || users_balancer_runs_there(),
+        true => (host.has(Role::Master) && cluster.masters().len() == 1) || users_balancer_runs_there,
         false => host.has(Role::LoadBalancer),
     };
     (!right).then_some(host)
-}
-
-#[derive(Clone, Default)]
-pub struct Options {
-    /// Told when a probe has to wait, as for an outside balancer's health checks.
-    pub progress: Option<Progress>,
 }

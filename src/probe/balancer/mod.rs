@@ -6,16 +6,14 @@ mod relay;
 mod seen;
 mod tls;
 
-pub use endpoint::{Options, wrong_host};
+pub use endpoint::wrong_host;
+pub use rehearsal::Options;
 pub use seen::{Backend, Balancer};
 
 use super::Evidence;
 use crate::cluster::Cluster;
 use crate::host::Fleet;
 use endpoint::Endpoint;
-
-/// How often to shake hands, per master, with a cluster that is running.
-const SAMPLES: usize = 6;
 
 /// Whether the API's name leads to a balancer that the installer does not manage.
 pub fn is_outside(cluster: &Cluster, evidence: &Evidence) -> bool {

@@ -13,12 +13,13 @@ use super::endpoint::Endpoint;
 use super::relay::Visits;
 use super::tls::{Handshake, StandIn};
 use super::{Backend, Balancer, relay, tls};
+use crate::artifacts::Progress;
 use crate::cluster::Host;
 use crate::finding::Id;
 use crate::host::HostClient;
 use crate::probe::facts::Protocol;
 use crate::probe::listener::Listener;
-use crate::probe::{Evidence, Options, is_listener};
+use crate::probe::{Evidence, is_listener};
 use crate::sync::lock;
 
 /// The longest wait for health checks to pass.
@@ -29,6 +30,12 @@ const SHORT_PATIENCE: Duration = Duration::from_secs(8);
 const STRAGGLING: Duration = Duration::from_secs(3);
 const SCRIPT_TIMEOUT: Duration = Duration::from_secs(15);
 const USUAL_PORTS: [u16; 3] = [443, 6443, 8443];
+
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Told when a probe has to wait, as for an outside balancer's health checks.
+    pub progress: Option<Progress>,
+}
 
 struct Master {
     remote: HostClient,

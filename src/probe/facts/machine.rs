@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::sysctl;
-use super::sysctl::ContrarySysctl;
+use super::sysctl::{self, ContrarySysctl};
 use crate::cluster::paths;
 use crate::host::{Reply, setting};
 

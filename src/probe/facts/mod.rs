@@ -141,6 +141,15 @@ pub async fn facts(cluster: &Cluster, fleet: &Fleet, host: &Host) -> Result<Fact
 }
 
 impl OsFamily {
+    fn of(id: &str, like: &str) -> Self {
+        let family = |name| match name {
+            "debian" | "ubuntu" => Some(Self::Debian),
+            "rhel" | "fedora" | "centos" => Some(Self::RedHat),
+            _ => None,
+        };
+        [id].into_iter().chain(like.split_whitespace()).find_map(family).unwrap_or_default()
+    }
+
     /// This family's names for packages that are given by Debian's.
     pub fn package_names(self, debian: Vec<&'static str>) -> Vec<&'static str> {
         let own = |name| match name {
@@ -210,16 +219,5 @@ impl Facts {
     pub fn has_own_unit(&self, unit: &str) -> bool {
         let exists = |ending| self.traces.contains(&format!("/etc/systemd/system/{unit}.service{ending}"));
         self.is_managed() && (exists("") || exists(".d/installer.conf"))
-    }
-}
-
-impl OsFamily {
-    fn of(id: &str, like: &str) -> Self {
-        let family = |name| match name {
-            "debian" | "ubuntu" => Some(Self::Debian),
-            "rhel" | "fedora" | "centos" => Some(Self::RedHat),
-            _ => None,
-        };
-        [id].into_iter().chain(like.split_whitespace()).find_map(family).unwrap_or_default()
     }
 }

@@ -21,7 +21,7 @@ pub struct ContrarySysctl {
     pub key: String,
 }
 
-/// The reply come in the order of the directories' precedence. Of files with one name only the first counts, and of
+/// The files come in the order of the directories' precedence. Of files with one name only the first counts, and of
 /// values for one key the last by file name.
 pub(super) fn contrary(reply: &Reply) -> Vec<ContrarySysctl> {
     let mut names = HashSet::new();

@@ -7,15 +7,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::tcp;
-use super::tcp::{Reach, Target};
+use super::tcp::{self, Reach, Target};
 use crate::cluster::VXLAN_PORT;
 use crate::host::{Call, HostClient};
 use crate::remote::RemoteError;
 
 pub use ports::{Port, ports};
 pub(super) use ports::{holders, listener};
-pub use wanted::usable_addresses;
 pub(super) use wanted::{Planner, neighbours};
 
 /// What IP and TCP, with timestamps, add to the bytes sent.
@@ -112,14 +110,14 @@ async fn try_at_once(remote: &HostClient, paths: &mut [Path], udp_peers: &[Strin
     let send = Call::new("").set_list("peers", udp_peers).set("name", remote.name()).set("port", VXLAN_PORT);
     let send = Some(send.script(include_str!("datagrams.sh")));
     let targets: Vec<Target> = paths.iter().map(|path| path.target.clone()).collect();
-    let outcomes = tcp::reach_after(send.clone(), remote, None, &targets, tcp::PATIENCE).await?;
+    let outcomes = tcp::reach(send.clone(), remote, &targets, tcp::PATIENCE).await?;
     paths.iter_mut().zip(outcomes).for_each(|(path, reach)| path.reach = reach);
 
     let retries: Vec<Target> = paths.iter().filter(|path| path.is_in_doubt()).flat_map(Path::retries).collect();
     if retries.is_empty() {
         return Ok(());
     }
-    let mut outcomes = tcp::reach_after(send, remote, None, &retries, SECOND_PATIENCE).await?.into_iter();
+    let mut outcomes = tcp::reach(send, remote, &retries, SECOND_PATIENCE).await?.into_iter();
     for path in paths.iter_mut().filter(|path| path.is_in_doubt()) {
         let mut tried: Vec<(Target, Reach)> = path.retries().into_iter().zip(&mut outcomes).collect();
         path.reach = tried.pop().map_or(Reach::TimedOut, |(_, reach)| reach);
@@ -138,7 +136,7 @@ async fn confirm_losses(remote: &HostClient, paths: &mut [Path]) -> Result<(), R
     if targets.is_empty() {
         return Ok(());
     }
-    let outcomes = tcp::reach(remote, None, &targets).await?;
+    let outcomes = tcp::reach(None, remote, &targets, tcp::PATIENCE).await?;
     let lossy = paths.iter_mut().filter(|path| path.largest_packet.is_some());
     for (path, tried) in lossy.zip(outcomes.chunks(2 * CONFIRMATIONS)) {
         if let Some(answered) = tried.iter().step_by(2).find(|large| matches!(large, Reach::Open(_))) {

@@ -23,7 +23,7 @@ pub fn neighbours<'a>(hosts: &[&'a Host], host: &Host) -> Vec<&'a Host> {
 }
 
 /// By host, the chosen addresses that the host has and no other has chosen. Dialling any other proves nothing.
-pub fn usable_addresses(evidence: &Evidence) -> BTreeMap<&str, Ipv4Addr> {
+fn usable_addresses(evidence: &Evidence) -> BTreeMap<&str, Ipv4Addr> {
     let mut owners: BTreeMap<Ipv4Addr, Vec<&str>> = BTreeMap::new();
     for (host, facts) in &evidence.survey {
         let Ok(facts) = facts else { continue };
@@ -101,10 +101,8 @@ impl<'a> Planner<'a> {
     pub fn udp_peers(&self, from: &Host) -> Vec<(String, String)> {
         let listens = |to: &&Host| self.listeners.get(&to.name).is_some_and(|listener| listener.udp.is_some());
         let peers = self.node_peers(from).into_iter().filter(|_| self.addresses.contains_key(from.name.as_str()));
-        peers
-            .filter(listens)
-            .filter_map(|to| Some((to.name.clone(), self.addresses.get(to.name.as_str())?.to_string())))
-            .collect()
+        let with_address = |to: &Host| Some((to.name.clone(), self.addresses.get(to.name.as_str())?.to_string()));
+        peers.filter(listens).filter_map(with_address).collect()
     }
 
     fn node_peers(&self, from: &Host) -> Vec<&'a Host> {
@@ -173,12 +171,8 @@ impl<'a> Planner<'a> {
         if let Some(name) = cluster.api.name.as_ref().filter(|_| !self.outside_balancer) {
             add(Purpose::Endpoint, evidence.resolve(&from.name, name), cluster.api.port, SMALL);
         }
-        if self
-            .nodes
-            .iter()
-            .find(|node| evidence.hosts.contains_key(&node.name))
-            .is_some_and(|first| first.name == from.name)
-        {
+        let first_probed = self.nodes.iter().find(|node| evidence.hosts.contains_key(&node.name));
+        if first_probed.is_some_and(|first| first.name == from.name) {
             if let Some(name) = &cluster.api.public_name {
                 let inside =
                     cluster.api.name.as_ref().map(|name| evidence.resolve(&from.name, name)).unwrap_or_default();
@@ -196,14 +190,7 @@ impl<'a> Planner<'a> {
 impl Path {
     /// A path that has not been tried yet.
     pub fn new(purpose: Purpose, from: &Host, target: Target) -> Self {
-        Self {
-            purpose,
-            from: from.name.clone(),
-            to: None,
-            target,
-            listening: false,
-            reach: Reach::TimedOut,
-            largest_packet: None,
-        }
+        let (from, reach) = (from.name.clone(), Reach::TimedOut);
+        Self { purpose, from, to: None, target, listening: false, reach, largest_packet: None }
     }
 }
