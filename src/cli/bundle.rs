@@ -8,12 +8,11 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::globals::{Exit, Globals};
-use crate::artifacts::{Artifacts, BundleWriter, Image, Reference, Wanted, Workload};
+use crate::artifacts::{self, Artifacts, BundleWriter, Image, Reference, Wanted, Workload};
 use crate::cluster::{Arch, Cluster};
 use crate::finding::{BadInput, Finding, Id};
-use crate::inventory::Source;
+use crate::inventory::{self, Source};
 use crate::text::{count, list};
-use crate::{artifacts, inventory};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -159,7 +158,7 @@ fn os_packages(cluster: &Cluster) -> BTreeMap<&'static str, BTreeSet<&str>> {
 fn always_pulls(workload: &Workload) -> Finding {
     let message =
         format!("{} will ask the registry for {}, although it is in the bundle", workload.owner, workload.image);
-    Finding::warning(Id::ArtifactAlwaysPulled, message).fix("Set `imagePullPolicy: IfNotPresent` on the container.")
+    Finding::warning(Id::ArtifactAlwaysPulled, message)
 }
 
 /// Refuses before anything is downloaded, and keeps a slip of `-o` from replacing another file.

@@ -7,8 +7,7 @@ use super::globals::Globals;
 use crate::cluster::Cluster;
 use crate::gather::Redactor;
 use crate::host::Fleet;
-use crate::inventory;
-use crate::inventory::Source;
+use crate::inventory::{self, Source};
 use crate::remote::{ConnectOptions, Prompter};
 use crate::ui::{log, prompt};
 
@@ -48,15 +47,11 @@ impl Site {
             ("--state-dir", "INSTALLER_STATE_DIR", globals.state_dir.as_ref()),
             ("--ssh-config", "INSTALLER_SSH_CONFIG", options.ssh_config.as_ref()),
         ];
-        paths.extend(
-            source
-                .vault_password_file
-                .iter()
-                .map(|file| ("--vault-password-file", "ANSIBLE_VAULT_PASSWORD_FILE", Some(file))),
-        );
+        let vault_files = source.vault_password_file.iter();
+        paths.extend(vault_files.map(|file| ("--vault-password-file", "ANSIBLE_VAULT_PASSWORD_FILE", Some(file))));
         for (flag, variable, path) in paths {
-            if let Some(path) = path.filter(|path| std::env::var_os(variable).is_none_or(|set| set != path.as_os_str()))
-            {
+            let supplied = std::env::var_os(variable);
+            if let Some(path) = path.filter(|path| supplied.as_deref() != Some(path.as_os_str())) {
                 words.extend([flag.to_owned(), path.display().to_string()]);
             }
         }

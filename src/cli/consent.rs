@@ -41,7 +41,6 @@ pub async fn ask(cluster: &str) -> Result<(), Finding> {
     let question = format!("These hosts are the cluster {cluster}. Type its name to continue:");
     match tokio::task::spawn_blocking(move || prompt::ask(&question, false)).await.ok().flatten() {
         Some(answer) if answer == cluster => Ok(()),
-        _ => Err(Finding::error(Id::OperationNeedsConsent, "This was not confirmed.")
-            .fix("Type the cluster's name at a terminal, or give --yes.")),
+        _ => Err(Finding::error(Id::OperationNeedsConsent, "This was not confirmed.")),
     }
 }

@@ -35,8 +35,6 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
     if findings.is_empty() {
         printer.text("No known fault was found.");
     }
-    if printer.is_json() {
-        printer.result("", Event::ended(true));
-    }
+    printer.json(Event::ended(true));
     Ok(Exit::DONE)
 }

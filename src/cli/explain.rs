@@ -24,10 +24,8 @@ fn pages() -> impl Iterator<Item = (&'static str, &'static str)> + Clone {
 }
 
 fn show(printer: Printer, text: &str, Explanation { id, title, explanation, fix, .. }: &Explanation) {
-    printer.result(
-        text,
-        json!({"event": "explanation", "id": id, "title": title, "explanation": explanation, "fix": fix}),
-    );
+    let json = json!({"event": "explanation", "id": id, "title": title, "explanation": explanation, "fix": fix});
+    printer.result(text, json);
 }
 
 pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {

@@ -65,9 +65,7 @@ pub async fn run(Args { site, to }: Args, globals: &Globals) -> Result<Exit> {
         fs_err::write(path, &html)?;
         text += &format!("\nReport: {}", path.display());
     }
-    printer.result(
-        &text,
-        Event::Finished { ok: true, changed: 0, bundle: Some(bundle), report: report_path, resume: None },
-    );
+    let finished = Event::Finished { ok: true, changed: 0, bundle: Some(bundle), report: report_path, resume: None };
+    printer.result(&text, finished);
     Ok(Exit::DONE)
 }

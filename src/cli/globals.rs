@@ -19,11 +19,11 @@ pub(super) struct Globals {
 }
 
 impl Globals {
-    pub(super) fn printer(&self) -> Printer {
+    pub fn printer(&self) -> Printer {
         Printer { format: self.output }
     }
 
-    pub(super) fn state_dir(&self) -> PathBuf {
+    pub fn state_dir(&self) -> PathBuf {
         self.state_dir.clone().unwrap_or_else(crate::store::default_state_dir)
     }
 }
@@ -33,9 +33,9 @@ impl Globals {
 pub(super) struct Exit(pub u8);
 
 impl Exit {
-    pub(super) const DONE: Self = Self(0);
-    pub(super) const FAILED: Self = Self(1);
-    pub(super) const BAD_INPUT: Self = Self(2);
-    pub(super) const REFUSED: Self = Self(3);
-    pub(super) const INTERRUPTED: Self = Self(130);
+    pub const DONE: Self = Self(0);
+    pub const FAILED: Self = Self(1);
+    pub const BAD_INPUT: Self = Self(2);
+    pub const REFUSED: Self = Self(3);
+    pub const INTERRUPTED: Self = Self(130);
 }

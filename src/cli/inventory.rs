@@ -7,8 +7,7 @@ use serde_json::json;
 use super::globals::{Exit, Globals};
 use crate::event::Event;
 use crate::finding::Id;
-use crate::inventory;
-use crate::inventory::{Examined, Loss, Source, VariableUse, schema, summary};
+use crate::inventory::{self, Examined, Loss, Source, VariableUse, schema, summary};
 use crate::ui::Printer;
 
 #[derive(Debug, clap::Args)]
@@ -49,17 +48,10 @@ struct Shown {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "event", rename = "variable")]
-struct VariableEvent<'a> {
-    #[serde(flatten)]
-    variable: &'a VariableUse,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "event", rename = "loss")]
-struct LossEvent<'a> {
-    #[serde(flatten)]
-    loss: &'a Loss,
+#[serde(tag = "event", rename_all = "lowercase")]
+enum AccountEvent<'a> {
+    Variable(&'a VariableUse),
+    Loss(&'a Loss),
 }
 
 pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
@@ -69,7 +61,7 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
             let (listing, warnings) = inventory::list(&source, show_secrets)?;
             printer.remarks(&warnings);
             match printer.is_json() {
-                true => printer.result("", json!({ "event": "inventory", "inventory": listing })),
+                true => printer.json(json!({ "event": "inventory", "inventory": listing })),
                 false => printer.document(&format!("{listing:#}\n")),
             }
         }
@@ -78,7 +70,7 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
             let (text, warnings) = inventory::convert(&source, show_secrets)?;
             printer.remarks(&warnings);
             match printer.is_json() {
-                true => printer.result("", json!({ "event": "converted", "toml": text })),
+                true => printer.json(json!({ "event": "converted", "toml": text })),
                 false => printer.document(&text),
             }
         }
@@ -90,12 +82,8 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
 fn check(Examined { account, result, .. }: Examined, all: bool, printer: Printer) -> Result<()> {
     if let Some(account) = &account {
         printer.text(&if all { summary::every_variable(account) } else { summary::variables(account) });
-        for variable in account.variables.iter().filter(|_| printer.is_json()) {
-            printer.result("", VariableEvent { variable });
-        }
-        for loss in account.losses.iter().filter(|_| printer.is_json()) {
-            printer.result("", LossEvent { loss });
-        }
+        account.variables.iter().for_each(|variable| printer.json(AccountEvent::Variable(variable)));
+        account.losses.iter().for_each(|loss| printer.json(AccountEvent::Loss(loss)));
     }
     let mut loaded = result?;
     if printer.is_json() {
@@ -105,7 +93,6 @@ fn check(Examined { account, result, .. }: Examined, all: bool, printer: Printer
         loaded.findings.retain(|finding| finding.id != Id::InventoryIgnored);
     }
     printer.findings(&loaded.findings);
-    let finished = Event::ended(true);
-    printer.result(&summary::cluster(&loaded.cluster), finished);
+    printer.result(&summary::cluster(&loaded.cluster), Event::ended(true));
     Ok(())
 }

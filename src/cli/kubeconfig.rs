@@ -52,9 +52,8 @@ fn lifetime(text: &str) -> Result<Duration, String> {
 /// Whoever runs this, also through sudo.
 fn login_name() -> Result<String, BadInput> {
     let account = || User::from_uid(getuid()).ok().flatten().map(|user| user.name);
-    std::env::var("SUDO_USER").ok().filter(|name| !name.is_empty()).or_else(account).ok_or_else(|| {
-        Finding::error(Id::UsageName, "This account has no name for the certificate.").fix("Give --admin NAME.").into()
-    })
+    let name = std::env::var("SUDO_USER").ok().filter(|name| !name.is_empty()).or_else(account);
+    name.ok_or_else(|| Finding::error(Id::UsageName, "This account has no name for the certificate.").into())
 }
 
 /// Kubernetes gives such names their rights by itself, so that taking a role binding away does not end them.
@@ -94,7 +93,7 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
     let text = kubeconfig(&cluster.name, &server, &trusted, &leaf.user, KubeconfigAuth::Embedded(&credential));
     let printer = globals.printer();
     match printer.is_json() {
-        true => printer.result("", serde_json::json!({"event": "kubeconfig", "kubeconfig": text})),
+        true => printer.json(serde_json::json!({"event": "kubeconfig", "kubeconfig": text})),
         false => printer.document(&text),
     }
     Ok(Exit::DONE)

@@ -97,8 +97,10 @@ struct Hosts {
 
 #[cfg(not(target_os = "linux"))]
 pub async fn run(_args: Args, _globals: &Globals) -> Result<Exit> {
-    let finding = crate::finding::Finding::error(Id::LabPrerequisite, "The lab runs on Linux only.");
-    Err(crate::finding::BadInput::from(finding.fix("Run it in a Linux virtual machine.")).into())
+    use crate::finding::{BadInput, Finding, Id};
+
+    let finding = Finding::error(Id::LabPrerequisite, "The lab runs on Linux only.");
+    Err(BadInput::from(finding.fix("Run it in a Linux virtual machine.")).into())
 }
 
 #[cfg(target_os = "linux")]

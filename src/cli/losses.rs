@@ -39,12 +39,10 @@ impl Losses {
         new.retain(|loss| !loss.causes.is_empty());
         new.iter().for_each(|loss| run.recorder.emit(Event::Finding(loss.finding())));
 
+        let is_accepted = keys(&new).all(|key| run.choices.accepted_losses.contains(&key));
         if !new.is_empty() && on_masters.predates_the_record() {
             run.recorder.note("The cluster is installed already, so what it leaves out counts as accepted.");
-        } else if !(run.dry_run
-            || keys(&new).all(|key| run.choices.accepted_losses.contains(&key))
-            || confirmed().await)
-        {
+        } else if !(run.dry_run || is_accepted || confirmed().await) {
             let message = "What the install leaves out affects security or data, and was not accepted.";
             let refusal = Finding::error(Id::InventoryNeedsConsent, message)
                 .evidence(new.iter().map(|loss| loss.what))

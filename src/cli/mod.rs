@@ -159,8 +159,6 @@ fn report(error: &anyhow::Error, printer: Printer) -> Exit {
         None => (vec![Finding::error(Id::InstallerFailed, format!("{error:#}"))], Exit::FAILED),
     };
     printer.remarks(&findings);
-    if printer.is_json() {
-        printer.result("", crate::event::Event::ended(false));
-    }
+    printer.json(crate::event::Event::ended(false));
     exit
 }

@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use super::globals::{Exit, Globals};
-use crate::inventory::Source;
+use crate::inventory::{self, Source};
 use crate::ops::Inputs;
-use crate::plan::Format;
+use crate::plan::{self, Format};
+use crate::playbook;
 use crate::text::printable;
-use crate::{inventory, plan, playbook};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -33,7 +33,7 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
     let rendered = plan::render(&plan, format);
     match format {
         Format::Json => printer.document(&rendered),
-        _ if printer.is_json() => printer.result("", serde_json::json!({"event": "plan", "text": rendered})),
+        _ if printer.is_json() => printer.json(serde_json::json!({"event": "plan", "text": rendered})),
         _ => printer.document(&printable(&rendered)),
     }
     Ok(Exit::DONE)

@@ -14,6 +14,5 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
-    let operation = Operation::Reset;
-    args.flags.run(operation, globals).await
+    args.flags.run(Operation::Reset, globals).await
 }

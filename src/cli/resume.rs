@@ -25,16 +25,16 @@ pub struct Args {
 }
 
 pub async fn run(Args { flags }: Args, globals: &Globals) -> Result<Exit> {
-    let loaded = inventory::load(&flags.flags.site.source)?;
+    let loaded = inventory::load(&flags.site.source)?;
     let now = settings::digests(&Inputs::read(loaded.cluster.clone())?);
-    let fleet = flags.flags.site.fleet(&loaded.cluster);
+    let fleet = flags.site.fleet(&loaded.cluster);
     let master = first_record(&loaded.cluster, &fleet).await;
     let run = Runs::of(&globals.state_dir(), &loaded.cluster.name).last(master.as_ref(), &now)?;
     let (last, start) = (run.as_ref().map(|run| Summary::of(&run.events)), run.as_ref().and_then(|run| run.start()));
     let is_finished = last.as_ref().is_some_and(|last| last.ok == Some(true));
     let choices = start.filter(|_| !is_finished).map(|(choices, _)| choices.clone()).unwrap_or_default();
     let command = choices.command_line();
-    let mut session = Session::begin("resume", loaded, &flags.flags, choices, flags.dry_run, globals)?;
+    let mut session = Session::begin("resume", loaded, &flags, choices, globals)?;
     session.run.fleet = session.run.fleet.clone().reusing(&fleet);
     let recorder = &session.run.recorder;
     recorder.note(match &last {
@@ -56,7 +56,7 @@ pub async fn run(Args { flags }: Args, globals: &Globals) -> Result<Exit> {
         let lines = comparison(&last.unwrap_or_default(), &Summary::of(&recorder.events()));
         lines.into_iter().for_each(|line| recorder.note(line));
     }
-    Ok(flags.finish(session, report))
+    Ok(session.finish(report))
 }
 
 /// Of the first master that answers with one.
@@ -71,20 +71,14 @@ async fn first_record(cluster: &Cluster, fleet: &Fleet) -> Option<Record> {
 fn comparison(last: &Summary, now: &Summary) -> Vec<String> {
     let (mut skipped, mut lines) = (Vec::new(), Vec::new());
     let always_run = ["init", "preflight", "verify"];
-    for phase in now
-        .phases
-        .iter()
-        .filter(|phase| phase.state == PhaseState::Complete && !always_run.contains(&phase.phase.as_str()))
-    {
+    let complete = now.phases.iter().filter(|phase| phase.state == PhaseState::Complete);
+    for phase in complete.filter(|phase| !always_run.contains(&phase.phase.as_str())) {
         let was_complete = last.phases.iter().any(|old| old.phase == phase.phase && old.state == PhaseState::Complete);
         if phase.changed == 0 {
             skipped.push(&phase.title);
         } else if was_complete {
-            lines.push(format!(
-                "Redid {} of {}: the hosts no longer matched the inventory.",
-                count(phase.changed, "step"),
-                phase.title
-            ));
+            let steps = count(phase.changed, "step");
+            lines.push(format!("Redid {steps} of {}: the hosts no longer matched the inventory.", phase.title));
         }
     }
     if !skipped.is_empty() {

@@ -1,5 +1,6 @@
 //! What the commands that run a plan share: the journal, the view, Ctrl-C, consent and the report.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -11,18 +12,18 @@ use super::consent;
 use super::globals::{Exit, Globals};
 use super::losses::Losses;
 use crate::engine::{Ending, Recorder, Report, Run};
-use crate::event::{Choices, Event, Operation};
+use crate::event::{Choices, Event, Operation, Stamped};
 use crate::finding::Finding;
 use crate::gather::Redactor;
 use crate::inventory::Loaded;
 use crate::ops::Inputs;
 use crate::store::Runs;
-use crate::ui::{Printer, RunView, log, prompt, report};
+use crate::ui::{RunView, log, prompt, report};
 use crate::{checks, inventory, plan, playbook};
 
 /// The flags of every command that runs a plan.
 #[derive(Debug, clap::Args)]
-pub struct Flags {
+pub struct OperationFlags {
     #[command(flatten)]
     pub site: Site,
     /// Turn this check's errors into warnings
@@ -31,13 +32,6 @@ pub struct Flags {
     /// Answer yes to questions. It never accepts a host key
     #[arg(short, long)]
     pub yes: bool,
-}
-
-/// The flags of those that start one.
-#[derive(Debug, clap::Args)]
-pub struct OperationFlags {
-    #[command(flatten)]
-    pub flags: Flags,
     /// Show what would change, and change nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -52,39 +46,29 @@ impl OperationFlags {
     }
 
     pub async fn run_with(&self, choices: Choices, globals: &Globals) -> Result<Exit> {
-        let loaded = inventory::load(&self.flags.site.source)?;
-        let session = Session::begin(choices.operation.command(), loaded, &self.flags, choices, self.dry_run, globals)?;
+        let loaded = inventory::load(&self.site.source)?;
+        let session = Session::begin(choices.operation.command(), loaded, self, choices, globals)?;
         let report = session.execute().await?;
-        Ok(self.finish(session, report))
-    }
-
-    pub fn finish(&self, session: Session, report: Report) -> Exit {
-        let has_drift = self.check && report.changed > 0;
-        let exit = session.finish(report);
-        if has_drift && exit == Exit::DONE { Exit::FAILED } else { exit }
+        Ok(session.finish(report))
     }
 }
 
-pub struct Session {
+pub struct Session<'a> {
     pub run: Run,
+    flags: &'a OperationFlags,
+    globals: &'a Globals,
     remarks: Vec<Finding>,
-    /// Consent to destruction holds for one run: a resumed one asks again.
-    has_consent: bool,
     losses: Losses,
-    resume_command: String,
-    kubeconfig_command: String,
-    printer: Printer,
 }
 
-impl Session {
+impl<'a> Session<'a> {
     /// Checks the input and opens the journal. Nothing is connected yet.
     pub fn begin(
         command: &'static str,
         loaded: Loaded,
-        flags: &Flags,
+        flags: &'a OperationFlags,
         mut choices: Choices,
-        dry_run: bool,
-        globals: &Globals,
+        globals: &'a Globals,
     ) -> Result<Self> {
         let Loaded { cluster, findings: mut remarks, losses, .. } = loaded;
         let losses = Losses::new(losses, flags.yes, &mut choices);
@@ -111,19 +95,9 @@ impl Session {
         let mut view = RunView::new(globals.printer());
         let recorder = Recorder::new(journal, Redactor::new(cluster), Box::new(move |event| view.show(event)));
         let (fleet, stop) = (flags.site.fleet(&inputs.cluster_with_departing()), CancellationToken::new());
-        let run = Run { command, plan, chosen, choices, skips, dry_run, fleet, recorder, stop, inputs };
+        let run = Run { command, plan, chosen, choices, skips, dry_run: flags.dry_run, fleet, recorder, stop, inputs };
         run.announce();
-        let [resume_command, kubeconfig_command] =
-            ["resume", "kubeconfig"].map(|it| flags.site.command_line(it, globals));
-        Ok(Self {
-            run,
-            remarks,
-            has_consent: flags.yes || dry_run,
-            losses,
-            resume_command,
-            kubeconfig_command,
-            printer: globals.printer(),
-        })
+        Ok(Self { run, flags, globals, remarks, losses })
     }
 
     pub async fn execute(&self) -> Result<Report> {
@@ -141,40 +115,24 @@ impl Session {
     /// Writes the report and the evidence, and ends the stream of events.
     pub fn finish(self, Report { ending, changed, gathered, urls }: Report) -> Exit {
         let recorder = &self.run.recorder;
-        let (bundle_path, report_path) =
-            (recorder.journal.directory.join("evidence.tar.gz"), recorder.journal.directory.join("report.html"));
-        let resume = (matches!(ending, Ending::Failed | Ending::Interrupted) && !self.run.dry_run)
-            .then_some(self.resume_command);
-        let finished = |bundle, report| Event::Finished {
-            ok: ending == Ending::Done,
-            changed,
-            bundle,
-            report,
-            resume: resume.clone(),
-        };
+        let can_resume = matches!(ending, Ending::Failed | Ending::Interrupted) && !self.run.dry_run;
+        let (ok, resume) = (ending == Ending::Done, can_resume.then(|| self.command_line("resume")));
+        let finished = |bundle, report| Event::Finished { ok, changed, bundle, report, resume: resume.clone() };
         let mut events = recorder.events();
-        events.push(crate::event::Stamped {
-            event: finished(None, None),
-            at_ms: events.last().map_or(0, |last| last.at_ms),
-        });
+        events.push(Stamped { event: finished(None, None), at_ms: events.last().map_or(0, |last| last.at_ms) });
         let html = report::render(&events, gathered.as_ref());
-        let kept = |path: &std::path::Path, written: std::io::Result<()>| {
-            written
-                .inspect_err(|error| recorder.note(format!("Could not write {}: {error}", path.display())))
-                .ok()
-                .map(|()| path.to_owned())
-        };
-        let report = kept(&report_path, std::fs::write(&report_path, &html));
+        let report = self.keep("report.html", |path| std::fs::write(path, &html));
         let bundle = gathered.and_then(|gathered| {
             let journal = std::fs::read_to_string(recorder.journal.path()).unwrap_or_default();
-            kept(
-                &bundle_path,
-                gathered.write_bundle(&bundle_path, &[("journal.jsonl", &journal), ("report.html", &html)]),
-            )
+            let extra = [("journal.jsonl", journal.as_str()), ("report.html", html.as_str())];
+            self.keep("evidence.tar.gz", |path| gathered.write_bundle(path, &extra))
         });
         recorder.emit(finished(bundle, report));
-        self.printer.how_to_use(&urls, &self.kubeconfig_command);
+        if !urls.is_empty() {
+            self.how_to_use(&urls);
+        }
         match ending {
+            Ending::Done if self.flags.check && changed > 0 => Exit::FAILED,
             Ending::Done => Exit::DONE,
             Ending::Failed => Exit::FAILED,
             Ending::Refused => Exit::REFUSED,
@@ -183,14 +141,38 @@ impl Session {
         }
     }
 
+    /// Writes a file into the run's directory, or says why it could not.
+    fn keep(&self, name: &str, write: impl FnOnce(&Path) -> std::io::Result<()>) -> Option<PathBuf> {
+        let recorder = &self.run.recorder;
+        let path = recorder.journal.directory.join(name);
+        write(&path).inspect_err(|error| recorder.note(format!("Could not write {}: {error}", path.display()))).ok()?;
+        Some(path)
+    }
+
+    fn how_to_use(&self, urls: &[(&str, String)]) {
+        let printer = self.globals.printer();
+        printer.text("\nTo use the cluster for the next eight hours:");
+        printer.text(&format!("  (umask 077; {} > admin.kubeconfig)", self.command_line("kubeconfig")));
+        printer.text("  kubectl --kubeconfig admin.kubeconfig get nodes\n");
+        for (title, url) in urls {
+            let hint = if *title == "Apps" { ", for an Ingress with that host" } else { "" };
+            printer.text(&format!("{:<9} {url}{hint}", format!("{title}:")));
+        }
+    }
+
+    fn command_line(&self, command: &str) -> String {
+        self.flags.site.command_line(command, self.globals)
+    }
+
+    /// Consent to destruction holds for one run: a resumed one asks again.
     async fn consent(&self, cluster: &str) -> bool {
-        let refusal = if self.has_consent { None } else { consent::ask(cluster).await.err() };
+        let refusal = if self.flags.yes || self.flags.dry_run { None } else { consent::ask(cluster).await.err() };
         refusal.map(|refusal| self.run.recorder.emit(Event::Finding(refusal))).is_none()
     }
 
     fn watch_signals(&self) -> Result<()> {
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        let (recorder, stop, resume) = (self.run.recorder.clone(), self.run.stop.clone(), self.resume_command.clone());
+        let (recorder, stop, resume) = (self.run.recorder.clone(), self.run.stop.clone(), self.command_line("resume"));
         tokio::spawn(async move {
             let mut signalled = async || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
             signalled().await;

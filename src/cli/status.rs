@@ -1,13 +1,16 @@
 //! `installer status`.
 
 use anyhow::Result;
+use indexmap::IndexMap;
 use serde_json::json;
 
 use super::connect::Site;
 use super::globals::{Exit, Globals};
-use crate::engine::health::{self, Depth, Install};
+use crate::engine::health::{self, Depth, Health, Install};
 use crate::finding::Finding;
 use crate::store::{Runs, Summary};
+use crate::text::{count, list};
+use crate::ui::Printer;
 use crate::ui::table::duration;
 
 #[derive(Debug, clap::Args)]
@@ -40,12 +43,8 @@ pub async fn run(Args { site, check }: Args, globals: &Globals) -> Result<Exit> 
                 Some(false) => "did not finish",
                 None => "is still running or was killed",
             };
-            printer.text(&format!(
-                "The last run, `{}` at {}, {verdict} ({}).\n",
-                last.command,
-                last.time,
-                duration(last.duration_ms)
-            ));
+            let took = duration(last.duration_ms);
+            printer.text(&format!("The last run, `{}` at {}, {verdict} ({took}).\n", last.command, last.time));
             printer.phases(last);
             if let Some(choices) = resumed {
                 let asks = if choices.operation.destroys() { ", which destroys data and asks again" } else { "" };
@@ -55,7 +54,7 @@ pub async fn run(Args { site, check }: Args, globals: &Globals) -> Result<Exit> 
             printer.text("");
         }
     }
-    printer.health(&found.parts);
+    health_table(printer, &found.parts);
     printer.text("");
     let findings = [found.gathered.findings(), &found.remarks].concat();
     // In JSON they are part of the one object that is the result.
@@ -77,4 +76,27 @@ pub async fn run(Args { site, check }: Args, globals: &Globals) -> Result<Exit> 
     });
     printer.result(verdict, result);
     Ok(if check && !(healthy && drift.is_empty()) { Exit::FAILED } else { Exit::DONE })
+}
+
+/// Hosts on which a component is in the same state share a row.
+fn health_table(printer: Printer, parts: &[Health]) {
+    let mut alike: IndexMap<_, Vec<&str>> = IndexMap::new();
+    for part in parts {
+        let state = match (part.healthy, part.checked) {
+            (false, _) => "unhealthy",
+            (true, false) => "not checked",
+            (true, true) => "healthy",
+        };
+        let version = part.version.as_deref().unwrap_or_default();
+        alike.entry([&part.component, state, version, &part.detail]).or_default().push(&part.host);
+    }
+    let rows = alike.into_iter().map(|([component, state, version, detail], mut hosts)| {
+        hosts.retain(|host| !host.is_empty());
+        let hosts = match hosts.len() {
+            many @ 2.. if state != "unhealthy" => count(many, "host"),
+            _ => list(hosts, 2),
+        };
+        [component, &hosts, state, version, detail].map(str::to_owned)
+    });
+    printer.table(["COMPONENT", "HOST", "STATE", "VERSION", "DETAIL"], rows);
 }

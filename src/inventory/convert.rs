@@ -31,10 +31,8 @@ pub fn to_toml(cluster: &Cluster, account: Option<&Account>, given: Option<&Map<
         Some(given) => reveal(&mut settings, &Value::Object(given.clone())),
         None => mask_urls(&mut settings),
     }
-    let mut text = match account {
-        Some(account) => format!("# Converted from an inventory for {}.\n", account.written_for),
-        None => String::new(),
-    };
+    let origin = account.map(|account| format!("# Converted from an inventory for {}.\n", account.written_for));
+    let mut text = origin.unwrap_or_default();
     table(&mut text, &settings, &json!(Cluster::default()), schema::root(), "", true);
     if let Some(account) = account {
         left_out(&mut text, account);

@@ -51,11 +51,8 @@ impl Problems {
     pub fn bad_value(&mut self, path: &str, complaint: impl AsRef<str>, fix: impl Into<String>) {
         // A settings file may have replaced what the variable set.
         let variable = self.variables.get(path).filter(|(_, at)| self.origins.of(path).as_ref() == Some(at));
-        let message = format!(
-            "`{}` {}",
-            variable.map_or_else(|| shown(path), |(name, _)| (*name).to_owned()),
-            complaint.as_ref()
-        );
+        let name = variable.map_or_else(|| shown(path), |(name, _)| (*name).to_owned());
+        let message = format!("`{name}` {}", complaint.as_ref());
         self.add(path, Finding::error(Id::InventoryValue, message).fix(fix));
     }
 

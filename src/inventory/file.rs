@@ -22,10 +22,9 @@ impl TextFile {
     pub fn decode(name: String, bytes: &[u8]) -> Result<Self, Box<Finding>> {
         match checked_text(bytes) {
             Ok(text) => Ok(Self::new(name, &text)),
-            Err((line, why)) => Err(Finding::error(Id::InventoryEncoding, why)
-                .at(Location { file: name, line })
-                .fix("Save the file as UTF-8 text.")
-                .into()),
+            Err((line, why)) => {
+                Err(Finding::error(Id::InventoryEncoding, why).at(Location { file: name, line }).into())
+            }
         }
     }
 
@@ -55,8 +54,7 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Box<Finding>> {
     let at = Location { file: path.display().to_string(), line: 0 };
     let mut bytes = Vec::new();
     if let Err(error) = std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes)) {
-        let finding = Finding::error(Id::InventoryUnreadable, format!("cannot read {at}: {error}"));
-        return Err(finding.fix("Check the path and its permissions.").into());
+        return Err(Finding::error(Id::InventoryUnreadable, format!("cannot read {at}: {error}")).into());
     }
     if bytes.len() as u64 > MOST_BYTES {
         let finding = Finding::error(Id::InventoryLimit, format!("the file is larger than {} MiB", MOST_BYTES >> 20));

@@ -112,9 +112,8 @@ pub fn convert(source: &Source, show_secrets: bool) -> Result<(String, Vec<Findi
     let text = convert::to_toml(&cluster, account.as_ref(), show_secrets.then_some(&settings));
     findings.extend(needs_consent);
     if !show_secrets && text.contains(Secret::MASK) {
-        let finding =
-            Finding::warning(Id::InventoryMaskedSecret, format!("passwords are written as `{}`", Secret::MASK));
-        findings.push(finding.fix("Fill them in, or convert with --show-secrets."));
+        let message = format!("passwords are written as `{}`", Secret::MASK);
+        findings.push(Finding::warning(Id::InventoryMaskedSecret, message));
     }
     Ok((text, findings))
 }

@@ -30,13 +30,13 @@ pub fn all(cluster: &mut Cluster) -> Vec<(String, &mut PathBuf)> {
     let olm = cluster.catalog.olm.manifests.iter_mut().enumerate();
     paths.extend(olm.map(|(item, path)| (format!("catalog.olm.manifests.{item}"), path)));
     for (index, service) in cluster.catalog.services.iter_mut().enumerate() {
+        let table = format!("catalog.services.{index}");
         let manifests = service.manifests.iter_mut().enumerate();
-        paths.extend(manifests.map(|(item, path)| (format!("catalog.services.{index}.manifests.{item}"), path)));
+        paths.extend(manifests.map(|(item, path)| (format!("{table}.manifests.{item}"), path)));
         if let Some(helm) = &mut service.helm {
-            paths.extend(helm.path.as_mut().map(|path| (format!("catalog.services.{index}.helm.path"), path)));
+            paths.extend(helm.path.as_mut().map(|path| (format!("{table}.helm.path"), path)));
             let files = helm.values_files.iter_mut().enumerate();
-            paths
-                .extend(files.map(|(item, path)| (format!("catalog.services.{index}.helm.values_files.{item}"), path)));
+            paths.extend(files.map(|(item, path)| (format!("{table}.helm.values_files.{item}"), path)));
         }
     }
     paths

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::cluster::Cluster;
 
@@ -97,9 +97,8 @@ impl Schema {
     }
 
     pub fn fields(self) -> impl Iterator<Item = (&'static str, Schema)> + Clone {
-        static NONE: LazyLock<Map<String, Value>> = LazyLock::new(Map::new);
-        let fields: Vec<_> = self.0["properties"].as_object().unwrap_or(&NONE).iter().collect();
-        fields.into_iter().map(|(key, schema)| (key.as_str(), Self(schema)))
+        let fields = self.0["properties"].as_object().into_iter().flatten();
+        fields.map(|(key, schema)| (key.as_str(), Self(schema)))
     }
 
     pub fn field(self, key: &str) -> Option<Schema> {

@@ -9,8 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::draft::{Draft, Problems, child, excerpt, shown, tidy};
-use super::schema;
-use super::schema::{Kind, Schema};
+use super::schema::{self, Kind, Schema};
 use crate::cluster::{Cluster, FORMAT_VERSION};
 use crate::finding::{BadInput, Finding, Id};
 use crate::text::{closest, suggest};
@@ -36,11 +35,8 @@ pub fn conform(draft: &mut Draft) -> Result<Cluster, BadInput> {
             Ok(cluster)
         }
         Err(error) => {
-            problems.add(
-                "",
-                Finding::error(Id::InventoryValue, error.to_string())
-                    .fix("`installer explain inventory` lists every setting."),
-            );
+            let fix = "`installer explain inventory` lists every setting.";
+            problems.add("", Finding::error(Id::InventoryValue, error.to_string()).fix(fix));
             Err(BadInput(tidy(std::mem::take(&mut problems.findings))))
         }
     }

@@ -116,11 +116,8 @@ fn places<'a>(locations: impl Iterator<Item = &'a Location>) -> String {
         };
         let spans: Vec<String> = runs.by_ref().take(MOST_SPANS).map(span).collect();
         hidden += runs.map(<[usize]>::len).sum::<usize>();
-        let file = file
-            .rfind("group_vars/")
-            .or(file.rfind("host_vars/"))
-            .or(file.rfind('/').map(|at| at + 1))
-            .map_or(file, |at| &file[at..]);
+        let start = file.rfind("group_vars/").or(file.rfind("host_vars/")).or(file.rfind('/').map(|at| at + 1));
+        let file = &file[start.unwrap_or(0)..];
         shown.push(if spans.is_empty() { file.to_owned() } else { format!("{file}:{}", spans.join(",")) });
     }
     let rest = if hidden > 0 { format!(" and {}", count(hidden, "other line")) } else { String::new() };

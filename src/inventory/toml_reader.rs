@@ -94,8 +94,7 @@ impl Reader<'_> {
                 (None, DeValue::Table(table), Some(name)) if !table.contains_key("roles") => {
                     let message =
                         format!("the settings for {} are unused: the inventory has no such host", excerpt(&name));
-                    let finding = Finding::info(Id::InventoryUnusedSettings, message).at(at);
-                    self.draft.problems.findings.push(finding.fix("Correct the name, or give it `roles` to add it."));
+                    self.draft.problems.findings.push(Finding::info(Id::InventoryUnusedSettings, message).at(at));
                 }
                 _ => {
                     let path = child("hosts", hosts.len());
@@ -133,11 +132,8 @@ impl Reader<'_> {
 
     fn number(&mut self, number: Option<impl Into<Value>>, path: &str) -> Value {
         number.map(Into::into).unwrap_or_else(|| {
-            self.draft.problems.bad_value(
-                path,
-                "is not a usable number",
-                "Write a finite number that fits in 64 bits.",
-            );
+            let fix = "Write a finite number that fits in 64 bits.";
+            self.draft.problems.bad_value(path, "is not a usable number", fix);
             self.draft.problems.mark_replaced(path);
             Value::Null
         })

@@ -31,10 +31,8 @@ impl Forecast {
                     *self.unknown.entry(name).or_default() += 1;
                 } else if *outcome == Outcome::WouldChange {
                     let phase = self.phases.iter().position(|phase| name.starts_with(phase)).unwrap_or(0);
-                    self.changes
-                        .entry(step.host().map(str::to_owned))
-                        .or_default()
-                        .insert((phase, name), changes.clone());
+                    let steps = self.changes.entry(step.host().map(str::to_owned)).or_default();
+                    steps.insert((phase, name), changes.clone());
                 }
             }
             _ => {}

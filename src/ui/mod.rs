@@ -3,8 +3,6 @@
 mod bars;
 mod dry_run;
 mod finding;
-mod health;
-mod how_to_use;
 pub mod log;
 mod printer;
 pub mod prompt;

@@ -20,7 +20,7 @@ pub enum Format {
     Json,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Printer {
     pub format: Format,
 }
@@ -38,15 +38,22 @@ impl Printer {
 
     /// A result: `text` for people, or `json` (an object with `event`) for programs.
     pub fn result(&self, text: &str, json: impl Serialize) {
-        match self.format {
-            Format::Text => self.text(text),
-            Format::Json => self.json(&json),
-        }
+        self.text(text);
+        self.json(json);
     }
 
     /// Lines for people on stdout. JSON output leaves them out.
     pub fn text(&self, text: &str) {
         self.styled(&printable(text));
+    }
+
+    /// An object with `event` for programs on stdout. Text output leaves it out.
+    pub fn json(&self, value: impl Serialize) {
+        if self.is_json()
+            && let Ok(line) = serde_json::to_string(&value)
+        {
+            self.document(&format!("{line}\n"));
+        }
     }
 
     /// A document such as a kubeconfig, exactly as it is, in either format.
@@ -66,11 +73,7 @@ impl Printer {
     /// The output that was lost, if any. A reader that has gone away, such as `head`, has lost nothing.
     pub fn lost_output() -> Option<Finding> {
         let error = STDOUT_FAILURE.get().filter(|error| error.kind() != ErrorKind::BrokenPipe)?;
-        let finding = Finding::error(Id::OutputUnwritable, format!("cannot write to standard output: {error}"));
-        Some(
-            finding
-                .fix("The output is incomplete. Free some space, or redirect it elsewhere, and run the command again."),
-        )
+        Some(Finding::error(Id::OutputUnwritable, format!("cannot write to standard output: {error}")))
     }
 
     /// A line of progress, on stderr.
@@ -83,7 +86,7 @@ impl Printer {
         for finding in findings {
             match self.format {
                 Format::Text => self.styled(&super::finding::render(finding, false, Self::width(false))),
-                Format::Json => self.json(&Event::Finding(finding.clone())),
+                Format::Json => self.json(Event::Finding(finding.clone())),
             }
         }
     }
@@ -102,12 +105,6 @@ impl Printer {
     pub(super) fn styled(&self, text: &str) {
         if self.format == Format::Text {
             self.document(&format!("{text}\n"));
-        }
-    }
-
-    pub(super) fn json(&self, value: &impl Serialize) {
-        if let Ok(line) = serde_json::to_string(value) {
-            self.document(&format!("{line}\n"));
         }
     }
 }

@@ -15,6 +15,7 @@ use crate::text::{count, list};
 /// The least time between two plain lines about one step's wait.
 const QUIET_MS: u64 = 5000;
 
+#[derive(Default)]
 pub struct RunView {
     printer: Printer,
     bars: Option<Bars>,
@@ -30,14 +31,7 @@ impl RunView {
     pub fn new(printer: Printer) -> Self {
         let capable = std::io::stderr().is_terminal() && std::env::var("TERM").is_ok_and(|term| term != "dumb");
         let bars = (capable && !printer.is_json()).then(Bars::default);
-        Self {
-            printer,
-            bars,
-            summary: Summary::default(),
-            forecast: None,
-            errors: Vec::new(),
-            last_wait_ms: HashMap::new(),
-        }
+        Self { printer, bars, ..Self::default() }
     }
 
     pub fn show(&mut self, stamped: &Stamped) {
@@ -51,8 +45,9 @@ impl RunView {
         }
         self.forecast.iter_mut().for_each(|forecast| forecast.add(event));
         self.bars.iter_mut().for_each(|bars| bars.show(event));
+        let has_failed = !self.errors.is_empty();
         match event {
-            Event::Finding(finding) if finding.is_error() || self.has_failed() => self.errors.push(finding.clone()),
+            Event::Finding(finding) if finding.is_error() || has_failed => self.errors.push(finding.clone()),
             Event::Finding(finding) => SCREEN.suspend(|| self.printer.findings(std::slice::from_ref(finding))),
             Event::Note { message } => SCREEN.suspend(|| self.printer.progress(message)),
             Event::Finished { .. } => self.close(event),
@@ -63,10 +58,6 @@ impl RunView {
             }
             _ => {}
         }
-    }
-
-    fn has_failed(&self) -> bool {
-        !self.errors.is_empty()
     }
 
     fn plain_line(&mut self, Stamped { event, at_ms }: &Stamped) -> Option<String> {
@@ -118,10 +109,9 @@ impl RunView {
             Some(phase) if began => format!("Stopped in the phase {} after {time}.", phase.phase),
             _ => format!("Stopped after {time}. Nothing was changed."),
         });
-        let paths = [("Evidence:", bundle), ("Report:", report)]
-            .map(|(label, path)| (label, path.as_ref().map(|path| path.display().to_string())));
-        for (label, value) in paths.into_iter().chain([("Resume:", resume.clone())]) {
-            value.iter().for_each(|value| printer.text(&format!("{label:<9} {value}")));
+        for (label, path) in [("Evidence:", bundle), ("Report:", report)] {
+            path.iter().for_each(|path| printer.text(&format!("{label:<9} {}", path.display())));
         }
+        resume.iter().for_each(|command| printer.text(&format!("Resume:   {command}")));
     }
 }

@@ -3,7 +3,7 @@
 use crate::cluster::{Flags, Kubernetes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Component {
+pub enum Component {
     Kubelet,
     KubeProxy,
     ApiServer,
@@ -13,10 +13,10 @@ pub(super) enum Component {
 }
 
 impl Component {
-    pub(super) const ALL: [Self; 6] =
+    pub const ALL: [Self; 6] =
         [Self::Kubelet, Self::KubeProxy, Self::ApiServer, Self::ControllerManager, Self::Scheduler, Self::Etcd];
 
-    pub(super) fn program(self) -> &'static str {
+    pub fn program(self) -> &'static str {
         match self {
             Self::Kubelet => "kubelet",
             Self::KubeProxy => "kube-proxy",
@@ -28,7 +28,7 @@ impl Component {
     }
 
     /// The inventory's key for it.
-    pub(super) fn setting(self) -> &'static str {
+    pub fn setting(self) -> &'static str {
         match self {
             Self::Kubelet => "kubernetes.kubelet",
             Self::KubeProxy => "kubernetes.kube_proxy",
@@ -39,11 +39,11 @@ impl Component {
         }
     }
 
-    pub(super) fn takes_flags(self) -> bool {
+    pub fn takes_flags(self) -> bool {
         !matches!(self, Self::Kubelet | Self::KubeProxy)
     }
 
-    pub(super) fn flags(self, kubernetes: &Kubernetes) -> Option<&Flags> {
+    pub fn flags(self, kubernetes: &Kubernetes) -> Option<&Flags> {
         match self {
             Self::Kubelet | Self::KubeProxy => None,
             Self::ApiServer => Some(&kubernetes.api_server_flags),

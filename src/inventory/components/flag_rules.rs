@@ -35,12 +35,8 @@ fn follows(review: &mut Review, name: &str, setting: &str, value: impl ToString)
 }
 
 fn api_server(review: &mut Review, cluster: &Cluster) {
-    follows(
-        review,
-        "secure-port",
-        if cluster.api.master_port.is_some() { "api.master_port" } else { "api.port" },
-        cluster.master_port(),
-    );
+    let port_setting = if cluster.api.master_port.is_some() { "api.master_port" } else { "api.port" };
+    follows(review, "secure-port", port_setting, cluster.master_port());
     follows(review, "service-cluster-ip-range", "network.services", cluster.network.services);
     for (name, ours) in
         [("admission-control", "enable-admission-plugins"), ("authorization-config", "authorization-mode")]

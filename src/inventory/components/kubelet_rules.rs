@@ -159,10 +159,8 @@ fn reservations(review: &mut Review) {
 fn resource_managers(review: &mut Review) {
     let is_static = review.text("cpuManagerPolicy") == "static";
     let reserves = |name: &&str| units::quantity(review.text(name)).is_some_and(|cpus| cpus > 0.0);
-    if is_static
-        && !review.is_on("reservedSystemCPUs")
-        && !["systemReserved.cpu", "kubeReserved.cpu"].iter().any(reserves)
-    {
+    let reserves_cpu = ["systemReserved.cpu", "kubeReserved.cpu"].iter().any(reserves);
+    if is_static && !review.is_on("reservedSystemCPUs") && !reserves_cpu {
         let fix = "Add `reservedSystemCPUs`, `systemReserved.cpu` or `kubeReserved.cpu`.";
         review.conflict(&["cpuManagerPolicy"], "the static policy needs CPU that is reserved for the system", fix);
     }
@@ -172,10 +170,7 @@ fn resource_managers(review: &mut Review) {
     }
     if review.text("memoryManagerPolicy") == "Static" && !review.is_on("reservedMemory") {
         let fix = "Add `reservedMemory`, with what each NUMA node reserves.";
-        review.conflict(
-            &["memoryManagerPolicy"],
-            "the static policy needs memory that is reserved for the system",
-            fix,
-        );
+        let complaint = "the static policy needs memory that is reserved for the system";
+        review.conflict(&["memoryManagerPolicy"], complaint, fix);
     }
 }

@@ -97,11 +97,8 @@ impl<'a> Walk<'a> {
             }
             _ if scalar.accepts_field(&text.as_str().into()) => *value = text.into(),
             _ if text.parse::<Value>().is_ok_and(|bare| scalar.accepts_field(&bare)) => {
-                self.bad_value(
-                    path,
-                    &format!("is text, but must be {}", scalar.expected()),
-                    "Write it without quotes.",
-                );
+                let fix = "Write it without quotes.";
+                self.bad_value(path, &format!("is text, but must be {}", scalar.expected()), fix);
             }
             _ => self.misfit(scalar, "is", &text, path),
         }

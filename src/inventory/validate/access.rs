@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::certificates::authority;
-use super::names;
-use super::names::must_be_label;
+use super::names::{self, must_be_label};
 use crate::cluster::{Cluster, RESERVED_PREFIXES};
 use crate::finding::{Finding, Id};
 use crate::inventory::draft::{Problems, excerpt};
@@ -53,10 +52,8 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
             problems.bad_value(&at, message, "Give this one its own `prefix`, and use that in its role bindings.");
         }
         let claims = [("username_claim", &provider.username_claim), ("groups_claim", &provider.groups_claim)];
-        let texts = claims
-            .map(|(key, claim)| (key, claim.as_ref()))
-            .into_iter()
-            .chain([("client_id", Some(&provider.client_id))]);
+        let claims = claims.map(|(key, claim)| (key, claim.as_ref()));
+        let texts = claims.into_iter().chain([("client_id", Some(&provider.client_id))]);
         for (key, _) in texts.filter(|(_, text)| text.is_some_and(String::is_empty)) {
             problems.bad_value(&format!("{path}.{key}"), "is empty", "Write what the provider's tokens have.");
         }

@@ -9,11 +9,8 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
         let path = format!("hosted.{}", add_on.name);
         if cluster.hosted.enabled(add_on) == Some(true) && !cluster.has(add_on) {
             let fix = "Set `apps.domain`, and give a host the role \"infra\".";
-            problems.bad_value(
-                &format!("{path}.enabled"),
-                "is true, but there is no infra node or no apps domain",
-                fix,
-            );
+            let complaint = "is true, but there is no infra node or no apps domain";
+            problems.bad_value(&format!("{path}.enabled"), complaint, fix);
         }
         if cluster.hosted.own_image(add_on).is_some_and(|image| image.parse::<crate::artifacts::Reference>().is_err()) {
             problems.bad_value(&format!("{path}.image"), "is not an image's name", "Write `registry/name:tag`.");
@@ -23,11 +20,8 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
         let ports = [(Role::Master, cluster.master_port()), (Role::LoadBalancer, cluster.api.port)];
         if let Some((_, port)) = ports.iter().find(|(role, port)| host.has(*role) && ROUTER_PORTS.contains(port)) {
             let complaint = format!("is {port}, on which the router on {} listens", host.name);
-            problems.bad_value(
-                "api.port",
-                complaint,
-                "Use another, such as 8443, or set `hosted.router.enabled = false`.",
-            );
+            let fix = "Use another, such as 8443, or set `hosted.router.enabled = false`.";
+            problems.bad_value("api.port", complaint, fix);
         }
     }
     for (user, password) in &cluster.hosted.registry.users {
@@ -38,10 +32,7 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
         }
     }
     if let Some(name) = cluster.name_of(AddOn::REGISTRY).filter(|name| cluster.registries.contains_key(name)) {
-        problems.bad_value(
-            &format!("registries.{name}"),
-            "is the hosted registry",
-            "Take it out: the nodes know it already.",
-        );
+        let fix = "Take it out: the nodes know it already.";
+        problems.bad_value(&format!("registries.{name}"), "is the hosted registry", fix);
     }
 }

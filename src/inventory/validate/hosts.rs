@@ -16,11 +16,8 @@ pub fn check(cluster: &mut Cluster, problems: &mut Problems) {
     unique(cluster, "name", |host| Some(host.name.clone()), problems);
     unique(cluster, "address", |host| host.address.map(|address| address.to_string()), problems);
     if cluster.ssh.host.is_some() && cluster.hosts.len() > 1 {
-        problems.bad_value(
-            "ssh.host",
-            "would send every host's login to one machine",
-            "Move it into one host's `ssh`.",
-        );
+        let fix = "Move it into one host's `ssh`.";
+        problems.bad_value("ssh.host", "would send every host's login to one machine", fix);
     }
     let shapes_cluster = |path: &str| {
         matches!(path, "hosts" | "api" | "api.name") || path.starts_with("hosts.") && path.contains(".roles")
@@ -35,9 +32,7 @@ fn one_host(host: &mut Host, path: &str, problems: &mut Problems) {
     if let Ok(own) = host.name.parse::<Ipv4Addr>() {
         host.address.get_or_insert(own);
     }
-    if let Some(address) = host.address
-        && (address.is_unspecified() || address.is_loopback() || address.is_multicast() || address.is_broadcast())
-    {
+    if let Some(address) = host.address.filter(|address| !names::is_host_address(*address)) {
         let complaint = format!("is {address}, at which other hosts and pods cannot reach it");
         problems.bad_value(&format!("{path}.address"), complaint, "Give the host's address on the cluster's network.");
     }
@@ -58,25 +53,18 @@ fn one_host(host: &mut Host, path: &str, problems: &mut Problems) {
         let fix = "Write `key=value:Effect` or `key:Effect`, with NoSchedule, PreferNoSchedule or NoExecute.";
         problems.bad_value(&format!("{path}.taints.{index}"), format!("cannot hold `{}`", excerpt(taint)), fix);
     }
-    if !host.kubelet.is_empty()
-        && !host.is_node()
-        && !problems.any_replaced(|replaced| replaced.starts_with(&format!("{path}.roles")))
-    {
+    let is_in_roles = |replaced: &str| replaced.starts_with(&format!("{path}.roles"));
+    if !host.kubelet.is_empty() && !host.is_node() && !problems.any_replaced(is_in_roles) {
+        let complaint = format!("is set on {}, which runs no kubelet", excerpt(&host.name));
         let fix = "Remove it, or give the host the role \"master\", \"infra\" or \"node\".";
-        problems.bad_value(
-            &format!("{path}.kubelet"),
-            format!("is set on {}, which runs no kubelet", excerpt(&host.name)),
-            fix,
-        );
+        problems.bad_value(&format!("{path}.kubelet"), complaint, fix);
     }
     login(&host.ssh, &format!("{path}.ssh"), problems);
 }
 
 fn login(ssh: &Ssh, path: &str, problems: &mut Problems) {
     for (key, word) in [("host", &ssh.host), ("user", &ssh.user)] {
-        if let Some(word) = word
-            && !names::is_login_word(word)
-        {
+        if let Some(word) = word.as_deref().filter(|word| !names::is_login_word(word)) {
             let fix = "Write one word that does not start with `-`. Options go in `args`.";
             problems.bad_value(&format!("{path}.{key}"), format!("cannot be `{}`", excerpt(word)), fix);
         }
@@ -93,11 +81,11 @@ fn unique(cluster: &Cluster, key: &str, of: impl Fn(&Host) -> Option<String>, pr
         let first = *seen.entry(value.clone()).or_insert(index);
         if first != index {
             let earlier = problems.origins.of(&format!("hosts.{first}.{key}"));
-            let finding =
-                Finding::error(Id::InventoryDuplicate, format!("two hosts have the {key} {}", excerpt(&value)))
-                    .on([&host.name, &cluster.hosts[first].name])
-                    .evidence(earlier.map(|at| format!("the first is at {at}")))
-                    .fix(format!("Give each host its own {key}, or list the host once with all of its roles."));
+            let message = format!("two hosts have the {key} {}", excerpt(&value));
+            let finding = Finding::error(Id::InventoryDuplicate, message)
+                .on([&host.name, &cluster.hosts[first].name])
+                .evidence(earlier.map(|at| format!("the first is at {at}")))
+                .fix(format!("Give each host its own {key}, or list the host once with all of its roles."));
             problems.add(&format!("hosts.{index}.{key}"), finding);
         }
     }
@@ -123,21 +111,19 @@ fn topology(cluster: &Cluster, problems: &mut Problems) {
             ("the inventory has no hosts".to_owned(), "Add one, or start from `installer init`.")
         }
         (0, ..) => ("no host is a master".to_owned(), "Give one host, or three, the role \"master\"."),
-        (2.., 0, None) if problems.speaks_ansible => (
-            format!("{masters} masters need a balancer in front of them, and the inventory names none"),
-            "Add a host under `[lb]`, or set `openshift_master_cluster_hostname` to your own balancer.",
-        ),
-        (_, 2.., None) if problems.speaks_ansible => (
-            format!("{balancers} balancer hosts need one DNS name that resolves to them"),
-            "Set `openshift_master_cluster_hostname` to a DNS name with a record for each balancer.",
-        ),
         (2.., 0, None) => (
             format!("{masters} masters need a balancer in front of them, and the inventory names none"),
-            "Give a host the role \"load-balancer\", or set `api.name` to your own balancer.",
+            match problems.speaks_ansible {
+                true => "Add a host under `[lb]`, or set `openshift_master_cluster_hostname` to your own balancer.",
+                false => "Give a host the role \"load-balancer\", or set `api.name` to your own balancer.",
+            },
         ),
         (_, 2.., None) => (
             format!("{balancers} balancer hosts need one DNS name that resolves to them"),
-            "Set `api.name` to a DNS name with a record for each balancer, or keep one balancer.",
+            match problems.speaks_ansible {
+                true => "Set `openshift_master_cluster_hostname` to a DNS name with a record for each balancer.",
+                false => "Set `api.name` to a DNS name with a record for each balancer, or keep one balancer.",
+            },
         ),
         _ => return,
     };

@@ -40,14 +40,12 @@ pub fn run(cluster: &mut Cluster, problems: &mut Problems) {
     nfs::check(cluster, problems);
     site::check(cluster, problems);
     if cluster.secrets().iter().any(|secret| secret.expose() == Secret::MASK) {
-        let finding = Finding::warning(
-            Id::InventoryMaskedSecret,
-            format!("a password is `{}`, which is only a mask", Secret::MASK),
-        );
+        let message = format!("a password is `{}`, which is only a mask", Secret::MASK);
+        let finding = Finding::warning(Id::InventoryMaskedSecret, message);
         problems.add("", finding.fix("Write the real one, or convert again with --show-secrets."));
     }
     if let Ok(settings) = serde_json::to_value(&*cluster) {
-        plain_text(&settings, &mut Vec::new(), problems);
+        plain_text(&settings, "", problems);
     }
 }
 
@@ -66,36 +64,23 @@ fn kubernetes(cluster: &mut Cluster, problems: &mut Problems) {
 }
 
 /// Any setting may end up in a unit file or a configuration file, where a line break would start a new directive.
-fn plain_text<'a>(value: &'a Value, path: &mut Vec<Step<'a>>, problems: &mut Problems) {
+fn plain_text(value: &Value, path: &str, problems: &mut Problems) {
     let is_odd = |text: &str| text.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER);
-    let mut descend = |step, value| {
-        path.push(step);
-        plain_text(value, path, problems);
-        path.pop();
-    };
     match value {
-        Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| descend(Step::Index(index), item)),
+        Value::Array(items) => {
+            items.iter().enumerate().for_each(|(index, item)| plain_text(item, &child(path, index), problems));
+        }
         Value::Object(map) if !map.keys().any(|key| is_odd(key)) => {
             // A chart's values travel as JSON, and often hold whole files.
             let is_helm = map.contains_key("values_files");
-            map.iter()
-                .filter(|(key, _)| !(is_helm && *key == "values"))
-                .for_each(|(key, value)| descend(Step::Key(key), value));
+            let settings = map.iter().filter(|(key, _)| !(is_helm && *key == "values"));
+            settings.for_each(|(key, value)| plain_text(value, &child(path, key), problems));
         }
         Value::String(text) if !is_odd(text) => {}
         Value::String(_) | Value::Object(_) => {
-            let path = path.iter().fold(String::new(), |path, step| match step {
-                Step::Key(key) => child(&path, key),
-                Step::Index(index) => child(&path, index),
-            });
             let fix = "Remove it, and save the file as UTF-8.";
-            problems.bad_value(&path, "holds a line break, a control character or a damaged one", fix);
+            problems.bad_value(path, "holds a line break, a control character or a damaged one", fix);
         }
         _ => {}
     }
-}
-
-enum Step<'a> {
-    Key(&'a str),
-    Index(usize),
 }

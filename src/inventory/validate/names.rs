@@ -27,6 +27,11 @@ pub fn is_name_or_address(text: &str) -> bool {
     is_dns_name(text) || text.parse::<Ipv4Addr>().is_ok()
 }
 
+/// Whether it can stand for one machine on a network.
+pub fn is_host_address(address: Ipv4Addr) -> bool {
+    !(address.is_unspecified() || address.is_loopback() || address.is_multicast() || address.is_broadcast())
+}
+
 pub fn is_directory_name(text: &str) -> bool {
     is_word(text.trim_end_matches(['-', '_']), 63, "-_.")
 }
@@ -90,11 +95,8 @@ pub fn check(name: &mut String, valid: fn(&str) -> bool, path: &str, problems: &
 
 pub fn must_be_label(name: &str, path: &str, problems: &mut Problems) {
     if !is_dns_label(name) {
-        problems.bad_value(
-            path,
-            format!("cannot be `{}`", excerpt(name)),
-            "Use up to 63 lower-case letters, digits and `-`.",
-        );
+        let fix = "Use up to 63 lower-case letters, digits and `-`.";
+        problems.bad_value(path, format!("cannot be `{}`", excerpt(name)), fix);
     }
 }
 

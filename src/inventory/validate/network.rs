@@ -48,19 +48,13 @@ fn ports(cluster: &Cluster, problems: &mut Problems) {
         }
     }
     let shared = cluster.hosts.iter().find(|host| host.has(Role::Master) && host.has(Role::LoadBalancer));
-    match (api.master_port, shared) {
-        (Some(port), Some(host)) if port == api.port => problems.bad_value(
-            "api.master_port",
-            format!("is {port}, on which the balancer on {} listens too", host.name),
-            "Leave `master_port` out, or make it differ from `port`.",
-        ),
-        (Some(port), _) if port != api.port && api.name.is_none() && cluster.balancers().is_empty() => problems
-            .bad_value(
-                "api.master_port",
-                format!("is {port}, but there is no balancer to forward port {} to it", api.port),
-                "Leave `master_port` out and set `port`.",
-            ),
-        _ => {}
+    let Some(port) = api.master_port else { return };
+    if let Some(host) = shared.filter(|_| port == api.port) {
+        let complaint = format!("is {port}, on which the balancer on {} listens too", host.name);
+        problems.bad_value("api.master_port", complaint, "Leave `master_port` out, or make it differ from `port`.");
+    } else if port != api.port && api.name.is_none() && cluster.balancers().is_empty() {
+        let complaint = format!("is {port}, but there is no balancer to forward port {} to it", api.port);
+        problems.bad_value("api.master_port", complaint, "Leave `master_port` out and set `port`.");
     }
 }
 
@@ -91,12 +85,7 @@ fn virtual_address(cluster: &Cluster, problems: &mut Problems) {
     if cluster.balancers().len() < 2 {
         let fix = "Give two hosts the role \"load-balancer\", or leave this out.";
         problems.bad_value("api.virtual_address", "needs at least two balancer hosts", fix);
-    } else if taken
-        || address.is_loopback()
-        || address.is_multicast()
-        || address.is_unspecified()
-        || address.is_broadcast()
-    {
+    } else if taken || !names::is_host_address(address) {
         let fix = "Choose an address on the balancers' network that nothing else has.";
         problems.bad_value("api.virtual_address", format!("cannot be {address}"), fix);
     }

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::names;
-use super::names::{is_quantity, must_be_label};
+use super::names::{self, is_quantity, must_be_label};
 use crate::cluster::{Catalog, CatalogSource, Cluster, Helm, OLM_NAMESPACE, Operator, Service};
 use crate::finding::{Finding, Id};
 use crate::inventory::draft::{Problems, excerpt};
@@ -30,12 +29,8 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
     }
     for (index, service) in catalog.services.iter().enumerate() {
         let path = format!("catalog.services.{index}");
-        if [!service.manifests.is_empty(), service.helm.is_some(), service.operator.is_some()]
-            .map(u8::from)
-            .iter()
-            .sum::<u8>()
-            > 1
-        {
+        let kinds = [!service.manifests.is_empty(), service.helm.is_some(), service.operator.is_some()];
+        if kinds.into_iter().filter(|is_given| *is_given).count() > 1 {
             let fix = "Make it several services, and order them with `needs`.";
             problems.bad_value(&path, "has more than one of `manifests`, `helm` and `operator`", fix);
         }
@@ -54,11 +49,8 @@ fn source(source: &CatalogSource, path: &str, problems: &mut Problems) {
         problems.bad_value(path, "needs either `image` or `address`", "Give the catalog's `image` alone.");
     }
     if source.memory.as_ref().is_some_and(|memory| !is_quantity(memory) || source.image.is_none()) {
-        problems.bad_value(
-            &format!("{path}.memory"),
-            "cannot be used",
-            "Write a size such as \"512Mi\", beside `image`.",
-        );
+        let fix = "Write a size such as \"512Mi\", beside `image`.";
+        problems.bad_value(&format!("{path}.memory"), "cannot be used", fix);
     }
     names::must_allow_time(source.timeout, path, problems);
 }
@@ -105,11 +97,10 @@ fn chart(service: &Service, helm: &Helm, path: &str, problems: &mut Problems) {
 
 fn subscription(catalog: &Catalog, service: &Service, operator: &Operator, path: &str, problems: &mut Problems) {
     if catalog.source_of(operator).is_none() {
-        let fix = match &operator.source {
-            _ if catalog.sources.is_empty() => "Add `[[catalog.sources]]` with a `name` and an `image`.".to_owned(),
-            named => {
-                suggest(&excerpt(named.as_deref().unwrap_or_default()), catalog.sources.iter().map(|it| &*it.name))
-            }
+        let named = excerpt(operator.source.as_deref().unwrap_or_default());
+        let fix = match catalog.sources.is_empty() {
+            true => "Add `[[catalog.sources]]` with a `name` and an `image`.".to_owned(),
+            false => suggest(&named, catalog.sources.iter().map(|it| &*it.name)),
         };
         problems.bad_value(&format!("{path}.operator.source"), "names none of `catalog.sources`", fix);
     }

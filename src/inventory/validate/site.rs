@@ -21,20 +21,14 @@ pub fn check(cluster: &mut Cluster, problems: &mut Problems) {
     for (index, entry) in proxy.no_proxy.iter().enumerate() {
         if entry.is_empty() || !entry.chars().all(|c| c.is_ascii_alphanumeric() || "-_.*:/[]".contains(c)) {
             let fix = "Write each name, domain, address or range as an item of its own.";
-            problems.bad_value(
-                &format!("proxy.no_proxy.{index}"),
-                "holds an item that is not a name or an address",
-                fix,
-            );
+            let complaint = "holds an item that is not a name or an address";
+            problems.bad_value(&format!("proxy.no_proxy.{index}"), complaint, fix);
         }
     }
     for (file, digest) in &cluster.artifacts.checksums {
         if digest.len() != 64 || !digest.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            problems.bad_value(
-                &format!("artifacts.checksums.{file}"),
-                "is not a SHA-256 checksum",
-                "Write the 64 digits that `sha256sum` prints.",
-            );
+            let fix = "Write the 64 digits that `sha256sum` prints.";
+            problems.bad_value(&format!("artifacts.checksums.{file}"), "is not a SHA-256 checksum", fix);
         }
     }
     for (name, registry) in &cluster.registries {
@@ -46,14 +40,10 @@ pub fn check(cluster: &mut Cluster, problems: &mut Problems) {
         for (index, mirror) in registry.mirrors.iter().enumerate() {
             let path = format!("{path}.mirrors.{index}");
             url(mirror, &path, problems);
-            if reqwest::Url::parse(mirror)
-                .is_ok_and(|url| url.has_host() && !(url.username().is_empty() && url.password().is_none()))
-            {
-                problems.bad_value(
-                    &path,
-                    "has a login in its URL",
-                    "Move it to the registry's `username` and `password`.",
-                );
+            let has_login = |url: &reqwest::Url| !url.username().is_empty() || url.password().is_some();
+            if reqwest::Url::parse(mirror).is_ok_and(|url| url.has_host() && has_login(&url)) {
+                let fix = "Move it to the registry's `username` and `password`.";
+                problems.bad_value(&path, "has a login in its URL", fix);
             }
         }
         if registry.username.is_some() != registry.password.is_some() {

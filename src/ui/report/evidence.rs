@@ -24,34 +24,21 @@ pub(super) fn section(gathered: &Gathered) -> String {
         let size = count(text.lines().count(), "line");
         let size =
             if shown.len() < text.len() { format!("{size}, shown in part; the bundle has them all") } else { size };
-        let summary = format!(
-            r#"<summary>{} <span class="dim">{size}</span></summary>"#,
-            escape(parts.next().unwrap_or_default())
-        );
-        directories
-            .entry(directory)
-            .or_default()
-            .push(format!("<details>{summary}<pre>{}</pre></details>", escape(shown)));
+        let (name, content) = (escape(parts.next().unwrap_or_default()), format!("<pre>{}</pre>", escape(shown)));
+        directories.entry(directory).or_default().push(folded(&name, &size, &content));
     }
     let directory = |(name, files): (String, Vec<String>)| {
-        format!(
-            r#"<details><summary>{}/ <span class="dim">{}</span></summary>{}</details>"#,
-            escape(&name),
-            count(files.len(), "file"),
-            files.concat()
-        )
+        folded(&(escape(&name) + "/"), &count(files.len(), "file"), &files.concat())
     };
-    let left_out = match gathered.left_out() {
-        [] => String::new(),
-        lines => format!(
-            "<h3>Left out</h3><ul>{}</ul>",
-            lines.iter().map(|line| format!("<li>{}</li>", escape(line))).collect::<String>()
-        ),
-    };
-    format!(
-        "<section><h2>Evidence</h2>{}{left_out}</section>",
-        directories.into_iter().map(directory).collect::<String>()
-    )
+    let directories: String = directories.into_iter().map(directory).collect();
+    let items: String = gathered.left_out().iter().map(|line| format!("<li>{}</li>", escape(line))).collect();
+    let left_out = if items.is_empty() { items } else { format!("<h3>Left out</h3><ul>{items}</ul>") };
+    format!("<section><h2>Evidence</h2>{directories}{left_out}</section>")
+}
+
+/// Each argument is HTML already.
+fn folded(name: &str, size: &str, content: &str) -> String {
+    format!(r#"<details><summary>{name} <span class="dim">{size}</span></summary>{content}</details>"#)
 }
 
 /// Whole lines: the end of a log, and the beginning of anything else.

@@ -28,16 +28,11 @@ fn card(finding: &Finding) -> String {
         ("Led to", if effects.is_empty() { effects } else { format!("<ul>{effects}</ul>") }),
         ("Fix", with_code(&finding.fix)),
     ];
-    let rows: String = rows
-        .iter()
-        .filter(|(_, html)| !html.is_empty())
-        .map(|(label, html)| format!("<dt>{label}</dt><dd>{html}</dd>"))
-        .collect();
-    let Finding { severity, id, message, .. } = finding;
+    let rows = rows.iter().filter(|(_, html)| !html.is_empty());
+    let rows: String = rows.map(|(label, html)| format!("<dt>{label}</dt><dd>{html}</dd>")).collect();
+    let (severity, id, message) = (finding.severity, escape(finding.id.as_str()), escape(&finding.message));
     format!(
-        r#"<article class="{severity}"><p class="tag">{severity} · {}</p><h3>{}</h3><dl>{rows}</dl></article>"#,
-        escape(id.as_str()),
-        escape(message)
+        r#"<article class="{severity}"><p class="tag">{severity} · {id}</p><h3>{message}</h3><dl>{rows}</dl></article>"#
     )
 }
 
@@ -51,9 +46,6 @@ fn with_code(text: &str) -> String {
 }
 
 fn quoted(finding: &Finding) -> String {
-    if finding.evidence.is_empty() {
-        String::new()
-    } else {
-        format!("<pre>{}</pre>", escape(&finding.evidence.join("\n")))
-    }
+    let lines = &finding.evidence;
+    if lines.is_empty() { String::new() } else { format!("<pre>{}</pre>", escape(&lines.join("\n"))) }
 }

@@ -76,13 +76,10 @@ fn heading(events: &[Stamped], gathered: Option<&Gathered>) -> (String, String) 
     let title = escape(&format!("{cluster}: {command}{} {verdict}", if *dry_run { " (dry run)" } else { "" }));
     let took = duration(events.last().map_or(0, |last| last.at_ms));
     let changed = end.map(|(_, changed, _)| format!(" · {} changed", count(changed, "step"))).unwrap_or_default();
-    let resume =
-        end.and_then(|(.., resume)| resume).map(|line| format!("<p>Resume with <code>{}</code></p>", escape(line)));
+    let resume = end.and_then(|(.., resume)| resume).map(escape);
+    let resume = resume.map(|line| format!("<p>Resume with <code>{line}</code></p>")).unwrap_or_default();
     let facts = escape(&format!("{time} · {took}{changed} · run {run}"));
-    let header = format!(
-        r#"<header class="{class}"><h1>{title}</h1><p class="dim">{facts}</p>{}</header>"#,
-        resume.unwrap_or_default()
-    );
+    let header = format!(r#"<header class="{class}"><h1>{title}</h1><p class="dim">{facts}</p>{resume}</header>"#);
     (title, header)
 }
 

@@ -75,11 +75,8 @@ pub(super) fn section(steps: &[Step]) -> String {
     let failed: Vec<&Step> = steps.iter().filter(|step| step.outcome == Some(Outcome::Failed)).collect();
     let failed = if failed.is_empty() { String::new() } else { format!("<h3>Failed</h3>{}", table(failed, true)) };
     let path = table(critical_path(steps), false);
-    let all = format!(
-        "<details><summary>All {} steps, with their changes</summary>{}</details>",
-        steps.len(),
-        table(steps, true)
-    );
+    let summary = format!("<summary>All {} steps, with their changes</summary>", steps.len());
+    let all = format!("<details>{summary}{}</details>", table(steps, true));
     format!("<section><h2>Steps</h2>{failed}<h3>Critical path</h3>{path}{all}</section>")
 }
 

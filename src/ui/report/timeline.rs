@@ -51,20 +51,14 @@ pub(super) fn section(events: &[Stamped], steps: &[Step]) -> String {
     ];
     let keys: String =
         keys.iter().map(|(class, label)| format!(r#"<span><i class="key {class}"></i>{label}</span>"#)).collect();
-    let ticks = axis.ticks();
-    format!(
-        r#"<section><h2>Timeline</h2><p class="legend">{keys}</p><div class="wide"><div class="timeline">{ticks}{}{ticks}{}</div></div></section>"#,
-        phases.collect::<String>(),
-        hosts.collect::<String>()
-    )
+    let (ticks, phases, hosts) = (axis.ticks(), phases.collect::<String>(), hosts.collect::<String>());
+    let chart = format!(r#"<div class="timeline">{ticks}{phases}{ticks}{hosts}</div>"#);
+    format!(r#"<section><h2>Timeline</h2><p class="legend">{keys}</p><div class="wide">{chart}</div></section>"#)
 }
 
 fn lane(label: &str, rows: usize, bars: &str) -> String {
-    format!(
-        r#"<div class="label">{}</div><div class="lane" style="height:{}px">{bars}</div>"#,
-        escape(label),
-        rows * ROW_PIXELS
-    )
+    let (label, height) = (escape(label), rows * ROW_PIXELS);
+    format!(r#"<div class="label">{label}</div><div class="lane" style="height:{height}px">{bars}</div>"#)
 }
 
 struct Axis {
