@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::log::{Log, Source};
 use super::memory_kill::{self, MemoryKill};
 use super::object::{Fields, Form, Object, may_be_same};
-use super::observations::Observations;
+use super::observations::{Host, Observations};
 use super::patterns::Patterns;
 use crate::text::count;
 
@@ -24,7 +24,7 @@ pub struct Evidence {
     pub(super) observations: Option<Observations>,
     /// The namespaces for which a pasted command showed that there is no OperatorGroup.
     pub(super) without_groups: Vec<String>,
-    pub(super) lines: usize,
+    lines: usize,
     /// Indexes of `objects`, by kind and name.
     by_name: HashMap<(String, String), Vec<usize>>,
     /// Indexes of the events in `objects`, by the name of what they are about.
@@ -123,7 +123,7 @@ impl Evidence {
         self.objects.iter().filter(move |object| object.kind() == kind)
     }
 
-    pub(super) fn named(&self, kind: &str, name: &str) -> impl Iterator<Item = &Object> {
+    fn named(&self, kind: &str, name: &str) -> impl Iterator<Item = &Object> {
         let indexes = self.by_name.get(&(kind.to_owned(), name.to_owned()));
         indexes.into_iter().flatten().map(|index| &self.objects[*index])
     }
@@ -143,6 +143,15 @@ impl Evidence {
         let mut events: Vec<&Value> = named.filter(about_it).collect();
         events.sort_by_key(|event| event.time("/lastTimestamp"));
         events
+    }
+
+    pub(super) fn hosts(&self) -> impl Iterator<Item = (&String, &Host)> {
+        self.observations.iter().flat_map(|seen| &seen.hosts)
+    }
+
+    pub(super) fn journal(&self, host: &str, unit: &str) -> Option<&Log> {
+        let source = Source::Unit { host: host.to_owned(), name: unit.to_owned() };
+        self.logs.iter().find(|log| log.source == source)
     }
 
     /// Whether the evidence holds every object of a kind.

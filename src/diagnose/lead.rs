@@ -62,6 +62,16 @@ pub(super) enum Depth {
     Symptom,
 }
 
+/// What a lead blames, by which two accounts of one fault are known as such.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Culprit {
+    /// The `file:line` of a crash, where its trace shows one.
+    Code(Option<String>),
+    Image(String),
+    /// The domain that it is under.
+    Wildcard(String),
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Lead {
     pub finding: Finding,
@@ -69,11 +79,12 @@ pub(super) struct Lead {
     pub about: Vec<Subject>,
     /// A lead about one of these is this one's cause. The likeliest comes first.
     pub caused_by: Vec<Subject>,
+    pub culprit: Option<Culprit>,
 }
 
 impl Lead {
     pub fn new(depth: Depth, finding: Finding) -> Self {
-        Self { finding, depth, about: Vec::new(), caused_by: Vec::new() }
+        Self { finding, depth, about: Vec::new(), caused_by: Vec::new(), culprit: None }
     }
 
     pub fn about(mut self, subjects: impl IntoIterator<Item = Subject>) -> Self {
@@ -83,6 +94,12 @@ impl Lead {
 
     pub fn caused_by(mut self, subjects: impl IntoIterator<Item = Subject>) -> Self {
         self.caused_by.extend(subjects);
+        self
+    }
+
+    /// Completes a message that lacks its subject.
+    pub fn said_of(mut self, subject: &str) -> Self {
+        self.finding.message = format!("{subject} {}", self.finding.message);
         self
     }
 

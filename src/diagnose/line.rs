@@ -9,7 +9,7 @@ use super::object::regex;
 pub(super) const LONGEST_QUOTE: usize = 400;
 
 /// What the container runtime, `kubectl logs --prefix` and syslog put before a program's own line.
-pub(super) static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
+static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     let iso = r"\d{4}-\d\d-\d\dT[\d:.,]+(?:Z|[+-][\d:]+)";
     let sender = r"[\w.-]+ [\w.@/()-]+(?:\[\d+\])?:";
     let syslog = r"[A-Za-z]{3} +\d+ [\d:.]{8,}";

@@ -24,12 +24,7 @@ pub(super) struct MemoryKill {
 pub(super) fn parse(line: &str) -> Option<(String, MemoryKill)> {
     let (_, fields) = line.split_once(MARK)?;
     let victim = VICTIM.captures(fields)?;
-    let container = &victim["container"];
-    let quote = format!(
-        "the kernel's log: oom-kill of {} (pid {}) in container {}",
-        &victim["task"],
-        &victim["pid"],
-        &container[..13]
-    );
+    let (container, task, pid) = (&victim["container"], &victim["task"], &victim["pid"]);
+    let quote = format!("the kernel's log: oom-kill of {task} (pid {pid}) in container {}", &container[..13]);
     Some((container.to_owned(), MemoryKill { is_node_wide: fields.contains(",global_oom,"), quote }))
 }

@@ -48,6 +48,15 @@ impl Object {
         kube::readiness::condition(&self.value, kind)
     }
 
+    pub fn true_condition(&self, kind: &str) -> Option<&Value> {
+        self.condition(kind).filter(|condition| condition["status"] == "True")
+    }
+
+    /// Whether a pod's first container is ready, where that is shown.
+    pub fn is_ready(&self) -> Option<bool> {
+        self.value.flag("/status/containerStatuses/0/ready")
+    }
+
     /// The name that a pod shares with its replicas.
     pub fn workload(&self) -> &str {
         static GENERATED: LazyLock<Regex> =
@@ -84,6 +93,11 @@ pub(super) trait Fields {
     fn number(&self, pointer: &str) -> Option<i64>;
     fn flag(&self, pointer: &str) -> Option<bool>;
     fn has(&self, pointer: &str) -> bool;
+
+    /// The text, unless it is empty.
+    fn filled(&self, pointer: &str) -> Option<&str> {
+        Some(self.text(pointer)).filter(|text| !text.is_empty())
+    }
 
     /// Seconds since 1970.
     fn time(&self, pointer: &str) -> Option<i64> {

@@ -7,6 +7,7 @@ use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::line::{shorten, without_prefix};
 use super::object::regex;
 use crate::finding::{BadInput, Finding, Id, Location, Severity};
 
@@ -98,7 +99,7 @@ impl Patterns {
 
 pub(super) fn captured(regex: &Regex, line: &str) -> Option<Captured> {
     let found = regex.captures(line.as_bytes())?;
-    let text = |name: &str| Some(super::line::shorten(&String::from_utf8_lossy(found.name(name)?.as_bytes())));
+    let text = |name: &str| Some(shorten(&String::from_utf8_lossy(found.name(name)?.as_bytes())));
     Some(regex.capture_names().flatten().filter_map(|name| Some((name.to_owned(), text(name)?))).collect())
 }
 
@@ -142,11 +143,8 @@ impl Fault {
 fn check(rule: Written, is_built_in: bool) -> Result<Pattern, Fault> {
     let id = rule.id.get_ref();
     if id.is_empty() || !id.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
-        return Err(Fault::at(
-            &rule.id,
-            format!("`{id}` is not a valid id"),
-            "Use a name such as `site.licence-expired`.",
-        ));
+        let fix = "Use a name such as `site.licence-expired`.";
+        return Err(Fault::at(&rule.id, format!("`{id}` is not a valid id"), fix));
     }
     let compile = |pattern: &Spanned<String>| match RegexBuilder::new(pattern.get_ref()).unicode(false).build() {
         Ok(regex) if regex.is_match(b"") => {
@@ -167,16 +165,13 @@ fn check(rule: Written, is_built_in: bool) -> Result<Pattern, Fault> {
             }
         }
     }
-    let matches = |sample: &&Spanned<String>| regex.is_match(super::line::without_prefix(sample.get_ref()).as_bytes());
+    let matches = |sample: &&Spanned<String>| regex.is_match(without_prefix(sample.get_ref()).as_bytes());
     if rule.samples.get_ref().is_empty() {
         return Err(Fault::at(&rule.samples, format!("{id} has no sample"), "Add a line that it should match."));
     }
     if let Some(sample) = rule.samples.get_ref().iter().find(|sample| !matches(sample)) {
-        return Err(Fault::at(
-            sample,
-            format!("{id} does not match this sample"),
-            "Correct the pattern or the sample.",
-        ));
+        let fix = "Correct the pattern or the sample.";
+        return Err(Fault::at(sample, format!("{id} does not match this sample"), fix));
     }
     if let Some(sample) = rule.counter_samples.iter().find(matches) {
         return Err(Fault::at(sample, format!("{id} matches this counter-sample"), "Narrow the pattern."));

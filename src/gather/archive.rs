@@ -7,6 +7,7 @@ use std::path::{Component, Path};
 use flate2::read::MultiGzDecoder;
 
 use super::intake::{Intake, refusal};
+use crate::diagnose::observations;
 
 pub(super) const MOST_BYTES: u64 = 1 << 30;
 const MOST_ENTRIES: usize = 50_000;
@@ -33,15 +34,11 @@ pub(super) fn is_packed(name: &str, start: &[u8]) -> io::Result<bool> {
 }
 
 fn is_tar(start: &[u8]) -> bool {
+    // The checksum counts its own field as spaces.
+    let counted = |(at, byte): (usize, &u8)| if (148..156).contains(&at) { 32 } else { u32::from(*byte) };
+    let adds_up = |sum: u32| sum == start.iter().enumerate().map(counted).sum::<u32>();
     start.get(257..262) == Some(b"ustar")
-        || (start.len() == 512
-            && tar::Header::from_byte_slice(start).cksum().is_ok_and(|sum| {
-                sum == start
-                    .iter()
-                    .enumerate()
-                    .map(|(at, byte)| if (148..156).contains(&at) { 32 } else { u32::from(*byte) })
-                    .sum::<u32>()
-            }))
+        || (start.len() == 512 && tar::Header::from_byte_slice(start).cksum().is_ok_and(adds_up))
 }
 
 pub(super) fn read(file: File, name: &str, intake: &mut Intake) -> io::Result<()> {
@@ -61,9 +58,7 @@ pub(super) fn read(file: File, name: &str, intake: &mut Intake) -> io::Result<()
             for entry in tar::Archive::new(unpacked(&file)?).entries()? {
                 let mut entry = entry?;
                 let path = checked_path(&entry)?;
-                if entry.header().entry_type().is_file()
-                    && path.ends_with(crate::diagnose::observations::FILE) == wants_manifest
-                {
+                if entry.header().entry_type().is_file() && path.ends_with(observations::FILE) == wants_manifest {
                     intake.file(&format!("{name}/{path}"), &mut entry)?;
                 }
             }
@@ -75,13 +70,13 @@ pub(super) fn read(file: File, name: &str, intake: &mut Intake) -> io::Result<()
     })
 }
 
-fn unpacked(mut file: &File) -> io::Result<Limited<Box<dyn Read + '_>>> {
+fn unpacked(mut file: &File) -> io::Result<impl Read> {
     let mut start = Vec::new();
     file.rewind()?;
     file.take(2).read_to_end(&mut start)?;
     file.rewind()?;
-    let plain: Box<dyn Read> = if start == GZIP { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
-    Ok(Limited::new(Box::new(BufReader::with_capacity(1 << 16, plain))))
+    let plain: Box<dyn Read + '_> = if start == GZIP { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+    Ok(Limited(BufReader::with_capacity(1 << 16, plain).take(MOST_BYTES + 1)))
 }
 
 /// Reads to the very end, where gzip's checksum is.
@@ -121,12 +116,6 @@ fn checked_path(entry: &tar::Entry<impl Read>) -> io::Result<String> {
 
 /// Fails, and does not merely end, past the limit.
 struct Limited<R>(io::Take<R>);
-
-impl<R: Read> Limited<R> {
-    fn new(stream: R) -> Self {
-        Self(stream.take(MOST_BYTES + 1))
-    }
-}
 
 impl<R: Read> Read for Limited<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

@@ -14,6 +14,7 @@ pub(super) fn read<'a>(files: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<C
         let all = parsed.iter().map(|(.., other)| other);
         let mut issuers =
             all.filter(|ca| ca.is_ca() && ca.subject().as_raw() == certificate.issuer().as_raw()).peekable();
+        let has_signed = |ca: &X509Certificate| certificate.verify_signature(Some(ca.public_key())).is_ok();
         Certificate {
             path: (*path).to_owned(),
             subject: certificate.subject().to_string(),
@@ -23,10 +24,7 @@ pub(super) fn read<'a>(files: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<C
             not_before: certificate.validity().not_before.timestamp(),
             not_after: certificate.validity().not_after.timestamp(),
             sha256: sha256_hex(&pem.contents),
-            verifies: issuers
-                .peek()
-                .is_some()
-                .then(|| issuers.any(|ca| certificate.verify_signature(Some(ca.public_key())).is_ok())),
+            verifies: issuers.peek().is_some().then(|| issuers.any(has_signed)),
         }
     };
     parsed.iter().map(describe).collect()

@@ -3,25 +3,21 @@
 
 use std::collections::BTreeSet;
 
-use futures::future::join_all;
 use serde_json::Value;
 
-use super::request::FOLLOWING;
-use super::sections::Sections;
-use super::{Request, host, sections};
-use crate::cluster::ETCD_CLIENT_PORT;
+use super::request::{FOLLOWING, Request};
+use super::{host, sections};
+use crate::cluster::{ETCD_CLIENT_PORT, Host};
 use crate::diagnose::observations::{MemberView, PodView};
 use crate::event::Concern;
 use crate::kube::{readiness, text_at};
 
+const SCRIPT: &str = include_str!("scripts/pod.sh");
 const MOST_PODS: usize = 6;
 
 /// Pods whose containers have run and are not well, those that a failed step names first.
 pub(super) fn failing<'a>(request: &Request, pods: &'a [Value]) -> Vec<&'a Value> {
-    let has_run = |pod: &Value| {
-        let mut statuses = readiness::containers(pod);
-        statuses.any(|status| !text_at(status, "/containerID").is_empty())
-    };
+    let has_run = |pod: &Value| readiness::containers(pod).any(|status| !text_at(status, "/containerID").is_empty());
     let mut pods: Vec<&Value> =
         pods.iter().filter(|pod| has_run(pod) && readiness::of_pod(pod) != readiness::Readiness::Ready).collect();
     let concern = |pod: &Value| Concern::Object(text_at(pod, "/metadata/name").to_owned());
@@ -36,53 +32,28 @@ pub(super) fn failing<'a>(request: &Request, pods: &'a [Value]) -> Vec<&'a Value
 }
 
 /// The error says what was left out.
-pub(super) async fn views(request: &Request<'_>, pods: &[&Value]) -> Vec<Result<PodView, String>> {
-    join_all(pods.iter().map(|pod| view(request, pod))).await
-}
-
-async fn view(request: &Request<'_>, pod: &Value) -> Result<PodView, String> {
+pub(super) async fn view(request: &Request<'_>, pod: &Value) -> Result<PodView, String> {
     let [namespace, name, node] =
         ["/metadata/namespace", "/metadata/name", "/spec/nodeName"].map(|field| text_at(pod, field).to_owned());
     let failed = |why: String| format!("probes from pod {namespace}/{name}: {why}");
-    let members = request
-        .cluster
-        .etcd()
-        .into_iter()
-        .filter_map(|member| Some((member.name.clone(), host::address_of(request, member)?)));
-    let members: Vec<_> = members.collect();
+    let with_address = |member: &Host| Some((member.name.clone(), host::address_of(request, member)?));
+    let members: Vec<_> = request.cluster.etcd().into_iter().filter_map(with_address).collect();
     let network = &request.cluster.network;
     let service = format!("kubernetes.default.svc.{}", network.domain);
-    let mut arguments = vec![
-        namespace.clone(),
-        name.clone(),
-        format!("x{}", crate::secret::nonce()),
-        service,
-        ETCD_CLIENT_PORT.to_string(),
-    ];
+    let made_up = format!("x{}", crate::secret::nonce());
+    let mut arguments = vec![namespace.clone(), name.clone(), made_up, service, ETCD_CLIENT_PORT.to_string()];
     arguments.extend(members.iter().map(|(name, address)| format!("{name}={address}")));
     let remote = request.fleet.get(&node).map_err(|error| failed(error.to_string()))?;
-    let found: Sections = sections::run(
-        &remote,
-        "probe from a pod",
-        include_str!("scripts/pod.sh"),
-        &arguments,
-        request.allows(FOLLOWING),
-    )
-    .await
-    .map_err(failed)?;
+    let limit = request.allows(FOLLOWING);
+    let found = sections::run(&remote, "probe from a pod", SCRIPT, &arguments, limit).await.map_err(failed)?;
     let section = |name: &str| found.get(name).map_or("", String::as_str);
-    if let Some(line) = section("service")
-        .lines()
-        .find(|line| ["mount:", "unshare:", "nsenter:"].iter().any(|tool| line.starts_with(tool)))
-    {
+    let is_from_a_tool = |line: &&str| ["mount:", "unshare:", "nsenter:"].iter().any(|tool| line.starts_with(tool));
+    if let Some(line) = section("service").lines().find(is_from_a_tool) {
         return Err(failed(line.to_owned()));
     }
     let setting = |key: &str| {
-        section("resolv.conf")
-            .lines()
-            .filter_map(|line| line.strip_prefix(key))
-            .flat_map(str::split_whitespace)
-            .collect::<Vec<_>>()
+        let values = section("resolv.conf").lines().filter_map(|line| line.strip_prefix(key));
+        values.flat_map(str::split_whitespace).collect::<Vec<_>>()
     };
     let wildcards = found
         .iter()

@@ -6,9 +6,9 @@ use std::time::Duration;
 use time::PrimitiveDateTime;
 use time::macros::format_description;
 
-use super::request::{COLLECTING, Haul, within};
-use super::sections::Sections;
-use super::{Request, certificates, logs, sections};
+use super::request::{COLLECTING, Haul, Request, within};
+use super::sections::{self, Sections};
+use super::{certificates, logs};
 use crate::cluster::paths::UNITS;
 use crate::cluster::{Host, Role};
 use crate::diagnose::observations::{self, Endpoint, Etcd, FailedStep, Unit};
@@ -18,6 +18,7 @@ use crate::host::HostClient;
 use crate::kube::{Api, health, http};
 use crate::remote::{ErrorKind, RemoteError};
 
+const SCRIPT: &str = include_str!("scripts/state.sh");
 const HAPROXY_STATS_PORT: u16 = 9000;
 const HEALTH: Duration = Duration::from_secs(5);
 
@@ -47,20 +48,11 @@ pub(super) async fn collect(
     };
     let endpoint = endpoint_name(request);
     let arguments: Vec<String> = [endpoint.as_str()].iter().chain(UNITS).map(|word| (*word).to_owned()).collect();
-    let state = sections::run(
-        &remote,
-        "collect the host's state",
-        include_str!("scripts/state.sh"),
-        &arguments,
-        request.allows(COLLECTING),
-    );
+    let state = sections::run(&remote, "collect the host's state", SCRIPT, &arguments, request.allows(COLLECTING));
     let readiness = async {
         let Some(api) = api.await else { return (None, None) };
         let ask = async |target: &str, port| {
-            within(request.allows(HEALTH), async {
-                health::api_server(&remote, target, port, api.tls()).await.map_err(|error| format!("{error:#}"))
-            })
-            .await
+            within(request.allows(HEALTH), health::api_server(&remote, target, port, api.tls())).await
         };
         let own = async {
             if host.has(Role::Master) { Some(ask("127.0.0.1", request.cluster.master_port()).await) } else { None }
@@ -71,18 +63,17 @@ pub(super) async fn collect(
     let backends = async { if seen.is_balancer { Some(backends(&remote).await) } else { None } };
     let (state, logs, (own, through), backends) =
         tokio::join!(state, logs::of_host(request, &remote), readiness, backends);
-    let state = match (state, logs.files.is_empty()) {
-        (Ok(state), _) => state,
-        (Err(why), is_silent) => {
-            let lost =
-                RemoteError { host: host.name.clone(), kind: ErrorKind::Connect, message: why.clone(), fix: None };
+    let is_silent = logs.files.is_empty();
+    haul.left_out.extend(state.as_ref().err().map(|why| format!("the state of {}: {why}", host.name)));
+    haul.extend(logs);
+    let state = match state {
+        Ok(state) => state,
+        Err(message) => {
+            let lost = RemoteError { host: host.name.clone(), kind: ErrorKind::Connect, message, fix: None };
             seen.unreachable = is_silent.then(|| unreachable(&lost));
-            haul.left_out.push(format!("the state of {}: {why}", host.name));
-            haul.extend(logs);
             return (seen, haul);
         }
     };
-    haul.extend(logs);
     read_state(&mut seen, &state);
     // Before a kubelet is installed, the way to the API may not have been built yet.
     let needs_endpoint = seen.units.iter().any(|unit| unit.name == "kubelet" && unit.enabled)
@@ -91,12 +82,9 @@ pub(super) async fn collect(
         });
     let addresses = sections::addresses(state.get("api-name.txt").map_or("", String::as_str));
     seen.api_server = own;
-    seen.endpoint = through.filter(|_| needs_endpoint).map(|connects| Endpoint {
-        name: endpoint,
-        port: request.cluster.api.port,
-        addresses,
-        connects,
-    });
+    let port = request.cluster.api.port;
+    seen.endpoint =
+        through.filter(|_| needs_endpoint).map(|connects| Endpoint { name: endpoint, port, addresses, connects });
     match backends {
         Some(Ok(csv)) => {
             seen.backends_down = backends_down(&csv);
@@ -128,7 +116,7 @@ fn unreachable(error: &RemoteError) -> Finding {
 
 async fn backends(remote: &HostClient) -> Result<String, String> {
     let asked = http::send(remote, http::Request::get("127.0.0.1", HAPROXY_STATS_PORT, "/stats;csv", None));
-    within(HEALTH, async { asked.await.map(|answer| answer.text()).map_err(|error| format!("{error:#}")) }).await
+    within(HEALTH, asked).await.map(|answer| answer.text())
 }
 
 fn backends_down(csv: &str) -> BTreeMap<String, String> {
@@ -147,27 +135,20 @@ fn read_state(seen: &mut observations::Host, state: &Sections) {
     let section = |name: &str| state.get(name).map_or("", String::as_str);
     seen.time = section("clock.txt").trim().parse().ok();
     seen.units = section("units.txt").split("\n\n").filter_map(|block| unit(block, seen.time?)).collect();
-    seen.listeners = section("listeners.txt")
-        .lines()
-        .take(500)
-        .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "))
-        .collect();
-    seen.certificates = certificates::read(
-        state.iter().filter_map(|(name, pem)| Some((name.strip_prefix("certificates")?, pem.as_str()))),
-    );
+    let listeners = section("listeners.txt").lines().take(500);
+    seen.listeners = listeners.map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    let files = state.iter().filter_map(|(name, pem)| Some((name.strip_prefix("certificates")?, pem.as_str())));
+    seen.certificates = certificates::read(files);
     seen.etcd = state.get("etcd/health.txt").filter(|_| seen.is_etcd).map(|health| {
         let status = section("etcd/status.txt")
             .lines()
             .find_map(|line| serde_json::from_str::<Vec<serde_json::Value>>(line).ok());
         let id = status.and_then(|status| status.first()?["Status"]["header"]["cluster_id"].as_u64());
+        let alarms = section("etcd/alarms.txt").lines().filter(|line| line.starts_with("memberID:"));
         Etcd {
             cluster_id: id.map(|id| format!("{id:x}")),
             health: sections::outcome(health),
-            alarms: section("etcd/alarms.txt")
-                .lines()
-                .filter(|line| line.starts_with("memberID:"))
-                .map(str::to_owned)
-                .collect(),
+            alarms: alarms.map(str::to_owned).collect(),
         }
     });
 }

@@ -5,8 +5,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use crate::diagnose::observations::{self, Observations};
 use crate::diagnose::{Evidence, Patterns, Reader};
 
-pub(super) const LARGEST_MANIFEST: u64 = 16 << 20;
-
+const LARGEST_MANIFEST: u64 = 16 << 20;
 /// How much of a file tells text from binary data.
 pub(super) const SAMPLE: usize = 8 << 10;
 
@@ -21,18 +20,18 @@ pub(super) fn is_binary(start: &[u8]) -> bool {
 }
 
 /// White space, zeros, and the bytes of byte order marks.
-pub(super) fn is_blank(bytes: &[u8]) -> bool {
+fn is_blank(bytes: &[u8]) -> bool {
     bytes.iter().all(|byte| byte.is_ascii_whitespace() || matches!(byte, 0 | 0xef | 0xbb | 0xbf | 0xfe | 0xff))
 }
 
 /// Sorts files into bundles and the rest.
 pub(super) struct Intake<'a> {
-    pub(super) patterns: &'a Patterns,
-    pub(super) loose: Option<Evidence>,
+    patterns: &'a Patterns,
+    loose: Option<Evidence>,
     /// Each with the directory that its manifest is in.
-    pub(super) bundles: Vec<(String, Evidence)>,
+    bundles: Vec<(String, Evidence)>,
     /// Whether any file held more than white space or binary data.
-    pub(super) has_content: bool,
+    pub has_content: bool,
 }
 
 impl<'a> Intake<'a> {
@@ -53,10 +52,8 @@ impl<'a> Intake<'a> {
             }
         }
         content.take(SAMPLE as u64).read_to_end(&mut start)?;
-        let in_bundle = self
-            .bundles
-            .last_mut()
-            .and_then(|(directory, evidence)| Some((path.strip_prefix(directory.as_str())?, evidence)));
+        let bundle = self.bundles.last_mut();
+        let in_bundle = bundle.and_then(|(root, evidence)| Some((path.strip_prefix(root.as_str())?, evidence)));
         let (path, evidence) = match in_bundle {
             Some((path, evidence)) if is_evidence(path) => (path, evidence),
             Some(_) => return Ok(()),
@@ -95,7 +92,7 @@ pub(super) fn is_evidence(path: &str) -> bool {
 }
 
 /// `None` where the file is some other program's manifest.
-pub(super) fn manifest(bytes: &[u8]) -> io::Result<Option<Observations>> {
+fn manifest(bytes: &[u8]) -> io::Result<Option<Observations>> {
     #[derive(serde::Deserialize)]
     struct Head {
         version: u64,

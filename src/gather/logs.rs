@@ -5,13 +5,14 @@ use std::time::Duration;
 use futures::future::join_all;
 use serde_json::Value;
 
-use super::request::{COLLECTING, Haul, within};
-use super::{Request, sections};
+use super::request::{COLLECTING, Haul, Request, within};
+use super::sections;
 use crate::cluster::paths::UNITS;
 use crate::host::HostClient;
 use crate::kube::{Api, readiness, text_at};
 use crate::text::url_escape;
 
+const SCRIPT: &str = include_str!("scripts/logs.sh");
 const MOST_OF_A_LOG: usize = 256 << 10;
 const MOST_OF_A_HOSTS_CONTAINERS: usize = 8 << 20;
 
@@ -20,18 +21,13 @@ pub(super) async fn of_host(request: &Request<'_>, remote: &HostClient) -> Haul 
     let of_containers = if request.deadline.is_some() { 0 } else { MOST_OF_A_HOSTS_CONTAINERS };
     let limits = [MOST_OF_A_LOG, of_containers].map(|bytes| bytes.to_string());
     let arguments: Vec<String> = limits.into_iter().chain(UNITS.iter().map(|unit| (*unit).to_owned())).collect();
-    let sections =
-        sections::run(remote, "collect logs", include_str!("scripts/logs.sh"), &arguments, request.allows(COLLECTING))
-            .await;
-    for (name, text) in
-        sections.map_err(|why| haul.left_out.push(format!("the logs on {host}: {why}"))).unwrap_or_default()
-    {
+    let sections = sections::run(remote, "collect logs", SCRIPT, &arguments, request.allows(COLLECTING)).await;
+    haul.left_out.extend(sections.as_ref().err().map(|why| format!("the logs on {host}: {why}")));
+    for (name, text) in sections.unwrap_or_default() {
         let (path, is_container) = match name.split_once('/') {
             Some(("skipped", log)) => {
-                let limit = MOST_OF_A_HOSTS_CONTAINERS >> 20;
-                haul.left_out.extend(
-                    container_path(log).map(|path| format!("{path}: {host} has given its {limit} MiB of logs")),
-                );
+                let why = format!("{host} has given its {} MiB of logs", MOST_OF_A_HOSTS_CONTAINERS >> 20);
+                haul.left_out.extend(container_path(log).map(|path| format!("{path}: {why}")));
                 continue;
             }
             Some(("containers", log)) => (container_path(log).unwrap_or(format!("hosts/{host}/{name}")), true),
@@ -73,25 +69,20 @@ pub(super) async fn through_api(api: &Api, pods: &[&Value], limit: Duration) -> 
     let mut wanted = Vec::new();
     for pod in pods {
         let (namespace, name) = (text_at(pod, "/metadata/namespace"), text_at(pod, "/metadata/name"));
+        let log = format!("/api/v1/namespaces/{}/pods/{}/log", url_escape(namespace), url_escape(name));
         for status in readiness::containers(pod) {
             let container = text_at(status, "/name");
-            let url = format!(
-                "/api/v1/namespaces/{}/pods/{}/log?container={}",
-                url_escape(namespace),
-                url_escape(name),
-                url_escape(container)
-            );
-            let url = format!("{url}&tailLines=1000&limitBytes={MOST_OF_A_LOG}");
+            let url = format!("{log}?container={}&tailLines=1000&limitBytes={MOST_OF_A_LOG}", url_escape(container));
             let path = format!("pods/{namespace}/{name}/{container}");
-            wanted.extend(
-                (status["restartCount"] != 0).then(|| (format!("{path}.previous.log"), format!("{url}&previous=true"))),
-            );
+            if status["restartCount"] != 0 {
+                wanted.push((format!("{path}.previous.log"), format!("{url}&previous=true")));
+            }
             wanted.push((format!("{path}.log"), url));
         }
     }
-    let fetch = |url| within(limit, async move { api.text(url).await.map_err(|error| format!("{error:#}")) });
+    let logs = join_all(wanted.iter().map(|(_, url)| within(limit, api.text(url)))).await;
     let mut haul = Haul::default();
-    for ((path, _), log) in wanted.iter().zip(join_all(wanted.iter().map(|(_, url)| fetch(url))).await) {
+    for ((path, _), log) in wanted.iter().zip(logs) {
         match log {
             Ok(text) => drop(haul.files.insert(path.clone(), text)),
             Err(why) => haul.left_out.push(format!("{path}: {why}")),

@@ -69,8 +69,7 @@ pub async fn investigate(request: Request<'_>) -> Gathered {
 pub async fn collect(request: &Request<'_>) -> Collected {
     let Request { cluster, fleet, .. } = *request;
     let (end, time) = (Instant::now() + request.allows(COLLECTING), time::OffsetDateTime::now_utc().unix_timestamp());
-    let api =
-        within(CONNECTING, async { Api::connect(cluster, fleet).await.map_err(|error| format!("{error:#}")) }).shared();
+    let api = within(CONNECTING, Api::connect(cluster, fleet)).shared();
     let hosts = join_all(cluster.hosts.iter().map(|host| host::collect(request, host, api.clone().map(Result::ok))));
     let (hosts, mut objects) = tokio::join!(hosts, async { objects::collect(api.clone().await, end).await });
 
@@ -98,7 +97,8 @@ pub async fn collect(request: &Request<'_>) -> Collected {
             Err(_) => Haul::default(),
         }
     };
-    let (views, more_logs) = tokio::join!(follow::views(request, &within_reach), through_api);
+    let views = join_all(within_reach.iter().map(|pod| follow::view(request, pod)));
+    let (views, more_logs) = tokio::join!(views, through_api);
     haul.extend(more_logs);
     for view in views {
         match view {

@@ -32,7 +32,8 @@ pub fn read_evidence(paths: &[PathBuf], patterns: &Patterns) -> Result<Vec<Evide
     let mut intake = Intake::new(patterns);
     for path in paths {
         if path.as_os_str() == "-" {
-            read_input(&mut intake).map_err(|error| unreadable(Path::new("standard input"), &error))?;
+            let read = read_stream(&mut intake, "standard input", io::stdin().lock());
+            read.map_err(|error| unreadable(Path::new("standard input"), &error))?;
             continue;
         }
         let is_directory = path.is_dir();
@@ -43,8 +44,7 @@ pub fn read_evidence(paths: &[PathBuf], patterns: &Patterns) -> Result<Vec<Evide
     if !intake.has_content {
         let names = paths.iter().map(|path| if path == "-" { "standard input".into() } else { path.to_string_lossy() });
         let message = format!("there was nothing to read: no text in {}", list(names, 5));
-        let fix = "Give logs, kubectl's output, or a bundle from `installer gather`.";
-        return Err(Finding::error(Id::EvidenceEmpty, message).fix(fix).into());
+        return Err(Finding::error(Id::EvidenceEmpty, message).into());
     }
     Ok(intake.finish())
 }
@@ -87,10 +87,6 @@ fn files_under(directory: &Path) -> Result<Vec<PathBuf>, BadInput> {
         }
     }
     Ok(files)
-}
-
-fn read_input(intake: &mut Intake) -> io::Result<()> {
-    read_stream(intake, "standard input", io::stdin().lock())
 }
 
 /// A pipe is read to its end first: an archive is read twice, and one that has no end is then refused in seconds.

@@ -1,6 +1,7 @@
 //! What a collector is given, and what it brings back.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -14,7 +15,6 @@ use crate::probe::Survey;
 
 /// The time for reading all hosts and objects at once, and then for the probes that follow from them.
 pub(super) const COLLECTING: Duration = Duration::from_secs(12);
-
 pub(super) const FOLLOWING: Duration = Duration::from_secs(6);
 
 pub struct Request<'a> {
@@ -49,6 +49,10 @@ impl Haul {
     }
 }
 
-pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
-    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(format!("no answer within {} s", limit.as_secs())))
+pub(super) async fn within<T, E: Display>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<T, String> {
+    let answer = tokio::time::timeout(limit, work).await;
+    answer.map_err(|_| format!("no answer within {} s", limit.as_secs()))?.map_err(|error| format!("{error:#}"))
 }

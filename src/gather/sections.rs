@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
+use super::request::within;
 use crate::diagnose::observations::Outcome;
 use crate::host::{Call, HostClient};
 
@@ -20,7 +21,7 @@ pub(super) async fn run(
 ) -> Result<Sections, String> {
     let call = Call::new(name).command(["set", "--"].into_iter().chain(arguments.iter().map(String::as_str)));
     let call = call.script(include_str!("scripts/background.sh")).script(script).timeout(limit);
-    let reply = super::request::within(limit, async { host.probe(call).await.map_err(|error| error.message) }).await?;
+    let reply = within(limit, async { host.probe(call).await.map_err(|error| error.message) }).await?;
     Ok(reply.all().map(|(name, text)| (name.to_owned(), text.to_owned())).collect())
 }
 

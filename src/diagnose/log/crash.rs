@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::frames;
-use super::frames::{Frame, Language};
+use super::frames::{self, Frame, Language};
 use crate::diagnose::line::shorten;
 use crate::diagnose::object::regex;
 
@@ -103,9 +102,9 @@ impl Tracer {
         if let Some(trace) = &mut self.0 {
             // `panic: X [recovered]` is followed by `panic: X`.
             let is_echo = trace.frames.is_empty() && trace.crash.ending == Ending::Fatal && trace.idle == 0;
-            if (started.is_some() && is_echo && line.contains("panic: "))
-                || (started.is_none() && trace.take(line, number))
-            {
+            let goes_on =
+                if started.is_some() { is_echo && line.contains("panic: ") } else { trace.take(line, number) };
+            if goes_on {
                 return None;
             }
         }
@@ -179,11 +178,9 @@ impl Trace {
     }
 
     fn finish(mut self) -> Option<Crash> {
-        let is_sure = self.saw_goroutine || self.crash.message.starts_with("runtime error");
-        if self.frames.is_empty()
-            && !is_sure
-            && (self.crash.language, self.crash.ending) != (Language::Java, Ending::Fatal)
-        {
+        let is_uncaught = (self.crash.language, self.crash.ending) == (Language::Java, Ending::Fatal);
+        let is_sure = is_uncaught || self.saw_goroutine || self.crash.message.starts_with("runtime error");
+        if self.frames.is_empty() && !is_sure {
             return None;
         }
         (self.crash.frame, self.crash.caller) = frames::blame(self.crash.language, self.frames);

@@ -53,6 +53,12 @@ pub(super) enum Source {
     },
 }
 
+impl Default for Source {
+    fn default() -> Self {
+        Self::Text { hints: Vec::new(), directory: String::new() }
+    }
+}
+
 /// The lines that one pattern matched with the same groups.
 #[derive(Clone, Debug)]
 pub(super) struct Hit {
@@ -85,7 +91,7 @@ impl Hit {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Log {
     pub source: Source,
     /// The file that it is in.
@@ -104,18 +110,7 @@ pub(super) struct Log {
 
 impl Log {
     pub fn new(source: Source, label: &str) -> Self {
-        Self {
-            source,
-            label: label.to_owned(),
-            lines: 0,
-            hits: Vec::new(),
-            crashes: Vec::new(),
-            fatal: None,
-            error: None,
-            last: String::new(),
-            at_exit: None,
-            tracer: crash::Tracer::default(),
-        }
+        Self { source, label: label.to_owned(), ..Self::default() }
     }
 
     pub fn push(&mut self, line: &str, patterns: &Patterns) {

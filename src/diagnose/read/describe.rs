@@ -5,8 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use super::field::Line;
-use super::lines::{first_line, indent_of};
+use super::lines::{Line, first_line, indent_of};
 use super::{described_pod, harvest, rows};
 use crate::diagnose::object::regex;
 
@@ -30,22 +29,16 @@ pub(super) fn parse(mut text: &str) -> (Value, &str) {
         let (whole, rest) = first_line(text);
         let field = FIELD.captures(whole.trim());
         let group = |index| field.as_ref().and_then(|found| found.get(index)).map_or("", |text| text.as_str());
-        let line = Line {
-            indent: indent_of(whole),
-            key: group(1),
-            value: if field.is_some() { group(2) } else { whole.trim() },
-        };
+        let value = if field.is_some() { group(2) } else { whole.trim() };
+        let line = Line { indent: indent_of(whole), key: group(1), value };
         let is_gap = field.is_none() && matches!(line.value, "" | "..." | "…" | "[...]");
         if let Some(first) = lines.first().filter(|_| !is_gap) {
             let is_outer = line.indent <= first.indent;
             // Where the indentation was lost, a pod's description runs until its events.
             let is_field = line.key.starts_with(char::is_uppercase) || (!line.key.is_empty() && line.value.is_empty());
             let is_flat = || lines.iter().all(|line| line.indent == first.indent) && events_follow(text);
-            if line.key == "Events"
-                || line.value == "```"
-                || (is_outer && line.key == "Name")
-                || (is_outer && !is_field && !is_flat())
-            {
+            let is_foreign = is_outer && (line.key == "Name" || (!is_field && !is_flat()));
+            if line.key == "Events" || line.value == "```" || is_foreign {
                 break;
             }
         }
@@ -69,12 +62,11 @@ fn object(lines: &[Line]) -> Value {
     let has = |key: &str| lines.iter().any(|line| line.key == key);
     let node_conditions: Vec<Value> =
         lines.iter().filter_map(|line| rows::node_condition(line.key, line.value)).collect();
+    let is_waiting = lines.iter().any(|line| (line.key, line.value) == ("State", "Waiting"));
     let is_pod = has("Restart Count") || has("Last State") || has("Exit Code") || (has("Node") && has("Status"));
     let mut object = if !node_conditions.is_empty() {
         json!({"kind": "Node", "status": {"conditions": node_conditions}})
-    } else if value_of("Kind").is_none()
-        && (is_pod || lines.iter().any(|line| (line.key, line.value) == ("State", "Waiting")))
-    {
+    } else if value_of("Kind").is_none() && (is_pod || is_waiting) {
         described_pod::pod(lines)
     } else {
         let mut object = fields(lines, 0);

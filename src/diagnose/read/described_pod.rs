@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::field::Line;
+use super::lines::Line;
 use crate::diagnose::object::regex;
 
 pub(super) fn pod(lines: &[Line]) -> Value {
@@ -39,11 +39,8 @@ pub(super) fn pod(lines: &[Line]) -> Value {
 
 /// A container's part of the pod's `spec` and of its `status`.
 fn container(lines: &[Line]) -> (Value, Value) {
-    let name = if lines[0].value.is_empty() && lines[0].key.starts_with(|c: char| !c.is_uppercase()) {
-        lines[0].key
-    } else {
-        ""
-    };
+    let is_named = lines[0].value.is_empty() && lines[0].key.starts_with(|c: char| !c.is_uppercase());
+    let name = if is_named { lines[0].key } else { "" };
     let (mut spec, mut status) = (json!({"name": name}), json!({"name": name}));
     let mut args = Vec::new();
     let (mut section, mut state) = ("", ("state", String::new()));

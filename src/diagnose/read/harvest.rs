@@ -118,8 +118,6 @@ pub(super) fn kind_of(object: &Value) -> Option<&'static str> {
     ];
     let conditions = object.items("/status/conditions");
     let has_condition = |name: &&str| conditions.iter().any(|one| one["type"] == *name || one["reason"] == *name);
-    let fits = SIGNS
-        .iter()
-        .find(|(_, fields, names)| fields.iter().any(|field| object.has(field)) || names.iter().any(has_condition));
-    fits.map(|(kind, ..)| *kind)
+    let has_any = |fields: &[&str]| fields.iter().any(|field| object.has(field));
+    SIGNS.iter().find(|(_, fields, names)| has_any(fields) || names.iter().any(has_condition)).map(|(kind, ..)| *kind)
 }

@@ -7,6 +7,14 @@ use regex::Regex;
 
 use crate::diagnose::object::regex;
 
+/// A line of `kubectl describe`, split where it has the form `Key: value`.
+#[derive(Clone, Copy)]
+pub(super) struct Line<'a> {
+    pub indent: usize,
+    pub key: &'a str,
+    pub value: &'a str,
+}
+
 /// The words of a path that may name a pod, its namespace or its container.
 pub(super) fn hints(path: &str) -> Vec<String> {
     let mut stem = path;
@@ -40,7 +48,5 @@ pub(super) fn first_line(text: &str) -> (&str, &str) {
 }
 
 pub(super) fn indent_of(line: &str) -> usize {
-    line.chars()
-        .map_while(|c| [(' ', 1), ('\t', 8)].iter().find(|(space, _)| *space == c).map(|(_, width)| width))
-        .sum()
+    line.chars().take_while(|c| matches!(c, ' ' | '\t')).map(|c| if c == '\t' { 8 } else { 1 }).sum()
 }

@@ -2,7 +2,6 @@
 
 mod describe;
 mod described_pod;
-mod field;
 mod harvest;
 mod json;
 mod lines;
@@ -91,10 +90,7 @@ fn cut(window: &[u8]) -> usize {
     }
     let next_item = || {
         let opens = |bytes: &[u8]| bytes.starts_with(b",{\"apiVersion\"") || bytes.starts_with(b",{\"metadata\"");
-        (half..window.len())
-            .rev()
-            .find(|index| window[*index] == b',' && opens(&window[*index..]))
-            .map(|index| index + 1)
+        (half..window.len()).rfind(|index| opens(&window[*index..])).map(|index| index + 1)
     };
     best.map(|(_, start)| start).or_else(next_item).unwrap_or(window.len())
 }

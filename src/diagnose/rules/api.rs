@@ -15,17 +15,14 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
     if let (Some(why), true) = (hanging.first().and_then(|namespace| discovery_failure(namespace)), leads.is_empty()) {
         let api = why.split_once("server APIs: ").and_then(|(_, rest)| rest.split(':').next()).unwrap_or_default();
         let message = format!("the aggregated API {api} is down, so {}", hang(&hanging));
-        leads.push(Lead::new(
-            Depth::Object,
-            Finding::error(Id::ApiServiceUnavailable, message).evidence([shorten(why)]),
-        ));
+        let finding = Finding::error(Id::ApiServiceUnavailable, message).evidence([shorten(why)]);
+        leads.push(Lead::new(Depth::Object, finding));
     }
     leads
 }
 
 fn discovery_failure(namespace: &Object) -> Option<&str> {
-    let failure = namespace.condition("NamespaceDeletionDiscoveryFailure")?;
-    (failure["status"] == "True").then(|| failure.text("/message"))
+    Some(namespace.true_condition("NamespaceDeletionDiscoveryFailure")?.text("/message"))
 }
 
 fn hang(namespaces: &[&Object]) -> String {
@@ -58,15 +55,11 @@ fn unavailable(evidence: &Evidence, api: &Object, hanging: &[&Object]) -> Option
         evidence.find("Service", namespace, name).and_then(|service| service.value["spec"]["selector"].as_object());
     let serves = |pod: &&Object| match selector {
         Some(selector) => selector.iter().all(|(key, value)| pod.value["metadata"]["labels"][key] == *value),
-        None => {
-            !name.is_empty()
-                && !pod.name().is_empty()
-                && (name.contains(pod.workload()) || pod.workload().contains(name))
-        }
+        None if name.is_empty() || pod.name().is_empty() => false,
+        None => name.contains(pod.workload()) || pod.workload().contains(name),
     };
     let pods = evidence.of_kind("Pod").filter(|pod| may_be_same(pod.namespace(), namespace)).filter(serves);
-    let suspects = pods
-        .map(Subject::pod)
-        .chain(api.name().contains("servicecatalog").then_some(Subject::Unnamed(Program::EtcdClient)));
+    let unnamed = api.name().contains("servicecatalog").then_some(Subject::Unnamed(Program::EtcdClient));
+    let suspects = pods.map(Subject::pod).chain(unnamed);
     Some(Lead::new(Depth::Object, finding).about([Subject::Object(api.name().to_owned())]).caused_by(suspects))
 }

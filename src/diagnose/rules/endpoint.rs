@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject, merge_alike};
-use crate::diagnose::observations::{Endpoint, Observations};
+use crate::diagnose::observations::{Endpoint, Host, Observations, Unit};
 use crate::finding::{Finding, Id};
 use crate::text::list;
 
@@ -12,30 +12,22 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
     // Without a ready API server, nothing on the way to one can be judged.
     let has_api = |seen: &&Observations| seen.hosts.values().any(|host| host.api_server == Some(Ok(())));
     let Some(seen) = evidence.observations.as_ref().filter(has_api) else { return Vec::new() };
+    let serves = |unit: &Unit| unit.name == "kube-apiserver" && unit.seconds_in_state > 30;
+    let is_ready = |master: &Host| master.api_server == Some(Ok(())) && master.units.iter().any(serves);
     let mut leads = Vec::new();
     for (name, host) in &seen.hosts {
-        let unreachable = host.endpoint.as_ref().and_then(|endpoint| unreachable(seen, endpoint));
-        let unreachable = unreachable.map(|lead| Lead { finding: lead.finding.on([name]), ..lead });
-        let unreachable = unreachable.map(|lead| lead.about([Subject::Endpoint(name.clone())]));
-        let is_ready = |master: &str| {
-            let serves = |unit: &crate::diagnose::observations::Unit| {
-                unit.name == "kube-apiserver" && unit.seconds_in_state > 30
-            };
-            seen.hosts
-                .get(master)
-                .is_some_and(|master| master.api_server == Some(Ok(())) && master.units.iter().any(serves))
-        };
-        let missing = host.backends_down.iter().filter(|(master, _)| is_ready(master)).map(|(master, check)| {
-            let finding = Finding::error(
-                Id::LbBackendMissing,
-                format!("{master} is ready, but the balancer {name} does not reach it"),
-            )
-            .on([name, master])
-            .evidence([format!("HAProxy's last check: {check}")])
-            .fix("Open the API's port between the two hosts.");
-            Lead::new(Depth::Unit, finding).about([Subject::Endpoint(name.clone()), Subject::Endpoint(master.clone())])
-        });
-        leads.extend(unreachable.into_iter().chain(missing));
+        let way = Subject::Endpoint(name.clone());
+        if let Some(lead) = host.endpoint.as_ref().and_then(|endpoint| unreachable(seen, endpoint)) {
+            leads.push(Lead { finding: lead.finding.on([name]), ..lead }.about([way.clone()]));
+        }
+        for (master, check) in host.backends_down.iter().filter(|(it, _)| seen.hosts.get(*it).is_some_and(is_ready)) {
+            let message = format!("{master} is ready, but the balancer {name} does not reach it");
+            let finding = Finding::error(Id::LbBackendMissing, message)
+                .on([name, master])
+                .evidence([format!("HAProxy's last check: {check}")])
+                .fix("Open the API's port between the two hosts.");
+            leads.push(Lead::new(Depth::Unit, finding).about([way.clone(), Subject::Endpoint(master.clone())]));
+        }
     }
     merge_alike(leads, |lead| lead.finding.message.clone())
 }
@@ -58,14 +50,10 @@ fn unreachable(seen: &Observations, endpoint: &Endpoint) -> Option<Lead> {
         );
         Finding::error(Id::DnsApiName, message).fix(format!("Point {name} at the balancer."))
     } else {
-        let finding = Finding::error(
-            Id::LbEndpoint,
-            format!("an API server is ready, but it cannot be reached through {name}:{port}"),
-        );
+        let message = format!("an API server is ready, but it cannot be reached through {name}:{port}");
+        let fix = format!("Check that the balancer listens on port {port}, and that no firewall is between.");
         let suspects = balancers.flat_map(|(name, _)| [Subject::Host(name.clone()), Subject::unit(name, "haproxy")]);
-        let finding = finding
-            .evidence([error])
-            .fix(format!("Check that the balancer listens on port {port}, and that no firewall is between."));
+        let finding = Finding::error(Id::LbEndpoint, message).evidence([error]).fix(fix);
         return Some(Lead::new(Depth::Unit, finding).caused_by(suspects));
     };
     Some(Lead::new(Depth::Site, finding.evidence([error])))

@@ -2,18 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::unit::journal;
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject};
 use crate::diagnose::observations::{Etcd, Host};
-use crate::finding::{Finding, Id, Severity};
+use crate::finding::{Finding, Id};
 use crate::text::list;
 
 type Member<'a> = (&'a String, &'a Host, &'a Etcd);
 
 pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
-    let hosts = evidence.observations.iter().flat_map(|seen| &seen.hosts);
-    let members: Vec<Member> = hosts.filter_map(|(name, host)| Some((name, host, host.etcd.as_ref()?))).collect();
+    let members: Vec<Member> =
+        evidence.hosts().filter_map(|(name, host)| Some((name, host, host.etcd.as_ref()?))).collect();
     [mismatch(evidence, &members), alarm(&members), unhealthy(evidence, &members)].into_iter().flatten().collect()
 }
 
@@ -24,10 +23,11 @@ fn mismatch(evidence: &Evidence, members: &[Member]) -> Option<Lead> {
         by_id.entry(id).or_default().push(name);
     }
     let logged = members.iter().find_map(|(name, ..)| {
-        let log = journal(evidence, name, "etcd")?;
+        let log = evidence.journal(name, "etcd")?;
         log.standing_hits().find(|hit| hit.pattern.id == ID && log.is_near_the_end(hit))
     });
     let ids = by_id.iter().map(|(id, names)| format!("cluster id {id}: {}", list(names, 5)));
+    let seen = ids.chain(logged.map(|hit| hit.quote()));
     let all_agree = by_id.len() == 1 && by_id.values().all(|names| names.len() == members.len());
     let finding = if by_id.len() > 1 {
         // The members of the latest restore are the cluster, however few they are.
@@ -45,24 +45,15 @@ fn mismatch(evidence: &Evidence, members: &[Member]) -> Option<Lead> {
         }
     } else if all_agree {
         logged?;
-        let finding = Finding::warning(
-            ID,
-            "our etcd members agree on their cluster id, so a member of an old cluster is still connecting",
-        );
-        let finding = finding.evidence(ids).evidence(logged.map(|hit| hit.quote()));
-        return Some(Lead::new(
-            Depth::Etcd,
-            finding.fix("Stop etcd on the old cluster's hosts. This cluster's data is intact."),
-        ));
+        let message = "our etcd members agree on their cluster id, so a member of an old cluster is still connecting";
+        let fix = "Stop etcd on the old cluster's hosts. This cluster's data is intact.";
+        return Some(Lead::new(Depth::Etcd, Finding::warning(ID, message).evidence(seen).fix(fix)));
     } else {
         logged?;
-        Finding::new(
-            Severity::Error,
-            ID,
-            "etcd refuses a peer from another cluster; not every member gave its id, so it may be one of this cluster's or another's",
-        )
+        let message = "etcd refuses a peer from another cluster; not every member gave its id, so it may be one of this cluster's or another's";
+        Finding::error(ID, message)
     };
-    Some(Lead::new(Depth::Site, finding.evidence(ids).evidence(logged.map(|hit| hit.quote()))).about([Subject::Etcd]))
+    Some(Lead::new(Depth::Site, finding.evidence(seen)).about([Subject::Etcd]))
 }
 
 fn alarm(members: &[Member]) -> Option<Lead> {
@@ -82,14 +73,14 @@ fn unhealthy(evidence: &Evidence, members: &[Member]) -> Option<Lead> {
     let ailing: Vec<&Member> =
         members.iter().filter(|(_, host, etcd)| runs(host) && etcd.health.is_err() && etcd.alarms.is_empty()).collect();
     let (first, _, etcd) = ailing.first()?;
-    let why = journal(evidence, first, "etcd")
-        .and_then(|log| log.hits.last().map(|hit| hit.quote()).or(log.why().map(str::to_owned)));
-    let finding = Finding::error(Id::EtcdUnhealthy, format!("etcd runs on {} without a quorum", list(ailing.iter().map(|member| member.0), 5)))
-        .on(ailing.iter().map(|member| member.0))
+    let log = evidence.journal(first, "etcd");
+    let why = log.and_then(|log| log.hits.last().map(|hit| hit.quote()).or(log.why().map(str::to_owned)));
+    let names = || ailing.iter().map(|member| member.0);
+    let finding = Finding::error(Id::EtcdUnhealthy, format!("etcd runs on {} without a quorum", list(names(), 5)))
+        .on(names())
         .evidence(etcd.health.clone().err())
         .evidence(why)
         .fix("Start the other members, and check that each reaches the others on port 2380. `installer preflight` tests every pair.");
-    let hosts = evidence.observations.iter().flat_map(|seen| &seen.hosts);
-    let lost = hosts.filter(|(_, host)| host.is_etcd).map(|(name, _)| Subject::Host(name.clone()));
+    let lost = evidence.hosts().filter(|(_, host)| host.is_etcd).map(|(name, _)| Subject::Host(name.clone()));
     Some(Lead::new(Depth::Unit, finding).about([Subject::Etcd]).caused_by([Subject::Etcd]).caused_by(lost))
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
 use super::pod_evidence::Pod;
-use crate::diagnose::lead::{Depth, Lead, Subject, from_hit};
-use crate::diagnose::log::{Hit, Log};
+use crate::diagnose::lead::{Culprit, Depth, Lead, Subject, from_hit};
+use crate::diagnose::log::{Hit, Log, times};
+use crate::diagnose::object::title;
 use crate::diagnose::observations::{MemberView, PodView};
-use crate::finding::{Finding, Id};
+use crate::finding::{Finding, Id, Severity};
 use crate::text::list;
 
 pub(super) const ID: Id = Id::EtcdUnreachableFromPod;
@@ -34,12 +35,12 @@ pub(super) fn in_logs(logs: &[&Log]) -> Option<Finding> {
         let to =
             dial.group("address").filter(|address| *address != group("name")).map(|address| format!(" at {address}"));
         let line = format!("dialling {}:2379{}: {}", group("name"), to.unwrap_or_default(), group("error"));
-        crate::diagnose::log::times(&line, dial.count)
+        times(&line, dial.count)
     }));
     let are_names = names.iter().all(|name| name.parse::<Ipv4Addr>().is_err() && *name != "localhost");
     if names.len() > 1 && are_names && addresses.len() == 1 {
         let address = list(&addresses, 1);
-        finding.severity = crate::finding::Severity::Error;
+        finding.severity = Severity::Error;
         finding.message += &format!(": {} all resolved to one address, {address}", list(&names, 5));
         finding.fix = format!(
             "Members have an address each, so the pod's look-ups are being captured, most likely by a wildcard record \
@@ -55,27 +56,23 @@ pub(super) fn in_logs(logs: &[&Log]) -> Option<Finding> {
 }
 
 pub(super) fn of_pod(pod: &Pod, logs: &[&Log]) -> Option<Lead> {
-    let mut finding = in_logs(logs)?;
+    let finding = in_logs(logs)?;
     let Some(view) = view_of(pod) else { return Some(Lead::new(Depth::Program, finding).caused_by([Subject::Etcd])) };
     let all = |holds: fn(&MemberView) -> bool| !view.members.is_empty() && view.members.iter().all(holds);
     let addresses = list(view.members.iter().map(|member| member.address.to_string()), 5);
     let mut suspects = Vec::new();
     let (seen, fix) = if all(|member| member.from_node.is_err()) {
         suspects.push(Subject::Etcd);
-        (
-            format!("its node cannot connect to {addresses} on port 2379 either"),
-            "Start etcd, or open port 2379 to the nodes.",
-        )
+        let fix = "Start etcd, or open port 2379 to the nodes.";
+        (format!("its node cannot connect to {addresses} on port 2379 either"), fix)
     } else if all(|member| member.from_pod.is_err()) {
         let fix = "Let the pods' range reach port 2379: check the node's forwarding and masquerading, and any network policy.";
         (format!("its node connects to {addresses} on port 2379, but the pod does not"), fix)
     } else if view.cluster_dns == Some(false) {
         let servers = pod.evidence.of_kind("Pod").filter(|pod| pod.workload() == "coredns");
         suspects.extend(servers.map(Subject::pod));
-        (
-            "the cluster's DNS does not answer in the pod".to_owned(),
-            "Fix the coredns pods, or the pod network between the nodes.",
-        )
+        let fix = "Fix the coredns pods, or the pod network between the nodes.";
+        ("the cluster's DNS does not answer in the pod".to_owned(), fix)
     } else if let Some(member) = view.members.iter().find(|member| !member.resolves_to.contains(&member.address)) {
         let fix = "Correct the members' records in the DNS that the nodes use (pods do not read a node's /etc/hosts), or give the members by address.";
         (resolution(member), fix)
@@ -84,7 +81,7 @@ pub(super) fn of_pod(pod: &Pod, logs: &[&Log]) -> Option<Lead> {
         let fix = "The network works, so compare its --etcd-servers and its client certificate with the members'.";
         ("the pod resolves and connects to the cluster's etcd members now".to_owned(), fix)
     };
-    finding = finding.evidence([format!("probed on {}: {seen}", view.node)]).fix(fix);
+    let finding = finding.evidence([format!("probed on {}: {seen}", view.node)]).fix(fix);
     Some(Lead::new(Depth::Program, finding).caused_by(suspects))
 }
 
@@ -98,42 +95,32 @@ fn view_of<'a>(pod: &Pod<'a>) -> Option<&'a PodView> {
     pod.evidence.observations.as_ref()?.pods.iter().find(of_replica)
 }
 
-fn resolution(member: &MemberView) -> String {
-    match &member.resolves_to[..] {
-        [] => format!("{} does not resolve in the pod; it is {}", member.name, member.address),
-        wrong => format!(
-            "{} resolves to {} in the pod; it is {}",
-            member.name,
-            list(wrong.iter().map(Ipv4Addr::to_string), 3),
-            member.address
-        ),
-    }
+fn resolution(MemberView { name, address, resolves_to, .. }: &MemberView) -> String {
+    let found = list(resolves_to.iter().map(Ipv4Addr::to_string), 3);
+    let outcome = if resolves_to.is_empty() { "does not resolve".to_owned() } else { format!("resolves to {found}") };
+    format!("{name} {outcome} in the pod; it is {address}")
 }
 
 /// A wildcard is a pod's cause only where the pod's log shows that it dialled the wildcard's address.
 pub(super) fn captured_by_wildcard(pod: &Pod) -> Option<Lead> {
     let view = view_of(pod)?;
     let (domain, addresses) = view.search.iter().find_map(|domain| view.wildcards.get_key_value(domain))?;
-    let captured: Vec<&MemberView> = view
-        .members
-        .iter()
-        .filter(|member| {
-            member.resolves_to.iter().any(|address| addresses.contains(address) && *address != member.address)
-        })
-        .collect();
+    let is_captured = |member: &&MemberView| {
+        member.resolves_to.iter().any(|address| addresses.contains(address) && *address != member.address)
+    };
+    let captured: Vec<&MemberView> = view.members.iter().filter(is_captured).collect();
     let hits = || pod.logs.iter().flat_map(|log| &log.hits);
     let shows = |address: &&Ipv4Addr| {
-        let mut lines = pod.logs.iter().filter_map(|log| log.why());
-        hits().any(|hit| hit.group("address") == Some(&address.to_string()))
-            || lines.any(|line| {
-                line.split(|c: char| !c.is_ascii_digit() && c != '.').any(|word| word == address.to_string())
-            })
+        let address = address.to_string();
+        let lines = pod.logs.iter().filter_map(|log| log.why());
+        let mut words = lines.flat_map(|line| line.split(|c: char| !c.is_ascii_digit() && c != '.'));
+        hits().any(|hit| hit.group("address") == Some(address.as_str())) || words.any(|word| word == address)
     };
     let misses_etcd = !captured.is_empty() && hits().any(|hit| hit.pattern.id == ID);
     let address = addresses.iter().find(shows).or(addresses.first().filter(|_| misses_etcd))?;
     let message = format!(
         "the wildcard *.{domain} captures pods' look-ups, because {domain} is one of their search domains: {} connects to {address}{}",
-        crate::diagnose::object::title(pod.object.namespace(), pod.object.workload()),
+        title(pod.object.namespace(), pod.object.workload()),
         if misses_etcd { " in place of etcd" } else { "" }
     );
     let tried = captured.first().filter(|_| misses_etcd).map(|member| {
@@ -150,5 +137,6 @@ pub(super) fn captured_by_wildcard(pod: &Pod) -> Option<Lead> {
             "Remove the record *.{domain} (keep wildcards under a domain of their own, such as *.apps.{domain}), \
              or take {domain} off the nodes' search list."
         ));
-    Some(Lead::new(Depth::Site, finding).about([Subject::pod(pod.object)]))
+    let lead = Lead::new(Depth::Site, finding).about([Subject::pod(pod.object)]);
+    Some(Lead { culprit: Some(Culprit::Wildcard(domain.clone())), ..lead })
 }

@@ -3,11 +3,13 @@
 use super::etcd_client;
 use super::olm_namespace::all_are_installed;
 use crate::diagnose::Evidence;
-use crate::diagnose::lead::{Depth, Lead, Program, Subject, from_hit};
+use crate::diagnose::lead::{Culprit, Depth, Lead, Program, Subject, from_hit};
 use crate::diagnose::log::{Crash, Ending, Hit, Log, Source, times};
 use crate::diagnose::object::{Fields, Form, title};
 use crate::finding::{Finding, Id, Severity, Stage};
 
+pub(super) const READ_THE_LOG: &str =
+    "Run `kubectl logs --previous POD` or `journalctl -u UNIT` for the whole log, and fix the quoted error.";
 const NO_TRACE: &str =
     "The stack trace is missing. Run `installer diagnose` on the whole of `kubectl logs --previous`.";
 
@@ -22,7 +24,7 @@ pub(super) fn add(evidence: &Evidence, leads: &mut Vec<Lead>) {
                     std::mem::swap(same, &mut lead);
                 }
                 same.absorb(lead);
-            } else if !earlier.iter().any(|known| is_told_by(&lead.finding, &known.finding)) {
+            } else if !earlier.iter().any(|known| is_told_by(&lead, known)) {
                 leads.push(lead);
             }
         }
@@ -34,21 +36,20 @@ fn is_repeat(a: &Finding, b: &Finding) -> bool {
     a.id == b.id && (a.message == b.message || a.id == etcd_client::ID)
 }
 
-fn is_told_by(quoted: &Finding, known: &Finding) -> bool {
+fn is_told_by(from_log: &Lead, earlier: &Lead) -> bool {
+    let (quoted, known) = (&from_log.finding, &earlier.finding);
     match &quoted.id {
-        // The fix names the frame.
-        Id::PodPanic => known.id == quoted.id && (known.fix == quoted.fix || quoted.fix == NO_TRACE),
+        Id::PodPanic => match (&from_log.culprit, &earlier.culprit) {
+            (Some(Culprit::Code(place)), Some(Culprit::Code(known))) => place.is_none() || place == known,
+            _ => false,
+        },
         Id::PodExits => known.evidence.iter().any(|line| quoted.evidence.contains(line)),
         Id::PkiBadCertificate | Id::UnitFailed if known.id == quoted.id => !known.hosts.is_empty(),
         // OLM says this of a group whose ServiceAccount is missing.
         Id::OlmNoOperatorGroup => known.id == quoted.id || known.id == Id::OlmMissingServiceAccount,
         Id::PodImagePull => {
-            known.id == quoted.id
-                && quoted
-                    .evidence
-                    .iter()
-                    .filter_map(|line| quoted_image(line))
-                    .any(|image| known.message.contains(image))
+            let Some(Culprit::Image(wanted)) = &earlier.culprit else { return false };
+            quoted.evidence.iter().filter_map(|line| quoted_image(line)).any(|image| wanted.contains(image))
         }
         id => known.id == *id && id.stage() == Some(Stage::Diagnosis),
     }
@@ -62,16 +63,13 @@ fn quoted_image(line: &str) -> Option<&str> {
 fn of_log(evidence: &Evidence, log: &Log) -> Vec<Lead> {
     let writer = evidence.writer_of(log);
     let (subject, host) = match (&log.source, writer) {
-        (_, Some(pod)) => {
-            (Some(Subject::pod(pod)), Some(pod.value.text("/spec/nodeName")).filter(|node| !node.is_empty()))
-        }
+        (_, Some(pod)) => (Some(Subject::pod(pod)), pod.value.filled("/spec/nodeName")),
         (Source::Unit { host, name }, _) => (Some(Subject::unit(host, name)), Some(host.as_str())),
         _ => (None, None),
     };
     // The rules for pods and units have judged a log whose writer's state is known. A row that
     // reads Running says too little to overrule a log that someone thought worth pasting.
-    let is_ready_row = writer
-        .is_some_and(|pod| pod.form == Form::Row && pod.value.flag("/status/containerStatuses/0/ready") == Some(true));
+    let is_ready_row = writer.is_some_and(|pod| pod.form == Form::Row && pod.is_ready() == Some(true));
     let is_judged = (subject.is_some() && !is_ready_row) || matches!(log.source, Source::Container { .. });
     let counts = |hit: &&Hit| {
         let is_olm = hit.pattern.id.topic() == "olm";
@@ -91,77 +89,56 @@ fn of_log(evidence: &Evidence, log: &Log) -> Vec<Lead> {
         leads.retain(|lead| lead.finding.id != Id::PkiBadCertificate || lead.finding.is_error());
     }
     leads.iter_mut().for_each(|lead| lead.finding.hosts.extend(host.map(str::to_owned)));
-    let named = || writer.map_or("a program".to_owned(), |pod| format!("pod {}", pod.title()));
+    let is_fatal = |crash: &Crash| crash.ending == Ending::Fatal && !etcd_client::gave_up(&crash.message);
+    // A pod that runs again has still crashed, if someone has pasted the trace.
+    let is_pasted_crash = matches!(log.source, Source::Text { .. }) && log.crashes.iter().any(is_fatal);
+    let may_be_unlisted = writer.is_none() && !evidence.lists_all("Pod");
     let program = match &log.source {
-        Source::Container { namespace, pod, is_previous: false, .. }
-            if writer.is_none() && !evidence.lists_all("Pod") =>
-        {
+        Source::Container { namespace, pod, is_previous: false, .. } if may_be_unlisted => {
             format!("pod {}", title(namespace, pod))
         }
-        // A pod that runs again has still crashed, if someone has pasted the trace.
-        Source::Text { .. }
-            if log
-                .crashes
-                .iter()
-                .any(|crash| crash.ending == Ending::Fatal && !etcd_client::gave_up(&crash.message)) =>
-        {
-            named()
-        }
-        _ if is_judged => return leads,
-        _ => named(),
+        _ if is_judged && !is_pasted_crash => return leads,
+        _ => writer.map_or("a program".to_owned(), |pod| format!("pod {}", pod.title())),
     };
     let unnamed = |kind| [Subject::Unnamed(kind), Subject::Unnamed(Program::Any)];
     let etcd = etcd_client::in_logs(&[log]).filter(|_| !is_judged);
     for crash in log.crashes.iter().filter(|crash| etcd.is_none() || !etcd_client::gave_up(&crash.message)) {
-        let finding = crashed(crash, log);
-        let finding = Finding { message: format!("{program} {}", finding.message), ..finding };
-        leads.push(Lead::new(Depth::Program, finding).about(unnamed(Program::Crashed)));
+        leads.push(crashed(crash, log).said_of(&program).about(unnamed(Program::Crashed)));
     }
     if let Some(finding) = etcd {
-        let finding = Finding { message: format!("an API server {}", finding.message), ..finding };
-        leads.push(Lead::new(Depth::Node, finding).about(unnamed(Program::EtcdClient)).caused_by([Subject::Etcd]));
+        let lead = Lead::new(Depth::Node, finding).said_of("an API server");
+        leads.push(lead.about(unnamed(Program::EtcdClient)).caused_by([Subject::Etcd]));
     }
     if let (Some(line), true) = (log.last_words(), leads.is_empty()) {
         let finding = Finding::warning(Id::PodExits, format!("{program} stopped on a fatal error")).evidence([line]);
-        leads.push(
-            Lead::new(Depth::Symptom, finding.fix("Run `kubectl logs --previous POD` or `journalctl -u UNIT` for the whole log, and fix the quoted error.")).about([Subject::Unnamed(Program::Any)]),
-        );
+        leads.push(Lead::new(Depth::Symptom, finding.fix(READ_THE_LOG)).about([Subject::Unnamed(Program::Any)]));
     }
     leads
 }
 
 fn of_hit(hit: &Hit, log: &Log) -> Lead {
     let mut finding = from_hit(hit);
-    let (depth, about, caused_by) = match Some(hit.pattern.id.topic()) {
-        _ if !hit.pattern.is_built_in => (Depth::Site, vec![Subject::Unnamed(Program::Any)], Vec::new()),
-        Some("etcd") => (Depth::Etcd, vec![Subject::Etcd], Vec::new()),
-        Some("pki") => (Depth::Unit, vec![Subject::Unnamed(Program::Any)], Vec::new()),
-        Some("unit") => {
+    let any_program = Some(Subject::Unnamed(Program::Any));
+    let (depth, about, caused_by) = match hit.pattern.id.topic() {
+        _ if !hit.pattern.is_built_in => (Depth::Site, any_program, None),
+        "etcd" => (Depth::Etcd, Some(Subject::Etcd), None),
+        "pki" => (Depth::Unit, any_program, None),
+        "unit" => {
             finding.evidence.splice(0..0, hit.after.clone().or(log.fatal().map(str::to_owned)));
             let etcd = (hit.group("unit") == Some("etcd")).then_some(Subject::Etcd);
-            (
-                if finding.evidence.len() > 1 { Depth::Unit } else { Depth::Symptom },
-                etcd.iter().cloned().collect(),
-                etcd.into_iter().collect(),
-            )
+            (if finding.evidence.len() > 1 { Depth::Unit } else { Depth::Symptom }, etcd.clone(), etcd)
         }
-        Some("api") => (
-            Depth::Object,
-            Vec::new(),
-            hit.group("api")
-                .filter(|api| api.starts_with("servicecatalog"))
-                .map(|_| Subject::Unnamed(Program::EtcdClient))
-                .into_iter()
-                .collect(),
-        ),
-        Some("pod") => (Depth::Program, vec![Subject::Unnamed(Program::Any)], Vec::new()),
-        _ => (Depth::Object, Vec::new(), Vec::new()),
+        "api" if hit.group("api").is_some_and(|api| api.starts_with("servicecatalog")) => {
+            (Depth::Object, None, Some(Subject::Unnamed(Program::EtcdClient)))
+        }
+        "pod" => (Depth::Program, any_program, None),
+        _ => (Depth::Object, None, None),
     };
     Lead::new(depth, finding).about(about).caused_by(caused_by)
 }
 
 /// The message lacks its subject.
-pub(super) fn crashed(crash: &Crash, log: &Log) -> Finding {
+pub(super) fn crashed(crash: &Crash, log: &Log) -> Lead {
     let (severity, verb) = match (crash.ending, crash.is_panic()) {
         (Ending::Survived, true) => (Severity::Warning, "panicked, and recovered,"),
         (Ending::Survived, false) => (Severity::Info, "logged an exception, and went on,"),
@@ -171,15 +148,15 @@ pub(super) fn crashed(crash: &Crash, log: &Log) -> Finding {
         Some(frame) => format!("{verb} in {frame}: {}", crash.message),
         None => format!("{verb} with: {}", crash.message),
     };
-    let place = crash.caller.as_ref().or(crash.frame.as_ref()).map(|frame| frame.place.as_str());
-    let fix = match place {
+    let place = crash.caller.as_ref().or(crash.frame.as_ref()).map(|frame| frame.place.clone());
+    let fix = match &place {
         Some(place) => {
             format!("Read the code at {place} for the input that it did not expect, or run a release that fixes it.")
         }
         None => NO_TRACE.to_owned(),
     };
-    Finding::new(severity, Id::PodPanic, message.trim_end_matches(": "))
+    let finding = Finding::new(severity, Id::PodPanic, message.trim_end_matches(": "))
         .evidence(crash.caller.iter().map(|caller| format!("called from {caller}")))
-        .evidence([times(&format!("the trace is from {}", log.label), crash.count)])
-        .fix(fix)
+        .evidence([times(&format!("the trace is from {}", log.label), crash.count)]);
+    Lead { culprit: Some(Culprit::Code(place)), ..Lead::new(Depth::Program, finding.fix(fix)) }
 }

@@ -1,5 +1,7 @@
 //! Nodes that are not Ready or under pressure, and hosts that could not be read.
 
+use indexmap::IndexMap;
+
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject};
 use crate::diagnose::line::shorten;
@@ -9,7 +11,7 @@ use crate::kube::readiness;
 use crate::text::list;
 
 pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
-    let mut alike: indexmap::IndexMap<&str, Vec<&str>> = indexmap::IndexMap::new();
+    let mut alike: IndexMap<&str, Vec<&str>> = IndexMap::new();
     for node in evidence.of_kind("Node") {
         if let Some(condition) = node.condition("Ready").filter(|condition| condition["status"] != "True") {
             alike.entry(condition.text("/message")).or_default().push(node.name());
@@ -17,7 +19,7 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
     }
     let mut leads: Vec<Lead> = alike.into_iter().map(|(why, names)| not_ready(evidence, why, &names)).collect();
     leads.extend(evidence.of_kind("Node").filter_map(under_pressure));
-    for (name, host) in evidence.observations.iter().flat_map(|seen| &seen.hosts) {
+    for (name, host) in evidence.hosts() {
         let lead = |finding| Lead::new(Depth::Site, finding).about([Subject::Host(name.clone())]);
         leads.extend(host.unreachable.clone().map(lead));
     }
@@ -39,27 +41,25 @@ fn not_ready(evidence: &Evidence, why: &str, names: &[&str]) -> Lead {
         [name] => format!("node {name} is not Ready"),
         _ => format!("nodes {} are not Ready", list(names, 4)),
     };
-    let finding = Finding::error(Id::NodeNotReady, message).on(names.iter().copied().filter(|name| !name.is_empty()));
-    let (depth, finding) = match why {
-        "" => (
-            Depth::Symptom,
-            finding.fix("Run `installer diagnose` on the output of `kubectl describe node`, which says why."),
-        ),
-        _ if why.contains("cni ") => (
-            Depth::Node,
-            finding.fix("Install the pod network, or see why it does not write /etc/cni/net.d on the node."),
-        ),
-        _ if why.contains("stopped posting") => {
-            (Depth::Node, finding.fix("Check that the host is up, that its kubelet runs, and that it reaches the API."))
+    let fix = match why {
+        "" => "Run `installer diagnose` on the output of `kubectl describe node`, which says why.",
+        _ if why.contains("cni ") => {
+            "Install the pod network, or see why it does not write /etc/cni/net.d on the node."
         }
-        _ => (Depth::Node, finding),
+        _ if why.contains("stopped posting") => {
+            "Check that the host is up, that its kubelet runs, and that it reaches the API."
+        }
+        _ => Id::NodeNotReady.fix(),
     };
+    let known = names.iter().copied().filter(|name| !name.is_empty());
+    let finding = Finding::error(Id::NodeNotReady, message).on(known.clone()).fix(fix);
+    let depth = if why.is_empty() { Depth::Symptom } else { Depth::Node };
     let suspects = |name: &&str| {
         let units = ["containerd", "kubelet", "pod-network"].map(|unit| Subject::unit(name, unit));
         [Subject::Host((*name).to_owned()), Subject::Endpoint((*name).to_owned())].into_iter().chain(units)
     };
-    let logged = super::unit::journal(evidence, names[0], "kubelet").and_then(|log| log.recent_error());
+    let logged = evidence.journal(names[0], "kubelet").and_then(|log| log.recent_error());
     Lead::new(depth, finding.evidence((!why.is_empty()).then(|| shorten(why))).evidence(logged))
-        .about(names.iter().filter(|name| !name.is_empty()).map(|name| Subject::Node((*name).to_owned())))
+        .about(known.map(|name| Subject::Node(name.to_owned())))
         .caused_by(names.iter().flat_map(suspects))
 }

@@ -2,16 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use super::olm_catalogs::catalog_subject;
-use super::olm_namespace::{KINDS, Namespace, complaints, is_installed};
-use super::{olm_catalogs, olm_groups};
+use super::logs::READ_THE_LOG;
+use super::olm_catalogs::{self, catalog_subject};
+use super::olm_groups;
+use super::olm_namespace::{Namespace, complaints, is_installed};
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject, from_hit};
 use crate::diagnose::line::shorten;
-use crate::diagnose::log::{Log, Source};
+use crate::diagnose::log::Log;
 use crate::diagnose::object::{Fields, Object, may_be_same};
-use crate::finding::{Finding, Id, Severity};
+use crate::finding::{Finding, Id};
 use crate::text::{count, list};
+
+const KINDS: [&str; 4] = ["Subscription", "InstallPlan", "ClusterServiceVersion", "OperatorGroup"];
 
 pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
     let mut names: BTreeSet<&str> =
@@ -20,21 +23,17 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
     let fragments_belong = names.len() == 2 && names.remove("");
     let mut leads = olm_catalogs::leads(evidence);
     for name in names {
-        let mut log = Log::new(Source::Text { hints: Vec::new(), directory: String::new() }, name);
-        let is_here =
-            |object: &&Object| object.namespace() == name || (object.namespace().is_empty() && fragments_belong);
-        let objects = KINDS.iter().flat_map(|kind| evidence.of_kind(kind)).filter(is_here);
-        let mut subscriptions = evidence.of_kind("Subscription").filter(is_here).peekable();
+        let mut namespace = Namespace { name, evidence, complaints: Log::default(), fragments_belong };
+        let subscriptions: Vec<&Object> = namespace.all("Subscription").collect();
         // An old plan keeps its failure after a later one has installed everything.
-        let is_done = subscriptions.peek().is_some() && subscriptions.all(is_installed);
-        for object in objects.filter(|object| !is_done || object.kind() != "InstallPlan") {
-            complaints(object).iter().for_each(|message| log.push(message, &evidence.patterns));
+        let is_done = !subscriptions.is_empty() && subscriptions.iter().copied().all(is_installed);
+        for kind in KINDS.into_iter().filter(|kind| !is_done || *kind != "InstallPlan") {
+            for message in namespace.all(kind).flat_map(complaints) {
+                namespace.complaints.push(message, &evidence.patterns);
+            }
         }
-        let namespace = Namespace { name, evidence, complaints: log, fragments_belong };
         let mut found: Vec<Lead> = olm_groups::lead(&namespace).into_iter().chain(too_large(&namespace)).collect();
-        found.extend(
-            namespace.all("Subscription").filter_map(|subscription| unresolved(&namespace, subscription)).take(1),
-        );
+        found.extend(subscriptions.iter().find_map(|subscription| unresolved(&namespace, subscription)));
         if found.is_empty() && !is_done {
             found.extend(stalled(&namespace));
         }
@@ -50,30 +49,21 @@ fn too_large(namespace: &Namespace) -> Option<Lead> {
     let hit = namespace.complaint(ID).or(logged.next().filter(|_| !bare.is_empty()))?;
     let message = format!("the InstallPlan for {} is larger than etcd's request limit of 1.5 MiB", namespace.title());
     let subscriptions: Vec<&str> = namespace.all("Subscription").map(Object::name).collect();
-    let finding =
-        Finding { message, ..from_hit(hit) }
-            .evidence((!bare.is_empty()).then(|| format!("{} left without a status", count(bare.len(), "InstallPlan"))))
-            .evidence((!subscriptions.is_empty()).then(|| {
-                format!("it covers {}: {}", count(subscriptions.len(), "Subscription"), list(&subscriptions, 8))
-            }));
-    Some(Lead::new(Depth::Object, finding))
+    let left = (!bare.is_empty()).then(|| format!("{} left without a status", count(bare.len(), "InstallPlan")));
+    let covered = (!subscriptions.is_empty())
+        .then(|| format!("it covers {}: {}", count(subscriptions.len(), "Subscription"), list(&subscriptions, 8)));
+    Some(Lead::new(Depth::Object, Finding { message, ..from_hit(hit) }.evidence(left).evidence(covered)))
 }
 
 /// Every Subscription of a namespace carries the one failure, so the lead is about the one that it names.
 fn unresolved(namespace: &Namespace, subscription: &Object) -> Option<Lead> {
-    let why = subscription.condition("ResolutionFailed").filter(|failed| failed["status"] == "True")?.text("/message");
-    let culprit = namespace.all("Subscription").find(|other| {
-        why.contains(&format!("subscription {} ", other.name()))
-            || why.contains(&format!("subscription {},", other.name()))
-    });
-    let culprit = culprit.unwrap_or(subscription);
+    let why = subscription.true_condition("ResolutionFailed")?.text("/message");
+    let is_named = |name: &str| [' ', ','].iter().any(|end| why.contains(&format!("subscription {name}{end}")));
+    let culprit = namespace.all("Subscription").find(|other| is_named(other.name())).unwrap_or(subscription);
     let spec = |field: &str| culprit.value["spec"].text(field);
     let (package, channel, source) = (spec("/name"), spec("/channel"), spec("/source"));
-    let offered = namespace
-        .evidence
-        .of_kind("PackageManifest")
-        .filter(|offer| may_be_same(offer.value.text("/status/catalogSource"), source));
-    let offered: Vec<&Object> = offered.collect();
+    let is_from_source = |offer: &&Object| may_be_same(offer.value.text("/status/catalogSource"), source);
+    let offered: Vec<&Object> = namespace.evidence.of_kind("PackageManifest").filter(is_from_source).collect();
     let channels =
         offered.iter().filter(|offer| offer.name() == package).flat_map(|offer| offer.value.items("/status/channels"));
     let channels: Vec<&str> = channels.map(|channel| channel.text("/name")).collect();
@@ -90,11 +80,8 @@ fn unresolved(namespace: &Namespace, subscription: &Object) -> Option<Lead> {
         ),
         _ => (String::new(), None),
     };
-    let finding = Finding::new(
-        Severity::Error,
-        Id::OlmResolutionFailed,
-        format!("Subscription {} cannot be resolved{detail}", culprit.title()),
-    );
+    let message = format!("Subscription {} cannot be resolved{detail}", culprit.title());
+    let finding = Finding::error(Id::OlmResolutionFailed, message);
     let fix = finding.fix.replace("NAME", if package.is_empty() { "NAME" } else { package });
     let catalogs = namespace.evidence.of_kind("CatalogSource").map(Object::name).chain([source]);
     let suspects = catalogs.filter(|name| !name.is_empty() && (*name == source || why.contains(name)));
@@ -113,9 +100,7 @@ fn stalled(namespace: &Namespace) -> Option<Lead> {
     let mut objects = namespace.all("InstallPlan").chain(namespace.all("ClusterServiceVersion"));
     if let Some(failed) = objects.find(|object| object.value.text("/status/phase") == "Failed") {
         let finding = Finding::error(Id::OlmStalled, format!("{} {} has failed", failed.kind(), failed.title()));
-        let finding = finding.evidence(complaints(failed).into_iter().take(1).map(shorten)).fix(
-            "Run `kubectl logs --previous POD` or `journalctl -u UNIT` for the whole log, and fix the quoted error.",
-        );
+        let finding = finding.evidence(complaints(failed).into_iter().take(1).map(shorten)).fix(READ_THE_LOG);
         let pods =
             namespace.all("Pod").filter(|pod| complaints(failed).iter().any(|said| said.contains(pod.workload())));
         return Some(Lead::new(Depth::Symptom, finding).caused_by(pods.map(Subject::pod)));
@@ -127,11 +112,9 @@ fn stalled(namespace: &Namespace) -> Option<Lead> {
             plan.title()
         )
     } else {
-        let has_catalogs =
-            |silent: &&Object| silent.condition("CatalogSourcesUnhealthy").is_none_or(|said| said["status"] != "True");
-        let silent = olm_groups::silent(namespace)
-            .filter(has_catalogs)
-            .filter(|_| namespace.all("OperatorGroup").next().is_none())?;
+        let has_catalogs = |silent: &&Object| silent.true_condition("CatalogSourcesUnhealthy").is_none();
+        let has_no_group = namespace.all("OperatorGroup").next().is_none();
+        let silent = olm_groups::silent(namespace).filter(has_catalogs).filter(|_| has_no_group)?;
         format!(
             "Subscription {} has no InstallPlan and gives no reason; that fits no OperatorGroup as well as several",
             silent.title()

@@ -3,7 +3,7 @@
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject};
 use crate::diagnose::line::shorten;
-use crate::diagnose::object::{Fields, Object, may_be_same};
+use crate::diagnose::object::{Fields, Object, may_be_same, title};
 use crate::finding::{Finding, Id};
 
 pub(super) fn catalog_subject(name: &str) -> Subject {
@@ -16,24 +16,18 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
         let status = &catalog.value["status"];
         let said = [status.text("/connectionState/lastObservedState"), status.text("/message")];
         if !matches!(said, ["READY" | "IDLE", _] | ["", ""]) {
-            down.push((
-                catalog.namespace(),
-                catalog.name(),
-                shorten(format!("its state is {} {}", said[0], said[1]).trim()),
-            ));
+            let state = shorten(format!("its state is {} {}", said[0], said[1]).trim());
+            down.push((catalog.namespace(), catalog.name(), state));
         }
     }
     for subscription in evidence.of_kind("Subscription") {
-        let unhealthy =
-            subscription.condition("CatalogSourcesUnhealthy").filter(|condition| condition["status"] == "True");
+        let Some(unhealthy) = subscription.true_condition("CatalogSourcesUnhealthy") else { continue };
         let (namespace, name) =
             (subscription.value.text("/spec/sourceNamespace"), subscription.value.text("/spec/source"));
         let is_known = evidence.find("CatalogSource", namespace, name).is_some()
             || down.iter().any(|(_, known, _)| *known == name);
-        if let Some(condition) = unhealthy
-            .filter(|condition| !is_known && (down.is_empty() || condition.text("/message").contains("missing")))
-        {
-            down.push((namespace, name, shorten(condition.text("/message"))));
+        if !is_known && (down.is_empty() || unhealthy.text("/message").contains("missing")) {
+            down.push((namespace, name, shorten(unhealthy.text("/message"))));
         }
     }
     let lead = |(namespace, name, said): (&str, &str, String)| {
@@ -42,7 +36,7 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
                 && (pod.value["metadata"]["labels"]["olm.catalogSource"] == name || pod.workload() == name)
         };
         let state = if said.contains("missing") { "does not exist" } else { "is not READY" };
-        let message = format!("CatalogSource {} {state}", crate::diagnose::object::title(namespace, name));
+        let message = format!("CatalogSource {} {state}", title(namespace, name));
         let finding = Finding::error(Id::OlmCatalogUnhealthy, message).evidence([said]);
         let fix = finding.fix.replace("NAME", if name.is_empty() { "NAME" } else { name });
         let pods = evidence.of_kind("Pod").filter(serves).map(Subject::pod);

@@ -1,5 +1,7 @@
 //! A namespace needs exactly one OperatorGroup that OLM can use.
 
+use serde_json::Value;
+
 use super::olm_namespace::Namespace;
 use crate::diagnose::lead::{Depth, Lead, from_hit};
 use crate::diagnose::object::{Fields, Form, Object, may_be_same};
@@ -22,12 +24,9 @@ pub(super) fn lead(namespace: &Namespace) -> Option<Lead> {
 pub(super) fn silent<'a>(namespace: &Namespace<'a>) -> Option<&'a Object> {
     let has_no_plan = |subscription: &&Object| {
         let status = &subscription.value["status"];
-        let says_more = status
-            .items("/conditions")
-            .iter()
-            .any(|said| said["type"] != "CatalogSourcesUnhealthy" && said["status"] == "True");
+        let says_more = |said: &Value| said["type"] != "CatalogSourcesUnhealthy" && said["status"] == "True";
         status.has("/catalogHealth")
-            && !says_more
+            && !status.items("/conditions").iter().any(says_more)
             && ["/installPlanRef", "/installplan", "/currentCSV"].iter().all(|field| !status.has(field))
     };
     namespace.waiting().into_iter().find(has_no_plan)
@@ -45,11 +44,8 @@ fn several(namespace: &Namespace, groups: &[&Object]) -> Option<Finding> {
     let names = list(groups.iter().map(|group| group.name()), 8);
     let message =
         format!("{} has {} OperatorGroups ({names}), and OLM needs exactly one", namespace.title(), groups.len());
-    Some(
-        Finding::error(ID, message)
-            .evidence(complaint.map(|hit| hit.line.clone()))
-            .fix(format!("Delete all but one of {names}.")),
-    )
+    let fix = format!("Delete all but one of {names}.");
+    Some(Finding::error(ID, message).evidence(complaint.map(|hit| hit.line.clone())).fix(fix))
 }
 
 fn without_account(namespace: &Namespace) -> Option<Finding> {
@@ -57,7 +53,7 @@ fn without_account(namespace: &Namespace) -> Option<Finding> {
     let misleading = namespace.complaint(Id::OlmNoOperatorGroup);
     let lacks_account = |group: &&Object| {
         let account = group.value.text("/spec/serviceAccountName");
-        let is_said = group.condition("OperatorGroupServiceAccount").is_some_and(|missing| missing["status"] == "True");
+        let is_said = group.true_condition("OperatorGroupServiceAccount").is_some();
         let is_found = group.value.has("/status/serviceAccountRef")
             || namespace.all("ServiceAccount").any(|found| found.name() == account);
         let is_shown =
@@ -68,7 +64,7 @@ fn without_account(namespace: &Namespace) -> Option<Finding> {
         return namespace.complaint(ID).map(from_hit);
     };
     let said = group.condition("OperatorGroupServiceAccount").map(|missing| missing.text("/message"));
-    let account = Some(group.value.text("/spec/serviceAccountName")).filter(|account| !account.is_empty());
+    let account = group.value.filled("/spec/serviceAccountName");
     let account = account.or(said.and_then(|said| said.split(' ').nth(1))).unwrap_or_default();
     let message = format!("OperatorGroup {} names the ServiceAccount {account}, which does not exist", group.title());
     let fix = format!(
@@ -80,11 +76,10 @@ fn without_account(namespace: &Namespace) -> Option<Finding> {
 
 fn none(namespace: &Namespace, groups: &[&Object]) -> Option<Finding> {
     const ID: Id = Id::OlmNoOperatorGroup;
-    let (evidence, complaint) = (namespace.evidence, namespace.complaint(ID));
+    let (evidence, complaint, place) = (namespace.evidence, namespace.complaint(ID), namespace.title());
     if let Some(group) = groups.first() {
         let message = format!(
-            "OLM found no OperatorGroup in {} when it made its plan, though {} is there now",
-            namespace.title(),
+            "OLM found no OperatorGroup in {place} when it made its plan, though {} is there now",
             group.title()
         );
         let fix = "If the plan stays as it is, delete it and the Subscription, and subscribe again.";
@@ -95,18 +90,18 @@ fn none(namespace: &Namespace, groups: &[&Object]) -> Option<Finding> {
         || evidence.without_groups.iter().any(|name| may_be_same(name, namespace.name))
         || namespace.all("ServiceAccount").any(|account| account.value.has("/metadata/uid"))
         || evidence.of_kind("OperatorGroup").any(|group| group.form == Form::Row);
-    let message = format!("{} has no OperatorGroup, so OLM installs nothing there", namespace.title());
-    let fix = format!("Create one OperatorGroup in {}. OLM continues by itself once it appears.", namespace.title());
-    match complaint {
-        Some(hit) if is_listed => Some(Finding::error(ID, message).evidence([&hit.line]).fix(fix)),
-        Some(hit) => Some(Finding {
-            message: format!("OLM found no usable OperatorGroup in {}", namespace.title()),
-            ..from_hit(hit)
-        }),
-        None => silent(namespace).filter(|_| is_listed).map(|_| {
-            Finding::error(ID, message)
-                .evidence(["no OperatorGroup is listed, and OLM has made no InstallPlan"])
-                .fix(fix)
-        }),
-    }
+    let seen = match complaint {
+        Some(hit) if is_listed => hit.line.as_str(),
+        Some(hit) => {
+            let message = format!("OLM found no usable OperatorGroup in {place}");
+            return Some(Finding { message, ..from_hit(hit) });
+        }
+        None if is_listed && silent(namespace).is_some() => {
+            "no OperatorGroup is listed, and OLM has made no InstallPlan"
+        }
+        None => return None,
+    };
+    let message = format!("{place} has no OperatorGroup, so OLM installs nothing there");
+    let fix = format!("Create one OperatorGroup in {place}. OLM continues by itself once it appears.");
+    Some(Finding::error(ID, message).evidence([seen]).fix(fix))
 }

@@ -5,15 +5,13 @@ use crate::diagnose::log::{Hit, Log};
 use crate::diagnose::object::{Fields, Object};
 use crate::finding::Id;
 
-pub(super) const KINDS: [&str; 4] = ["Subscription", "InstallPlan", "ClusterServiceVersion", "OperatorGroup"];
-
 /// OLM's objects in one namespace.
 pub(super) struct Namespace<'a> {
     pub name: &'a str,
     pub evidence: &'a Evidence,
     /// What the objects complain of, as one log.
-    pub(super) complaints: Log,
-    pub(super) fragments_belong: bool,
+    pub complaints: Log,
+    pub fragments_belong: bool,
 }
 
 impl<'a> Namespace<'a> {
@@ -30,9 +28,8 @@ impl<'a> Namespace<'a> {
 
     /// The Subscriptions that OLM has seen and not installed.
     pub fn waiting(&self) -> Vec<&'a Object> {
-        self.all("Subscription")
-            .filter(|subscription| subscription.value.has("/status") && !is_installed(subscription))
-            .collect()
+        let waits = |subscription: &&Object| subscription.value.has("/status") && !is_installed(subscription);
+        self.all("Subscription").filter(waits).collect()
     }
 
     pub fn title(&self) -> String {
@@ -41,8 +38,7 @@ impl<'a> Namespace<'a> {
 }
 
 pub(super) fn is_installed(subscription: &Object) -> bool {
-    let status = &subscription.value["status"];
-    status.has("/installedCSV") && complaints(subscription).is_empty()
+    subscription.value.has("/status/installedCSV") && complaints(subscription).is_empty()
 }
 
 /// Whether the Subscriptions show that whatever a log complained of is over.
@@ -66,9 +62,5 @@ pub(super) fn complaints(object: &Object) -> Vec<&str> {
         }
         _ => condition["status"] == "True",
     });
-    current
-        .map(|(_, condition)| condition.text("/message"))
-        .chain([status.text("/message")])
-        .filter(|text| !text.is_empty())
-        .collect()
+    current.filter_map(|(_, condition)| condition.filled("/message")).chain(status.filled("/message")).collect()
 }

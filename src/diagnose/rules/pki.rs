@@ -14,6 +14,9 @@ const ID: Id = Id::PkiBadCertificate;
 /// Clocks this many seconds apart are as good as equal for certificates.
 const CLOSE_ENOUGH: i64 = 120;
 
+/// A finding, with the path of the certificate or with the name that it lacks.
+type Fault<'a> = (Finding, &'a str);
+
 /// A certificate that the program refused as its log ended.
 pub(super) fn refusal_in(log: &Log) -> Option<&Hit> {
     let is_refusal = |hit: &&Hit| hit.pattern.id == ID && hit.pattern.is_built_in && log.is_near_the_end(hit);
@@ -29,13 +32,10 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
             evidence.logs.iter().filter(|log| matches!(&log.source, Source::Unit { host, .. } if host == name));
         let refusal = journals.filter_map(refusal_in).min_by_key(|hit| hit.pattern.severity);
         let found = dates(seen, host).or_else(|| foreign(seen, host)).or_else(|| lacks_name(seen, host, refusal?));
-        let Some(finding) = found else { continue };
+        let Some((finding, certificate)) = found else { continue };
         let finding = finding.on([name]).evidence(refusal.map(Hit::quote));
-        let roles = [
-            host.is_etcd.then_some(Subject::Etcd).filter(|_| finding.message.contains("etcd")),
-            Some(Subject::Host(name.clone())),
-        ];
-        leads.push(Lead::new(Depth::Site, finding).about(roles.into_iter().flatten()));
+        let etcd = (host.is_etcd && certificate.contains("etcd")).then_some(Subject::Etcd);
+        leads.push(Lead::new(Depth::Site, finding).about(etcd).about([Subject::Host(name.clone())]));
     }
     merge_alike(leads, |lead| lead.finding.message.clone())
 }
@@ -44,14 +44,13 @@ fn shown(time: i64) -> String {
     OffsetDateTime::from_unix_timestamp(time).ok().and_then(|time| time.format(&Rfc3339).ok()).unwrap_or_default()
 }
 
-fn dates(seen: &Observations, host: &Host) -> Option<Finding> {
+fn dates<'a>(seen: &Observations, host: &'a Host) -> Option<Fault<'a>> {
     let now = host.time?;
-    let invalid = host
-        .certificates
-        .iter()
-        .find(|certificate| !(certificate.not_before..=certificate.not_after).contains(&now))?;
+    let is_valid =
+        |certificate: &Certificate, time: i64| (certificate.not_before..=certificate.not_after).contains(&time);
+    let invalid = host.certificates.iter().find(|certificate| !is_valid(certificate, now))?;
     let Certificate { path, not_before, not_after, .. } = invalid;
-    let (message, fix) = if (now - seen.time).abs() > CLOSE_ENOUGH && (*not_before..=*not_after).contains(&seen.time) {
+    let (message, fix) = if (now - seen.time).abs() > CLOSE_ENOUGH && is_valid(invalid, seen.time) {
         (
             format!("the host's clock is wrong, so it refuses valid certificates such as {path}"),
             "Run `timedatectl set-ntp true` on the host.",
@@ -65,15 +64,12 @@ fn dates(seen: &Observations, host: &Host) -> Option<Finding> {
         )
     };
     let clocks = format!("the host's clock reads {}, and the operator's {}", shown(now), shown(seen.time));
-    Some(
-        Finding::error(ID, message)
-            .evidence([format!("it is valid from {} to {}", shown(*not_before), shown(*not_after)), clocks])
-            .fix(fix),
-    )
+    let validity = format!("it is valid from {} to {}", shown(*not_before), shown(*not_after));
+    Some((Finding::error(ID, message).evidence([validity, clocks]).fix(fix), path.as_str()))
 }
 
 /// A CA that most other hosts do not have, or a certificate that the host's own CA did not sign.
-fn foreign(seen: &Observations, host: &Host) -> Option<Finding> {
+fn foreign<'a>(seen: &Observations, host: &'a Host) -> Option<Fault<'a>> {
     let copies = |own: &Certificate, same: bool| {
         let all = seen.hosts.values().flat_map(|host| &host.certificates);
         all.filter(|other| other.path == own.path && (other.sha256 == own.sha256) == same).count()
@@ -81,20 +77,22 @@ fn foreign(seen: &Observations, host: &Host) -> Option<Finding> {
     let fix = "Remove the file from the host and run `installer apply`, which writes the cluster's own.";
     if let Some(ca) = host.certificates.iter().find(|ca| ca.is_ca && copies(ca, false) >= copies(ca, true)) {
         let finding = Finding::error(ID, format!("{} is not the CA that the other hosts have", ca.path));
-        return Some(finding.evidence([format!("it is {}, with SHA-256 {}", ca.subject, ca.sha256)]).fix(fix));
+        let identity = format!("it is {}, with SHA-256 {}", ca.subject, ca.sha256);
+        return Some((finding.evidence([identity]).fix(fix), ca.path.as_str()));
     }
     let leaf = host.certificates.iter().find(|certificate| certificate.verifies == Some(false))?;
     let finding = Finding::error(ID, format!("{} was not signed by the cluster's CA", leaf.path));
-    Some(finding.evidence([format!("it is for {}, from another CA named {}", leaf.subject, leaf.issuer)]).fix(fix))
+    let identity = format!("it is for {}, from another CA named {}", leaf.subject, leaf.issuer);
+    Some((finding.evidence([identity]).fix(fix), leaf.path.as_str()))
 }
 
 /// The API's name, which this host dials, is missing from the API servers' certificate.
-fn lacks_name(seen: &Observations, host: &Host, refusal: &Hit) -> Option<Finding> {
+fn lacks_name<'a>(seen: &Observations, host: &Host, refusal: &'a Hit) -> Option<Fault<'a>> {
     let name =
         refusal.group("name").filter(|name| host.endpoint.as_ref().is_some_and(|endpoint| endpoint.name == *name))?;
     let mut all = seen.hosts.values().flat_map(|host| &host.certificates);
     let served =
         all.find(|served| served.path.ends_with("/apiserver.crt") && !served.names.iter().any(|has| has == name))?;
     let names = format!("{} is for {}", served.path, list(&served.names, 12));
-    Some(Finding { evidence: vec![names], ..from_hit(refusal) })
+    Some((Finding { evidence: vec![names], ..from_hit(refusal) }, name))
 }

@@ -15,9 +15,9 @@ use crate::finding::{Finding, Id};
 use crate::kube::readiness;
 
 /// A lead whose message lacks its subject, as do its consequences': "is killed by its probe".
-pub(super) struct Verdict {
-    pub container: String,
-    pub lead: Lead,
+struct Verdict {
+    container: String,
+    lead: Lead,
 }
 
 pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
@@ -33,21 +33,15 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
         let pod = Pod { object, events: evidence.events_of(object), logs, evidence };
         causes.extend(etcd_client::captured_by_wildcard(&pod));
         for mut verdict in verdicts(&pod) {
-            let node = Some(pod.node()).filter(|node| !node.is_empty());
-            verdict.lead.finding = verdict.lead.finding.on(node);
+            verdict.lead.finding = verdict.lead.finding.on(object.value.filled("/spec/nodeName"));
             verdict.lead.about.push(Subject::pod(object));
             verdict.lead.caused_by.push(Subject::pod(object));
             if object.name().is_empty() && verdict.lead.depth != Depth::Symptom {
                 verdict.lead.about.push(Subject::Unnamed(Program::Any));
             }
             let nameless = object.name().is_empty().then_some(index);
-            let key = (
-                verdict.lead.finding.id.clone(),
-                object.namespace(),
-                object.workload(),
-                verdict.container.clone(),
-                nameless,
-            );
+            let (id, container) = (verdict.lead.finding.id.clone(), verdict.container.clone());
+            let key = (id, object.namespace(), object.workload(), container, nameless);
             match alike.get_mut(&key) {
                 Some((first, pods)) => {
                     first.lead.absorb(verdict.lead);
@@ -59,7 +53,7 @@ pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
     }
     let mut leads: Vec<Lead> = alike.into_values().map(|(verdict, pods)| with_subject(verdict, &pods)).collect();
     // One wildcard is one fault, however many pods it captures.
-    leads.extend(merge_alike(causes, |lead| lead.finding.fix.clone()));
+    leads.extend(merge_alike(causes, |lead| lead.culprit.clone()));
     leads.extend(refused(evidence));
     leads
 }
@@ -85,15 +79,10 @@ fn verdicts(pod: &Pod) -> Vec<Verdict> {
 
 /// A failed pod stays listed after a later one has done its work.
 fn was_made_good(pod: &Pod) -> bool {
-    let has_ended =
-        pod.object.value.text("/status/phase") == "Failed" || pod.object.value.text("/status/reason") == "Error";
-    let took_over = |other: &Object| {
-        let status = &other.value["status"];
-        status["phase"] == "Succeeded"
-            && status["reason"] != "Terminating"
-            && (other.namespace(), other.workload()) == (pod.object.namespace(), pod.object.workload())
-    };
-    has_ended && pod.evidence.of_kind("Pod").any(took_over)
+    let status = &pod.object.value["status"];
+    let has_ended = status["phase"] == "Failed" || status["reason"] == "Error";
+    let took_over = |status: &Value| status["phase"] == "Succeeded" && status["reason"] != "Terminating";
+    has_ended && pod.replicas().any(|other| took_over(&other.value["status"]))
 }
 
 /// Pods that only events tell of. Beside a list of a namespace's pods, those are gone.
@@ -126,19 +115,17 @@ fn with_subject(Verdict { container, mut lead }: Verdict, pods: &[&Object]) -> L
         _ => format!("each of {} pods of {}", pods.len(), title(namespace, workload)),
     };
     let subject = if container.is_empty() { whose } else { format!("container {container} in {whose}") };
-    let finding = &mut lead.finding;
-    finding.message = format!("{subject} {}", finding.message);
-    for effect in &mut finding.consequences {
+    for effect in &mut lead.finding.consequences {
         effect.message = format!("it {}", effect.message);
     }
-    lead
+    lead.said_of(&subject)
 }
 
 /// Workloads whose pods the API server does not accept.
 fn refused(evidence: &Evidence) -> Vec<Lead> {
     let lead = |workload: &Object| {
         let status = &workload.value["status"];
-        let failure = workload.condition("ReplicaFailure").filter(|failure| failure["status"] == "True");
+        let failure = workload.true_condition("ReplicaFailure");
         let lacks_pods = match workload.kind() {
             "DaemonSet" => {
                 status.number("/currentNumberScheduled") < status.number("/desiredNumberScheduled").max(Some(1))
@@ -153,9 +140,6 @@ fn refused(evidence: &Evidence) -> Vec<Lead> {
         let finding = Finding::error(Id::PodNotCreated, message).evidence([quote(failure.or_else(event)?)]);
         Some(Lead::new(Depth::Program, finding).about([Subject::pod(workload)]))
     };
-    ["Deployment", "DaemonSet", "StatefulSet", "Job"]
-        .iter()
-        .flat_map(|kind| evidence.of_kind(kind))
-        .filter_map(lead)
-        .collect()
+    let kinds = ["Deployment", "DaemonSet", "StatefulSet", "Job"];
+    kinds.iter().flat_map(|kind| evidence.of_kind(kind)).filter_map(lead).collect()
 }

@@ -20,6 +20,12 @@ impl<'a> Pod<'a> {
         self.object.value.text("/spec/nodeName")
     }
 
+    /// The pods of its workload, itself included.
+    pub fn replicas(&self) -> impl Iterator<Item = &'a Object> {
+        let workload = (self.object.namespace(), self.object.workload());
+        self.evidence.of_kind("Pod").filter(move |other| (other.namespace(), other.workload()) == workload)
+    }
+
     /// The latest event with one of the reasons, and with `text` in its message.
     pub fn event(&self, reasons: &[&str], text: &str) -> Option<&'a Value> {
         let fits = |event: &&Value| reasons.contains(&event.text("/reason")) && event.text("/message").contains(text);

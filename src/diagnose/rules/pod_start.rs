@@ -1,13 +1,15 @@
 //! What keeps a pod from its first container: the scheduler, a volume, the sandbox, an eviction.
 
-use serde_json::Value;
-
 use super::pod_evidence::{Pod, quote};
 use crate::diagnose::lead::{Depth, Lead, Subject};
 use crate::diagnose::line::shorten;
 use crate::diagnose::object::{Fields, Form};
 use crate::finding::{Finding, Id, Severity};
 use crate::kube::readiness;
+
+/// The reasons of events that only a pod with a node has.
+const ONCE_PLACED: [&str; 8] =
+    ["Scheduled", "Pulling", "Pulled", "Started", "BackOff", "Unhealthy", "FailedMount", "FailedCreatePodSandBox"];
 
 pub(super) fn lead(pod: &Pod) -> Option<Lead> {
     let node = Subject::Node(pod.node().to_owned());
@@ -21,11 +23,8 @@ fn evicted(pod: &Pod) -> Option<Lead> {
     if status["reason"] != "Evicted" && (event.is_none() || pod.object.form != Form::Mention) {
         return None;
     }
-    let why = Some(status.text("/message")).filter(|why| !why.is_empty()).map(shorten).or(event.map(quote));
-    let replaced = pod.evidence.of_kind("Pod").any(|other| {
-        (other.namespace(), other.workload()) == (pod.object.namespace(), pod.object.workload())
-            && other.value.flag("/status/containerStatuses/0/ready") == Some(true)
-    });
+    let why = status.filled("/message").map(shorten).or(event.map(quote));
+    let replaced = pod.replicas().any(|other| other.is_ready() == Some(true));
     let severity = if replaced { Severity::Warning } else { Severity::Error };
     Some(Lead::new(Depth::Program, Finding::new(severity, Id::PodEvicted, "was evicted").evidence(why)))
 }
@@ -33,8 +32,7 @@ fn evicted(pod: &Pod) -> Option<Lead> {
 fn unschedulable(pod: &Pod) -> Option<Lead> {
     let refused = pod.object.condition("PodScheduled").filter(|condition| condition["reason"] == "Unschedulable");
     let waits = matches!(pod.object.value.text("/status/reason"), "" | "Pending") && !has_started(pod);
-    let was_placed = !pod.node().is_empty()
-        || pod.events.iter().any(|event| is_from_kubelet(event) || event["reason"] == "Scheduled");
+    let was_placed = !pod.node().is_empty() || pod.event(&ONCE_PLACED, "").is_some();
     let why = refused.or(pod.event(&["FailedScheduling"], "").filter(|_| waits && !was_placed))?.text("/message");
     let why = why.split(" preemption:").next().unwrap_or(why).trim_end_matches(',');
     let fix = match why {
@@ -67,19 +65,8 @@ fn not_set_up(pod: &Pod) -> Option<Lead> {
 }
 
 fn has_started(pod: &Pod) -> bool {
-    let value = &pod.object.value;
-    let mut statuses = readiness::containers(value);
-    statuses.any(|status| {
-        let reason = status.text("/state/waiting/reason");
-        let is_being_made =
-            matches!(reason, "ContainerCreating" | "PodInitializing" | "Pending") || reason.starts_with("0/");
-        !is_being_made
-    })
-}
-
-fn is_from_kubelet(event: &Value) -> bool {
-    matches!(
-        event.text("/reason"),
-        "Pulling" | "Pulled" | "Started" | "BackOff" | "Unhealthy" | "FailedMount" | "FailedCreatePodSandBox"
-    )
+    let is_being_made = |reason: &str| {
+        matches!(reason, "ContainerCreating" | "PodInitializing" | "Pending") || reason.starts_with("0/")
+    };
+    readiness::containers(&pod.object.value).any(|status| !is_being_made(status.text("/state/waiting/reason")))
 }

@@ -7,7 +7,6 @@ use regex::Regex;
 use super::{logs, pki};
 use crate::diagnose::Evidence;
 use crate::diagnose::lead::{Depth, Lead, Subject, merge_alike};
-use crate::diagnose::log::{Log, Source};
 use crate::diagnose::object::regex;
 use crate::diagnose::observations::{Host, Unit};
 use crate::event::Concern;
@@ -17,23 +16,14 @@ use crate::text::count;
 /// A unit that has run for fewer seconds may still be starting, or about to exit again.
 const STARTING: u64 = 20;
 
-pub(super) fn journal<'a>(evidence: &'a Evidence, host: &str, unit: &str) -> Option<&'a Log> {
-    evidence
-        .logs
-        .iter()
-        .find(|log| matches!(&log.source, Source::Unit { host: on, name } if on == host && name == unit))
-}
-
 pub(super) fn leads(evidence: &Evidence) -> Vec<Lead> {
     static DIGITS: LazyLock<Regex> = LazyLock::new(|| regex(r"\d+"));
-    let hosts = evidence.observations.iter().flat_map(|seen| &seen.hosts);
+    let hosts = evidence.hosts();
     let leads =
         hosts.flat_map(|(name, host)| host.units.iter().filter_map(move |unit| lead(evidence, name, host, unit)));
     merge_alike(leads, |lead| {
-        let unit = lead
-            .about
-            .iter()
-            .find_map(|it| if let Subject::Unit { name, .. } = it { Some(name.clone()) } else { None });
+        let name = |it: &Subject| if let Subject::Unit { name, .. } = it { Some(name.clone()) } else { None };
+        let unit = lead.about.iter().find_map(name);
         (unit, DIGITS.replace_all(lead.finding.evidence.first().map_or("", String::as_str), "").into_owned())
     })
 }
@@ -51,7 +41,7 @@ fn lead(evidence: &Evidence, name: &str, host: &Host, unit: &Unit) -> Option<Lea
     let state = match unit.active.as_str() {
         _ if has_exited && unit.restarts > 0 => format!("keeps exiting ({})", count(unit.restarts as usize, "restart")),
         _ if has_exited => format!("has failed ({})", unit.result),
-        "inactive" if unit.enabled && journal(evidence, name, &unit.name).is_some() => "is stopped".to_owned(),
+        "inactive" if unit.enabled && evidence.journal(name, &unit.name).is_some() => "is stopped".to_owned(),
         _ if is_young && !was_awaited => return None,
         "activating" => "does not finish starting".to_owned(),
         "active" if unready.is_some() => "runs but is not ready".to_owned(),
@@ -60,8 +50,8 @@ fn lead(evidence: &Evidence, name: &str, host: &Host, unit: &Unit) -> Option<Lea
         }
         _ => return None,
     };
-    let log = journal(evidence, name, &unit.name).filter(|_| unit.active != "inactive");
-    let crash = log.and_then(|log| Some(logs::crashed(log.final_crash().filter(|_| has_exited)?, log).message));
+    let log = evidence.journal(name, &unit.name).filter(|_| unit.active != "inactive");
+    let crash = log.and_then(|log| Some(logs::crashed(log.final_crash().filter(|_| has_exited)?, log).finding.message));
     let why = log.and_then(|log| if has_exited { log.why() } else { log.fatal().or(log.recent_error()) });
     let why = crash.or(why.map(str::to_owned));
     let refusal = log.and_then(pki::refusal_in).filter(|hit| why.as_ref() != Some(&hit.line));
@@ -75,15 +65,15 @@ fn lead(evidence: &Evidence, name: &str, host: &Host, unit: &Unit) -> Option<Lea
             unit.name
         ),
     };
+    let status =
+        (has_exited && unit.exit_status != 0).then(|| format!("its last exit status was {}", unit.exit_status));
     let finding = Finding::error(Id::UnitFailed, format!("{} {state}", unit.name))
         .on([name])
         .evidence(why.clone())
         .evidence(refusal.map(|hit| hit.quote()))
         .evidence(why.as_deref().and_then(|why| port_holder(host, why)))
         .evidence(unready.filter(|_| !has_exited))
-        .evidence(
-            (has_exited && unit.exit_status != 0).then(|| format!("its last exit status was {}", unit.exit_status)),
-        )
+        .evidence(status)
         .fix(fix);
     let said = finding.evidence.join("\n");
     let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
@@ -122,8 +112,6 @@ fn port_holder(host: &Host, why: &str) -> Option<String> {
         LazyLock::new(|| regex(r":(\d+): bind: address already in use|Address already in use.*:(\d+)"));
     let port = TAKEN.captures(why)?.iter().skip(1).flatten().next()?.as_str();
     let line = host.listeners.iter().find(|line| line.contains(&format!(":{port} ")))?;
-    Some(format!(
-        "port {port} is already in use by {}",
-        line.split_once("users:").map_or("another program", |(_, users)| users.trim())
-    ))
+    let holder = line.split_once("users:").map_or("another program", |(_, users)| users.trim());
+    Some(format!("port {port} is already in use by {holder}"))
 }

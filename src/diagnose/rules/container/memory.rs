@@ -26,7 +26,7 @@ impl Container<'_> {
             _ if record.is_some_and(|kill| kill.is_node_wide) => {
                 ("is killed because its node ran out of memory".to_owned(), more)
             }
-            "" if self.spec.is_null() || self.spec.text("/image").is_empty() => (
+            "" if self.spec.text("/image").is_empty() => (
                 "is killed for lack of memory; the evidence does not show its limit".to_owned(),
                 "Raise its resources.limits.memory, which `kubectl describe pod` shows. If it has none, the node ran out.".to_owned(),
             ),

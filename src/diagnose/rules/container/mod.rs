@@ -131,8 +131,10 @@ impl<'a> Container<'a> {
         // A program may give up on etcd or on a certificate by panicking.
         let crash = || {
             let (log, crash) = self.logs.iter().find_map(|log| Some((log, log.final_crash()?)))?;
-            let finding = logs::crashed(crash, log).evidence(self.ended.map(|_| self.last_state()));
-            Some(Lead::new(Depth::Program, Finding { severity: Severity::Error, ..finding }))
+            let mut lead = logs::crashed(crash, log);
+            lead.finding.severity = Severity::Error;
+            lead.finding.evidence.extend(self.ended.map(|_| self.last_state()));
+            Some(lead)
         };
         let etcd = || etcd_client::of_pod(self.pod, &self.logs);
         match self.logs.iter().any(|log| log.final_crash().is_some_and(|crash| !etcd_client::gave_up(&crash.message))) {
@@ -155,30 +157,18 @@ impl<'a> Container<'a> {
         let left = self.ended.and_then(|ended| ended.text("/message").lines().last()).map(shorten);
         let why = self.logs.iter().find_map(|log| log.fatal()).or(self.logs.iter().find_map(|log| log.why()));
         let why = why.map(str::to_owned).or(left).filter(|_| !matches!(code, Some(137 | 143)));
-        let (depth, finding, fix) = match (&why, code) {
-            (Some(_), Some(0)) => (
-                Depth::Program,
-                Finding::error(Id::PodExits, format!("{how}, though it is meant to keep running")),
-                "Give it a command that stays in the foreground, or run it as a Job.",
-            ),
-            (Some(_), _) => (
-                Depth::Program,
-                Finding::error(Id::PodExits, how),
-                "Run `kubectl logs --previous POD` for the last attempt's whole log, and fix the quoted error in the pod's `command`, `args` or `env`.",
-            ),
-            (None, Some(137)) => (
-                Depth::Symptom,
-                Finding::warning(Id::PodExits, format!("{how}; {KILLED}")),
-                "Run `installer diagnose` on the output of `kubectl describe pod` and of the node's `journalctl -k` together.",
-            ),
-            (None, _) => (
-                Depth::Symptom,
-                Finding::warning(Id::PodExits, format!("{how}; its own evidence does not say why")),
-                "Run `installer diagnose` on the output of `kubectl describe pod` and `kubectl logs --previous` with it.",
-            ),
+        let (depth, suspects) =
+            if why.is_some() { (Depth::Program, Vec::new()) } else { (Depth::Symptom, self.suspects()) };
+        let finding = match (&why, code) {
+            (Some(_), Some(0)) => Finding::error(Id::PodExits, format!("{how}, though it is meant to keep running"))
+                .fix("Give it a command that stays in the foreground, or run it as a Job."),
+            (Some(_), _) => Finding::error(Id::PodExits, how),
+            (None, Some(137)) => Finding::warning(Id::PodExits, format!("{how}; {KILLED}"))
+                .fix("Run `installer diagnose` on the output of `kubectl describe pod` and of the node's `journalctl -k` together."),
+            (None, _) => Finding::warning(Id::PodExits, format!("{how}; its own evidence does not say why"))
+                .fix("Run `installer diagnose` on the output of `kubectl describe pod` and `kubectl logs --previous` with it."),
         };
-        let finding = finding.evidence(why.or(self.ended.map(|_| self.last_state()))).fix(fix);
-        let suspects = if depth == Depth::Symptom { self.suspects() } else { Vec::new() };
+        let finding = finding.evidence(why.or(self.ended.map(|_| self.last_state())));
         Some(Lead::new(depth, finding).caused_by(suspects))
     }
 
@@ -194,30 +184,21 @@ impl<'a> Container<'a> {
     /// What may explain it where its own evidence does not.
     fn suspects(&self) -> Vec<Subject> {
         let crashed = matches!(self.exit_code(), Some(2 | 101));
-        let failing = self
-            .pod
-            .evidence
-            .of_kind("Pod")
-            .filter(|pod| pod.value.flag("/status/containerStatuses/0/ready") == Some(false));
+        let failing = self.pod.evidence.of_kind("Pod").filter(|pod| pod.is_ready() == Some(false));
         let is_alone =
             failing.filter(|pod| !pod.name().is_empty()).all(|pod| pod.workload() == self.pod.object.workload());
         let programs =
             [(self.needs_etcd(), Program::EtcdClient), (crashed, Program::Crashed), (is_alone, Program::Any)];
-        let unnamed = programs
-            .into_iter()
-            .filter(|(fits, _)| *fits && self.logs.is_empty())
-            .map(|(_, program)| Subject::Unnamed(program));
+        let fitting = programs.into_iter().filter(|(fits, _)| *fits && self.logs.is_empty());
+        let unnamed = fitting.map(|(_, program)| Subject::Unnamed(program));
         unnamed.chain([Subject::Node(self.pod.node().to_owned())]).collect()
     }
 
     fn last_state(&self) -> String {
         let reason = self.ended.map_or("", |ended| ended.text("/reason"));
         let code = self.exit_code().map(|code| format!(", exit code {code}")).unwrap_or_default();
-        let lifetime = self
-            .lifetime()
-            .filter(|seconds| *seconds > 0)
-            .map(|seconds| format!(", after {seconds} s"))
-            .unwrap_or_default();
+        let lifetime = self.lifetime().filter(|seconds| *seconds > 0);
+        let lifetime = lifetime.map(|seconds| format!(", after {seconds} s")).unwrap_or_default();
         format!("last state: {reason}{code}{lifetime}; {}", count(self.restarts(), "restart"))
     }
 }

@@ -11,10 +11,8 @@ const EXITS_WHEN_KILLED: [i64; 4] = [0, 2, 137, 143];
 
 impl Container<'_> {
     pub(super) fn killed_by_probe(&self) -> Option<Lead> {
-        if self
-            .exit_code()
-            .is_some_and(|code| !EXITS_WHEN_KILLED.contains(&code) && self.logs.iter().any(|log| log.fatal().is_some()))
-        {
+        let ended_otherwise = self.exit_code().is_some_and(|code| !EXITS_WHEN_KILLED.contains(&code));
+        if ended_otherwise && self.logs.iter().any(|log| log.fatal().is_some()) {
             return None;
         }
         let judge = |(kind, label): (&str, &str)| {
@@ -24,14 +22,10 @@ impl Container<'_> {
             let threshold = setting("/failureThreshold", 3);
             let allowed = delay + threshold * period;
             let killing = self.event(&["Killing"], &format!("failed {kind} probe"));
-            let killing = killing.filter(|event| {
-                self.name.is_empty()
-                    || !event.text("/message").ends_with("restarted")
-                    || event.text("/message").contains(self.name)
-            });
+            let is_own = |said: &str| !said.ends_with("restarted") || said.contains(self.name);
+            let killing = killing.filter(|event| is_own(event.text("/message")));
             let failed = self.event(&["Unhealthy"], &format!("{label} probe failed"));
-            let ended_so =
-                self.restarts() > 0 && self.exit_code().is_some_and(|code| EXITS_WHEN_KILLED.contains(&code));
+            let ended_so = self.restarts() > 0 && self.exit_code().is_some() && !ended_otherwise;
             let lived_enough = self.lifetime().is_none_or(|lifetime| lifetime >= allowed - period - 1);
             let failed_enough = failed.is_some_and(|event| count_of(event) as i64 >= threshold);
             // Events without their pod show neither the threshold nor an exit code.
@@ -63,11 +57,8 @@ impl Container<'_> {
             Some(Finding::error(Id::PodKilledByProbe, message).evidence(evidence.into_iter().flatten()).fix(fix))
         };
         let finding = [("startup", "Startup"), ("liveness", "Liveness")].into_iter().find_map(judge)?;
-        Some(
-            Lead::new(Depth::Program, finding).caused_by(
-                self.suspects().into_iter().filter(|suspect| *suspect == Subject::Unnamed(Program::EtcdClient)),
-            ),
-        )
+        let etcd = self.suspects().into_iter().filter(|suspect| *suspect == Subject::Unnamed(Program::EtcdClient));
+        Some(Lead::new(Depth::Program, finding).caused_by(etcd))
     }
 
     pub(super) fn not_ready(&self) -> Option<Lead> {

@@ -1,7 +1,7 @@
 //! A container that never gets to run.
 
 use super::Container;
-use crate::diagnose::lead::{Depth, Lead};
+use crate::diagnose::lead::{Culprit, Depth, Lead};
 use crate::diagnose::line::shorten;
 use crate::diagnose::object::{Fields, Form};
 use crate::diagnose::rules::pod_evidence::quote;
@@ -17,9 +17,9 @@ impl Container<'_> {
         if !(is_stuck.contains(&self.waiting()) || (only_told && event.is_some())) {
             return None;
         }
-        let said = Some(self.status.text("/state/waiting/message")).filter(|said| !said.is_empty());
+        let said = self.status.filled("/state/waiting/message");
         let why = event.map(|event| event.text("/message")).or(said).unwrap_or(self.waiting());
-        let image = Some(self.spec.text("/image")).filter(|image| !image.is_empty()).or(why.split('"').nth(1));
+        let image = self.spec.filled("/image").or(why.split('"').nth(1));
         let has = |signs: &[&str]| signs.iter().any(|sign| why.contains(sign));
         let (reason, fix) = if has(&["x509", "HTTP response to HTTPS"]) {
             (": the node does not trust the registry", "Give the registry's CA or mirror under [registries].")
@@ -43,7 +43,8 @@ impl Container<'_> {
         let message = format!("cannot pull {}{reason}", image.unwrap_or("its image"));
         let finding =
             Finding::error(Id::PodImagePull, message).evidence([event.map_or_else(|| shorten(why), quote)]).fix(fix);
-        Some(Lead::new(Depth::Program, finding))
+        let culprit = image.map(|image| Culprit::Image(image.to_owned()));
+        Some(Lead { culprit, ..Lead::new(Depth::Program, finding) })
     }
 
     pub(super) fn cannot_start(&self) -> Option<Lead> {
@@ -56,12 +57,8 @@ impl Container<'_> {
         ];
         let states = [self.status.pointer("/state/waiting"), self.ended.filter(|_| !self.status.has("/state/running"))];
         let state = states.into_iter().flatten().find(|state| refusals.contains(&state.text("/reason")))?;
-        let said = [
-            state.text("/message"),
-            self.event(&["Failed"], "").map_or("", |event| event.text("/message")),
-            state.text("/reason"),
-        ];
-        let why = said.into_iter().find(|why| !why.is_empty()).map(shorten);
+        let told = self.event(&["Failed"], "").and_then(|event| event.filled("/message"));
+        let why = state.filled("/message").or(told).or(state.filled("/reason")).map(shorten);
         let fix = "Create or correct what the line names: a Secret, a ConfigMap, the command or the user.";
         Some(Lead::new(Depth::Program, Finding::error(Id::PodExits, "cannot be started").evidence(why).fix(fix)))
     }
