@@ -6,9 +6,9 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::data::Data;
-use super::model::{ALL, Group, Host, Inventory, UNGROUPED, Variable};
-use super::pattern::Mistake;
-use super::{limits, pattern};
+use super::limits;
+use super::model::{ALL, Group, Host, Inventory, UNGROUPED, Variable, reachable};
+use super::pattern::{self, Mistake};
 use crate::finding::{Finding, Id, Location};
 use crate::inventory::draft::excerpt;
 
@@ -170,12 +170,7 @@ impl Builder {
                 groups.push(UNGROUPED);
             }
             let lineage = lineages.entry(groups).or_insert_with_key(|groups| {
-                let mut lineage: IndexSet<usize> = groups.iter().copied().collect();
-                let mut next = 0;
-                while let Some(&group) = lineage.get_index(next) {
-                    lineage.extend(&parents[group]);
-                    next += 1;
-                }
+                let lineage = reachable(groups, |group| &parents[group]);
                 let rank = |group: usize| {
                     (depths[group], inventory.groups[group].priority.unwrap_or(1), inventory.group_name(group))
                 };
@@ -195,10 +190,8 @@ fn depths(inventory: &Inventory, parents: &[Vec<usize>]) -> Result<Vec<usize>, B
     while let Some(parent) = ready.pop() {
         let group = &inventory.groups[parent];
         if depths[parent] > limits::NESTING {
-            return Err(limits::exceeded(
-                format!("groups are nested more than {} deep", limits::NESTING),
-                group.at.clone(),
-            ));
+            let what = format!("groups are nested more than {} deep", limits::NESTING);
+            return Err(limits::exceeded(what, group.at.clone()));
         }
         for &child in &group.children {
             depths[child] = depths[child].max(depths[parent] + 1);

@@ -109,6 +109,15 @@ impl Data {
         self.as_map()?.get(key).map(|entry| entry.value.clone())
     }
 
+    pub fn text_at(&self, key: &str) -> Option<String> {
+        self.get(key)?.as_text()
+    }
+
+    /// Empty where there is no list.
+    pub fn list_at(&self, key: &str) -> Vec<Self> {
+        self.get(key).and_then(|items| items.as_list()).unwrap_or_default()
+    }
+
     /// A list's items, or text divided at its commas.
     pub fn as_list(&self) -> Option<Vec<Self>> {
         match self.structured() {

@@ -61,12 +61,8 @@ pub fn read(file: &TextFile, from_vault: bool, builder: &mut Builder) -> Result<
     Ok(())
 }
 
-pub fn is_header(line: &str) -> bool {
-    header(line).is_some()
-}
-
 /// The group and the kind of `[group:kind]  # comment`.
-fn header(line: &str) -> Option<(&str, Option<&str>)> {
+pub fn header(line: &str) -> Option<(&str, Option<&str>)> {
     let (inside, after) = line.strip_prefix('[')?.split_once(']')?;
     let (name, kind) = inside.split_once(':').map_or((inside, None), |(name, kind)| (name, Some(kind)));
     let valid = !name.is_empty() && !inside.contains(char::is_whitespace) && is_blank(after);
@@ -166,11 +162,8 @@ impl Reader<'_> {
             shell_words(line).map_err(|why| syntax_error(why, at, "Write the host and its variables on one line."))?;
         let Some((pattern, assignments)) = words.split_first() else { return Ok(()) };
         if pattern == "---" || (pattern.ends_with(':') && !pattern.ends_with("::")) {
-            return Err(syntax_error(
-                "this is YAML in an INI file",
-                at,
-                "Write the whole file in one of the two forms.",
-            ));
+            let fix = "Write the whole file in one of the two forms.";
+            return Err(syntax_error("this is YAML in an INI file", at, fix));
         }
         let assignment = |word: &String| {
             let (name, text) = word.split_once('=')?;

@@ -39,18 +39,13 @@ pub fn list(inventory: &Inventory, show_secrets: bool) -> Result<Value, Box<Find
         Some((name, _)) if !show_secrets => format!("{name}={}", Secret::MASK),
         _ => inventory.host_name(host).to_owned(),
     };
-    let mut listing = Map::new();
+    let mut listing = json!({});
     for (index, (name, group)) in inventory.groups.iter().enumerate() {
-        let hosts: Vec<String> = group.hosts.iter().filter(|_| index != ALL).map(|host| host_name(*host)).collect();
-        let children: Vec<String> =
-            group.children.iter().map(|child| inventory.group_name(*child).to_owned()).collect();
-        let entry: Map<String, Value> = [("children", children), ("hosts", hosts)]
-            .into_iter()
-            .filter(|(_, names)| !names.is_empty())
-            .map(|(key, names)| (key.to_owned(), names.into()))
-            .collect();
-        if !entry.is_empty() {
-            listing.insert(name.clone(), entry.into());
+        if !group.children.is_empty() {
+            listing[name]["children"] = group.children.iter().map(|child| inventory.group_name(*child)).collect();
+        }
+        if !group.hosts.is_empty() && index != ALL {
+            listing[name]["hosts"] = group.hosts.iter().map(|host| host_name(*host)).collect();
         }
     }
     let (mut hostvars, mut weight) = (Map::new(), 0);
@@ -60,10 +55,8 @@ pub fn list(inventory: &Inventory, show_secrets: bool) -> Result<Value, Box<Find
         {
             weight += name.len() + variable.value.weight();
             if weight > limits::LISTING_BYTES {
-                return Err(limits::exceeded(
-                    format!("the listing is larger than {} MiB", limits::LISTING_BYTES >> 20),
-                    None,
-                ));
+                let what = format!("the listing is larger than {} MiB", limits::LISTING_BYTES >> 20);
+                return Err(limits::exceeded(what, None));
             }
             match &masker {
                 Some(_) if !is_variable_name(name) => variables.insert(Secret::MASK.to_owned(), Secret::MASK.into()),
@@ -75,9 +68,8 @@ pub fn list(inventory: &Inventory, show_secrets: bool) -> Result<Value, Box<Find
             hostvars.insert(host_name(host), variables.into());
         }
     }
-    listing.insert("_meta".to_owned(), json!({ "hostvars": null, "profile": "inventory_legacy" }));
+    listing["_meta"] = json!({ "profile": "inventory_legacy" });
     listing["_meta"]["hostvars"] = hostvars.into();
-    let mut listing = Value::Object(listing);
     listing.sort_all_objects();
     Ok(listing)
 }

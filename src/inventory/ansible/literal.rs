@@ -19,7 +19,7 @@ impl Data {
     pub fn structured(&self) -> Self {
         match self {
             Self::Text(text) if text.trim_start().starts_with(['[', '{']) => {
-                parse_loosely(text).unwrap_or_else(|| self.clone())
+                Parser { rest: text, json_words: true }.whole().unwrap_or_else(|| self.clone())
             }
             _ => self.clone(),
         }
@@ -31,13 +31,9 @@ pub fn parse(text: &str) -> Option<Data> {
     Parser { rest: text, json_words: false }.whole()
 }
 
-/// Also takes JSON's `true`, `false` and `null`.
-pub fn parse_loosely(text: &str) -> Option<Data> {
-    Parser { rest: text, json_words: true }.whole()
-}
-
 struct Parser<'a> {
     rest: &'a str,
+    /// Also takes JSON's `true`, `false` and `null`.
     json_words: bool,
 }
 

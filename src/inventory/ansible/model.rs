@@ -1,6 +1,5 @@
 //! Ansible's groups, hosts and variables, and which definition of a variable a host gets.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -84,14 +83,8 @@ impl Inventory {
     }
 
     /// A group and those below it, nearest first.
-    pub fn with_descendants(&self, group: usize) -> Vec<usize> {
-        let (mut groups, mut seen) = (vec![group], HashSet::from([group]));
-        let mut next = 0;
-        while let Some(&group) = groups.get(next) {
-            groups.extend(self.groups[group].children.iter().filter(|child| seen.insert(**child)));
-            next += 1;
-        }
-        groups
+    pub fn with_descendants(&self, group: usize) -> IndexSet<usize> {
+        reachable(&[group], |group| &self.groups[group].children)
     }
 
     /// The hosts of a group and of those below it. A group that does not exist has none.
@@ -99,4 +92,15 @@ impl Inventory {
         let groups = self.groups.get_index_of(group).map(|group| self.with_descendants(group)).unwrap_or_default();
         groups.into_iter().flat_map(|group| &self.groups[group].hosts).copied().collect()
     }
+}
+
+/// The groups in `from` and all that `links` leads to from them, nearest first.
+pub fn reachable<'a, L: IntoIterator<Item = &'a usize>>(from: &[usize], links: impl Fn(usize) -> L) -> IndexSet<usize> {
+    let mut groups: IndexSet<usize> = from.iter().copied().collect();
+    let mut next = 0;
+    while let Some(&group) = groups.get_index(next) {
+        groups.extend(links(group).into_iter().copied());
+        next += 1;
+    }
+    groups
 }

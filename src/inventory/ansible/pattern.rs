@@ -54,13 +54,10 @@ fn range_items(range: &str) -> Result<Vec<String>, Mistake> {
     };
     let letter = |bound: &str| LETTERS.find(bound).filter(|_| !bound.is_empty());
     if let (Some(first), Some(last)) = (letter(first), letter(last)) {
-        let letters = LETTERS.get(first..=last).filter(|_| first <= last);
-        return Ok(letters
-            .ok_or(Mistake::Syntax("a host range runs backwards"))?
-            .chars()
-            .step_by(step)
-            .map(String::from)
-            .collect());
+        if first > last {
+            return Err(Mistake::Syntax("a host range runs backwards"));
+        }
+        return Ok(LETTERS[first..=last].chars().step_by(step).map(String::from).collect());
     }
     let width = if first.len() > 1 && first.starts_with('0') { first.len() } else { 0 };
     if width > 0 && width != last.len() {

@@ -1,7 +1,7 @@
 //! Finds and reads everything that makes up an inventory: its files, `group_vars`, `host_vars` and `-e`.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::builder::{Builder, is_variable_name, syntax_error};
@@ -75,14 +75,10 @@ fn read_file(file: TextFile, vault: &Vault, builder: &mut Builder) -> Fallible<(
     let mut lines = file.text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', ';']));
     let first = lines.next().unwrap_or_default();
     let word = first.split_whitespace().next().unwrap_or_default();
+    let ends_in_key = first.split(" #").next().is_some_and(|key| key.trim_end().ends_with(" :"));
     let is_yaml = match word {
-        "---" => !lines.next().is_some_and(ini::is_header),
-        _ => {
-            word.starts_with(['{', '%'])
-                || word == "-"
-                || word.ends_with(':')
-                || first.split(" #").next().is_some_and(|key| key.trim_end().ends_with(" :"))
-        }
+        "---" => lines.next().and_then(ini::header).is_none(),
+        _ => word.starts_with(['{', '%']) || word == "-" || word.ends_with(':') || ends_in_key,
     };
     if is_yaml { tree::read(&file, from_vault, builder) } else { ini::read(&file, from_vault, builder) }
 }
@@ -98,10 +94,8 @@ fn decrypted(file: TextFile, vault: &Vault) -> Fallible<(TextFile, bool)> {
 /// In order, without hidden files.
 fn names_in(directory: &Path, depth: usize) -> Fallible<BTreeSet<String>> {
     if depth > DEEPEST_DIRECTORY {
-        return Err(limits::exceeded(
-            format!("{} lies more than {DEEPEST_DIRECTORY} directories deep", directory.display()),
-            None,
-        ));
+        let what = format!("{} lies more than {DEEPEST_DIRECTORY} directories deep", directory.display());
+        return Err(limits::exceeded(what, None));
     }
     let entries = fs_err::read_dir(directory).and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(|error| {
         Finding::error(Id::InventoryUnreadable, error.to_string()).fix("Check the path and its permissions.")
@@ -118,13 +112,10 @@ fn read_variable_files(inventory: &mut Inventory, directory: &Path, vault: &Vaul
     let groups: Vec<_> = groups.map(|(name, group)| (name, &mut group.scope.files)).collect();
     let hosts: Vec<_> = inventory.hosts.iter_mut().map(|(name, host)| (name, &mut host.scope.files)).collect();
     for (directory, owners) in [(directory.join("group_vars"), groups), (directory.join("host_vars"), hosts)] {
-        let present = match names_in(&directory, 0) {
-            Ok(names) => names,
-            Err(finding) => {
-                findings.extend(directory.is_dir().then_some(*finding));
-                continue;
-            }
-        };
+        let present = names_in(&directory, 0).unwrap_or_else(|finding| {
+            findings.extend(directory.is_dir().then_some(*finding));
+            BTreeSet::new()
+        });
         for (owner, variables) in owners {
             let names = VARIABLE_EXTENSIONS.map(|extension| format!("{owner}{extension}"));
             let mut paths = names.iter().filter(|name| present.contains(*name)).map(|name| directory.join(name));
@@ -157,14 +148,11 @@ fn read_variables(path: &Path, vault: &Vault, into: &mut Variables, depth: usize
 }
 
 fn variables_in(file: &TextFile, from_vault: bool) -> Fallible<Vec<(String, Variable)>> {
+    let fix = "Write `name: value`, not `name=value`.";
     match yaml::parse(file)? {
         Data::Map(map) => Ok(tree::variables(&map, file, from_vault)),
         other if other.is_empty() => Ok(Vec::new()),
-        _ => Err(syntax_error(
-            "this is not a YAML mapping of variables",
-            &file.at(0),
-            "Write `name: value`, not `name=value`.",
-        )),
+        _ => Err(syntax_error("this is not a YAML mapping of variables", &file.at(0), fix)),
     }
 }
 
@@ -172,7 +160,7 @@ fn variables_in(file: &TextFile, from_vault: bool) -> Fallible<Vec<(String, Vari
 fn extra_variables(text: &str, vault: &Vault) -> Fallible<Vec<(String, Variable)>> {
     let file = TextFile::new("--extra-vars", text);
     if let Some(path) = text.strip_prefix('@') {
-        let (file, from_vault) = decrypted(TextFile::read(&PathBuf::from(path))?, vault)?;
+        let (file, from_vault) = decrypted(TextFile::read(Path::new(path))?, vault)?;
         return variables_in(&file, from_vault);
     }
     if text.starts_with(['{', '[']) {
@@ -182,15 +170,12 @@ fn extra_variables(text: &str, vault: &Vault) -> Fallible<Vec<(String, Variable)
     let assignment = |word: &str| {
         let (name, value) = word.split_once('=').filter(|(name, _)| is_variable_name(name))?;
         let unquoted = ['"', '\''].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
-        Some((
-            name.to_owned(),
-            Variable { value: Data::text(unquoted.unwrap_or(value)), at: at.clone(), from_vault: false },
-        ))
+        let value = Data::text(unquoted.unwrap_or(value));
+        Some((name.to_owned(), Variable { value, at: at.clone(), from_vault: false }))
     };
     let variables: Option<Vec<_>> = argument_words(text).into_iter().map(assignment).collect();
-    variables.ok_or_else(|| {
-        syntax_error("a word is not `name=value`", &at, "Write NAME=VALUE, '{\"NAME\": VALUE}' or @FILE.")
-    })
+    let fix = "Write NAME=VALUE, '{\"NAME\": VALUE}' or @FILE.";
+    variables.ok_or_else(|| syntax_error("a word is not `name=value`", &at, fix))
 }
 
 /// Divides at spaces outside quotes and `{{ }}`.

@@ -43,10 +43,8 @@ impl Vault {
         let passwords = self.passwords.get_or_init(|| self.files.iter().map(|file| password(file)).collect());
         let passwords = passwords.as_ref().map_err(Clone::clone)?;
         if passwords.is_empty() {
-            return Err(failure(
-                "this is encrypted with ansible-vault",
-                "Give its password with --vault-password-file.",
-            ));
+            let fix = "Give its password with --vault-password-file.";
+            return Err(failure("this is encrypted with ansible-vault", fix));
         }
         let wrong = || failure("no password given opens this ansible-vault text", "Check --vault-password-file.");
         passwords.iter().find_map(|password| envelope.open(password)).ok_or_else(wrong)
@@ -61,12 +59,9 @@ fn password(file: &Path) -> Result<Vec<u8>, Box<Finding>> {
         let bytes = read_bytes(&file)?;
         return Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii().to_vec());
     }
-    let why = match printed_by(&file) {
-        Ok(password) => return Ok(password.trim_ascii().to_vec()),
-        Err(error) => error.to_string(),
-    };
     let fix = "If the file holds the password itself, make it not executable: chmod 600.";
-    Err(failure(format!("the vault password program {} failed: {why}", file.display()), fix))
+    let failed = |why: io::Error| failure(format!("the vault password program {} failed: {why}", file.display()), fix);
+    Ok(printed_by(&file).map_err(failed)?.trim_ascii().to_vec())
 }
 
 fn printed_by(program: &Path) -> io::Result<Vec<u8>> {

@@ -1,26 +1,22 @@
 //! Renders a variable for one host, when a setting needs it and within fixed limits.
 
 pub mod library;
-mod renderer;
-mod view;
 
-pub use renderer::Renderer;
-
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fmt;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
-use minijinja::ErrorKind;
-use minijinja::value::{Value, ValueKind};
+use minijinja::value::{Enumerator, Object, Value, ValueKind};
+use minijinja::{Environment, ErrorKind};
 use regex::Regex;
 
 use super::data::Data;
 use super::limits;
-use super::model::{Inventory, Variable};
+use super::model::{ALL, Inventory, Variable};
 use super::vault::Vault;
 use crate::finding::{Finding, Id};
 use crate::inventory::draft::excerpt;
 use crate::sync::lock;
-use renderer::{Progress, Rendered, UNDEFINED};
-use view::Subject;
 
 /// What reading and compiling one template counts for.
 const STEPS_TO_START: u64 = 20;
@@ -28,6 +24,31 @@ const STEPS_TO_START: u64 = 20;
 /// Tags through which a value can be made to grow without many steps.
 static BINDING: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{%[-+]?\s*(set|with|macro)").expect("the pattern is valid"));
+
+type Rendered = Result<Data, Box<Finding>>;
+
+pub struct Renderer {
+    pub inventory: Inventory,
+    vault: Vault,
+    environment: Environment<'static>,
+    progress: Mutex<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// The variables being rendered, outermost first.
+    stack: Vec<(usize, String)>,
+    done: HashMap<(usize, String), Rendered>,
+    /// Each costs ten thousand rounds of key derivation, and is the same for every host.
+    decrypted: HashMap<Arc<str>, Rendered>,
+    members: HashMap<String, Value>,
+    /// Why a reference failed. Jinja itself sees only an undefined value.
+    failure: Option<Box<Finding>>,
+    missing: Option<String>,
+    referenced: HashSet<String>,
+    steps: u64,
+    limit: Option<Box<Finding>>,
+}
 
 impl Renderer {
     pub fn new(inventory: Inventory, vault: Vault) -> Arc<Self> {
@@ -64,6 +85,7 @@ impl Renderer {
             }
             progress.stack.push(key.clone());
         }
+        let within_size = |data: Data| if data.weight() > limits::JINJA_BYTES { Err(too_large()) } else { Ok(data) };
         let result = self.data(host, &variable.value).and_then(within_size).map_err(|mut finding| {
             if finding.location.is_none() {
                 finding.message = format!("`{}`: {}", excerpt(name), finding.message);
@@ -142,7 +164,7 @@ impl Renderer {
             _ => "Define it in the inventory, in group_vars or with -e.",
         };
         let what = name.map_or("an item or key".to_owned(), |name| format!("`{}`", excerpt(&name)));
-        Finding::error(UNDEFINED, format!("it refers to {what}, which is not defined")).fix(fix).into()
+        Finding::error(Id::InventoryUndefined, format!("it refers to {what}, which is not defined")).fix(fix).into()
     }
 
     fn to_data(&self, value: &Value, depth: usize, weight: &mut usize) -> Rendered {
@@ -166,6 +188,113 @@ impl Renderer {
             _ => value.as_i64().filter(|_| value.is_integer()).map_or_else(|| Data::text(value.to_string()), Data::Int),
         })
     }
+
+    fn view(self: &Arc<Self>, subject: Subject) -> Value {
+        Value::from_object(View { renderer: self.clone(), subject })
+    }
+
+    fn members(&self, group: &str) -> Option<Value> {
+        let inventory = &self.inventory;
+        inventory.groups.get(group)?;
+        let names = || inventory.members(group).into_iter().map(|host| inventory.host_name(host)).collect();
+        Some(self.progress().members.entry(group.to_owned()).or_insert_with(names).clone())
+    }
+
+    fn reference(self: &Arc<Self>, host: usize, name: &str) -> Option<Value> {
+        let inventory = &self.inventory;
+        let host_name = inventory.host_name(host);
+        Some(match name {
+            "inventory_hostname" => host_name.into(),
+            "inventory_hostname_short" => host_name.split('.').next().into(),
+            "inventory_dir" => inventory.directory.to_string_lossy().into(),
+            "groups" => self.view(Subject::Groups),
+            "hostvars" => self.view(Subject::Hosts),
+            "group_names" => {
+                let groups = inventory.hosts[host].groups.iter().filter(|group| **group != ALL);
+                let names: BTreeSet<&str> = groups.map(|group| inventory.group_name(*group)).collect();
+                names.into_iter().collect()
+            }
+            "lookup" => return None,
+            _ => match inventory.variable(host, name) {
+                Some(variable) => return self.referenced_variable(host, name, variable),
+                None if name == "ansible_host" => host_name.into(),
+                None => {
+                    self.progress().missing = Some(name.to_owned());
+                    return None;
+                }
+            },
+        })
+    }
+
+    fn referenced_variable(self: &Arc<Self>, host: usize, name: &str, variable: &Variable) -> Option<Value> {
+        let result = self.render(host, name, variable);
+        let mut progress = self.progress();
+        progress.referenced.insert(name.to_owned());
+        match result {
+            Ok(data) => {
+                progress.steps += data.weight() as u64 / 64;
+                return Some(to_value(&data));
+            }
+            // `default` may still catch it. The message holds the name that is really missing.
+            Err(finding) if finding.id == Id::InventoryUndefined => {
+                progress.missing = finding.message.rsplit('`').nth(1).map(Into::into)
+            }
+            Err(finding) => drop(progress.failure.get_or_insert(finding)),
+        }
+        None
+    }
+}
+
+/// A float whose spelling would be lost goes in as text, so that `v{{ 3.10 }}` is not `v3.1`.
+fn to_value(data: &Data) -> Value {
+    match data {
+        Data::Null => ().into(),
+        Data::Bool(flag) => (*flag).into(),
+        Data::Int(number) => (*number).into(),
+        Data::Float(number, spelling) if format!("{number:?}") == **spelling => (*number).into(),
+        Data::Float(_, text) | Data::Text(text) | Data::Unsafe(text) | Data::Vault(text) => text.into(),
+        Data::List(items) => items.iter().map(to_value).collect(),
+        Data::Map(map) => Value::from_pairs(map.iter().map(|(key, entry)| (key, to_value(&entry.value)))),
+    }
+}
+
+#[derive(Debug)]
+enum Subject {
+    Host(usize),
+    Hosts,
+    Groups,
+}
+
+/// A host's variables, `hostvars` or `groups`: a dictionary whose values are worked out when Jinja asks for them.
+struct View {
+    renderer: Arc<Renderer>,
+    subject: Subject,
+}
+
+impl fmt::Debug for View {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.subject.fmt(f)
+    }
+}
+
+impl Object for View {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let (renderer, key) = (&self.renderer, key.as_str()?);
+        match self.subject {
+            Subject::Host(host) => renderer.reference(host, key),
+            Subject::Hosts => Some(renderer.view(Subject::Host(renderer.inventory.hosts.get_index_of(key)?))),
+            Subject::Groups => renderer.members(key),
+        }
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        let inventory = &self.renderer.inventory;
+        match self.subject {
+            Subject::Host(_) => Enumerator::NonEnumerable,
+            Subject::Hosts => Enumerator::Values(inventory.hosts.keys().map(Value::from).collect()),
+            Subject::Groups => Enumerator::Values(inventory.groups.keys().map(Value::from).collect()),
+        }
+    }
 }
 
 fn is_literal(data: &Data) -> bool {
@@ -180,10 +309,6 @@ fn is_literal(data: &Data) -> bool {
 
 fn too_large() -> Box<Finding> {
     limits::exceeded(format!("its Jinja gives more than {} KiB", limits::JINJA_BYTES >> 10), None)
-}
-
-fn within_size(data: Data) -> Rendered {
-    if data.weight() > limits::JINJA_BYTES { Err(too_large()) } else { Ok(data) }
 }
 
 struct Bounded(Vec<u8>);

@@ -6,8 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::hosted::DEFAULT_DOMAIN;
-use super::losses;
-use super::losses::{Cause, Concern, Loss};
+use super::losses::{self, Cause, Concern, Loss};
 use super::members::Flavour;
 use super::table::{Row, Rule, Treatment, When};
 use super::topics::{GLUSTERFS, NODE_SELECTOR, OUTSIDERS, Topic};
@@ -227,10 +226,9 @@ impl Account {
             let message = format!(
                 "{asked} installs upstream Kubernetes {version}, not OpenShift: no Routes, builds or `oc login`"
             );
-            let finding =
-                Finding::info(Id::InventoryRelease, message).at(self.release.as_ref().map(|(_, at)| at.clone()));
+            let at = self.release.as_ref().map(|(_, at)| at.clone());
             let fix = "Use Ingress for Routes, and build images in CI. `kubernetes.version` chooses another version.";
-            findings.push(finding.fix(fix));
+            findings.push(Finding::info(Id::InventoryRelease, message).at(at).fix(fix));
         }
         if cluster.apps.domain.as_deref() == Some(DEFAULT_DOMAIN) && cluster.has(AddOn::ROUTER) {
             let message =
@@ -239,15 +237,15 @@ impl Account {
             findings.push(Finding::info(Id::InventoryDefault, message).fix(fix));
         }
         let unused = self.variables.iter().filter(|variable| variable.status >= Status::Unsupported);
+        let unused: Vec<&String> = unused.map(|variable| &variable.name).collect();
         let features = self.losses.iter().filter(|loss| !loss.concern.needs_consent());
         let features: Vec<&str> = features.map(|loss| loss.what).collect();
         let fix = "`installer inventory check` accounts for every variable, and says what to do instead.";
-        let number = count(unused.clone().count(), "variable");
         if !features.is_empty() {
             let message = format!("the install leaves out {}", features.join("; "));
             findings.push(Finding::warning(Id::InventoryIgnored, message).fix(fix));
-        } else if unused.clone().next().is_some() {
-            let message = format!("the install ignores {number}: {}", list(unused.map(|it| &it.name), 4));
+        } else if !unused.is_empty() {
+            let message = format!("the install ignores {}: {}", count(unused.len(), "variable"), list(unused, 4));
             findings.push(Finding::info(Id::InventoryIgnored, message).fix(fix));
         }
         findings

@@ -4,7 +4,6 @@ use super::losses::Concern::{self, Feature, Security};
 use super::members::Flavour;
 use super::topics::{API_FLAGS, AUDIT_FILE, AUDIT_POLICY, CLOUD, COMPONENT_FLAGS, ENCRYPTION, TUNING, Topic};
 use super::values::{Found, Output, Reader, words};
-use crate::inventory::ansible::data::Data;
 use crate::inventory::draft::excerpt;
 
 const API: &str = "api_server_flags";
@@ -38,15 +37,7 @@ const LASTING_CONTROLLER_FLAGS: &str = "node-monitor-period node-monitor-grace-p
 
 pub fn settings(reader: &Reader, out: &mut Output) {
     if reader.flavour == Flavour::OpenShift {
-        arguments("osm_api_server_args", API, LASTING_API_FLAGS, (API_FLAGS, Security), reader, out);
-        arguments(
-            "osm_controller_args",
-            CONTROLLERS,
-            LASTING_CONTROLLER_FLAGS,
-            (COMPONENT_FLAGS, Feature),
-            reader,
-            out,
-        );
+        arguments(reader, out);
         audit(reader, out);
         encryption(reader, out);
     }
@@ -79,25 +70,21 @@ fn entries(
         out.leave_out(name, topic, Some(concern));
         return Vec::new();
     };
-    map.iter()
-        .filter(|(_, entry)| !entry.value.is_empty())
-        .map(|(key, entry)| (key.clone(), found.entry(entry)))
-        .collect()
+    let given = map.iter().filter(|(_, entry)| !entry.value.is_empty());
+    given.map(|(key, entry)| (key.clone(), found.entry(entry))).collect()
 }
 
-fn arguments(
-    name: &'static str,
-    component: &str,
-    lasting: &str,
-    (topic, concern): (Topic, Concern),
-    reader: &Reader,
-    out: &mut Output,
-) {
-    for (flag, found) in entries(name, (topic, concern), reader, out) {
-        match flag.as_str() {
-            _ if lasting.split_whitespace().any(|known| known == flag) => set(component, &flag, &found, out),
-            "cloud-provider" | "cloud-config" => out.lose_part(&found, &flag, CLOUD, Concern::Data),
-            _ => out.lose_part(&found, &excerpt(&flag), topic, concern),
+fn arguments(reader: &Reader, out: &mut Output) {
+    for (name, component, lasting, topic, concern) in [
+        ("osm_api_server_args", API, LASTING_API_FLAGS, API_FLAGS, Security),
+        ("osm_controller_args", CONTROLLERS, LASTING_CONTROLLER_FLAGS, COMPONENT_FLAGS, Feature),
+    ] {
+        for (flag, found) in entries(name, (topic, concern), reader, out) {
+            match flag.as_str() {
+                _ if lasting.split_whitespace().any(|known| known == flag) => set(component, &flag, &found, out),
+                "cloud-provider" | "cloud-config" => out.lose_part(&found, &flag, CLOUD, Concern::Data),
+                _ => out.lose_part(&found, &excerpt(&flag), topic, concern),
+            }
         }
     }
 }
@@ -114,7 +101,7 @@ fn audit(reader: &Reader, out: &mut Output) {
             "maximumFileRetentionDays" => set(API, "audit-log-maxage", &found, out),
             "maximumRetainedFiles" => set(API, "audit-log-maxbackup", &found, out),
             "maximumFileSizeMegabytes" => set(API, "audit-log-maxsize", &found, out),
-            "logFormat" if found.value.as_text().as_deref() == Some("json") => {}
+            "logFormat" if found.text() == "json" => {}
             "logFormat" | "auditFilePath" => out.lose_part(&found, &key, AUDIT_FILE, Feature),
             _ => out.lose_part(&found, &excerpt(&key), AUDIT_POLICY, Security),
         }
@@ -130,10 +117,10 @@ fn encryption(reader: &Reader, out: &mut Output) {
     let Some(rules) = found.value.get("resources").and_then(|rules| rules.as_list()) else {
         return out.leave_out(NAME, ENCRYPTION, Some(Security));
     };
-    let below = |rule: &Data, key| rule.get(key).and_then(|items| items.as_list()).unwrap_or_default();
     for rule in &rules {
-        let resources = below(rule, "resources").into_iter().filter_map(|it| it.as_text()).filter(|it| it != "secrets");
-        let kms = below(rule, "providers").iter().any(|provider| provider.get("kms").is_some());
+        let resources =
+            rule.list_at("resources").into_iter().filter_map(|it| it.as_text()).filter(|it| it != "secrets");
+        let kms = rule.list_at("providers").iter().any(|provider| provider.get("kms").is_some());
         for part in resources.chain(kms.then(|| "kms".to_owned())) {
             out.lose_part(&found, &excerpt(&part), ENCRYPTION, Security);
         }

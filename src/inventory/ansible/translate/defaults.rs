@@ -8,7 +8,7 @@ use super::values::{Output, Reader};
 
 /// The variable (or, where there is none, a name), its default, the first OpenShift 3 minor release with that
 /// default, and the loss. Consent is remembered by the name.
-type Default = (&'static str, &'static str, u32, Topic, Concern);
+pub type Default = (&'static str, &'static str, u32, Topic, Concern);
 
 const OPENSHIFT: &[Default] = &[
     ("SecurityContextConstraints", "on", 0, topics::POD_SECURITY, Security),
@@ -29,7 +29,7 @@ const KUBESPRAY: &[Default] = &[
     ("kubelet_shutdown_grace_period", "60s", 0, topics::SHUTDOWN, Feature),
 ];
 
-fn of(flavour: Flavour) -> &'static [Default] {
+pub fn of(flavour: Flavour) -> &'static [Default] {
     if flavour == Flavour::OpenShift { OPENSHIFT } else { KUBESPRAY }
 }
 
@@ -41,15 +41,4 @@ pub fn losses(reader: &Reader, out: &mut Output) {
             out.lose(Cause::by_default(name, value, topic, concern));
         }
     }
-}
-
-/// The rows of a Markdown table.
-#[cfg(test)]
-pub fn reference(flavour: Flavour) -> impl Iterator<Item = String> {
-    of(flavour).iter().map(|(name, value, since, topic, concern)| {
-        let name = if name.contains('_') { format!("`{name}`") } else { (*name).to_owned() };
-        let since = if *since > 0 { format!(", from 3.{since}") } else { String::new() };
-        let consent = if concern.needs_consent() { " (**needs consent**)" } else { "" };
-        format!("| {name} | {value}{since} | {}{consent} | {} |\n", topic.what, topic.instead)
-    })
 }

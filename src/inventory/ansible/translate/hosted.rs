@@ -23,38 +23,21 @@ pub struct Storage {
 
 const VOLUME_KEYS: [&str; 6] = ["name", "size", "directory", "options", "access_modes", "labels"];
 
-macro_rules! storage_names {
-    ($prefix:literal) => {
-        concat!(
-            $prefix,
-            "kind ",
-            $prefix,
-            "host ",
-            $prefix,
-            "volume_name ",
-            $prefix,
-            "volume_size ",
-            $prefix,
-            "nfs_directory ",
-            $prefix,
-            "nfs_options ",
-            $prefix,
-            "access_modes ",
-            $prefix,
-            "labels",
-        )
-    };
-}
-
 pub const REGISTRY_STORAGE: Storage = Storage {
-    names: storage_names!("openshift_hosted_registry_storage_"),
+    names: "openshift_hosted_registry_storage_kind openshift_hosted_registry_storage_host \
+        openshift_hosted_registry_storage_volume_name openshift_hosted_registry_storage_volume_size \
+        openshift_hosted_registry_storage_nfs_directory openshift_hosted_registry_storage_nfs_options \
+        openshift_hosted_registry_storage_access_modes openshift_hosted_registry_storage_labels",
     topic: topics::REGISTRY_VOLUME,
     default_name: "registry",
     default_size: "5Gi",
     default_mode: "ReadWriteMany",
 };
 pub const BROKER_STORAGE: Storage = Storage {
-    names: storage_names!("openshift_hosted_etcd_storage_"),
+    names: "openshift_hosted_etcd_storage_kind openshift_hosted_etcd_storage_host \
+        openshift_hosted_etcd_storage_volume_name openshift_hosted_etcd_storage_volume_size \
+        openshift_hosted_etcd_storage_nfs_directory openshift_hosted_etcd_storage_nfs_options \
+        openshift_hosted_etcd_storage_access_modes openshift_hosted_etcd_storage_labels",
     topic: topics::BROKER_VOLUME,
     default_name: "etcd",
     default_size: "1Gi",
@@ -96,8 +79,8 @@ fn insecure_registries(reader: &Reader, out: &mut Output) {
 }
 
 fn add_ons(reader: &Reader, out: &mut Output) {
-    let is_infra = |host: &&Value| host["roles"].as_array().is_some_and(|roles| roles.contains(&json!(Role::Infra)));
-    let infra: Vec<Value> = out.get("hosts").as_array().into_iter().flatten().filter(is_infra).cloned().collect();
+    let hosts = out.get("hosts").as_array().into_iter().flatten();
+    let infra: Vec<Value> = hosts.filter(|host| has_role(host, Role::Infra)).cloned().collect();
     let mut switch = |name, add_on: AddOn| reader.for_cluster(name, &format!("hosted.{}.enabled", add_on.name), out);
     let router = switch("openshift_hosted_manage_router", AddOn::ROUTER);
     let registry = switch("openshift_hosted_manage_registry", AddOn::REGISTRY);
@@ -139,12 +122,13 @@ fn add_ons(reader: &Reader, out: &mut Output) {
     }
 }
 
+fn has_role(host: &Value, role: Role) -> bool {
+    host["roles"].as_array().is_some_and(|roles| roles.contains(&json!(role)))
+}
+
 /// No certificate of the site's covers the default domain, and the router cannot share the API's port.
 fn default_domain_fits(infra: &[Value], reader: &Reader, out: &Output) -> bool {
-    let serves_api = |host: &Value| {
-        let roles = host["roles"].as_array();
-        roles.is_some_and(|roles| roles.contains(&json!(Role::Master)) || roles.contains(&json!(Role::LoadBalancer)))
-    };
+    let serves_api = |host: &Value| has_role(host, Role::Master) || has_role(host, Role::LoadBalancer);
     let port_is_taken = ROUTER_PORTS.iter().any(|port| *out.get("api.port") == *port) && infra.iter().any(serves_api);
     !port_is_taken && reader.definitions(ROUTER_CERTIFICATE).all(|(_, variable)| variable.value.is_empty())
 }
@@ -153,7 +137,7 @@ fn default_domain_fits(infra: &[Value], reader: &Reader, out: &Output) -> bool {
 fn volume(storage: &Storage, reader: &Reader, out: &mut Output) -> Option<(Value, Found)> {
     let mut names = storage.names.split(' ');
     let kind = reader.for_cluster(names.next()?, "nfs", out);
-    let Some(kind) = kind.clone().filter(|kind| kind.value.as_text().as_deref() == Some("nfs")) else {
+    let Some(kind) = kind.clone().filter(|kind| kind.text() == "nfs") else {
         storage.names.split(' ').for_each(|name| out.leave_out(name, storage.topic, None));
         out.leave_out(kind?.name, storage.topic, Some(Concern::Data));
         return None;
@@ -165,7 +149,7 @@ fn volume(storage: &Storage, reader: &Reader, out: &mut Output) -> Option<(Value
     out.draft.problems.name_variable("nfs.volumes", kind.name, &kind.at);
     let is_ours = |server: &Found| {
         let mut servers = reader.members.iter().filter(|member| member.roles.contains(&Role::Nfs));
-        let name = normalise(&server.value.as_text().unwrap_or_default());
+        let name = normalise(&server.text());
         servers.any(|member| normalise(reader.inventory.host_name(member.hosts[0])) == name)
     };
     if let Some(server) = reader.for_cluster(names.next()?, &path, out).filter(|server| !is_ours(server)) {
@@ -181,7 +165,7 @@ fn volume(storage: &Storage, reader: &Reader, out: &mut Output) -> Option<(Value
 }
 
 fn certificate(files: &Data, path: &str, from: &Found, reader: &Reader, out: &mut Output) {
-    let file = |key| Some(nearby(&files.get(key)?.as_text()?, &reader.inventory.directory).display().to_string());
+    let file = |key| Some(nearby(&files.text_at(key)?, &reader.inventory.directory).display().to_string());
     let (Some(cert), Some(key)) = (file("certfile"), file("keyfile")) else {
         return out.unusable(from, "a dictionary with `certfile` and `keyfile`");
     };
@@ -207,7 +191,7 @@ fn named_certificates(reader: &Reader, out: &mut Output) {
     };
     certificate(&all[chosen], "api.certificate", &found, reader, out);
     let others = all.iter().enumerate().filter(|(index, _)| *index != chosen);
-    let files = others.map(|(_, files)| files.get("certfile").and_then(|file| file.as_text()).unwrap_or_default());
+    let files = others.map(|(_, files)| files.text_at("certfile").unwrap_or_default());
     // Without the directory, which may differ between operators' machines.
     let files = files.map(|file| file.rsplit('/').next().unwrap_or_default().to_owned());
     for part in names(&all[chosen]).into_iter().filter(|name| !covers(name, &public)).chain(files) {

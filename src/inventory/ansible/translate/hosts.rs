@@ -35,12 +35,13 @@ pub fn translate(reader: &Reader, out: &mut Output) {
         name_and_target(reader, member, out.slot(path.split('.')));
         login(reader, member, &path, out);
         if let Some(jump) = &jump {
-            ["-J".to_owned(), jump.value.as_text().unwrap_or_default()]
-                .into_iter()
-                .for_each(|word| out.push(&format!("{path}.ssh.args"), word, jump));
+            out.push(&child(&path, "ssh.args"), "-J", jump);
+            out.push(&child(&path, "ssh.args"), jump.text(), jump);
         }
     }
-    share_logins(out);
+    // What all hosts' logins agree on becomes the cluster's.
+    *out.slot(["ssh"]) = json!({});
+    out.share(&Vec::from_iter(0..reader.members.len()), "ssh", &["host", "local"], "ssh");
 }
 
 /// Ansible connects to the inventory's name, whatever name and address the host has in the cluster.
@@ -74,8 +75,7 @@ fn login(reader: &Reader, member: &Member, path: &str, out: &mut Output) {
     }
     let local = format!("{path}.ssh.local");
     if let Some(found) = reader.for_hosts(&member.hosts, "ansible_connection", &local, out) {
-        let kind = found.value.as_text().unwrap_or_default();
-        match kind.trim_start_matches("ansible.builtin.") {
+        match found.text().trim_start_matches("ansible.builtin.") {
             "local" => out.set(&local, true, &found),
             "ssh" | "smart" | "paramiko" | "paramiko_ssh" => {}
             other => {
@@ -93,16 +93,4 @@ fn login(reader: &Reader, member: &Member, path: &str, out: &mut Output) {
             out.report(finding.fix("Log in as root, or as a user who may use sudo."), &found.at);
         }
     }
-}
-
-/// What all hosts' logins agree on becomes the cluster's.
-fn share_logins(out: &mut Output) {
-    let Some(Value::Array(hosts)) = out.draft.settings.get_mut("hosts") else { return };
-    let mut shared = hosts.first().and_then(|host| host["ssh"].as_object()).cloned().unwrap_or_default();
-    shared.retain(|key, value| key != "host" && key != "local" && hosts.iter().all(|host| host["ssh"][key] == *value));
-    for ssh in hosts.iter_mut().filter_map(|host| host.get_mut("ssh")?.as_object_mut()) {
-        ssh.retain(|key, _| !shared.contains_key(key));
-    }
-    shared.keys().for_each(|key| out.draft.problems.copy_origin(&format!("hosts.0.ssh.{key}"), &format!("ssh.{key}")));
-    *out.slot(["ssh"]) = shared.into();
 }

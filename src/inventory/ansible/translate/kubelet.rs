@@ -1,6 +1,6 @@
 //! Each node's KubeletConfiguration, from kubelet flags, node groups' `edits` and kubespray's variables.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::losses::Concern;
 use super::members::{Flavour, Member};
@@ -74,38 +74,34 @@ const FIELDS: &[(&str, Shape, &str, &str)] = &[
     ("featureGates", Gates, "", "kubelet_feature_gates"),
 ];
 
-/// The field, the resource, kubespray's default, and its variables for any node and (before 2.27) for a master.
-const RESERVED: &[(&str, &str, &str, &str, &str)] = &[
-    ("kubeReserved", "cpu", "100m", "kube_cpu_reserved", "kube_master_cpu_reserved"),
-    ("kubeReserved", "memory", "256Mi", "kube_memory_reserved", "kube_master_memory_reserved"),
-    (
-        "kubeReserved",
-        "ephemeral-storage",
-        "500Mi",
-        "kube_ephemeral_storage_reserved",
-        "kube_master_ephemeral_storage_reserved",
-    ),
-    ("kubeReserved", "pid", "1000", "kube_pid_reserved", "kube_master_pid_reserved"),
-    ("systemReserved", "cpu", "500m", "system_cpu_reserved", "system_master_cpu_reserved"),
-    ("systemReserved", "memory", "512Mi", "system_memory_reserved", "system_master_memory_reserved"),
-    (
-        "systemReserved",
-        "ephemeral-storage",
-        "500Mi",
-        "system_ephemeral_storage_reserved",
-        "system_master_ephemeral_storage_reserved",
-    ),
-    ("systemReserved", "pid", "1000", "system_pid_reserved", "system_master_pid_reserved"),
+/// The resource, kubespray's default, and its variables for any node and (before 2.27) for a master.
+type Reservation = (&'static str, &'static str, &'static str, &'static str);
+
+const KUBE_RESERVED: &[Reservation] = &[
+    ("cpu", "100m", "kube_cpu_reserved", "kube_master_cpu_reserved"),
+    ("memory", "256Mi", "kube_memory_reserved", "kube_master_memory_reserved"),
+    ("ephemeral-storage", "500Mi", "kube_ephemeral_storage_reserved", "kube_master_ephemeral_storage_reserved"),
+    ("pid", "1000", "kube_pid_reserved", "kube_master_pid_reserved"),
+];
+const SYSTEM_RESERVED: &[Reservation] = &[
+    ("cpu", "500m", "system_cpu_reserved", "system_master_cpu_reserved"),
+    ("memory", "512Mi", "system_memory_reserved", "system_master_memory_reserved"),
+    ("ephemeral-storage", "500Mi", "system_ephemeral_storage_reserved", "system_master_ephemeral_storage_reserved"),
+    ("pid", "1000", "system_pid_reserved", "system_master_pid_reserved"),
 ];
 
 /// They tie the kubelet to a runtime, which the installer does itself.
 const RUNTIME_FLAGS: &[&str] = &["container-runtime", "container-runtime-endpoint", "image-service-endpoint"];
 
+/// A list's items, or else the value alone. Unlike [`Data::as_list`], it leaves text with commas whole.
+fn items(data: &Data) -> Vec<Data> {
+    if let Data::List(items) = data.structured() { items.to_vec() } else { vec![data.clone()] }
+}
+
 impl Shape {
     fn read(self, data: &Data) -> Option<Value> {
         // Of a flag that is given twice, the last counts.
-        let single =
-            || if let Data::List(items) = data.structured() { items.last().cloned() } else { Some(data.clone()) };
+        let single = || items(data).pop();
         let pairs = |sign: char| -> Option<Vec<(String, String)>> {
             if let Some(map) = data.as_map() {
                 return map.iter().map(|(name, entry)| Some((name.clone(), entry.value.as_text()?))).collect();
@@ -145,8 +141,7 @@ struct Kubelet<'a> {
 }
 
 pub fn settings(reader: &Reader, out: &mut Output) {
-    let is_node = |member: &Member| member.roles.contains(&Role::Node) || member.roles.contains(&Role::Master);
-    let nodes: Vec<usize> = (0..reader.members.len()).filter(|index| is_node(&reader.members[*index])).collect();
+    let nodes: Vec<usize> = (0..reader.members.len()).filter(|index| reader.members[*index].runs_kubelet()).collect();
     for &index in &nodes {
         let path = format!("hosts.{index}.kubelet");
         let mut kubelet = Kubelet { reader, member: &reader.members[index], index, path, out };
@@ -155,24 +150,11 @@ pub fn settings(reader: &Reader, out: &mut Output) {
             Flavour::Kubespray => kubelet.kubespray(),
         }
     }
-    share(&nodes, out);
+    // What all nodes agree on becomes the cluster's, where `[kubernetes.kubelet]` in a settings file can replace it.
+    out.share(&nodes, "kubelet", &[], "kubernetes.kubelet");
     let has_room = out.get("network.node_prefix").as_u64().is_none_or(|prefix| prefix <= 24);
     if reader.flavour == Flavour::OpenShift && has_room && out.get("kubernetes.kubelet.maxPods").is_null() {
         *out.slot(["kubernetes", "kubelet", "maxPods"]) = OPENSHIFT_MAX_PODS.into();
-    }
-}
-
-/// What all nodes agree on becomes the cluster's, where `[kubernetes.kubelet]` in a settings file can replace it.
-fn share(nodes: &[usize], out: &mut Output) {
-    let (Some(Value::Array(hosts)), Some(first)) = (out.draft.settings.get_mut("hosts"), nodes.first()) else { return };
-    let mut shared: Map<String, Value> = hosts[*first]["kubelet"].as_object().cloned().unwrap_or_default();
-    shared.retain(|field, value| nodes.iter().all(|node| hosts[*node]["kubelet"][field] == *value));
-    for own in hosts.iter_mut().filter_map(|host| host.get_mut("kubelet")?.as_object_mut()) {
-        own.retain(|field, _| !shared.contains_key(field));
-    }
-    for (field, value) in shared {
-        out.draft.problems.copy_origin(&format!("hosts.{first}.kubelet.{field}"), &child("kubernetes.kubelet", &field));
-        *out.slot(["kubernetes", "kubelet", &field]) = value;
     }
 }
 
@@ -190,8 +172,23 @@ impl Kubelet<'_> {
         self.reader.for_hosts(&self.member.hosts, name, &self.path, self.out)
     }
 
+    /// One that cannot be rendered, as it may need Ansible's facts, is left out.
     fn optional(&mut self, name: &'static str) -> Option<Found> {
-        self.reader.optional_for(&self.member.hosts, name, KUBELET, Concern::Feature, self.out)
+        let (host, variable) = self.reader.definition_for(&self.member.hosts, name)?;
+        let found = |value| Found { name, value, at: variable.at.clone() };
+        let Ok(value) = self.reader.renderer.render(host, name, variable) else {
+            self.lose("Jinja that cannot be rendered", &found(Data::Null));
+            return None;
+        };
+        (!value.is_empty()).then(|| found(value))
+    }
+
+    fn for_master(&mut self, name: &'static str) -> Option<Found> {
+        if self.member.is_master() { self.optional(name) } else { None }
+    }
+
+    fn lose(&mut self, part: &str, of: &Found) {
+        self.out.lose_part(of, &excerpt(part), KUBELET, Concern::Feature);
     }
 
     /// `shown` is the user's name for the value.
@@ -209,7 +206,7 @@ impl Kubelet<'_> {
         match FIELDS.iter().find(|(_, _, known, _)| *known == flag && !flag.is_empty()) {
             _ if found.value.is_empty() || RUNTIME_FLAGS.contains(&flag) => {}
             Some(&(field, shape, ..)) => self.typed(field, shape, &format!("`{flag}` of `{}`", found.name), found),
-            None => self.out.lose_part(found, &excerpt(flag), KUBELET, Concern::Feature),
+            None => self.lose(flag, found),
         }
     }
 
@@ -235,32 +232,29 @@ impl Kubelet<'_> {
             let found = Found { value: edit.get("value").map_or(Data::Null, |it| it.value.clone()), ..found };
             match key.as_str() {
                 // It changes a value of OpenShift's own file, which is not here.
-                _ if edit.contains_key("action") => {
-                    self.out.lose_part(&found, &excerpt(&key), KUBELET, Concern::Feature)
-                }
+                _ if edit.contains_key("action") => self.lose(&key, &found),
                 "kubeletArguments" => self.flags(&found),
                 "nodeIP" if found.value.to_json() == self.out.get("hosts")[self.index]["address"] => {}
                 "servingInfo.minTLSVersion" => self.flag("tls-min-version", &found),
                 "servingInfo.cipherSuites" => self.flag("tls-cipher-suites", &found),
                 _ if let Some(flag) = key.strip_prefix("kubeletArguments.") => self.flag(flag, &found),
-                _ => self.out.lose_part(&found, &excerpt(&key), KUBELET, Concern::Feature),
+                _ => self.lose(&key, &found),
             }
         }
     }
 
     /// In the order of kubespray's template, where a later value replaces an earlier.
     fn kubespray(&mut self) {
-        let is_master = self.member.roles.contains(&Role::Master);
         for &(field, shape, _, name) in FIELDS {
             if let Some(found) = self.optional(name) {
                 self.typed(field, shape, &format!("`{name}`"), &found);
             }
         }
-        if is_master && let Some(found) = self.optional("eviction_hard_control_plane") {
+        if let Some(found) = self.for_master("eviction_hard_control_plane") {
             self.typed("evictionHard", Amounts('<'), "`eviction_hard_control_plane`", &found);
         }
-        self.reserve("kubeReserved", "kube_reserved", is_master);
-        self.reserve("systemReserved", "system_reserved", is_master);
+        self.reserve("kubeReserved", "kube_reserved", KUBE_RESERVED);
+        self.reserve("systemReserved", "system_reserved", SYSTEM_RESERVED);
         // The kubelet refuses a time for critical pods that is longer than the whole.
         if self.get("shutdownGracePeriod").is_null()
             && let Some(found) = self.optional("kubelet_shutdown_grace_period_critical_pods")
@@ -276,14 +270,8 @@ impl Kubelet<'_> {
             fields.iter().for_each(|(field, entry)| self.set(field, entry.value.to_json(), &found.entry(entry)));
         }
         if let Some(found) = self.optional("kubelet_custom_flags") {
-            let flags = if let Data::List(flags) = found.value.structured() {
-                flags.to_vec()
-            } else {
-                vec![found.value.clone()]
-            };
-            for flag in
-                flags.iter().filter_map(Data::as_text).flat_map(|text| shlex::split(&text).unwrap_or(vec![text]))
-            {
+            let lines = items(&found.value).into_iter().filter_map(|line| line.as_text());
+            for flag in lines.flat_map(|line| shlex::split(&line).unwrap_or(vec![line])) {
                 let (flag, value) = flag.split_once('=').unwrap_or((&flag, "true"));
                 self.flag(flag.trim_start_matches('-'), &Found { value: Data::text(value), ..found.clone() });
             }
@@ -291,15 +279,15 @@ impl Kubelet<'_> {
     }
 
     /// Once the inventory asks for a reservation, kubespray's defaults fill in the other resources.
-    fn reserve(&mut self, field: &str, switch: &'static str, is_master: bool) {
+    fn reserve(&mut self, field: &str, switch: &'static str, resources: &[Reservation]) {
         let mut from = self.optional(switch).filter(|found| found.value.as_bool() == Some(true));
         // The kubelet refuses the static policy unless some CPU is reserved.
         if field == "kubeReserved" && self.get("cpuManagerPolicy") == "static" {
             from = from.or_else(|| self.optional("kubelet_cpu_manager_policy"));
         }
         let mut amounts = json!({});
-        for &(_, resource, default, name, for_masters) in RESERVED.iter().filter(|row| row.0 == field) {
-            let found = is_master.then(|| self.optional(for_masters)).flatten().or_else(|| self.optional(name));
+        for &(resource, default, name, for_masters) in resources {
+            let found = self.for_master(for_masters).or_else(|| self.optional(name));
             amounts[resource] = found.as_ref().and_then(|it| it.value.as_text()).unwrap_or(default.to_owned()).into();
             from = found.or(from);
         }

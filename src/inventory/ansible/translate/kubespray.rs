@@ -42,17 +42,14 @@ pub fn bastion(reader: &Reader, out: &mut Output) -> Option<Found> {
     let user = text("ansible_ssh_user ansible_user").map(|user| user + "@").unwrap_or_default();
     let name = text("ansible_ssh_host ansible_host").unwrap_or_else(|| inventory.host_name(host).to_owned());
     let port = text("ansible_ssh_port ansible_port").map(|port| format!(":{port}")).unwrap_or_default();
-    Some(Found {
-        name: "bastion",
-        value: Data::text(user + &name + &port),
-        at: inventory.hosts[host].at.clone().into(),
-    })
+    let at = inventory.hosts[host].at.clone().into();
+    Some(Found { name: "bastion", value: Data::text(user + &name + &port), at })
 }
 
 pub fn settings(reader: &Reader, out: &mut Output) {
     certify_masters(reader, "access_ip", out);
     if let Some(name) = reader.for_cluster("apiserver_loadbalancer_domain_name", "api.extra_names", out) {
-        out.push("api.extra_names", name.value.as_text().unwrap_or_default(), &name);
+        out.push("api.extra_names", name.text(), &name);
     }
     let balancer = reader.for_cluster("loadbalancer_apiserver", "api.name", out);
     match (kube_vip(balancer.as_ref(), reader, out), balancer) {
@@ -65,7 +62,7 @@ pub fn settings(reader: &Reader, out: &mut Output) {
             None => out.unusable(&found, "a list of `prefix` and `mirrors`"),
         }
         let registries = found.value.as_list().unwrap_or_default();
-        for mirror in registries.iter().filter_map(|registry| registry.get("mirrors")?.as_list()).flatten() {
+        for mirror in registries.iter().flat_map(|registry| registry.list_at("mirrors")) {
             let is_set = |key: &&str| mirror.get(key).is_some_and(|it| !it.is_empty() && it.as_bool() != Some(false));
             let options = ["skip_verify", "ca", "client", "header", "override_path"].into_iter().filter(is_set);
             options.for_each(|option| out.lose_part(&found, option, REGISTRIES, Concern::Feature));
@@ -87,11 +84,9 @@ fn kube_vip(balancer: Option<&Found>, reader: &Reader, out: &mut Output) -> bool
         out.leave_out(found.name, INGRESS, Some(Concern::Feature));
     }
     let Some(found) = reader.optional("kube_vip_address", VIRTUAL_ADDRESS, Concern::Feature, out) else { return false };
-    let address = found.value.as_text().unwrap_or_default();
-    let is_endpoint =
-        balancer.is_none_or(|it| it.value.get("address").and_then(|it| it.as_text()).as_ref() == Some(&address));
-    let masters = reader.members.iter().enumerate().filter(|(_, member)| member.roles.contains(&Role::Master));
-    let masters: Vec<usize> = masters.map(|(index, _)| index).collect();
+    let address = found.text();
+    let is_endpoint = balancer.is_none_or(|it| it.value.text_at("address").as_ref() == Some(&address));
+    let masters: Vec<usize> = (0..reader.members.len()).filter(|index| reader.members[*index].is_master()).collect();
     if !(runs && for_api) {
         // An address without the switch is more likely an oversight than a switch that is written as off.
         out.leave_out(found.name, VIRTUAL_ADDRESS, enabled.is_none().then_some(Concern::Feature));
@@ -126,7 +121,7 @@ fn kube_vip(balancer: Option<&Found>, reader: &Reader, out: &mut Output) -> bool
 
 /// Nodes connect to its address: kubespray writes the name into `/etc/hosts`, so DNS may not know it.
 fn own_balancer(balancer: &Found, out: &mut Output) {
-    let Some(address) = balancer.value.get("address").and_then(|address| address.as_text()) else {
+    let Some(address) = balancer.value.text_at("address") else {
         out.draft.problems.mark_replaced("api.name");
         return out.unusable(balancer, "a dictionary with `address` and `port`");
     };
@@ -143,13 +138,9 @@ fn balancer_port(balancer: &Found, out: &mut Output) {
 
 fn mirrors(registries: &Data) -> Option<Value> {
     let registry = |registry: &Data| {
-        let hosts = registry
-            .get("mirrors")?
-            .as_list()?
-            .iter()
-            .map(|mirror| mirror.get("host")?.as_text())
-            .collect::<Option<Vec<_>>>()?;
-        Some((registry.get("prefix")?.as_text()?, json!({ "mirrors": hosts })))
+        let mirrors = registry.get("mirrors")?.as_list()?;
+        let hosts: Vec<String> = mirrors.iter().map(|mirror| mirror.text_at("host")).collect::<Option<_>>()?;
+        Some((registry.text_at("prefix")?, json!({ "mirrors": hosts })))
     };
     registries.as_list()?.iter().map(registry).collect()
 }

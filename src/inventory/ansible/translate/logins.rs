@@ -15,8 +15,7 @@ const UNDERSTOOD: &[&str] =
     &["name", "kind", "login", "challenge", "clientID", "clientSecret", "urls", "issuer", "claims"];
 
 pub fn settings(reader: &Reader, out: &mut Output) {
-    let carried = providers(reader, out);
-    if !carried {
+    if !providers(reader, out) {
         out.leave_out("openshift_master_openid_ca_file", LOGINS, None);
     }
 }
@@ -30,7 +29,7 @@ fn providers(reader: &Reader, out: &mut Output) -> bool {
     let mentions_openid = variable.value.to_json().to_string().contains("OpenIDIdentityProvider");
     let rendered = mentions_openid.then(|| reader.for_hosts(&[host], NAME, "access", out)).flatten();
     let found = rendered.unwrap_or(Found { name: NAME, value: variable.value.clone(), at: variable.at.clone() });
-    let with_kind = |provider: Data| Some((provider.get("kind")?.as_text()?, provider));
+    let with_kind = |provider: Data| Some((provider.text_at("kind")?, provider));
     let providers = found.value.as_list().and_then(|all| all.into_iter().map(with_kind).collect::<Option<Vec<_>>>());
     let Some(providers) = providers else {
         out.leave_out(NAME, LOGINS, Some(Concern::Security));
@@ -40,7 +39,7 @@ fn providers(reader: &Reader, out: &mut Output) -> bool {
     let are_several = providers.iter().filter(|(kind, _)| kind == "OpenIDIdentityProvider").count() > 1;
     for (kind, provider) in providers.iter().filter(|(kind, _)| kind != "DenyAllPasswordIdentityProvider") {
         if let Some(mut openid) = openid(provider, reader, out) {
-            if let Some(name) = provider.get("name").and_then(|name| name.as_text()).filter(|_| are_several) {
+            if let Some(name) = provider.text_at("name").filter(|_| are_several) {
                 openid["prefix"] = format!("{name}:").into();
             }
             out.push("access.openid", openid, &found);
@@ -61,29 +60,25 @@ fn providers(reader: &Reader, out: &mut Output) -> bool {
 
 /// What a provider says beyond its issuer, its client and the claim that identifies a user.
 fn options(provider: &Data) -> impl Iterator<Item = String> {
-    let keys = |data: Option<Data>| {
-        data.and_then(|data| data.as_map()).map_or(Vec::new(), |map| map.keys().cloned().collect())
-    };
-    let own = keys(Some(provider.clone())).into_iter().filter(|key: &String| !UNDERSTOOD.contains(&key.as_str()));
-    own.chain(keys(provider.get("claims")).into_iter().filter(|key| key != "id").map(|key| format!("claims.{key}")))
+    let keys = |data: &Data| -> Vec<String> { data.as_map().unwrap_or_default().keys().cloned().collect() };
+    let own = keys(provider).into_iter().filter(|key| !UNDERSTOOD.contains(&key.as_str()));
+    let claims = keys(&provider.get("claims").unwrap_or(Data::Null));
+    own.chain(claims.into_iter().filter(|key| key != "id").map(|key| format!("claims.{key}")))
 }
 
 /// OpenShift 3 is given URLs and no issuer. It is taken from them only where it follows for certain.
 fn openid(provider: &Data, reader: &Reader, out: &mut Output) -> Option<Value> {
-    let text = |data: &Data, key| data.get(key)?.as_text();
-    text(provider, "kind").filter(|kind| kind == "OpenIDIdentityProvider")?;
-    let authorize = provider.get("urls").and_then(|urls| text(&urls, "authorize")).unwrap_or_default();
-    let issuer = text(provider, "issuer")
-        .or_else(|| Some(authorize.strip_suffix("/protocol/openid-connect/auth")?.to_owned()))?;
-    let mut openid = json!({ "issuer": issuer, "client_id": text(provider, "clientID")? });
+    provider.text_at("kind").filter(|kind| kind == "OpenIDIdentityProvider")?;
+    let authorize = provider.get("urls").and_then(|urls| urls.text_at("authorize")).unwrap_or_default();
+    let implied = authorize.strip_suffix("/protocol/openid-connect/auth").map(str::to_owned);
+    let issuer = provider.text_at("issuer").or(implied)?;
+    let mut openid = json!({ "issuer": issuer, "client_id": provider.text_at("clientID")? });
     // The claim that identifies a user, not `preferredUsername`, which users can often change.
-    let claim = provider.get("claims").and_then(|claims| claims.get("id")?.as_list()?.first()?.as_text());
-    if let Some(claim) = claim {
+    if let Some(claim) = provider.get("claims").and_then(|claims| claims.list_at("id").first()?.as_text()) {
         openid["username_claim"] = claim.into();
     }
-    let ca =
-        reader.for_cluster("openshift_master_openid_ca_file", "access", out).and_then(|found| found.value.as_text());
-    if let Some(ca) = ca {
+    let ca = reader.for_cluster("openshift_master_openid_ca_file", "access", out);
+    if let Some(ca) = ca.and_then(|found| found.value.as_text()) {
         openid["ca"] = nearby(&ca, &reader.inventory.directory).display().to_string().into();
     }
     Some(openid)

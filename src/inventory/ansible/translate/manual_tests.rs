@@ -43,9 +43,19 @@ pub fn reference() -> String {
     for flavour in [Flavour::OpenShift, Flavour::Kubespray] {
         let _ = write!(text, "\n### Defaults of {} that are left out\n\n", flavour.name());
         text += "| What | Default | Left out | Instead |\n|---|---|---|---|\n";
-        text.extend(defaults::reference(flavour));
+        text.extend(default_rows(flavour));
     }
     text += "\n### What to do instead\n\n| Left out | Instead |\n|---|---|\n";
     text.extend(instead.iter().map(|(what, instead)| format!("| {what} | {instead} |\n")));
     text
+}
+
+/// The rows of a Markdown table.
+fn default_rows(flavour: Flavour) -> impl Iterator<Item = String> {
+    defaults::of(flavour).iter().map(|(name, value, since, topic, concern)| {
+        let name = if name.contains('_') { format!("`{name}`") } else { (*name).to_owned() };
+        let since = if *since > 0 { format!(", from 3.{since}") } else { String::new() };
+        let consent = if concern.needs_consent() { " (**needs consent**)" } else { "" };
+        format!("| {name} | {value}{since} | {}{consent} | {} |\n", topic.what, topic.instead)
+    })
 }

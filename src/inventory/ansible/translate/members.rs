@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::table;
-use super::table::Row;
+use super::table::{self, Row};
 use crate::cluster::Role;
 use crate::finding::{Finding, Id};
 use crate::inventory::ansible::model::Inventory;
@@ -45,13 +44,11 @@ impl Flavour {
         };
         [Self::Kubespray, Self::OpenShift].into_iter().find(has_masters).ok_or_else(|| {
             let groups = inventory.groups.keys().skip(2).map(|group| excerpt(group));
-            Finding::error(
-                Id::InventoryTopology,
-                "no host is in `masters` (openshift-ansible) or `kube_control_plane` (kubespray)",
-            )
-            .evidence((inventory.groups.len() > 2).then(|| format!("its groups are {}", list(groups, 12))))
-            .fix("List the masters in one of those groups. The installer's own form is TOML: see `installer init`.")
-            .into()
+            let evidence = (inventory.groups.len() > 2).then(|| format!("its groups are {}", list(groups, 12)));
+            let message = "no host is in `masters` (openshift-ansible) or `kube_control_plane` (kubespray)";
+            let fix =
+                "List the masters in one of those groups. The installer's own form is TOML: see `installer init`.";
+            Finding::error(Id::InventoryTopology, message).evidence(evidence).fix(fix).into()
         })
     }
 
@@ -74,10 +71,21 @@ impl Flavour {
     }
 }
 
+#[derive(Default)]
 pub struct Member {
     /// Usually one. To Ansible, `Node1` and `node1` are two hosts.
     pub hosts: Vec<usize>,
     pub roles: BTreeSet<Role>,
+}
+
+impl Member {
+    pub fn is_master(&self) -> bool {
+        self.roles.contains(&Role::Master)
+    }
+
+    pub fn runs_kubelet(&self) -> bool {
+        self.is_master() || self.roles.contains(&Role::Node)
+    }
 }
 
 /// In the order of their first mention.
@@ -87,8 +95,7 @@ pub fn find(inventory: &Inventory, flavour: Flavour, findings: &mut Vec<Finding>
         // openshift-ansible exports from the first NFS host alone.
         let most = if *role == Role::Nfs { 1 } else { usize::MAX };
         for host in real_hosts(inventory, group, findings).into_iter().take(most) {
-            let new = || Member { hosts: Vec::new(), roles: BTreeSet::new() };
-            let member = members.entry(normalise(inventory.host_name(host))).or_insert_with(new);
+            let member = members.entry(normalise(inventory.host_name(host))).or_default();
             member.roles.insert(*role);
             if !member.hosts.contains(&host) {
                 member.hosts.push(host);

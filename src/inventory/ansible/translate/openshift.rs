@@ -7,7 +7,6 @@ use serde_json::json;
 use super::members::Member;
 use super::placement::ROLE_LABEL;
 use super::values::{Found, Output, Reader};
-use crate::cluster::Role;
 use crate::finding::{Finding, Id};
 use crate::inventory::ansible::data::Data;
 use crate::inventory::draft::excerpt;
@@ -32,7 +31,7 @@ const CHECKS: &[(&str, Id)] = &[
 ];
 
 pub fn labels(reader: &Reader, member: &Member, path: &str, out: &mut Output) {
-    if !member.roles.contains(&Role::Node) && !member.roles.contains(&Role::Master) {
+    if !member.runs_kubelet() {
         return;
     }
     let path = format!("{path}.labels");
@@ -53,32 +52,25 @@ pub fn labels(reader: &Reader, member: &Member, path: &str, out: &mut Output) {
     }
 }
 
-fn name_of(group: &Data) -> Option<String> {
-    group.get("name")?.as_text()
-}
-
 /// The definition in `openshift_node_groups` of the group with this name.
 pub fn node_group(name: &Found, defined: &Found) -> Option<Data> {
-    defined.value.as_list()?.into_iter().find(|group| name_of(group) == name.value.as_text())
+    defined.value.as_list()?.into_iter().find(|group| group.text_at("name") == name.value.as_text())
 }
 
 fn group_labels(group: &Found, defined: Option<&Found>, out: &mut Output) -> BTreeMap<String, String> {
-    let name = group.value.as_text().unwrap_or_default();
+    let name = group.text();
     if let Some(own) = defined.and_then(|defined| node_group(group, defined)) {
-        let labels = own.get("labels").and_then(|labels| labels.as_list()).unwrap_or_default();
         // One item may hold several labels, as it went to the kubelet's `--node-labels` as it was.
-        let labels = labels.iter().filter_map(Data::as_text).collect::<Vec<_>>().join(",");
-        let pairs = labels
-            .split(',')
-            .filter(|label| !label.is_empty())
-            .map(|label| label.split_once('=').unwrap_or((label, "")));
+        let items: Vec<String> = own.list_at("labels").iter().filter_map(Data::as_text).collect();
+        let labels = items.iter().flat_map(|item| item.split(',')).filter(|label| !label.is_empty());
+        let pairs = labels.map(|label| label.split_once('=').unwrap_or((label, "")));
         return pairs.map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned())).collect();
     }
     if let Some((_, roles)) = NODE_GROUPS.iter().find(|(known, _)| *known == name.trim_end_matches("-crio")) {
         return roles.iter().map(|role| (format!("{ROLE_LABEL}{role}"), "true".to_owned())).collect();
     }
     let defined = defined.and_then(|found| found.value.as_list()).unwrap_or_default();
-    let own: Vec<String> = defined.iter().filter_map(name_of).collect();
+    let own: Vec<String> = defined.iter().filter_map(|group| group.text_at("name")).collect();
     let fix = suggest(&excerpt(&name), NODE_GROUPS.iter().map(|(name, _)| *name).chain(own.iter().map(String::as_str)));
     let message = format!("the node group `{}` is not defined in `openshift_node_groups`", excerpt(&name));
     out.report(Finding::error(Id::InventoryValue, message).fix(fix), &group.at);
@@ -100,9 +92,9 @@ pub fn settings(reader: &Reader, out: &mut Output) {
 }
 
 pub fn certify_masters(reader: &Reader, name: &'static str, out: &mut Output) {
-    for master in reader.members.iter().filter(|member| member.roles.contains(&Role::Master)) {
+    for master in reader.members.iter().filter(|member| member.is_master()) {
         if let Some(found) = reader.for_hosts(&master.hosts, name, "api.extra_names", out) {
-            out.push("api.extra_names", found.value.as_text().unwrap_or_default(), &found);
+            out.push("api.extra_names", found.text(), &found);
         }
     }
 }
@@ -127,8 +119,7 @@ fn registry_login(reader: &Reader, out: &mut Output) {
     let Some(user) = reader.for_cluster("oreg_auth_user", "registries", out) else { return };
     let Some(password) = reader.for_cluster("oreg_auth_password", "registries", out) else { return };
     let url = reader.for_cluster("oreg_url", "registries", out);
-    let text =
-        url.as_ref().map_or(Some("registry.redhat.io".to_owned()), |url| url.value.as_text()).unwrap_or_default();
+    let text = url.as_ref().map_or("registry.redhat.io".to_owned(), Found::text);
     let first = text.rsplit("://").next().and_then(|rest| rest.split('/').next()).unwrap_or_default().to_lowercase();
     let registry = if first.contains(['.', ':']) { &first } else { "docker.io" };
     let login = json!({ "username": user.value.as_text(), "password": password.value.as_text() });

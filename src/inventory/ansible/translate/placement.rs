@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::losses::{Cause, Concern};
+use super::members::Member;
 use super::topics::{NO_ROUTER, NODE_SELECTOR, REGISTRY, ROUTER};
 use super::values::{Found, Output, Reader};
 use crate::cluster::Role;
@@ -40,7 +41,7 @@ impl Node {
 
 /// As `a=b,c=d`, whether it is written so or as a dictionary.
 fn selector(found: &Found) -> String {
-    let Some(map) = found.value.as_map() else { return found.value.as_text().unwrap_or_default() };
+    let Some(map) = found.value.as_map() else { return found.text() };
     let terms = map.iter().map(|(key, entry)| format!("{key}={}", entry.value.as_text().unwrap_or_default()));
     terms.collect::<Vec<_>>().join(",")
 }
@@ -82,8 +83,7 @@ pub fn roles(reader: &Reader, out: &mut Output) {
         roles.extend((node.has_role("compute") || !is_reserved).then_some(Role::Node));
         *out.slot(["hosts", &node.index.to_string(), "roles"]) = json!(roles);
         // Before node groups, openshift-ansible labelled the compute nodes itself.
-        let has_group = |host: &usize| reader.inventory.variable(*host, "openshift_node_group_name").is_some();
-        if !is_reserved && !member.hosts.iter().any(has_group) {
+        if !is_reserved && reader.definition_for(&member.hosts, "openshift_node_group_name").is_none() {
             node.labels[format!("{ROLE_LABEL}compute")] = "true".into();
         }
     }
@@ -91,20 +91,16 @@ pub fn roles(reader: &Reader, out: &mut Output) {
 }
 
 fn nodes(reader: &Reader, out: &Output) -> Vec<Node> {
-    let members = reader.members.iter().enumerate();
-    let nodes =
-        members.filter(|(_, member)| member.roles.contains(&Role::Node) || member.roles.contains(&Role::Master));
-    nodes
-        .map(|(index, member)| {
-            let host = &out.get("hosts")[index];
-            let mut labels = host["labels"].clone();
-            labels["kubernetes.io/hostname"] = host["name"].clone();
-            if member.roles.contains(&Role::Master) {
-                labels[format!("{ROLE_LABEL}master")] = "true".into();
-            }
-            Node { index, labels, is_infra: false }
-        })
-        .collect()
+    let node = |(index, member): (usize, &Member)| {
+        let host = &out.get("hosts")[index];
+        let mut labels = host["labels"].clone();
+        labels["kubernetes.io/hostname"] = host["name"].clone();
+        if member.is_master() {
+            labels[format!("{ROLE_LABEL}master")] = "true".into();
+        }
+        Node { index, labels, is_infra: false }
+    };
+    reader.members.iter().enumerate().filter(|(_, member)| member.runs_kubelet()).map(node).collect()
 }
 
 fn default_node_selector(nodes: &[Node], reader: &Reader, out: &mut Output) {

@@ -47,10 +47,6 @@ const fn sets(names: &'static str, setting: &'static str) -> Row {
     Row { names, treatment: Sets(setting) }
 }
 
-const fn honoured(names: &'static str, setting: &'static str) -> Row {
-    Row { names, treatment: Honoured(setting) }
-}
-
 const fn translated(names: &'static str, effect: &'static str) -> Row {
     translated_unless(names, effect, &[])
 }
@@ -317,8 +313,8 @@ pub const KUBESPRAY: &[Row] = &[
     translated("loadbalancer_apiserver apiserver_loadbalancer_domain_name", "`api`, for your own balancer"),
     translated("access_ip", "a master's goes into the API's certificate"),
     translated("containerd_registries_mirrors", "mirrors under `registries`"),
-    honoured(
-        "kubelet_config_extra_args kubelet_node_config_extra_args kubelet_max_pods kubelet_pod_pids_limit \
+    Row {
+        names: "kubelet_config_extra_args kubelet_node_config_extra_args kubelet_max_pods kubelet_pod_pids_limit \
          eviction_hard eviction_hard_control_plane kubelet_image_gc_high_threshold kubelet_image_gc_low_threshold \
          kubelet_max_parallel_image_pulls kubelet_event_record_qps kubelet_logfiles_max_nr kubelet_logfiles_max_size \
          kubelet_status_update_frequency kubelet_fail_swap_on kubelet_cpu_manager_policy \
@@ -327,8 +323,8 @@ pub const KUBESPRAY: &[Row] = &[
          kubelet_feature_gates kube_*cpu_reserved kube_*memory_reserved kube_*ephemeral_storage_reserved \
          kube_*pid_reserved system_*cpu_reserved system_*memory_reserved system_*ephemeral_storage_reserved \
          system_*pid_reserved",
-        "hosts.kubelet",
-    ),
+        treatment: Honoured("hosts.kubelet"),
+    },
     translated("kube_reserved system_reserved", "reservations in `hosts.kubelet`, without cgroups of their own"),
     translated("kubelet_custom_flags", "`hosts.kubelet`"),
     translated(

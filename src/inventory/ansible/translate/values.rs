@@ -9,7 +9,6 @@ use serde_json::{Map, Value};
 use super::losses::{Cause, Concern};
 use super::members::{Flavour, Member};
 use super::topics::Topic;
-use crate::cluster::Role;
 use crate::finding::{Finding, Id, Location};
 use crate::inventory::ansible::data::{Data, Entry};
 use crate::inventory::ansible::jinja::Renderer;
@@ -26,6 +25,11 @@ pub struct Found {
 }
 
 impl Found {
+    /// Empty where the value is no scalar.
+    pub fn text(&self) -> String {
+        self.value.as_text().unwrap_or_default()
+    }
+
     /// One entry of the value, on its own line where a YAML file gives that.
     pub fn entry(&self, entry: &Entry) -> Self {
         let at = match (entry.line, self.at.line) {
@@ -41,6 +45,9 @@ pub fn words(data: &Data) -> Option<Vec<String>> {
     let items = data.as_list()?.iter().map(Data::as_list).collect::<Option<Vec<_>>>()?;
     items.iter().flatten().map(Data::as_text).collect()
 }
+
+/// A host, and the definition of a variable that it gets.
+pub type Definition<'a> = (usize, &'a Variable);
 
 pub struct Reader<'a> {
     pub renderer: &'a Arc<Renderer>,
@@ -58,8 +65,7 @@ impl<'a> Reader<'a> {
         let inventory = &renderer.inventory;
         let mut definers: HashMap<&str, Vec<usize>> =
             inventory.definitions().map(|(name, _)| (name.as_str(), Vec::new())).collect();
-        let (masters, others): (Vec<_>, Vec<_>) =
-            members.iter().partition(|member| member.roles.contains(&Role::Master));
+        let (masters, others): (Vec<_>, Vec<_>) = members.iter().partition(|member| member.is_master());
         let (mut samples, mut seen) = (Vec::new(), HashSet::new());
         for &index in masters.into_iter().chain(others).flat_map(|member| &member.hosts) {
             let host = &inventory.hosts[index];
@@ -72,18 +78,20 @@ impl<'a> Reader<'a> {
     }
 
     /// The definitions that hosts of the cluster get, unrendered, with the first master's first.
-    pub fn definitions(&self, name: &str) -> impl Iterator<Item = (usize, &'a Variable)> {
+    pub fn definitions(&self, name: &str) -> impl Iterator<Item = Definition<'a>> {
         let hosts = self.definers.get(name).into_iter().flat_map(|own| self.samples.iter().chain(own));
         hosts.filter_map(move |host| Some((*host, self.inventory.variable(*host, name)?)))
     }
 
+    /// The definition of the first of `hosts` that gets one.
+    pub fn definition_for(&self, hosts: &[usize], name: &str) -> Option<Definition<'a>> {
+        self.definers.get(name)?;
+        hosts.iter().find_map(|host| Some((*host, self.inventory.variable(*host, name)?)))
+    }
+
     /// The first of `names` that has a value. An empty value is as good as none.
     pub fn for_hosts(&self, hosts: &[usize], names: &'static str, path: &str, out: &mut Output) -> Option<Found> {
-        names.split_whitespace().filter(|name| self.definers.contains_key(name)).find_map(|name| {
-            let (host, variable) =
-                hosts.iter().find_map(|host| Some((*host, self.inventory.variable(*host, name)?)))?;
-            self.render(host, name, variable, path, out)
-        })
+        names.split_whitespace().find_map(|name| self.render(name, self.definition_for(hosts, name)?, path, out))
     }
 
     /// A setting that the cluster has only one of. As in openshift-ansible, the first master's value counts.
@@ -98,7 +106,7 @@ impl<'a> Reader<'a> {
                 let finding = Finding::warning(Id::InventoryConflict, message).on([self.inventory.host_name(other)]);
                 out.report(finding.fix("Set it once, for all hosts."), &differing.at);
             }
-            self.render(host, name, variable, path, out)
+            self.render(name, (host, variable), path, out)
         })
     }
 
@@ -111,27 +119,6 @@ impl<'a> Reader<'a> {
         }
         out.leave_out(name, topic, Some(concern));
         None
-    }
-
-    /// The same for one host's setting.
-    pub fn optional_for(
-        &self,
-        hosts: &[usize],
-        name: &'static str,
-        topic: Topic,
-        concern: Concern,
-        out: &mut Output,
-    ) -> Option<Found> {
-        self.definers.get(name)?;
-        let (host, variable) = hosts.iter().find_map(|host| Some((*host, self.inventory.variable(*host, name)?)))?;
-        let found = |value| Found { name, value, at: variable.at.clone() };
-        match self.renderer.render(host, name, variable) {
-            Ok(value) => (!value.is_empty()).then(|| found(value)),
-            Err(_) => {
-                out.lose_part(&found(Data::Null), "Jinja that cannot be rendered", topic, concern);
-                None
-            }
-        }
     }
 
     /// The variable that asks for an OpenShift release, its text, and where.
@@ -151,14 +138,7 @@ impl<'a> Reader<'a> {
         self.openshift_release().and_then(|(_, text, _)| minor(text)).unwrap_or(last)
     }
 
-    fn render(
-        &self,
-        host: usize,
-        name: &'static str,
-        variable: &Variable,
-        path: &str,
-        out: &mut Output,
-    ) -> Option<Found> {
+    fn render(&self, name: &'static str, (host, variable): Definition, path: &str, out: &mut Output) -> Option<Found> {
         match self.renderer.render(host, name, variable) {
             Ok(value) => (!value.is_empty()).then(|| Found { name, value, at: variable.at.clone() }),
             Err(finding) => {
@@ -234,11 +214,26 @@ impl Output {
     pub fn push(&mut self, path: &str, item: impl Into<Value>, from: &Found) {
         let (list, item) = (self.slot(path.split('.')), item.into());
         let mut items = if let Value::Array(items) = list.take() { items } else { Vec::new() };
-        let index = (!items.contains(&item)).then_some(items.len());
-        items.extend(index.map(|_| item));
+        let (index, is_new) = (items.len(), !items.contains(&item));
+        items.extend(is_new.then_some(item));
         *list = items.into();
-        if let Some(index) = index {
+        if is_new {
             self.draft.problems.name_variable(&child(path, index), from.name, &from.at);
+        }
+    }
+
+    /// Moves what these hosts agree on in their `section`, except for the keys in `own`, to the table at `path`.
+    pub fn share(&mut self, among: &[usize], section: &str, own: &[&str], path: &str) {
+        let (Some(Value::Array(hosts)), [first, ..]) = (self.draft.settings.get_mut("hosts"), among) else { return };
+        let mut shared = hosts[*first][section].as_object().cloned().unwrap_or_default();
+        shared.retain(|key, _| !own.contains(&key.as_str()));
+        shared.retain(|key, value| among.iter().all(|host| hosts[*host][section][key] == *value));
+        for table in hosts.iter_mut().filter_map(|host| host.get_mut(section)?.as_object_mut()) {
+            table.retain(|key, _| !shared.contains_key(key));
+        }
+        for (key, value) in shared {
+            self.draft.problems.copy_origin(&format!("hosts.{first}.{section}.{key}"), &child(path, &key));
+            self.slot(path.split('.'))[key] = value;
         }
     }
 
