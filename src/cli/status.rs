@@ -48,7 +48,7 @@ pub async fn run(Args { site, check }: Args, globals: &Globals) -> Result<Exit> 
             printer.phases(last);
             if let Some(choices) = resumed {
                 let asks = if choices.operation.destroys() { ", which destroys data and asks again" } else { "" };
-                printer.text(&format!("\nCarry on: {}", site.command_line("resume", globals)));
+                printer.text(&format!("\nTo continue: {}", site.command_line("resume", globals)));
                 printer.text(&format!("That continues `installer {}`{asks}.", choices.command_line()));
             }
             printer.text("");

@@ -37,7 +37,7 @@ impl Holder {
         let uid = nix::unistd::getuid();
         Ok(Self {
             version: 1,
-            token: hex::encode(crate::pki::random_bytes::<12>()?),
+            token: hex::encode(crate::secret::random::<12>()),
             user: nix::unistd::User::from_uid(uid).ok().flatten().map_or(uid.to_string(), |user| user.name),
             pid_space: format!("{} {}", boot.trim(), namespace.display()),
             pid: nix::unistd::getpid().as_raw(),

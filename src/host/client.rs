@@ -75,6 +75,7 @@ impl HostClient {
         let reply = self.send(call.after(Call::new(name).command(["set", "-euo", "pipefail"]))).await?;
         if reply.status != 0 {
             let said = if reply.stderr.trim().is_empty() { reply.text() } else { &reply.stderr };
+            ensure!(!said.trim().is_empty(), "could not {name}: a command failed with exit status {}", reply.status);
             bail!("{} (exit status {})", last_lines(said), reply.status);
         }
         ensure!(reply.find("end").is_some(), "could not {name}: the host's reply is incomplete");

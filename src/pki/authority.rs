@@ -106,7 +106,3 @@ pub(super) fn first_pem(text: &str) -> Result<Pem> {
 pub(super) fn key_fits(cert: &x509_parser::certificate::X509Certificate<'_>, key: &Secret) -> bool {
     KeyPair::from_pem(key.expose()).is_ok_and(|key| key.public_key_raw() == &*cert.public_key().subject_public_key.data)
 }
-
-pub fn random_bytes<const N: usize>() -> Result<[u8; N]> {
-    Ok(random())
-}

@@ -15,7 +15,7 @@ use serde_json::json;
 use crate::digest::sha256_hex;
 use crate::secret::{Secret, random};
 
-pub use authority::{Ca, Credential, expiry, random_bytes};
+pub use authority::{Ca, Credential, expiry};
 pub use kubeconfig::{KubeconfigAuth, kubeconfig};
 pub use leaf::{COMPONENT_LIFETIME, LEAF_LIFETIME, Leaf, ROUTER_LIFETIME};
 pub(crate) use renewal::served_names;

@@ -162,7 +162,7 @@ impl Login<'_> {
             {
                 return Ok(Ok(refused));
             }
-            key = keyring.open(path, passphrase, settings.may_ask().then_some(&operator)).await;
+            key = keyring.open(path, passphrase, settings.may_ask().then_some(operator)).await;
         }
         let key = match key {
             Ok(key) => PrivateKeyWithHashAlg::new(key, Some(hash)),

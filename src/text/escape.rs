@@ -22,9 +22,9 @@ pub fn quote(word: impl AsRef<str>) -> String {
     format!("'{}'", word.as_ref().replace('\0', "").replace('\'', r"'\''"))
 }
 
-/// One segment of a path, or one value of a query.
+/// One segment of a path, or one value of a query. Receipts in installed clusters hold paths in this spelling.
 pub fn url_escape(text: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
@@ -35,6 +35,11 @@ mod tests {
     #[test]
     fn escapes_stay_text() {
         assert_eq!(printable("a\x1b[2Jb\r\n"), "a\\u{1b}[2Jb\\r\n");
+    }
+
+    #[test]
+    fn a_path_is_spelled_as_in_stored_receipts() {
+        assert_eq!(url_escape("system:a.b_c-d/e~f é"), "system:a.b_c-d%2Fe%7Ef%20%C3%A9");
     }
 
     #[test]

@@ -97,9 +97,8 @@ fn no_two_files_import_each_other() {
     for (module, _, text) in &files {
         let children = files.iter().map(|file| &file.0).filter(|other| parent_of(other) == *module);
         let uses = |child: &&String| {
-            text.lines().any(|line| {
-                !line.starts_with("pub") && line.contains(&format!("{}::", child.rsplit('/').next().unwrap()))
-            })
+            let path = Regex::new(&format!(r"\b{}::", child.rsplit('/').next().unwrap())).unwrap();
+            text.lines().any(|line| !line.starts_with("pub") && path.is_match(line))
         };
         edges.extend(children.filter(uses).map(|child| (module, child)));
         for found in import.captures_iter(text) {

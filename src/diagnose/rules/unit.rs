@@ -82,7 +82,9 @@ fn lead(evidence: &Evidence, name: &str, host: &Host, unit: &Unit) -> Option<Lea
             (Some(Subject::Etcd), says(&["mismatch", "bootstrapped", "publish", "peer"]).then_some(Subject::Etcd))
         }
         "kube-apiserver" => {
-            (Some(Subject::ApiServer), says(&["on etcd", "storage factory", ":2379"]).then_some(Subject::Etcd))
+            // Its /readyz names the checks that fail.
+            let lacks_etcd = unready.is_some_and(|it| it.contains("etcd")) || says(&["storage factory", ":2379"]);
+            (Some(Subject::ApiServer), lacks_etcd.then_some(Subject::Etcd))
         }
         "haproxy" => (Some(Subject::Endpoint(name.to_owned())), None),
         _ if says(&["containerd.sock", "CRI "]) => (None, Some(Subject::unit(name, "containerd"))),

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use aho_corasick::AhoCorasick;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::secret::Secret;
@@ -61,12 +62,13 @@ impl Known {
 }
 
 fn spellings(text: &str) -> [String; 4] {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
     let json = Value::from(text).to_string();
     [
         text.to_owned(),
         json[1..json.len() - 1].to_owned(),
         BASE64_STANDARD_NO_PAD.encode(text),
-        crate::text::url_escape(text),
+        utf8_percent_encode(text, RESERVED).to_string(),
     ]
 }
 

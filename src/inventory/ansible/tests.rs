@@ -249,6 +249,8 @@ fn mistakes_of_structure_are_reported_on_their_line() {
         ("---\n[masters]\nm", "1: this is YAML in an INI file"),
         ("masters:\n  hosts:\n  - m", "2: `hosts` is not a mapping"),
         ("masters:\n  vars:\n    a: {{ b }}", "3: this is not valid YAML: a key is not plain text | Put quotes around"),
+        ("masters:\n  vars:\n    a: [!b, c]", "3: this is not valid YAML: a value that starts with `!` needs quotes"),
+        ("masters:\n  vars:\n    a: \"b\\", "3: this is not valid YAML"),
         ("```yaml\nall:\n```", "1: the file starts with a Markdown code fence"),
         ("plugin: aws_ec2", "1: this belongs to a dynamic inventory"),
         ("#!/bin/sh", "1: this is a program"),

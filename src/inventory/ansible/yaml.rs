@@ -1,6 +1,7 @@
 //! Builds [`Data`] from a YAML or JSON document, with Ansible's tags and YAML 1.1's merge keys.
 
 use std::collections::HashMap;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use libyaml_safer::{EventData, Parser, ScalarStyle};
@@ -10,20 +11,40 @@ use super::{limits, yaml_scalar};
 use crate::finding::{Finding, Id};
 use crate::inventory::file::TextFile;
 
+const BAD_TAG: &str = "a value that starts with `!` needs quotes, or has an unknown tag";
+
 /// With a port of libyaml, which Ansible uses, so that both accept the same files.
 pub fn parse(file: &TextFile) -> Result<Data, Box<Finding>> {
     let mut builder = Builder { file, line: 0, open: Vec::new(), anchors: HashMap::new(), aliased: 0, root: None };
+    // The port cannot read a block scalar that ends without a line break.
+    let text = format!("{}\n", file.text.strip_suffix('\n').unwrap_or(&file.text));
+    let ends_in_text = file.text.rsplit('\n').next().is_some_and(|last| !last.trim().is_empty());
     let mut parser = Parser::new();
-    parser.set_input(file.text.as_bytes());
-    for event in parser {
-        let event = event.map_err(|error| {
+    parser.set_input(text.as_bytes());
+    while let Some(event) = quietly(|| parser.next()).ok_or_else(|| builder.error(BAD_TAG))? {
+        let mut event = event.map_err(|error| {
             let line = error.problem_mark().map_or(builder.line, |mark| mark.line as usize + 1);
             syntax_error(file, line.min(file.text.lines().count()), error.problem())
         })?;
         builder.line = event.start_mark.line as usize + 1;
+        if let EventData::Scalar { value, .. } = &mut event.data
+            && ends_in_text
+            && event.end_mark.index as usize == text.len()
+        {
+            value.truncate(value.strip_suffix('\n').unwrap_or(value).len());
+        }
         builder.event(event.data)?;
     }
     Ok(builder.root.unwrap_or(Data::Null))
+}
+
+/// The port panics on a tag before a comma, as in `[!a, b]`.
+fn quietly<T>(read: impl FnOnce() -> T) -> Option<T> {
+    let hook = panic::take_hook();
+    panic::set_hook(Box::new(|_| ()));
+    let outcome = panic::catch_unwind(AssertUnwindSafe(read));
+    panic::set_hook(hook);
+    outcome.ok()
 }
 
 /// Such as `vault` for `!vault`, and `str` for `!!str`.
@@ -123,7 +144,7 @@ impl Builder<'_> {
             Some("int" | "bool" | "null" | "timestamp") => yaml_scalar::resolve(text),
             None if style == ScalarStyle::Plain => yaml_scalar::resolve(text),
             None | Some("str" | "binary" | "python/unicode" | "") => Data::text(text),
-            Some(_) => return Err(self.error("a value that starts with `!` needs quotes, or has an unknown tag")),
+            Some(_) => return Err(self.error(BAD_TAG)),
         };
         Ok(match data {
             Data::Text(text) if self.in_unsafe() => Data::Unsafe(text),

@@ -68,7 +68,7 @@ fn a_failure_names_everything_that_is_missing_and_replaces_no_file() {
     let (status, output) = site.run("-o site.bundle");
     println!("{output}");
     assert_eq!(status, 1);
-    assert_says(&output, "etcd (amd64), etcdctl (amd64) cannot be had");
+    assert_says(&output, "Could not download etcd (amd64), etcdctl (amd64)");
     assert_says(&output, "kubelet.sha256 answers 404");
     assert!(!site.path("site.bundle").exists());
 }

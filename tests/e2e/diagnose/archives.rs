@@ -57,7 +57,7 @@ fn a_bad_bundle_is_refused_with_the_reason() {
         (packed("a/../../outside", LOG, |_| ()), "leaves the bundle's directory"),
         (packed("/outside", LOG, |_| ()), "leaves the bundle's directory"),
         (packed("link", "", link), "leaves the bundle's directory"),
-        (packed("evidence/manifest.json", r#"{"format": "installer-evidence", "version": 2}"#, |_| ()), "version 2"),
+        (packed("evidence/manifest.json", r#"{"format": "installer-evidence", "version": 3}"#, |_| ()), "version 3"),
     ] {
         let run = diagnose(&scratch.write("evidence.tar.gz", bytes)).exits(2).says(reason);
         assert_eq!(ids(&run.findings()), ["evidence.refused"]);

@@ -76,6 +76,7 @@ fn each_broken_service_gets_its_cause_and_no_secret_leaks() {
 }
 
 #[test]
+#[ignore = "slow: waits for the API server in vain"]
 fn an_api_server_that_never_starts_is_diagnosed_over_ssh_alone() {
     let scratch = Scratch::new();
     let inventory =

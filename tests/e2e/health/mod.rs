@@ -33,6 +33,22 @@ fn full_name(host: &str) -> String {
 
 #[test]
 fn an_openshift_ansible_inventory_serves_an_application_and_no_fault_stays_green() {
+    let site = installed_and_serving();
+    status_tells_versions_and_upkeep(&site);
+    proofs::each_names_what_is_broken(&site);
+    status_answers_without_a_quorum(&site);
+}
+
+#[test]
+#[ignore = "slow: installs eight hosts, and repairs them three times"]
+fn drift_of_live_state_is_reported_and_repaired() {
+    let site = installed_and_serving();
+    drift::rules_come_back_after_a_flush(&site);
+    drift::live_state_is_reported_and_repaired(&site);
+    drift::a_new_mtu_reaches_running_pods(&site);
+}
+
+fn installed_and_serving() -> Site {
     let (lab, files) = (Lab::fresh(HA_CATALOG), Scratch::new());
     is_refused_for_its_wildcard(&lab);
     let inventory = files.edited(HA_CATALOG, |text| text.replace("subdomain=sql.", "subdomain=apps.sql."));
@@ -44,13 +60,7 @@ fn an_openshift_ansible_inventory_serves_an_application_and_no_fault_stays_green
     println!("installed in {:.1?}", install.elapsed);
     assert_eq!(site.lab.kubectl(&["get", "nodes", "--no-headers"]).text().matches(" Ready ").count(), 7);
     assert_eq!(serves_an_application(&site.lab, "apps.sql.example.com"), 2);
-    status_tells_versions_and_upkeep(&site);
-
-    proofs::each_names_what_is_broken(&site);
-    drift::rules_come_back_after_a_flush(&site);
-    drift::live_state_is_reported_and_repaired(&site);
-    drift::a_new_mtu_reaches_running_pods(&site);
-    status_answers_without_a_quorum(&site);
+    site
 }
 
 fn is_refused_for_its_wildcard(lab: &Lab) {

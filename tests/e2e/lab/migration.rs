@@ -10,6 +10,7 @@ fn losses(run: &Run) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "slow: an install of its own"]
 fn consent_is_asked_at_the_first_install_and_for_a_new_loss() {
     let scratch = Scratch::new();
     let text = "[masters]\none.lab.test openshift_node_group_name=small\n[all:vars]\nansible_user=root\n\

@@ -34,9 +34,8 @@ fn only_what_was_made_for_this_cluster_is_deleted() {
     assert_eq!(run(&lab, &prod, &["resume"]).ok().finished()["changed"], 0);
 
     lab.host("a", "rm /usr/local/bin/realpath").ok();
-    lab.installer(&["status", "-i", &staging])
-        .says("goes on with `installer reset`, which destroys data and asks again");
-    run(&lab, &staging, &["resume", "--dry-run"]).ok().says("give haproxy back to the site");
+    lab.installer(&["status", "-i", &staging]).says("continues `installer reset`, which destroys data and asks again");
+    run(&lab, &staging, &["resume", "--dry-run"]).ok().says("reload haproxy with the site's configuration");
     run(&lab, &staging, &["resume"]).exits(2).finding("operation.needs-consent");
     run(&lab, &staging, &["resume", "--yes"]).ok();
     assert_eq!(lab.host("a", "test -L /var/lib/etcd; ls -A /srv/etcd; systemctl is-enabled haproxy").text(), "enabled");

@@ -82,7 +82,7 @@ fn survives_expiry_and_the_loss_of_every_master_and_resets_to_bare(hosts: &[(&st
     eventually("every node to be Ready", || (ready_nodes(&lab, "m1").len() == hosts.len()).then_some(()));
 
     run(&lab, &site, &["reset"]).exits(2).says("This destroys the cluster");
-    run(&lab, &site, &["reset", "--dry-run"]).ok().says("delete etcd's data");
+    run(&lab, &site, &["reset", "--dry-run"]).ok().says("delete everything in /var/lib/etcd");
     run(&lab, &site, &["reset", "--yes"]).ok();
     let left = bare.iter().zip(footprints()).flat_map(|(before, after)| differences(before, &after));
     let left: Vec<_> = left.collect();

@@ -15,10 +15,9 @@ fn a_released_cluster_is_taken_over_and_its_journal_resumes_and_its_backup_resto
     let released = |words: &[&str]| Run::of(&mut lab.seat_command(&[&[&*binary], words, &["-i", &site]].concat()));
     released(&["apply"]).ok();
     lab.host("m1", "kubectl create configmap kept").ok();
-    let agent = r#"kubectl create namespace agent; kubectl -n agent create deployment agent --image a
-        kubectl -n agent patch deployment agent -p '{"spec":{"template":{"spec":{"hostPID":true}}}}'
-        kubectl -n agent set image deployment agent a=docker.io/library/busybox:1.37.0
-        kubectl -n agent patch deployment agent -p '{"spec":{"template":{"spec":{"containers":[{"name":"a","command":["sleep","999"]}]}}}}'"#;
+    let agent = r#"kubectl create namespace agent
+        kubectl -n agent create deployment agent --image docker.io/library/busybox:1.37.0 -- sleep 999
+        kubectl -n agent patch deployment agent -p '{"spec":{"template":{"spec":{"hostPID":true}}}}'"#;
     lab.host("m1", agent).ok();
     let restarts = "kubectl -n agent rollout restart deployment agent; kubectl -n agent rollout status deployment agent --timeout 60s";
     let passphrase = scratch.write("passphrase", "open sesame\n");
@@ -37,7 +36,9 @@ fn a_released_cluster_is_taken_over_and_its_journal_resumes_and_its_backup_resto
     lab.host("m1", restarts).ok();
     run(&lab, &site, &["certs", "check", "--within", "400"]).ok();
     assert_eq!(["m1", "n1"].map(|host| record(&lab, host, "cluster")["version"].clone()), [2, 2]);
-    assert_eq!(run(&lab, &site, &["apply"]).ok().finished()["changed"], 0);
+    let again = run(&lab, &site, &["apply"]).ok();
+    let changes: Vec<_> = again.events().into_iter().filter(|event| event["event"] == "step_changing").collect();
+    assert!(changes.is_empty(), "{changes:?}");
 
     lose_etcd_data(&lab, "m1");
     run(&lab, &site, &["restore", &backup, "--yes", "--passphrase-file", &passphrase]).ok();

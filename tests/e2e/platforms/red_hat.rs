@@ -20,8 +20,8 @@ restorecon() { if [[ $1 == -n ]]; then [[ -e labels ]] || replay relabel 0; else
 fn run(script: &str, then: &str) -> Run {
     let project = env!("CARGO_MANIFEST_DIR");
     let text = format!(
-        "PATH=; . {project}/src/ops/host.sh; . {project}/src/ops/script.sh; . {project}/templates/scripts/{script}\n\
-         exec 7>&1; {HOST}{then}"
+        "PATH=; for library in call files packages removal; do . {project}/src/host/sh/$library.sh; done\n\
+         . {project}/templates/scripts/{script}; exec 7>&1; {HOST}{then}"
     );
     let scratch = Scratch::new();
     let mut bash = Command::new("bash");
@@ -41,7 +41,7 @@ fn dnf_installs_only_what_is_missing_through_the_proxy() {
 #[test]
 fn the_holder_of_dnfs_lock_is_waited_for() {
     let run = run("packages.sh", "dnf() { replay dnf-locked 200; }; apply; echo went on");
-    assert!(!run.ok().says("busy the package lock, held by ").says("(pid 65").stdout.contains("went on"));
+    assert!(!run.ok().says("busy\nthe package lock, held by ").says("(pid 65").stdout.contains("went on"));
 }
 
 #[test]
@@ -71,5 +71,8 @@ fn selinux_gets_its_policy_before_the_labels_and_haproxy_its_ports() {
 #[test]
 fn reset_removes_the_package_that_provides_what_was_asked_for() {
     let rpm = r#"rpm() { case $1:${3:-} in -q:iptables) echo iptables-nft ;; -q:haproxy) echo haproxy ;; -q:*) return 1 ;; *) echo "$*" ;; esac; }"#;
-    assert_eq!(run("reset.sh", &format!("{rpm}; remove_rpms haproxy gone iptables")).text(), "-e haproxy iptables-nft");
+    assert_eq!(
+        run("packages.sh", &format!("{rpm}; remove_rpms haproxy gone iptables")).text(),
+        "-e haproxy iptables-nft"
+    );
 }

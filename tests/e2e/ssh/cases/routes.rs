@@ -52,7 +52,7 @@ cases! {
 
     async fn jumps_in_a_circle_end(site) {
         site.config = "Host a\nProxyJump b\nHost *\nProxyJump a".into();
-        site.fails(Auth, "circle").await;
+        site.fails(Auth, "loop").await;
     }
 
     async fn an_absent_server_is_explained(site) {
