@@ -58,7 +58,10 @@ pub use crate::artifacts::Progress;
 
 /// The op for one step. The engine does the preamble itself, so that has none.
 pub fn make(spec: &OpSpec, service: Option<&str>, target: Target) -> Result<Box<dyn Op>> {
-    let target = Arc::new(target);
+    make_for(spec, service, Arc::new(target))
+}
+
+fn make_for(spec: &OpSpec, service: Option<&str>, target: Arc<Target>) -> Result<Box<dyn Op>> {
     Ok(match spec.clone() {
         OpSpec::Preamble(_) => anyhow::bail!("the preamble belongs to the engine"),
         OpSpec::Binaries { names, dir } => Box::new(binaries::Binaries::new(target, names, dir)),
@@ -86,6 +89,10 @@ pub fn make(spec: &OpSpec, service: Option<&str>, target: Target) -> Result<Box<
         OpSpec::EtcdSpace {} => Box::new(lifecycle::etcd_space::EtcdSpace(target)),
         OpSpec::ApiService {} => Box::new(api_service::ApiService(target)),
         OpSpec::Retire(when) => Box::new(lifecycle::retire::Retire(target, when)),
+        OpSpec::IfLeavingEtcd(op) if lifecycle::retire::filters_until_it_leaves(&target)? => {
+            make_for(&op, service, target)?
+        }
+        OpSpec::IfLeavingEtcd(_) => Box::new(op::Nothing),
         OpSpec::Snapshot {} => Box::new(lifecycle::backup::Snapshot(target)),
         OpSpec::Drain {} => Box::new(lifecycle::drain::Drain::new(target)),
         OpSpec::Uncordon {} => Box::new(lifecycle::drain::Uncordon(target)),

@@ -24,3 +24,17 @@ pub trait Op: Send + Sync {
         Ok(())
     }
 }
+
+/// For a step that does not concern its host.
+pub struct Nothing;
+
+#[async_trait]
+impl Op for Nothing {
+    async fn observe(&mut self) -> Result<Vec<Change>> {
+        Ok(Vec::new())
+    }
+
+    async fn apply(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

@@ -32,6 +32,8 @@ pub enum OpSpec {
     ApiService {},
     /// Takes from a host what the inventory no longer gives it.
     Retire(Retiring),
+    /// Another op, but only on a member that is giving up etcd and has no other reason for its port filter.
+    IfLeavingEtcd(Box<Self>),
     /// A template of Kubernetes objects.
     Objects(String),
     /// The step's catalog service.
@@ -147,6 +149,7 @@ impl OpSpec {
             Self::Retire(Retiring::First) => {
                 "set stale etcd data aside, or delete a Node that is removed or renamed".to_owned()
             }
+            Self::IfLeavingEtcd(op) => format!("{}, if the host is leaving etcd", op.summary()),
             Self::Retire(Retiring::Last) => "remove former roles".to_owned(),
             Self::Restore(Restoring::Mark) => "mark older data as stale".to_owned(),
             Self::Restore(Restoring::Nodes) => "delete the Nodes that have left".to_owned(),
@@ -177,6 +180,7 @@ impl OpSpec {
     pub fn templates(&self) -> Vec<&str> {
         match self {
             Self::Script(template) | Self::Objects(template) => vec![template],
+            Self::IfLeavingEtcd(op) => op.templates(),
             Self::Files(files) => files
                 .iter()
                 .filter_map(|file| match file {

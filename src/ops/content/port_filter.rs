@@ -18,14 +18,15 @@ const REJECT: &str = "reject with tcp reset";
 
 pub async fn files(target: &Target) -> Result<Vec<File>> {
     let (ctx, cluster, host) = (&target.ctx, target.ctx.cluster(), target.host()?);
-    let (pods, is_member) = (cluster.network.pods, cluster.is_etcd_member(host));
+    let (pods, members) = (cluster.network.pods, holders(target, Role::Etcd, "etcd").await);
+    let is_member = cluster.is_etcd_member(host) || members.contains(&host.name);
     let pods_use_etcd = cluster.catalog.services.iter().any(|service| service.etcd_client)
         || cluster.network.etcd_clients.iter().any(|range| range.contains(&pods));
     let etcd_ports = format!("{{ {ETCD_CLIENT_PORT}, {ETCD_PEER_PORT} }}");
     let nodes = || sources(ctx, cluster.nodes().iter().map(|node| &node.name));
     let (mut input, mut forward) = (vec!["iif lo accept".to_owned()], Vec::new());
     if is_member {
-        let members = sources(ctx, &holders(target, Role::Etcd, "etcd").await);
+        let members = sources(ctx, &members);
         let mut clients = sources(ctx, &holders(target, Role::Master, "kube-apiserver").await);
         clients.extend(&cluster.network.etcd_clients);
         clients.extend(pods_use_etcd.then(|| nodes().into_iter().chain([pods])).into_iter().flatten());

@@ -79,6 +79,13 @@ impl Retire {
     }
 }
 
+/// Whether the host has a port filter only for an etcd member that the inventory has taken from it.
+pub fn filters_until_it_leaves(target: &Target) -> Result<bool> {
+    let host = target.host()?;
+    let has = |unit| target.ctx.facts(&host.name).is_some_and(|facts| facts.has_own_unit(unit));
+    Ok(!target.ctx.cluster().filters_ports(host) && has("etcd") && has("port-filter"))
+}
+
 /// Fails while a node's services connect to the API somewhere else.
 pub async fn nodes_use_the_endpoint(target: &Target) -> Result<()> {
     let (ctx, paths) = (&target.ctx, &["kubelet", "kube-proxy"].map(|name| format!("/etc/kubernetes/{name}.conf")));
