@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
+use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use super::Wanted;
 use super::digest::Content;
-use crate::cluster::Arch;
+use crate::cluster::{Arch, Components};
 use crate::text::list;
 
 pub const FILE: &str = "index.json";
@@ -22,6 +23,8 @@ pub struct Index {
     format: String,
     version: u32,
     pub kubernetes: String,
+    #[serde(default = "unstated_components")]
+    pub components: Components,
     /// What the site's own package repositories must supply.
     pub os_packages: BTreeSet<String>,
     pub artifacts: Vec<Entry>,
@@ -51,10 +54,15 @@ pub struct Entry {
     pub content: Option<Content>,
 }
 
+/// What `installer bundle` packed before an index named them.
+fn unstated_components() -> Components {
+    Components { etcd: Version::new(3, 5, 29), containerd: Version::new(1, 7, 34) }
+}
+
 impl Index {
-    pub fn new(kubernetes: &str) -> Self {
+    pub fn new(kubernetes: &str, components: Components) -> Self {
         let (format, kubernetes) = (FORMAT.to_owned(), kubernetes.to_owned());
-        Self { format, version: VERSION, kubernetes, os_packages: BTreeSet::new(), artifacts: Vec::new() }
+        Self { format, version: VERSION, kubernetes, components, os_packages: BTreeSet::new(), artifacts: Vec::new() }
     }
 
     pub fn parse(json: &[u8], checksum_file: &[u8]) -> Result<Self> {
@@ -67,13 +75,14 @@ impl Index {
         serde_json::from_value(value).with_context(|| format!("{FILE} is not valid"))
     }
 
-    pub fn must_be_for(&self, kubernetes: &str) -> Result<()> {
+    pub fn must_be_for(&self, kubernetes: &str, components: &Components) -> Result<()> {
         ensure!(
             self.kubernetes == kubernetes,
-            "it is for Kubernetes {}, and the inventory asks for {kubernetes}; set `kubernetes.version` to match, or \
-             make another with `installer bundle`",
+            "it is for Kubernetes {}, and {kubernetes} is needed; make another with `installer bundle` and that \
+             `kubernetes.version`. For an upgrade through several versions, give `--bundle` a directory with all of them",
             self.kubernetes
         );
+        ensure!(self.components == *components, "it changed, or did not answer, when the run began; run it again");
         Ok(())
     }
 

@@ -9,8 +9,8 @@ mod http;
 mod index;
 mod layout;
 mod packed;
+mod publishers;
 mod registry;
-mod releases;
 mod wanted;
 mod workloads;
 mod writer;
@@ -27,12 +27,13 @@ use crate::finding::{Finding, Id};
 use crate::sync::lock;
 use blob::Fetched;
 use cache::Cache;
-use packed::{Packed, Place};
+use packed::Packed;
+use publishers::Publishers;
 use registry::Registries;
-use releases::Releases;
 
 pub use blob::{Blob, Image, Progress, show_size};
 pub use bundle::looks_like_bundle;
+pub use packed::Offer;
 pub use registry::{Endpoint, Reference, endpoints};
 pub use wanted::*;
 pub use workloads::{Workload, workloads};
@@ -50,7 +51,7 @@ pub struct Artifacts {
     cache: Cache,
     /// Where there is one, it is the only source: a closed site never waits for the internet.
     packed: Option<Packed>,
-    releases: Releases,
+    publishers: Publishers,
     registries: Registries,
     /// Why each thing could not be had, so that no host waits for it again in this run.
     failures: Mutex<BTreeMap<Wanted, String>>,
@@ -63,12 +64,10 @@ impl Artifacts {
     }
 
     pub fn with_cache(cluster: &Cluster, cache_dir: &Path, progress: Progress) -> Self {
-        let (sources, kubernetes) = (&cluster.artifacts, &cluster.kubernetes.version);
-        let place = sources.bundle.clone().map(Place::File).or(sources.mirror.clone().map(Place::Url));
         Self {
             cache: Cache::new(cache_dir),
-            packed: place.map(|place| Packed::new(place, kubernetes, progress.clone())),
-            releases: Releases::new(kubernetes, sources, progress.clone()),
+            packed: Packed::of(cluster, progress.clone()),
+            publishers: Publishers::new(cluster, progress.clone()),
             registries: Registries::new(&cluster.registries, progress),
             failures: Mutex::default(),
         }
@@ -79,6 +78,12 @@ impl Artifacts {
         let mut artifacts = Self::new(cluster, std::sync::Arc::new(drop));
         artifacts.cache.is_frozen = true;
         artifacts
+    }
+
+    /// The releases that the bundle or mirror holds. One that cannot be read is reported when it is needed.
+    pub async fn offers(&self) -> Vec<Offer> {
+        let Some(packed) = &self.packed else { return Vec::new() };
+        self.if_cached(packed.offers()).await.unwrap_or_default()
     }
 
     /// Brings everything into the cache, with the source's [workload images](Self::workload_images). Returns what
@@ -114,7 +119,7 @@ impl Artifacts {
     pub async fn reference(&self, name: &str, arch: Arch) -> Result<String> {
         let reference = match &self.packed {
             Some(packed) => self.if_cached(packed.reference(&Wanted::Image(name.to_owned(), arch))).await?,
-            None => self.releases.image(name)?.map(str::to_owned),
+            None => self.publishers.cluster.image(name).map(|(reference, _)| reference.to_owned()),
         };
         reference.with_context(|| format!("no image is known as {name}"))
     }
@@ -128,7 +133,7 @@ impl Artifacts {
 
     /// Pulls an image from its registry, whatever the source of the rest.
     pub async fn pull(&self, image: &Reference, arch: Arch) -> Result<Blob> {
-        self.registries.pull(&self.cache, image, arch, true).await
+        self.registries.pull(&self.cache, image, &image.to_string(), arch).await
     }
 
     async fn fetch(&self, wanted: &Wanted) -> Result<Fetched> {
@@ -156,11 +161,13 @@ impl Artifacts {
         }
         Ok(match wanted {
             Wanted::Binary(name, arch) => {
-                Fetched { reference: None, blob: Some(self.releases.binary(&self.cache, name, *arch).await?) }
+                Fetched { reference: None, blob: Some(self.publishers.binary(&self.cache, name, *arch).await?) }
             }
             Wanted::Image(name, arch) => {
-                let reference = self.releases.image(name)?.with_context(|| format!("no image is known as {name}"))?;
-                let blob = self.registries.pull(&self.cache, &reference.parse()?, *arch, false).await?;
+                let image = self.publishers.cluster.image(name);
+                let (reference, digest) = image.with_context(|| format!("no image is known as {name}"))?;
+                let pinned = digest.map_or(reference.to_owned(), |digest| format!("{reference}@sha256:{digest}"));
+                let blob = self.registries.pull_once(&self.cache, &pinned.parse()?, reference, *arch).await?;
                 Fetched { reference: Some(reference.to_owned()), blob: Some(blob) }
             }
         })

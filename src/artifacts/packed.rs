@@ -2,18 +2,27 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
+use semver::Version;
 use tokio::sync::OnceCell;
 
 use super::blob::{Fetched, blocking};
 use super::bundle::Bundle;
 use super::cache::Cache;
-use super::http::{self, Download, Http};
-use super::index::{self, Index, Kind};
-use super::{Progress, Wanted};
-use crate::cluster::Arch;
+use super::http::{Download, Http};
+use super::index::{Index, Kind};
+use super::{Progress, Wanted, http, index};
+use crate::cluster::{Arch, Cluster, Components};
 
-pub enum Place {
+/// A release that a bundle or mirror holds.
+#[derive(Clone, Debug)]
+pub struct Offer {
+    pub kubernetes: Version,
+    pub components: Components,
+    pub bundle: Option<PathBuf>,
+}
+
+enum Place {
     File(PathBuf),
     Url(String),
 }
@@ -27,14 +36,37 @@ enum Reader {
 pub struct Packed {
     place: Place,
     kubernetes: String,
+    components: Components,
     progress: Progress,
     /// A failure is kept too, so that it is waited for only once.
     opened: OnceCell<Result<(Reader, Index), String>>,
 }
 
 impl Packed {
-    pub fn new(place: Place, kubernetes: &str, progress: Progress) -> Self {
-        Self { place, kubernetes: kubernetes.to_owned(), progress, opened: OnceCell::new() }
+    pub fn of(cluster: &Cluster, progress: Progress) -> Option<Self> {
+        let sources = &cluster.artifacts;
+        let place = sources.bundle.clone().map(Place::File).or(sources.mirror.clone().map(Place::Url))?;
+        let (kubernetes, components) = (cluster.kubernetes.version.clone(), cluster.release().components());
+        Some(Self { place, kubernetes, components, progress, opened: OnceCell::new() })
+    }
+
+    pub async fn offers(&self) -> Result<Vec<Offer>> {
+        let offer = |index: Index, bundle| {
+            Some(Offer { kubernetes: index.kubernetes.parse().ok()?, components: index.components, bundle })
+        };
+        let path = match &self.place {
+            Place::Url(_) => return Ok(Vec::from_iter(offer(self.read_index().await?.1, None))),
+            Place::File(path) => path.clone(),
+        };
+        blocking(move || {
+            let mut files = match std::fs::read_dir(&path) {
+                Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
+                Err(_) => vec![path],
+            };
+            files.sort();
+            Ok(files.into_iter().filter_map(|file| offer(Bundle::open(&file).ok()?.1, Some(file))).collect())
+        })
+        .await
     }
 
     pub async fn fetch(&self, cache: &Cache, wanted: &Wanted) -> Result<Fetched> {
@@ -68,12 +100,21 @@ impl Packed {
     }
 
     async fn open(&self) -> Result<&(Reader, Index)> {
-        let read = || async { self.read_index().await.map_err(|error| format!("{}: {error:#}", self.name())) };
+        let read = || async {
+            let fits = |(reader, index): (Reader, Index)| {
+                index.must_be_for(&self.kubernetes, &self.components).map(|()| (reader, index))
+            };
+            self.read_index().await.and_then(fits).map_err(|error| format!("{}: {error:#}", self.name()))
+        };
         self.opened.get_or_init(read).await.as_ref().map_err(|reason| anyhow!("{reason}"))
     }
 
     async fn read_index(&self) -> Result<(Reader, Index)> {
-        let (reader, index) = match &self.place {
+        Ok(match &self.place {
+            Place::File(path) if path.is_dir() => bail!(
+                "it is a directory without a whole bundle for Kubernetes {}; make one there with `installer bundle`",
+                self.kubernetes
+            ),
             Place::File(path) => {
                 let path = path.clone();
                 let (bundle, index) = blocking(move || Bundle::open(&path)).await?;
@@ -86,9 +127,7 @@ impl Packed {
                     client.read(client.get(http::join(url, index::CHECKSUM_FILE)?), index::MAX_BYTES).await?;
                 (Reader::Mirror(client, url.clone()), Index::parse(&json, &checksum)?)
             }
-        };
-        index.must_be_for(&self.kubernetes)?;
-        Ok((reader, index))
+        })
     }
 
     fn name(&self) -> String {

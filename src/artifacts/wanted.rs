@@ -10,7 +10,7 @@ pub const NODE_BINARIES: &[&str] = &["containerd", "containerd-shim-runc-v2", "c
 /// For every host that runs a kubelet, in the CNI directory.
 pub const CNI_BINARIES: &[&str] = &["bridge", "host-local", "portmap", "loopback"];
 pub const MASTER_BINARIES: &[&str] = &["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"];
-pub const ETCD_BINARIES: &[&str] = &["etcd", "etcdctl"];
+pub const ETCD_BINARIES: &[&str] = &["etcd", "etcdctl", "etcdutl"];
 /// For every host that runs a kubelet.
 pub const IMAGES: &[&str] = &["pause", "coredns", "probe"];
 /// OLM's manifests. They are fetched as binaries are, and are the same for every architecture.
@@ -54,7 +54,13 @@ pub fn wanted(cluster: &Cluster, arch_of: impl Fn(&Host) -> Option<Arch>) -> Vec
         add(cluster.masters(), OLM_MANIFESTS, Wanted::Binary);
     }
     all.extend(add_on_images(cluster, arch_of));
+    all.retain(|wanted| !matches!(wanted, Wanted::Binary(name, _) if !is_needed(cluster, name)));
     all.into_iter().collect()
+}
+
+/// Whether the cluster's release has a use for a binary of its hosts' roles.
+pub fn is_needed(cluster: &Cluster, binary: &str) -> bool {
+    binary != "etcdutl" || cluster.release().needs_etcdutl()
 }
 
 /// The architectures that run pods.

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::digest::{self, Content, Sha256};
-use super::index::{self, Entry, Index, Kind};
-use crate::cluster::Arch;
+use super::digest::{Content, Sha256};
+use super::index::{Entry, Index, Kind};
+use super::{digest, index};
+use crate::cluster::{Arch, Components};
 
 /// Its methods block. The files that are added must stay until [`write`](Self::write).
 pub struct BundleWriter {
@@ -18,8 +19,8 @@ pub struct BundleWriter {
 }
 
 impl BundleWriter {
-    pub fn new(kubernetes: &str) -> Self {
-        Self { index: Index::new(kubernetes), files: BTreeMap::new() }
+    pub fn new(kubernetes: &str, components: Components) -> Self {
+        Self { index: Index::new(kubernetes, components), files: BTreeMap::new() }
     }
 
     pub fn add_binary(&mut self, name: &str, arch: Arch, file: &Path) -> Result<()> {

@@ -7,6 +7,7 @@ mod api_name;
 mod artifacts;
 mod balancer;
 mod clock;
+mod end_of_life;
 mod etcd;
 mod foreign;
 mod host_names;
@@ -55,6 +56,7 @@ const CHECKS: &[Check] = &[
     proxy::check,
     artifacts::check,
     workloads::check,
+    end_of_life::check,
 ];
 
 /// Every finding, most likely cause first.
@@ -74,9 +76,15 @@ pub fn access(cluster: &Cluster, survey: &Survey) -> Vec<Finding> {
     merge(findings.filter(|finding| finding.id.topic() == "ssh" || finding.id == foreign::ID))
 }
 
-/// What the facts alone say of a running cluster's nodes.
-pub fn of_facts(cluster: &Cluster, survey: &Survey) -> Vec<Finding> {
-    merge(node_features::check(cluster, &Evidence { survey: survey.clone(), ..Evidence::default() }))
+/// What the facts alone say of a running cluster. `now` is in Unix seconds.
+pub fn of_facts(cluster: &Cluster, survey: &Survey, now: i64) -> Vec<Finding> {
+    let evidence = Evidence { survey: survey.clone(), now, ..Evidence::default() };
+    merge(node_features::check(cluster, &evidence).into_iter().chain(end_of_life::check(cluster, &evidence)))
+}
+
+/// What would refuse the hosts' systems at a later version of an upgrade.
+pub fn of_systems(cluster: &Cluster, survey: &Survey) -> Vec<Finding> {
+    merge(system::check(cluster, &Evidence { survey: survey.clone(), ..Evidence::default() }))
 }
 
 /// The ids to skip, from the inventory and the command line, once they are known to be skippable.

@@ -1,7 +1,7 @@
 //! Whether a host's operating system can run the cluster.
 
 use super::phrasing::{Seen, listed};
-use crate::cluster::{Cluster, Host, NetworkProvider, paths, versions};
+use crate::cluster::{Cluster, Host, NetworkProvider, paths};
 use crate::finding::{Finding, Id};
 use crate::probe::{Evidence, Facts, OsFamily};
 
@@ -44,7 +44,7 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         }
         let version = &cluster.kubernetes.version;
         let allowed = cluster.kubelet_for(host).get("failCgroupV1").is_some_and(|fail| fail == false);
-        if !facts.cgroup_v2 && !allowed && versions::release(version).is_none_or(|release| !release.runs_on_cgroup_v1) {
+        if !facts.cgroup_v2 && !allowed && !cluster.release().runs_on_cgroup_v1 {
             let message = format!("The kubelet of Kubernetes {version} refuses cgroup v1");
             add(Finding::error(Id::HostCgroups, message), "cgroup v1".to_owned());
         }

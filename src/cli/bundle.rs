@@ -8,11 +8,13 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::globals::{Exit, Globals};
-use crate::artifacts::{self, Artifacts, BundleWriter, Image, Reference, Wanted, Workload};
+use crate::artifacts::{Artifacts, BundleWriter, Image, Reference, Wanted, Workload};
 use crate::cluster::{Arch, Cluster};
+use crate::engine::route;
 use crate::finding::{BadInput, Finding, Id};
-use crate::inventory::{self, Source};
+use crate::inventory::Source;
 use crate::text::{count, list};
+use crate::{artifacts, inventory};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -47,6 +49,7 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
     check_destination(&args.file)?;
     // An inventory may name the very bundle that is to be made for it.
     cluster.artifacts.bundle = args.source.bundle.clone();
+    let cluster = route::of_new_cluster(&cluster, &Artifacts::new(&cluster, Arc::new(drop)).offers().await)?;
     let source = Artifacts::new(&cluster, Arc::new(move |line| printer.progress(&line)));
     let wanted: BTreeSet<_> = args.arch.iter().flat_map(|arch| artifacts::wanted(&cluster, |_| Some(*arch))).collect();
     let wanted = Vec::from_iter(wanted);
@@ -75,7 +78,7 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
     }
 
     let packages = os_packages(&cluster);
-    let mut writer = BundleWriter::new(&cluster.kubernetes.version);
+    let mut writer = BundleWriter::new(&cluster.kubernetes.version, cluster.release().components());
     writer.add_os_packages(packages.keys().copied());
     tokio::task::block_in_place(|| {
         binaries.iter().try_for_each(|(name, arch, blob)| writer.add_binary(name, *arch, &blob.path))?;

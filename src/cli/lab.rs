@@ -41,6 +41,12 @@ enum Command {
         /// An image archive for the lab's registry; may be repeated
         #[arg(long, value_name = "FILE")]
         image: Vec<PathBuf>,
+        /// A directory of programs, such as kubelet or etcd, to use in place of the lab's
+        #[arg(long, value_name = "DIRECTORY", conflicts_with = "bundle")]
+        binaries: Option<PathBuf>,
+        /// The hosts' operating system
+        #[arg(long, default_value = "debian-13", value_parser = ["debian-13", "debian-12"])]
+        os: String,
     },
     /// Remove the lab and everything in it
     Down,
@@ -105,14 +111,17 @@ pub async fn run(_args: Args, _globals: &Globals) -> Result<Exit> {
 
 #[cfg(target_os = "linux")]
 pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
-    use crate::lab::{Lab, Power, Session};
+    use crate::lab::{Lab, Materials, Power, Session};
 
     let session = Session { lab: Lab::named(&args.name)?, printer: globals.printer() };
     let act = move || {
         match args.command {
             Command::Demo => return session.demo().map(Exit),
             Command::Exec { host, command } => return session.exec(host.as_deref(), &command).map(Exit),
-            Command::Up { source, image } => session.up(&source, &image),
+            Command::Up { source, image, binaries, os } => {
+                let (bundle, on_debian_12) = (source.bundle.clone(), os == "debian-12");
+                session.up(&source, &Materials { images: image, binaries, bundle, on_debian_12 })
+            }
             Command::Down => session.down(),
             Command::Status => session.status(),
             Command::Dns(Dns::Set { record, addresses }) => session.set_record(&record, &addresses),

@@ -36,16 +36,18 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
     let skips = checks::skips(&cluster, &args.skip_check)?;
     let fleet = args.site.fleet(&cluster);
     let progress: Progress = Arc::new(move |line| printer.progress(&line));
-    let artifacts = Artifacts::new(&cluster, progress.clone());
     printer.progress(&format!("Checking {}; nothing will be changed", count(cluster.hosts.len(), "host")));
 
     let probes = async {
-        let mut survey = probe::survey(&cluster, &fleet).await;
+        let source = Artifacts::new(&cluster, progress.clone());
+        let (mut survey, offers) = tokio::join!(probe::survey(&cluster, &fleet), source.offers());
         engine::settle(&cluster, &fleet, &mut survey, &*progress).await;
         let obstacles = engine::obstacles(&cluster, &fleet, &survey).await;
         if obstacles.iter().any(Finding::is_error) {
             return anyhow::Ok([obstacles, checks::access(&cluster, &survey)].concat());
         }
+        let cluster = engine::route::of_installed(&cluster, &survey, &offers)?;
+        let artifacts = Artifacts::new(&cluster, progress.clone());
         let options = probe::Options { progress: Some(progress) };
         let evidence = probe::collect(&cluster, &fleet, &survey, &artifacts, options).await;
         if let Some(path) = &args.save_evidence {

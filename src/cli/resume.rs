@@ -51,7 +51,8 @@ pub async fn run(Args { flags }: Args, globals: &Globals) -> Result<Exit> {
     if let Some(edited) = start.map(|(_, then)| settings::edited(then, &now)).filter(|edited| !edited.is_empty()) {
         recorder.note(format!("Edited since then: {}. What that affects is redone.", list(edited, 8)));
     }
-    let report = session.execute().await?;
+    let (session, report) = session.execute().await?;
+    let recorder = &session.run.recorder;
     if !flags.dry_run {
         let lines = comparison(&last.unwrap_or_default(), &Summary::of(&recorder.events()));
         lines.into_iter().for_each(|line| recorder.note(line));

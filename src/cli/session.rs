@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::connect::Site;
@@ -47,8 +48,8 @@ impl OperationFlags {
 
     pub async fn run_with(&self, choices: Choices, globals: &Globals) -> Result<Exit> {
         let loaded = inventory::load(&self.site.source)?;
-        let session = Session::begin(choices.operation.command(), loaded, self, choices, globals)?;
-        let report = session.execute().await?;
+        let (session, report) =
+            Session::begin(choices.operation.command(), loaded, self, choices, globals)?.execute().await?;
         Ok(session.finish(report))
     }
 }
@@ -100,15 +101,40 @@ impl<'a> Session<'a> {
         Ok(Self { run, flags, globals, remarks, losses })
     }
 
-    pub async fn execute(&self) -> Result<Report> {
-        self.watch_signals()?;
+    /// An upgrade is one run for each minor version. Gives the last, which has yet to be finished.
+    pub async fn execute(mut self) -> Result<(Self, Report)> {
+        let inventory = self.run.inputs.cluster_with_departing();
+        loop {
+            let report = self.execute_once().await?;
+            if report.ending != Ending::Done || self.run.inputs.later.is_empty() || self.run.dry_run {
+                self.run.fleet.close().await;
+                return Ok((self, report));
+            }
+            let (flags, globals, fleet) = (self.flags, self.globals, self.run.fleet.clone());
+            let (choices, was_interrupted) = (self.run.choices.clone(), self.run.stop.is_cancelled());
+            self.finish(report);
+            let loaded =
+                Loaded { cluster: inventory.clone(), findings: Vec::new(), needs_consent: Vec::new(), losses: None };
+            self = Self::begin(choices.operation.command(), loaded, flags, choices, globals)?;
+            self.run.fleet = self.run.fleet.reusing(&fleet);
+            if was_interrupted {
+                self.run.stop.cancel();
+            }
+        }
+    }
+
+    async fn execute_once(&mut self) -> Result<Report> {
+        let signals = self.watch_signals()?;
         self.remarks.iter().for_each(|finding| self.run.recorder.emit(Event::Finding(finding.clone())));
+        let reading = self.run.read().await;
         let consent = async |cluster: &str, destroys: bool| {
             (!destroys || self.consent(cluster).await) && self.losses.ask(&self.run).await
         };
-        let report = self.run.execute(consent).await;
+        let report = self.run.execute(reading, consent).await;
         self.losses.remember(&self.run, report.ending).await;
-        self.run.fleet.close().await;
+        if report.ending == Ending::Done && !self.run.inputs.later.is_empty() {
+            signals.abort();
+        }
         Ok(report)
     }
 
@@ -170,10 +196,10 @@ impl<'a> Session<'a> {
         refusal.map(|refusal| self.run.recorder.emit(Event::Finding(refusal))).is_none()
     }
 
-    fn watch_signals(&self) -> Result<()> {
+    fn watch_signals(&self) -> Result<JoinHandle<()>> {
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         let (recorder, stop, resume) = (self.run.recorder.clone(), self.run.stop.clone(), self.command_line("resume"));
-        tokio::spawn(async move {
+        Ok(tokio::spawn(async move {
             let mut signalled = async || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
             signalled().await;
             recorder.note("Interrupted: letting the running steps end. Press Ctrl-C again to stop at once.");
@@ -182,7 +208,6 @@ impl<'a> Session<'a> {
             let changed = crate::store::Summary::of(&recorder.events()).phases.iter().map(|phase| phase.changed).sum();
             recorder.emit(Event::Finished { ok: false, changed, bundle: None, report: None, resume: Some(resume) });
             std::process::exit(Exit::INTERRUPTED.0.into());
-        });
-        Ok(())
+        }))
     }
 }

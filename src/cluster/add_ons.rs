@@ -76,6 +76,7 @@ pub struct Certificate {
 pub struct AddOn {
     /// Also its table below `hosted`, its condition in playbooks, and the name of its workload and of its image.
     pub name: &'static str,
+    /// With its digest after the tag, where one is known.
     pub image: &'static str,
     /// `deployments` or `daemonsets`.
     pub workload: &'static str,
@@ -95,21 +96,21 @@ pub enum Reached {
 impl AddOn {
     pub const ROUTER: Self = Self {
         name: "router",
-        image: "docker.io/library/traefik:v3.7.1",
+        image: "docker.io/library/traefik:v3.7.15@sha256:0f6150202bc1fed72a7bd2107460eaa510e5b8a905f3fdb5b84f2c8619c33368",
         workload: "daemonsets",
         reached: Reached::ThroughRouter { title: "Apps", label: "NAME" },
         settings: |hosted| (hosted.router.enabled, &hosted.router.image),
     };
     pub const REGISTRY: Self = Self {
         name: "registry",
-        image: "docker.io/library/registry:2.8.3",
+        image: "docker.io/library/registry:3.1.2@sha256:82f6ff4a7f982960c8aa51617fea3aabc485df6e55cce80d22deb1de36f1bc3c",
         workload: "deployments",
         reached: Reached::ThroughRouter { title: "Registry", label: "registry" },
         settings: |hosted| (hosted.registry.enabled, &hosted.registry.image),
     };
     pub const CONSOLE: Self = Self {
         name: "console",
-        image: "ghcr.io/headlamp-k8s/headlamp:v0.45.0",
+        image: "ghcr.io/headlamp-k8s/headlamp:v0.45.0@sha256:db3f0e0fc58d358d41daa3fe7fc852437552c7ee873c3645470f7b86a8e0db49",
         workload: "deployments",
         reached: Reached::ThroughRouter { title: "Console", label: "console" },
         settings: |hosted| (hosted.console.enabled, &hosted.console.image),

@@ -12,8 +12,11 @@ pub type Flags = BTreeMap<String, String>;
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Kubernetes {
-    /// The release to install, such as `1.34.3`. A minor version alone means its tested release.
+    /// Such as `1.36.4` or `1.36`. An installed cluster keeps the part that is left out.
     pub version: String,
+    /// How much of `version` the inventory gave. The rest is a new cluster's until the hosts have been read.
+    #[serde(skip)]
+    pub named: Named,
     /// Flags for kube-apiserver, without dashes. They replace the installer's.
     pub api_server_flags: Flags,
     /// Flags for kube-controller-manager.
@@ -28,10 +31,18 @@ pub struct Kubernetes {
     pub kube_proxy: Map<String, Value>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Named {
+    Nothing,
+    Minor,
+    Patch,
+}
+
 impl Default for Kubernetes {
     fn default() -> Self {
         Self {
-            version: super::versions::DEFAULT_KUBERNETES.to_owned(),
+            version: super::Releases::built_in().for_new_clusters().patch.to_string(),
+            named: Named::Nothing,
             api_server_flags: Flags::new(),
             controller_manager_flags: Flags::new(),
             scheduler_flags: Flags::new(),

@@ -11,6 +11,7 @@ mod nfs;
 mod origins;
 pub mod paths;
 pub mod record;
+mod releases;
 mod site;
 mod taint;
 pub mod versions;
@@ -27,6 +28,7 @@ pub use lifecycle::*;
 pub use network::*;
 pub use nfs::*;
 pub use origins::Origins;
+pub use releases::{Components, Release, Releases, RemovedApi};
 pub use site::*;
 pub use taint::Taint;
 
@@ -62,6 +64,8 @@ pub struct Cluster {
     pub site: Site,
     #[serde(skip)]
     pub origins: Origins,
+    #[serde(skip)]
+    pub releases: Releases,
 }
 
 impl Default for Cluster {
@@ -87,6 +91,7 @@ impl Default for Cluster {
             checks: Checks::default(),
             site: Site::default(),
             origins: Origins::default(),
+            releases: Releases::built_in().clone(),
         }
     }
 }

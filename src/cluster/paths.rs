@@ -11,6 +11,7 @@ pub const RESTORED: &str = "/var/lib/installer/restored";
 pub const SNAPSHOT_DIR: &str = "/var/lib/etcd-snapshots";
 /// The operator's lock and the lock of running steps.
 pub const RUN_DIR: &str = "/run/installer";
+pub const AUDIT_LOG: &str = "/var/log/kubernetes/audit.log";
 pub const BIN_DIR: &str = "/usr/local/bin";
 pub const CNI_BIN_DIR: &str = "/opt/cni/bin";
 pub const PKI_DIR: &str = "/etc/kubernetes/pki";

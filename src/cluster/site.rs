@@ -13,7 +13,7 @@ use crate::secret::Secret;
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ArtifactSources {
-    /// An offline bundle. `--bundle` replaces it.
+    /// An offline bundle, or a directory with one for each version. `--bundle` replaces it.
     pub bundle: Option<PathBuf>,
     /// The URL of an unpacked bundle on an HTTP server.
     pub mirror: Option<String>,
@@ -23,7 +23,7 @@ pub struct ArtifactSources {
     pub github_url: Option<String>,
     /// A server to use in place of `https://get.helm.sh`.
     pub helm_url: Option<String>,
-    /// SHA-256 checksums that replace the pinned or published ones, by the path of a download on its server.
+    /// SHA-256 checksums that replace the pinned or published ones, by the path of a download on its server or an image's name.
     pub checksums: BTreeMap<String, String>,
 }
 
@@ -59,7 +59,7 @@ pub struct Checks {
     pub skip: Vec<String>,
 }
 
-/// Directories with the site's own additions, relative to the inventory.
+/// The site's own additions, relative to the inventory.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Site {
@@ -69,6 +69,8 @@ pub struct Site {
     pub templates: Option<PathBuf>,
     /// Log-pattern rules for diagnosis.
     pub rules: Option<PathBuf>,
+    /// A file with more Kubernetes releases, or other components for ours.
+    pub releases: Option<PathBuf>,
 }
 
 pub(super) fn add_secrets_of_urls(value: &Value, secrets: &mut Vec<Secret>) {

@@ -1,120 +1,76 @@
-//! The one table of each Kubernetes version's components.
+//! Version numbers, as inventories write them and programs report them.
 
+use std::fmt;
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use regex::Regex;
 use semver::Version;
+use serde::Deserialize;
 
-use super::{AddOn, Arch};
+/// Such as 1.36.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Minor(pub u64, pub u64);
 
-pub const DEFAULT_KUBERNETES: &str = "1.34.3";
-pub const HELM: &str = "4.2.0";
-pub const OLM: &str = "0.46.0";
+impl Minor {
+    pub fn of(version: &Version) -> Self {
+        Self(version.major, version.minor)
+    }
 
-/// What goes with one minor version of Kubernetes when it comes from the publishers' releases.
-#[derive(Debug)]
-pub struct Release {
-    pub minor: &'static str,
-    /// The patch release that is tested.
-    pub kubernetes: &'static str,
-    /// The file in `inventory/components/tables` that its components' settings are checked against.
-    pub settings_table: &'static str,
-    pub etcd: Component,
-    pub containerd: Component,
-    pub runc: Component,
-    pub cni_plugins: Component,
-    pub pause_image: &'static str,
-    pub coredns_image: &'static str,
-    pub probe_image: &'static str,
-    /// Whether its kubelet starts on cgroup v1.
-    pub runs_on_cgroup_v1: bool,
-}
-
-impl Release {
-    /// The reference of `pause`, `coredns`, `probe` or an add-on's image.
-    pub fn image(&self, name: &str) -> Option<&'static str> {
-        match name {
-            "pause" => Some(self.pause_image),
-            "coredns" => Some(self.coredns_image),
-            "probe" => Some(self.probe_image),
-            _ => AddOn::named(name).map(|add_on| add_on.image),
-        }
+    pub fn next(self) -> Self {
+        Self(self.0, self.1.saturating_add(1))
     }
 }
 
-/// A release of another project, with the SHA-256 checksum of its download for each architecture.
-#[derive(Debug)]
-pub struct Component {
-    pub version: &'static str,
-    amd64: &'static str,
-    arm64: &'static str,
-}
+impl FromStr for Minor {
+    type Err = &'static str;
 
-impl Component {
-    pub fn sha256(&self, arch: Arch) -> &'static str {
-        match arch {
-            Arch::Amd64 => self.amd64,
-            Arch::Arm64 => self.arm64,
-        }
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let version = Version::parse(&format!("{text}.0")).ok().filter(|it| it.pre.is_empty() && it.build.is_empty());
+        version.as_ref().map(Self::of).ok_or("expected a minor version such as \"1.36\"")
     }
 }
 
-// The checksums are the publishers', as Kubespray's checksums.yml records them.
-const ETCD: Component = Component {
-    version: "3.5.29",
-    amd64: "7692f812db0bfeee3a731c45046864cf729e552bad82ce7cb5b507053d033267",
-    arm64: "10817d916de91fdab373947977682e083f0a1ac7f37650c1b690c2a746e4c269",
-};
-const CONTAINERD: Component = Component {
-    version: "1.7.34",
-    amd64: "8e244782bbbbe39b2213b961f0939974e88b33f68bed13c6b51f8b4c4ab8ca47",
-    arm64: "4aa54ecace7a22bc9e5dccbf06de7a0d8ad79db02fb04b348191802c8880cbc7",
-};
-const RUNC: Component = Component {
-    version: "1.3.6",
-    amd64: "3f3921dbbee7723e9868f97e88e51ffc910206e3ba55646e74d93d24ea76023c",
-    arm64: "6be27a061ef89bb14c6cb495405bba80f46cea213b8f79378a6086b1bac6b747",
-};
-const CNI_PLUGINS: Component = Component {
-    version: "1.8.0",
-    amd64: "ab3bda535f9d90766cccc90d3dddb5482003dd744d7f22bcf98186bf8eea8be6",
-    arm64: "57ce466fc3b79db1f19b8f4c63e07a1112306efa53c94fe810a2150dd9e07ddb",
-};
+impl TryFrom<String> for Minor {
+    type Error = &'static str;
 
-pub const RELEASES: &[Release] = &[
-    Release {
-        minor: "1.33",
-        kubernetes: "1.33.4",
-        settings_table: "kubernetes-1.33",
-        etcd: ETCD,
-        containerd: CONTAINERD,
-        runc: RUNC,
-        cni_plugins: CNI_PLUGINS,
-        pause_image: "registry.k8s.io/pause:3.10",
-        coredns_image: "registry.k8s.io/coredns/coredns:v1.12.0",
-        probe_image: "docker.io/library/busybox:1.37.0",
-        runs_on_cgroup_v1: true,
-    },
-    Release {
-        minor: "1.34",
-        kubernetes: "1.34.3",
-        settings_table: "kubernetes-1.34",
-        etcd: ETCD,
-        containerd: CONTAINERD,
-        runc: RUNC,
-        cni_plugins: CNI_PLUGINS,
-        pause_image: "registry.k8s.io/pause:3.10.1",
-        coredns_image: "registry.k8s.io/coredns/coredns:v1.12.1",
-        probe_image: "docker.io/library/busybox:1.37.0",
-        runs_on_cgroup_v1: true,
-    },
-];
-
-/// The row for a version such as `1.34` or `1.34.3`.
-pub fn release(version: &str) -> Option<&'static Release> {
-    let minor = Version::parse(version).map_or(version.to_owned(), |it| format!("{}.{}", it.major, it.minor));
-    RELEASES.iter().find(|release| release.minor == minor)
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
 }
 
-/// What a component reports, such as `v1.34.3+build`, as an inventory would name it.
-pub fn plain(reported: &str) -> String {
-    let version = Version::parse(reported.trim_start_matches('v'));
-    version.map_or(reported.to_owned(), |it| Version::new(it.major, it.minor, it.patch).to_string())
+impl fmt::Display for Minor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.0, self.1)
+    }
+}
+
+/// The first three numbers in what a component reports, such as `v1.34.3+build` or `containerd://1.7.24~ds1`.
+pub fn reported(said: &str) -> Option<Version> {
+    static NUMBERS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"[0-9]+\.[0-9]+\.[0-9]+").ok());
+    NUMBERS.as_ref()?.find(said)?.as_str().parse().ok()
+}
+
+/// What a component reports, as an inventory would name it.
+pub fn plain(said: &str) -> String {
+    reported(said).map_or(said.to_owned(), |version| version.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_programs_way_of_saying_its_version_is_read() {
+        for (said, version) in [
+            ("Kubernetes v1.36.2+abc", "1.36.2"),
+            ("containerd://1.7.24~ds1", "1.7.24"),
+            ("containerd github.com/containerd/containerd/v2 v2.3.4 ", "2.3.4"),
+            ("etcd Version: 3.6.14\nGo Version: go1.25.3", "3.6.14"),
+        ] {
+            assert_eq!(plain(said), version);
+        }
+        assert_eq!(["1.9", "1", "1.36.2", "1.2.3-rc"].map(|it| it.parse().ok()), [Some(Minor(1, 9)), None, None, None]);
+    }
 }

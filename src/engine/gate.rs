@@ -8,7 +8,7 @@ use futures::future::join_all;
 
 use super::lock::{Held, Lock};
 use super::{Ending, Run, identity, prerequisites};
-use crate::artifacts::Artifacts;
+use crate::artifacts::{self, Artifacts};
 use crate::cluster::Cluster;
 use crate::event::{Event, Operation, Outcome};
 use crate::finding::{Finding, Id, Severity};
@@ -105,7 +105,7 @@ impl Run {
         judged.map(|(ctx, known)| Prepared { ctx, known, held })
     }
 
-    fn judge(&self, findings: Vec<Finding>, seen: &mut Vec<Finding>) -> Result<(), Ending> {
+    pub(super) fn judge(&self, findings: Vec<Finding>, seen: &mut Vec<Finding>) -> Result<(), Ending> {
         let refused = findings.iter().any(Finding::is_error);
         findings.iter().for_each(|finding| self.recorder.emit(Event::Finding(finding.clone())));
         seen.extend(findings);
@@ -124,7 +124,10 @@ impl Run {
             let mut evidence = probe::collect(cluster, &self.fleet, survey, artifacts, options).await;
             evidence.backup = self.inputs.backup.as_ref().map(|backup| backup.record.clone());
             evidence.meant_cluster = evidence.backup.as_ref().map(|record| record.cluster_id.clone());
-            checks::run(cluster, &evidence)
+            let own = checks::run(cluster, &evidence);
+            let later =
+                if own.iter().any(Finding::is_error) { Vec::new() } else { self.check_later_versions(survey).await };
+            [own, later].concat()
         } else {
             checks::access(cluster, survey)
         };
@@ -133,6 +136,20 @@ impl Run {
             finding.fix = format!("This does not stop `installer {}`.", operation.command());
         }
         checks::apply_skips(findings, &self.skips)
+    }
+
+    /// So that an upgrade which cannot arrive does not set out.
+    async fn check_later_versions(&self, survey: &Survey) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for cluster in &self.inputs.later {
+            let recorder = self.recorder.clone();
+            let source = Artifacts::new(cluster, Arc::new(move |line| recorder.note(line)));
+            let wanted = artifacts::wanted(cluster, |host| survey.get(&host.name)?.as_ref().ok()?.arch);
+            findings.extend(artifacts::add_ons::findings(cluster, &source.prefetch(&wanted).await));
+            findings.extend(checks::of_systems(cluster, survey));
+        }
+        findings.retain(Finding::is_error);
+        findings
     }
 
     fn misfits_of_backup(&self) -> Vec<Finding> {
@@ -188,6 +205,6 @@ impl Run {
         let obstacles = self.stop.run_until_cancelled(ops::obstacles(&ctx));
         let ((known, missing), obstacles) =
             tokio::join!(prerequisites::confirm(&self.plan, &self.chosen, &ctx), obstacles);
-        Ok((ctx, known, [obstacles.unwrap_or_default(), missing].concat()))
+        Ok((ctx, known, [checks::apply_skips(obstacles.unwrap_or_default(), &self.skips), missing].concat()))
     }
 }

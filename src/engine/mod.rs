@@ -11,6 +11,7 @@ mod identity;
 mod lock;
 mod prerequisites;
 mod recorder;
+pub mod route;
 mod run;
 mod run_input;
 mod scheduler;

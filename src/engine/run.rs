@@ -9,12 +9,12 @@ use futures::future::join_all;
 use super::gate::{Prepared, settle};
 use super::run_input::{Ending, Report, Run};
 use super::step::{Hosts, Steps, failed_step};
-use super::{scheduler, settings};
+use super::{route, scheduler, settings};
 use crate::artifacts::Artifacts;
-use crate::cluster::{AddOn, Cluster, Reached};
+use crate::cluster::{AddOn, Cluster, Named, Reached};
 use crate::diagnose::observations::FailedStep;
 use crate::event::{Event, Operation, Outcome, StepId};
-use crate::finding::{Finding, Id};
+use crate::finding::{BadInput, Finding, Id};
 use crate::gather::Gathered;
 use crate::ops::{Op, Progress, RunContext, Target};
 use crate::plan::Step;
@@ -22,6 +22,15 @@ use crate::playbook::{OpSpec, Preamble};
 use crate::probe::Survey;
 use crate::sync::lock;
 use crate::{event, gather, ops, plan, probe, text};
+
+/// The hosts as a run found them.
+pub struct Reading {
+    survey: Arc<Survey>,
+    /// The step that took longest.
+    last_read: Option<StepId>,
+    /// What the inventory has that does not fit the version.
+    mistakes: Option<BadInput>,
+}
 
 impl Run {
     pub(super) fn cluster(&self) -> &Cluster {
@@ -46,20 +55,42 @@ impl Run {
         });
     }
 
-    /// `consent` is asked once the checks have passed and before anything is changed. It is given the name that
-    /// the hosts know the cluster by, and whether the run destroys something.
-    pub async fn execute(&self, consent: impl AsyncFnOnce(&str, bool) -> bool) -> Report {
-        let progress = self.recorder.clone();
-        let artifacts = Arc::new(Artifacts::new(self.cluster(), Arc::new(move |line| progress.note(line))));
-        let (mut survey, last_read) = self.read_hosts().await;
+    /// Reads the hosts, and with that decides which version the run is for.
+    pub async fn read(&mut self) -> Reading {
+        let source = Artifacts::new(self.cluster(), Arc::new(drop));
+        let ((mut survey, last_read), offers) = tokio::join!(self.read_hosts(), source.offers());
         let note = |line| self.recorder.note(line);
         self.stop.run_until_cancelled(settle(self.cluster(), &self.fleet, &mut survey, &note)).await;
-        let survey = Arc::new(survey);
+        let decided = route::decide(Arc::make_mut(&mut self.inputs), &self.fleet, &survey, &offers).await;
+        if decided.is_ok() && matches!(self.inputs.operation, Operation::Upgrade { .. }) {
+            self.recorder.note(self.describe_upgrade());
+        }
+        Reading { survey: Arc::new(survey), last_read, mistakes: decided.err() }
+    }
+
+    fn describe_upgrade(&self) -> String {
+        let version = &self.cluster().kubernetes.version;
+        let later = text::list(self.inputs.later.iter().map(|cluster| &cluster.kubernetes.version), usize::MAX);
+        match self.cluster().kubernetes.named {
+            Named::Nothing => format!("The inventory has no `kubernetes.version`, so the cluster stays on {version}."),
+            _ if later.is_empty() => format!("Upgrading to Kubernetes {version}."),
+            _ => format!("Upgrading to Kubernetes {version} in this run, and then to {later}."),
+        }
+    }
+
+    /// `consent` is asked once the checks have passed and before anything is changed. It is given the name that
+    /// the hosts know the cluster by, and whether the run destroys something.
+    pub async fn execute(&self, reading: Reading, consent: impl AsyncFnOnce(&str, bool) -> bool) -> Report {
+        let (Reading { survey, last_read, mistakes }, progress) = (reading, self.recorder.clone());
+        let artifacts = Arc::new(Artifacts::new(self.cluster(), Arc::new(move |line| progress.note(line))));
         let checks = &self.preamble(Preamble::Checks).map(|step| step.id.clone()).next().unwrap_or_default();
         self.recorder.emit(Event::StepStarted { step: checks.clone(), after: last_read });
 
         let mut findings = Vec::new();
-        let prepared = self.prepare(&survey, artifacts, &mut findings, consent).await;
+        let prepared = match &mistakes {
+            None => self.prepare(&survey, artifacts, &mut findings, consent).await,
+            Some(BadInput(mistakes)) => self.judge(mistakes.clone(), &mut findings).and(Err(Ending::Refused)),
+        };
         let outcome = if matches!(prepared, Err(Ending::Refused)) { Outcome::Failed } else { Outcome::Ok };
         self.recorder.emit(Event::StepFinished { step: checks.clone(), outcome, changes: Vec::new(), reason: None });
         let Prepared { ctx, mut known, mut held } = match prepared {
@@ -67,6 +98,7 @@ impl Run {
             Err(ending) => {
                 let later = self.acting_steps();
                 later.for_each(|step| self.recorder.not_run(&step.id, "the run ended before any change"));
+                let ending = if mistakes.is_some() { Ending::Declined } else { ending };
                 return Report { ending, changed: 0, gathered: None, urls: Vec::new() };
             }
         };

@@ -33,7 +33,7 @@ pub enum Ending {
     Failed,
     /// Nothing was changed.
     Refused,
-    /// The operator did not consent, and nothing was changed.
+    /// The operator did not consent, or the inventory does not fit the cluster's version. Nothing was changed.
     Declined,
     Interrupted,
 }

@@ -51,8 +51,10 @@ impl HostClient {
     pub async fn load_image(&self, reference: &str, archive: Option<&Path>, source: &str) -> Result<()> {
         let call = unguarded("load an image").section("progress");
         let call = match archive {
-            Some(file) => call.input(Input::File(file.to_owned())).command([&IMAGES[..], &["import", "-"]].concat()),
-            None => call.command([&IMAGES[..], &["pull", REGISTRY_HOSTS, reference]].concat()),
+            Some(file) => {
+                call.input(Input::File(file.to_owned())).command([&IMAGES[..], &["import", "--local", "-"]].concat())
+            }
+            None => call.command([&IMAGES[..], &["pull", "--local", REGISTRY_HOSTS, reference]].concat()),
         };
         let label = ["label", reference, "io.cri-containerd.pinned=pinned", &format!("{SOURCE_LABEL}={source}")];
         self.change(call.command(["guard"]).command([&IMAGES[..], &label].concat())).await.map(drop)

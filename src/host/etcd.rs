@@ -18,7 +18,9 @@ pub struct EtcdRestore {
     pub began: i64,
     /// The revision that the restored data is to have.
     pub revision: i64,
-    /// Flags of `etcdctl snapshot restore`.
+    /// `etcdutl` or `etcdctl`.
+    pub program: &'static str,
+    /// Flags of its `snapshot restore`.
     pub flags: Vec<String>,
 }
 
@@ -36,7 +38,7 @@ impl Edit {
     pub fn restoring_etcd(restore: EtcdRestore) -> Self {
         let call =
             unguarded("restore etcd's data").input(Input::File(restore.snapshot)).set_list("options", restore.flags);
-        let call = call.set("data", restore.data_dir).set("wal", restore.wal_dir);
+        let call = call.set("data", restore.data_dir).set("wal", restore.wal_dir).set("program", restore.program);
         Self(call.set("began", restore.began).set("revision", restore.revision).script(include_str!("sh/etcd.sh")))
     }
 }

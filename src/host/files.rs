@@ -21,6 +21,12 @@ const MOST_BYTES: usize = 256 << 10;
 const CHUNK_MIB: usize = 32;
 
 impl HostClient {
+    /// The last few hundred lines of a file that have the text.
+    pub async fn last_matches(&self, file: &str, text: &str) -> Result<String> {
+        let call = Call::new("search a log").set("file", file).set("text", text).script(include_str!("sh/matches.sh"));
+        Ok(self.run(call).await?.text().to_owned())
+    }
+
     /// It may come from the read that the host's steps share.
     pub async fn state(&self, query: Query<'_>) -> Result<Arc<HostState>> {
         // A failure may lie in another step's file. If it is this one's too, its own read says so.

@@ -9,7 +9,7 @@ use super::ansible::{Account, Status, mask_url_passwords};
 use super::draft::child;
 use super::paths;
 use super::schema::{self, Kind, Schema};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Named};
 use crate::secret::Secret;
 use crate::text::{printable, wrap};
 
@@ -27,6 +27,12 @@ pub fn to_toml(cluster: &Cluster, account: Option<&Account>, given: Option<&Map<
         }
     }
     let mut settings = serde_json::to_value(&cluster).unwrap_or_default();
+    // An installed cluster keeps the part of its version that the inventory leaves out.
+    match cluster.kubernetes.named {
+        Named::Nothing => settings["kubernetes"]["version"] = Value::Null,
+        Named::Minor => settings["kubernetes"]["version"] = cluster.release().minor().to_string().into(),
+        Named::Patch => {}
+    }
     match given {
         Some(given) => reveal(&mut settings, &Value::Object(given.clone())),
         None => mask_urls(&mut settings),

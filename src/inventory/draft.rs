@@ -49,11 +49,14 @@ impl Problems {
     }
 
     pub fn bad_value(&mut self, path: &str, complaint: impl AsRef<str>, fix: impl Into<String>) {
-        // A settings file may have replaced what the variable set.
-        let variable = self.variables.get(path).filter(|(_, at)| self.origins.of(path).as_ref() == Some(at));
-        let name = variable.map_or_else(|| shown(path), |(name, _)| (*name).to_owned());
+        let name = self.variable(path).map_or_else(|| shown(path), |(name, _)| (*name).to_owned());
         let message = format!("`{name}` {}", complaint.as_ref());
         self.add(path, Finding::error(Id::InventoryValue, message).fix(fix));
+    }
+
+    /// The Ansible variable that gave a setting, unless a settings file has replaced it.
+    pub fn variable(&self, path: &str) -> Option<&(&'static str, Location)> {
+        self.variables.get(path).filter(|(_, at)| self.origins.of(path).as_ref() == Some(at))
     }
 
     pub fn name_variable(&mut self, path: &str, name: &'static str, at: &Location) {

@@ -34,6 +34,7 @@ use file::TextFile;
 use source::SETTINGS_VARIABLE;
 
 pub use ansible::{Account, Concern, Loss, Status, VariableUse};
+pub use components::fit_their_version;
 #[cfg(test)]
 pub(crate) use components::tests::misnamed_or_mistyped;
 pub use source::Source;

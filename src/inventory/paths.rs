@@ -14,6 +14,7 @@ pub fn all(cluster: &mut Cluster) -> Vec<(String, &mut PathBuf)> {
         ("site.playbooks".to_owned(), &mut cluster.site.playbooks),
         ("site.templates".to_owned(), &mut cluster.site.templates),
         ("site.rules".to_owned(), &mut cluster.site.rules),
+        ("site.releases".to_owned(), &mut cluster.site.releases),
     ];
     let hosts = cluster.hosts.iter_mut().enumerate();
     optional.extend(hosts.map(|(index, host)| (format!("hosts.{index}.ssh.key"), &mut host.ssh.key)));

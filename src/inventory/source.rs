@@ -13,7 +13,7 @@ pub struct Source {
     /// A TOML file whose settings override the inventory's
     #[arg(long, env = SETTINGS_VARIABLE, value_name = "FILE")]
     pub settings: Option<PathBuf>,
-    /// An offline bundle to take binaries and images from
+    /// An offline bundle to take binaries and images from, or a directory with one for each version
     #[arg(long, env = "INSTALLER_BUNDLE", value_name = "FILE")]
     pub bundle: Option<PathBuf>,
     /// Extra Ansible variables, which override the inventory's: NAME=VALUE, YAML or JSON, or @FILE

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::convert::inline;
 use super::paths::cluster_name;
 use super::validate::names::{is_dns_name, is_login_word, normalise};
-use crate::cluster::{FORMAT_VERSION, Network, versions};
+use crate::cluster::{FORMAT_VERSION, Network, Releases};
 use crate::finding::{BadInput, Finding, Id};
 
 /// The size of the cluster to start from.
@@ -41,7 +41,7 @@ pub fn inventory(layout: &Layout, file: Option<&Path>) -> Result<String, BadInpu
     // `cluster`, from the default file, would tell no two clusters apart.
     let name = file.map(cluster_name).filter(|name| name != "cluster");
     let name = name.unwrap_or_else(|| domain.replace('.', "-").chars().take(63).collect());
-    let (version, user) = (versions::DEFAULT_KUBERNETES, inline(&layout.user.as_str().into()));
+    let (version, user) = (&Releases::built_in().for_new_clusters().patch, inline(&layout.user.as_str().into()));
     let network = Network::default();
     let nodes = u32::from(layout.nodes) + u32::from(layout.masters);
     let prefix =

@@ -84,6 +84,12 @@ impl Api {
         }
     }
 
+    /// In every namespace. There are none where the API does not serve the kind.
+    pub async fn list_kind(&self, api_version: &str, kind: &str) -> Result<Vec<Value>> {
+        let Some((plural, _)) = self.resource(api_version, kind).await? else { return Ok(Vec::new()) };
+        self.list(&format!("{}/{plural}", super::json::group_path(api_version))).await
+    }
+
     /// Lays `patch` over the object. A null removes a field.
     pub(crate) async fn merge(&self, path: &str, patch: &Value) -> Result<()> {
         self.call("PATCH", path, Some(("application/merge-patch+json", patch))).await.map(drop)

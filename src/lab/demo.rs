@@ -8,9 +8,10 @@ use fs_err as fs;
 use include_dir::{Dir, include_dir};
 
 use super::session::table;
-use super::{Session, seat};
+use super::{Materials, Session, seat};
 use crate::cluster::Cluster;
-use crate::inventory::{self, Source};
+use crate::inventory;
+use crate::inventory::Source;
 use crate::text::list;
 
 static INVENTORIES: Dir = include_dir!("$CARGO_MANIFEST_DIR/inventories");
@@ -26,7 +27,7 @@ impl Session {
         let cluster = inventory::load(&Source::new(unpack(scratch.path())?))?.cluster;
         let directory = self.lab.path("inventories");
         if !(self.lab.is_up() && directory.exists()) {
-            self.bring_up(&cluster, &[])?;
+            self.bring_up(&cluster, &Materials::default())?;
             unpack(&directory)?;
         }
         drop(scratch);

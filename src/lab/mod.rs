@@ -43,6 +43,7 @@ use refusal::refuse;
 use waiting::lock;
 
 pub use dns::Records;
+pub use images::Materials;
 pub use name::Lab;
 pub use session::Session;
 pub use topology::Topology;

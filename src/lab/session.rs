@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::net::IpAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,10 +9,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::host::Host;
-use super::{Lab, Power, Topology};
+use super::{Lab, Materials, Power, Topology};
 use crate::artifacts::Progress;
 use crate::cluster::Cluster;
-use crate::inventory::{self, Source};
+use crate::inventory;
+use crate::inventory::Source;
 use crate::text::{count, list};
 use crate::ui::Printer;
 
@@ -23,8 +23,8 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn up(&self, source: &Source, images: &[PathBuf]) -> Result<()> {
-        let topology = self.bring_up(&inventory::load(source)?.cluster, images)?;
+    pub fn up(&self, source: &Source, materials: &Materials) -> Result<()> {
+        let topology = self.bring_up(&inventory::load(source)?.cluster, materials)?;
         let (tables, json) = self.describe(&topology);
         let inventory = arguments_of(source);
         let text = format!(
@@ -39,10 +39,10 @@ impl Session {
         Ok(())
     }
 
-    pub(super) fn bring_up(&self, cluster: &Cluster, images: &[PathBuf]) -> Result<Topology> {
+    pub(super) fn bring_up(&self, cluster: &Cluster, materials: &Materials) -> Result<Topology> {
         let (printer, start) = (self.printer, Instant::now());
         let progress: Progress = Arc::new(move |line| printer.progress(&line));
-        let topology = self.lab.up(cluster, images, &progress)?;
+        let topology = self.lab.up(cluster, materials, &progress)?;
         let (hosts, seconds) = (count(topology.hosts.len(), "bare host"), start.elapsed().as_secs_f64());
         printer.progress(&format!("{hosts} up in {seconds:.1} s, sealed off from every other network"));
         Ok(topology)

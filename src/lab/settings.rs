@@ -26,6 +26,10 @@ pub fn render(cluster: &Cluster, hub: Ipv4Addr, registries: &BTreeSet<String>, k
         },
         "registries": registries.iter().map(|name| (name.clone(), mirror.clone())).collect::<Map<_, _>>(),
     });
+    // The hosts have the machine's cgroups, and from 1.35 the kubelet refuses v1 unless it is told otherwise.
+    if !Path::new("/sys/fs/cgroup/cgroup.controllers").exists() {
+        settings["kubernetes"]["kubelet"]["failCgroupV1"] = false.into();
+    }
     // Headlamp is in no package that the lab is built from.
     let console = &cluster.hosted.console;
     if cluster.has(AddOn::CONSOLE) && console.enabled.is_none() && console.image.is_none() {

@@ -12,7 +12,7 @@ use nix::sys::stat::{Mode, umask};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::host::Host;
-use super::images::{Images, registry};
+use super::images::{Images, Materials, registry};
 use super::name::LABS;
 use super::refusal::refuse;
 use super::waiting::lock;
@@ -25,16 +25,15 @@ use crate::finding::Id;
 const MIRRORED: [&str; 2] = ["docker.io", "registry.k8s.io"];
 
 impl Lab {
-    /// Returns when every host takes logins. `images` are archives for the lab's registry.
-    /// A failure or Ctrl-C leaves nothing behind.
-    pub fn up(&self, cluster: &Cluster, images: &[PathBuf], progress: &Progress) -> Result<Topology> {
+    /// Returns when every host takes logins. A failure or Ctrl-C leaves nothing behind.
+    pub fn up(&self, cluster: &Cluster, materials: &Materials, progress: &Progress) -> Result<Topology> {
         let topology = Topology::of(cluster)?;
         self.must_be_down()?;
         // The hosts' files must be readable by their users, whatever the caller's habit.
         umask(Mode::from_bits_truncate(0o022));
         prerequisites::modules()?;
         prerequisites::install(&**progress)?;
-        let built = images::provide(&cluster.kubernetes.version, progress)?;
+        let built = images::provide(cluster, materials, progress)?;
         if let Some(advice) = prerequisites::inotify_advice(topology.hosts.len()) {
             progress(advice);
         }
@@ -45,7 +44,8 @@ impl Lab {
             progress(format!("Removed the remains of an earlier lab `{}`", self.name));
         }
         let on_interrupt = tokio::spawn(self.clone().remove_on_interrupt(signal(SignalKind::interrupt())?));
-        let assembled = self.assemble(cluster, &topology, &built, images).inspect_err(|_| drop(self.remove()));
+        let assembled =
+            self.assemble(cluster, &topology, &built, &materials.images).inspect_err(|_| drop(self.remove()));
         on_interrupt.abort();
         assembled.map(|()| topology)
     }

@@ -18,7 +18,8 @@ pub struct Binaries {
 }
 
 impl Binaries {
-    pub fn new(target: Arc<Target>, names: Vec<String>, dir: String) -> Self {
+    pub fn new(target: Arc<Target>, mut names: Vec<String>, dir: String) -> Self {
+        names.retain(|name| crate::artifacts::is_needed(target.ctx.cluster(), name));
         Self { target, names, dir, pending: Vec::new() }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -21,9 +22,12 @@ use crate::store::{Backup, Encryption, is_snapshot, read_text};
 use crate::template::Templates;
 use crate::text::suggest;
 
+#[derive(Clone)]
 pub struct Inputs {
     /// Without the host that is being removed.
     pub cluster: Cluster,
+    /// The same at each version that an upgrade goes on to after this run.
+    pub later: Vec<Cluster>,
     pub templates: Templates,
     /// The objects of each catalog service.
     pub manifests: BTreeMap<String, Vec<Value>>,
@@ -31,7 +35,7 @@ pub struct Inputs {
     pub operation: Operation,
     pub departing: Option<Host>,
     /// The backup to restore.
-    pub backup: Option<Backup>,
+    pub backup: Option<Arc<Backup>>,
     /// Of the backup to write.
     pub encryption: Option<Encryption>,
 }
@@ -77,11 +81,12 @@ impl Inputs {
             Operation::Restore { host: Some(host), .. } => *host = find(&cluster, host)?.name.clone(),
             Operation::Restore { file, .. } if is_snapshot(file) => {}
             Operation::Restore { file, passphrase_file, identity, .. } => {
-                backup = Some(backup_keys::read_backup(file, passphrase_file.as_deref(), identity.as_deref(), ask)?);
+                backup =
+                    Some(backup_keys::read_backup(file, passphrase_file.as_deref(), identity.as_deref(), ask)?.into());
             }
             _ => {}
         }
-        Ok(Self { cluster, templates, manifests, own_ca, operation, departing, backup, encryption })
+        Ok(Self { cluster, later: Vec::new(), templates, manifests, own_ca, operation, departing, backup, encryption })
     }
 
     /// What the hosts hold of the cluster that the operation is for.

@@ -12,6 +12,7 @@ use crate::finding::{BadInput, Finding, Id, Location};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
 
+#[derive(Clone)]
 pub struct Templates {
     registry: Handlebars<'static>,
     sources: BTreeMap<String, String>,

@@ -110,6 +110,7 @@ spec:
         - name: registry
           image: {{json add_on.image}}
           command: [registry, serve, /config/config.yml]
+          env: [{name: OTEL_TRACES_EXPORTER, value: none}]
           readinessProbe:
             httpGet: {scheme: HTTPS, port: {{add_on.push_port}}, path: /}
             periodSeconds: 2
@@ -131,6 +132,7 @@ spec:
         - name: pull
           image: {{json add_on.image}}
           command: [registry, serve, /config/pull.yml]
+          env: [{name: OTEL_TRACES_EXPORTER, value: none}]
           readinessProbe:
             httpGet: {scheme: HTTPS, port: {{add_on.port}}, path: /}
             periodSeconds: 2

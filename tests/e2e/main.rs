@@ -2,6 +2,7 @@
 
 mod architecture;
 mod artifacts;
+mod conformance;
 mod diagnose;
 mod health;
 mod install;

@@ -67,9 +67,18 @@ impl Registries {
         Self { settings: settings.clone(), progress, clients: Mutex::default() }
     }
 
-    /// The image as an archive. Where its tag `may_move`, the registry is asked even if the cache has it.
-    pub async fn pull(&self, cache: &Cache, image: &Reference, arch: Arch, may_move: bool) -> Result<Blob> {
-        let key = format!("image {image} for {}", arch.as_str());
+    /// The image as an archive, in which it is called `name`. The registry is asked, as a tag may have moved.
+    pub async fn pull(&self, cache: &Cache, image: &Reference, name: &str, arch: Arch) -> Result<Blob> {
+        self.archive(cache, image, name, arch, true).await
+    }
+
+    /// For one that never changes, so that a warm cache needs no network.
+    pub async fn pull_once(&self, cache: &Cache, image: &Reference, name: &str, arch: Arch) -> Result<Blob> {
+        self.archive(cache, image, name, arch, false).await
+    }
+
+    async fn archive(&self, cache: &Cache, image: &Reference, name: &str, arch: Arch, may_move: bool) -> Result<Blob> {
+        let key = format!("image {image} as {name} for {}", arch.as_str());
         let known = || cache.named(&key).filter(|_| !may_move);
         if let Some(blob) = known() {
             return Ok(blob);
@@ -79,7 +88,7 @@ impl Registries {
             return Ok(blob);
         }
         let pulled = self.pull_from_any(cache, image, arch).await?;
-        let (cache, reference) = (cache.clone(), image.to_string());
+        let (cache, reference) = (cache.clone(), name.to_owned());
         blocking(move || {
             archive::write(&pulled, &reference, arch, fs_err::File::create(&claim.partial)?)?;
             let blob = cache.admit(&claim.partial, &digest::measure(fs_err::File::open(&claim.partial)?)?.sha256)?;
@@ -123,7 +132,7 @@ async fn pull(mut session: Session<'_>, cache: &Cache, image: &Reference, arch: 
     ensure!(config.size <= 16 << 20, "the configuration of {image} is too large");
     let (mut blobs, parts) = (Vec::<Blob>::new(), manifest.layers.len() + 1);
     for (number, part) in std::iter::once(config).chain(manifest.layers).enumerate() {
-        let label = format!("{image} for {}, part {} of {parts}", arch.as_str(), number + 1);
+        let label = format!("{} for {}, part {} of {parts}", image.repository, arch.as_str(), number + 1);
         let file = Download { label: &label, sha256: &parse_digest(&part.digest)?, size: Some(part.size) };
         blobs.push(session.blob(cache, file).await?);
         if number == 0 {

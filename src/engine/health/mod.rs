@@ -20,8 +20,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::patience::Patience;
 use self::steps::{Look, Verdict};
-use super::identity;
-use crate::artifacts::Artifacts;
+use super::{identity, route};
+use crate::artifacts::{Artifacts, Offer};
 use crate::cluster::Cluster;
 use crate::cluster::record::Record;
 use crate::diagnose::observations::{Drift, FailedStep};
@@ -90,10 +90,14 @@ impl Install {
 /// Without an `install` only the evidence is gathered and diagnosed.
 pub async fn examine(cluster: &Cluster, install: Option<&Install>, fleet: &Fleet, depth: Depth) -> Examination {
     let watch = &Watch { patience: Patience::new(fleet), over: CancellationToken::new() };
-    let survey = Arc::new(match depth {
-        Depth::Status => prompt_survey(cluster, fleet, &watch.patience).await,
-        Depth::Evidence => probe::survey(cluster, fleet).await,
-    });
+    let survey = async {
+        Arc::new(match depth {
+            Depth::Status => prompt_survey(cluster, fleet, &watch.patience).await,
+            Depth::Evidence => probe::survey(cluster, fleet).await,
+        })
+    };
+    let source = Artifacts::without_downloads(cluster);
+    let (survey, offers) = tokio::join!(survey, source.offers());
     let lost = || survey.values().filter_map(|facts| facts.as_ref().err());
     let (fleet, redactor) = (&fleet.without(lost()), &Redactor::new(cluster));
     let deadline = (depth == Depth::Status)
@@ -101,7 +105,7 @@ pub async fn examine(cluster: &Cluster, install: Option<&Install>, fleet: &Fleet
     let request = gather::Request { cluster, fleet, survey: &survey, failures: &[], prior: &[], redactor, deadline };
     let compared = async {
         let Some(install) = install else { return Compared::default() };
-        compare(install, fleet, &survey, watch).await.unwrap_or_else(|error| Compared {
+        compare(install, fleet, &survey, &offers, watch).await.unwrap_or_else(|error| Compared {
             parts: vec![Health::of("cluster", "", Err(error))],
             ..Compared::default()
         })
@@ -140,7 +144,13 @@ struct Compared {
     remarks: Vec<Finding>,
 }
 
-async fn compare(install: &Install, fleet: &Fleet, survey: &Arc<Survey>, watch: &Watch<'_>) -> Result<Compared> {
+async fn compare(
+    install: &Install,
+    fleet: &Fleet,
+    survey: &Arc<Survey>,
+    offers: &[Offer],
+    watch: &Watch<'_>,
+) -> Result<Compared> {
     let stop_waiting = CancellationToken::new();
     let timer = async {
         watch.patience.runs_out(FOR_PROOFS).await;
@@ -150,7 +160,7 @@ async fn compare(install: &Install, fleet: &Fleet, survey: &Arc<Survey>, watch: 
         std::future::pending().await
     };
     let work = async {
-        let ctx = &Arc::new(watch.within(run_context(install, fleet, survey, stop_waiting.clone())).await??);
+        let ctx = &Arc::new(watch.within(run_context(install, fleet, survey, offers, stop_waiting.clone())).await??);
         let ((api, looks), certificates, snapshots, versions) = tokio::join!(
             steps::look_at_all(&install.plan, ctx, watch),
             upkeep::certificates(ctx, watch),
@@ -164,7 +174,8 @@ async fn compare(install: &Install, fleet: &Fleet, survey: &Arc<Survey>, watch: 
             step: step.id.clone(),
             changes: look.drift.iter().map(|change| change.summary.clone()).collect(),
         });
-        let of_hosts = checks::apply_skips(checks::of_facts(ctx.cluster(), survey), &install.skips);
+        let now = time::OffsetDateTime::now_utc().unix_timestamp();
+        let of_hosts = checks::apply_skips(checks::of_facts(ctx.cluster(), survey, now), &install.skips);
         Ok(Compared {
             parts: parts.collect(),
             drift: drift.collect(),
@@ -180,6 +191,7 @@ async fn run_context(
     install: &Install,
     fleet: &Fleet,
     survey: &Arc<Survey>,
+    offers: &[Offer],
     stop_waiting: CancellationToken,
 ) -> Result<RunContext> {
     let cluster = &install.inputs.cluster;
@@ -188,8 +200,9 @@ async fn run_context(
     anyhow::ensure!(masters.iter().any(|facts| facts.is_managed()), "no master has a cluster installed");
     let pki =
         identity::pki(&install.inputs, fleet, survey).await.map_err(|refusal| anyhow::anyhow!(refusal.message))?;
-    let artifacts = Arc::new(Artifacts::without_downloads(cluster));
-    let mut ctx = RunContext::new(install.inputs.clone(), fleet.clone(), survey.clone(), artifacts, pki)?;
+    let inputs = Inputs { cluster: route::of_installed(cluster, survey, offers)?, ..Inputs::clone(&install.inputs) };
+    let artifacts = Arc::new(Artifacts::without_downloads(&inputs.cluster));
+    let mut ctx = RunContext::new(Arc::new(inputs), fleet.clone(), survey.clone(), artifacts, pki)?;
     (ctx.options.only_examines, ctx.options.skips, ctx.options.stop_waiting) =
         (true, install.skips.clone(), stop_waiting);
     Ok(ctx)

@@ -1,15 +1,13 @@
 //! The versions that really run, which after a failed upgrade are not the inventory's.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
 use futures::future::join_all;
-use regex::Regex;
 
 use super::patience::Watch;
 use super::steps;
-use crate::cluster::AddOn;
 use crate::cluster::paths::UNITS;
+use crate::cluster::{AddOn, versions};
 use crate::kube::text_at;
 use crate::ops::RunContext;
 
@@ -23,7 +21,7 @@ pub(super) async fn read(ctx: &RunContext, watch: &Watch<'_>) -> Versions {
             .filter(|unit| !["etcd-guard", "pod-network", "pod-network-guard", "port-filter"].contains(unit));
         let said = watch.within(ctx.fleet.get(host).ok()?.running_versions(programs)).await.ok()?.ok()?;
         let found = said.iter().filter_map(|(unit, said)| {
-            Some(((steps::component_of_unit(unit).to_owned(), host.clone()), number_in(said)?))
+            Some(((steps::component_of_unit(unit).to_owned(), host.clone()), versions::reported(said)?.to_string()))
         });
         Some(found.collect::<Vec<_>>())
     });
@@ -37,9 +35,4 @@ pub(super) async fn read(ctx: &RunContext, watch: &Watch<'_>) -> Versions {
     });
     let (of_hosts, of_workloads) = tokio::join!(join_all(of_hosts), join_all(of_workloads));
     of_hosts.into_iter().flatten().flatten().chain(of_workloads.into_iter().flatten()).collect()
-}
-
-fn number_in(said: &str) -> Option<String> {
-    static NUMBER: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"[0-9]+\.[0-9]+\.[0-9]+").ok());
-    Some(NUMBER.as_ref()?.find(said)?.as_str().to_owned())
 }

@@ -1,13 +1,13 @@
 # shellcheck shell=bash
-# Given: data, wal (etcd's directories), began, revision, the array options, and the snapshot on standard input.
+# Given: program, data, wal (etcd's directories), began, revision, the array options, and the snapshot on standard input.
 work=$data/restoring
 mkdir -p "$data"; chmod 700 "$data"; rm -rf "$work"; mkdir "$work"
 cat >"$work/snapshot.db"
 guard
 section output
-[[ $(etcdctl snapshot status "$work/snapshot.db" -w json 2>/dev/null) =~ \"revision\":([0-9]+) ]] ||
-  { echo "etcdctl cannot read the snapshot" >&2; exit 1; }
-etcdctl snapshot restore "$work/snapshot.db" --data-dir "$work/data" "${options[@]}" \
+[[ $("$program" snapshot status "$work/snapshot.db" -w json 2>/dev/null) =~ \"revision\":([0-9]+) ]] ||
+  { echo "$program cannot read the snapshot" >&2; exit 1; }
+"$program" snapshot restore "$work/snapshot.db" --data-dir "$work/data" "${options[@]}" \
   --initial-cluster-token "restored-$began" --bump-revision $((revision - BASH_REMATCH[1])) --mark-compacted
 sync -f "$work"
 [[ ! -e $data/member ]] || mv -T --backup=numbered "$data/member" "$data/before-restore-$began"

@@ -102,6 +102,9 @@ fn etcd(review: &mut Review) {
             _ if name == "name" || name.starts_with("initial-cluster") || name.starts_with("discovery") => {
                 ("the installer names the members and joins them", "Remove it, and give hosts the role \"etcd\".")
             }
+            _ if review.has(&format!("experimental-{name}")) => {
+                ("etcd refuses it beside its older name", "Remove the one that starts with `experimental-`.")
+            }
             _ => continue,
         };
         review.conflict(&[name], complaint, fix);

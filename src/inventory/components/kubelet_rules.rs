@@ -27,6 +27,9 @@ pub fn check(review: &mut Review, table: &Table, cluster: &Cluster) {
     if review.seconds("cpuCFSQuotaPeriod").is_some_and(|period| (period - 0.1).abs() > 1e-9) {
         review.needs_gate("cpuCFSQuotaPeriod", "CustomCPUCFSQuotaPeriod", table);
     }
+    if review.text("memoryReservationPolicy") == "TieredReservation" {
+        review.needs_gate("memoryReservationPolicy", "MemoryQoS", table);
+    }
     review.hidden_metrics("showHiddenMetricsForVersion", table);
     let names @ [query, handler] = ["enableSystemLogQuery", "enableSystemLogHandler"];
     if review.is_on(query) && review.get(handler) == false {

@@ -16,16 +16,65 @@ mod walk;
 use serde_json::Value;
 
 use super::draft::Problems;
-use crate::cluster::{Cluster, versions};
+use crate::cluster::versions::{self, Minor};
+use crate::cluster::{Cluster, Named, Release};
+use crate::finding::{BadInput, Finding, Severity};
 use component::Component;
 use review::Review;
 use table::Table;
 use walk::Walk;
 
-/// Names and types come first. Only settings that pass are held against each other, so no mistake is told twice.
+/// Of an inventory as it is read. One that names no version may be that of a cluster of any.
 pub fn check(cluster: &mut Cluster, problems: &mut Problems) {
+    let earlier = problems.findings.len();
+    check_for_version(cluster, problems);
+    let found = &mut problems.findings[earlier..];
+    if cluster.kubernetes.named != Named::Nothing || !found.iter().any(Finding::is_error) {
+        return;
+    }
+    let fits = |release: &&Release| {
+        let mut other = cluster.clone();
+        other.kubernetes.version = release.patch.to_string();
+        fit_their_version(&mut other).is_ok()
+    };
+    if let Some(release) = cluster.releases.kubernetes.values().rev().find(fits) {
+        let minor = release.minor();
+        warn_only(
+            found,
+            &format!("A new cluster is refused. If this one runs {minor}, set `kubernetes.version` to that."),
+        );
+    }
+}
+
+/// Of a valid inventory, once its version is known.
+pub fn fit_their_version(cluster: &mut Cluster) -> Result<(), BadInput> {
+    let mut problems = Problems::default();
+    problems.origins = cluster.origins.clone();
+    check_for_version(cluster, &mut problems);
+    problems.into_result().map(drop)
+}
+
+fn warn_only(findings: &mut [Finding], why: &str) {
+    for finding in findings.iter_mut().filter(|finding| finding.is_error()) {
+        (finding.severity, finding.fix) = (Severity::Warning, format!("{} {why}", finding.fix));
+    }
+}
+
+fn check_for_version(cluster: &mut Cluster, problems: &mut Problems) {
     // An unknown version is reported where it is read.
-    let Some(table) = versions::release(&cluster.kubernetes.version).and_then(|it| Table::of(it.minor)) else { return };
+    let Some(release) = versions::reported(&cluster.kubernetes.version).and_then(|it| cluster.releases.of(&it)) else {
+        return;
+    };
+    let (table, earlier) = (Table::nearest(release), problems.findings.len());
+    let is_its_own = (table.minor, table.etcd) == (release.minor(), Minor::of(&release.etcd));
+    check_against(table, cluster, problems);
+    if !is_its_own {
+        warn_only(&mut problems.findings[earlier..], "The installer has no table of this release's own settings.");
+    }
+}
+
+/// Names and types come first. Only settings that pass are held against each other, so no mistake is told twice.
+fn check_against(table: &'static Table, cluster: &mut Cluster, problems: &mut Problems) {
     kubelets(cluster, table, problems);
     let path = Component::KubeProxy.setting();
     if Walk::new(table, Component::KubeProxy, problems).configuration(&mut cluster.kubernetes.kube_proxy, path) {

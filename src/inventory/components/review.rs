@@ -84,8 +84,7 @@ impl<'a> Review<'a> {
 
     /// Hidden metrics can be shown for the version before this one, and for no other.
     pub fn hidden_metrics(&mut self, name: &str, table: &Table) {
-        let minor = table.minor.strip_prefix("1.").and_then(|minor| minor.parse::<u16>().ok()).unwrap_or(1);
-        let previous = format!("1.{}", minor - 1);
+        let previous = format!("1.{}", table.minor.1 - 1);
         if self.is_on(name) && self.text(name) != previous {
             let complaint = format!("Kubernetes {} takes only the version before it", table.minor);
             self.conflict(&[name], &complaint, &format!("Write \"{previous}\", or remove it."));

@@ -66,7 +66,7 @@ pub fn fix(table: &Table, component: Component, parents: &[String], here: &Field
 
 /// The fix for a name that only other versions have.
 pub fn other_versions(table: &Table, has_it: impl Fn(&Table) -> bool) -> Option<String> {
-    let minors: Vec<&str> = Table::all().filter(|other| has_it(other)).map(|other| other.minor).collect();
+    let minors: Vec<String> = Table::all().filter(|other| has_it(other)).map(|it| it.minor.to_string()).collect();
     let (minors, this) = (list(minors, 9), table.minor);
     (!minors.is_empty()).then(|| format!("Kubernetes {minors} has it, and {this} does not. Remove it for {this}."))
 }

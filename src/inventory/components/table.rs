@@ -1,7 +1,7 @@
 //! The names and types of each release's settings, read from `tables/`.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::Mutex;
 
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
@@ -9,7 +9,9 @@ use serde_json::Value;
 
 use super::component::Component;
 use super::scalar::Scalar;
-use crate::cluster::versions::{RELEASES, Release};
+use crate::cluster::versions::Minor;
+use crate::cluster::{Release, Releases};
+use crate::sync::lock;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/inventory/components/tables");
 
@@ -40,21 +42,23 @@ pub enum Gate {
 }
 
 pub struct Table {
-    pub minor: &'static str,
+    pub minor: Minor,
+    pub etcd: Minor,
     pub gates: BTreeMap<String, Gate>,
     components: BTreeMap<Component, Fields>,
 }
 
 impl Table {
-    /// Every release's, oldest first. Each is read when it is first needed.
+    /// Every built-in release's, oldest first.
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        RELEASES.iter().filter_map(|release| Self::of(release.minor))
+        Releases::built_in().kubernetes.values().map(Self::nearest)
     }
 
-    pub fn of(minor: &str) -> Option<&'static Self> {
-        static TABLES: [OnceLock<Table>; RELEASES.len()] = [const { OnceLock::new() }; RELEASES.len()];
-        let index = RELEASES.iter().position(|release| release.minor == minor)?;
-        Some(TABLES[index].get_or_init(|| Self::read(&RELEASES[index])))
+    /// The release's own, or else the closest that there is. Each is read when it is first needed.
+    pub fn nearest(release: &Release) -> &'static Self {
+        static READ: Mutex<BTreeMap<(Minor, Minor), &Table>> = Mutex::new(BTreeMap::new());
+        let (minor, etcd) = (nearest("kubernetes-", release.minor()), nearest("etcd-", Minor::of(&release.etcd)));
+        lock(&READ).entry((minor, etcd)).or_insert_with(|| Box::leak(Self::read(minor, etcd).into()))
     }
 
     pub fn fields(&self, component: Component) -> &Fields {
@@ -62,10 +66,9 @@ impl Table {
     }
 
     /// The files are part of the program, and a test reads every one.
-    fn read(release: &Release) -> Self {
-        let etcd = semver::Version::parse(release.etcd.version).expect("etcd's version has three numbers");
-        let (minor, mut all, narrower) = (release.minor, file(release.settings_table), file("narrower"));
-        all["etcd"] = file(&format!("etcd-{}.{}", etcd.major, etcd.minor))["etcd"].take();
+    fn read(minor: Minor, etcd: Minor) -> Self {
+        let (mut all, narrower) = (file(&format!("kubernetes-{minor}")), file("narrower"));
+        all["etcd"] = file(&format!("etcd-{etcd}"))["etcd"].take();
         let reader = Reader { sets: &all["sets"], named: &narrower["types"] };
         let component = |component: Component| {
             let mut written = all[component.program()].clone();
@@ -76,8 +79,14 @@ impl Table {
             (component, reader.fields(&written))
         };
         let gates = Deserialize::deserialize(&all["feature-gates"]).expect("each feature gate has a known state");
-        Self { minor, gates, components: Component::ALL.map(component).into() }
+        Self { minor, etcd, gates, components: Component::ALL.map(component).into() }
     }
+}
+
+fn nearest(prefix: &str, wanted: Minor) -> Minor {
+    let minors = FILES.files().filter_map(|file| file.path().file_stem()?.to_str()?.strip_prefix(prefix)?.parse().ok());
+    let distance = |minor: &Minor| (minor.0.abs_diff(wanted.0), minor.1.abs_diff(wanted.1));
+    minors.min_by_key(distance).expect("there is a table")
 }
 
 fn file(name: &str) -> Value {

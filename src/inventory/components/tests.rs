@@ -1,13 +1,12 @@
 //! Settings of the components, from the inventory's text to the finding.
 
 use super::*;
-use crate::cluster::Kubernetes;
-use crate::finding::Finding;
+use crate::cluster::{Kubernetes, Releases};
 use crate::inventory::tests::{MASTER, assert_starts, described, load_files, mistakes};
 
 /// Without the rules, which keep users from what the installer itself sets.
 pub fn misnamed_or_mistyped(mut kubernetes: Kubernetes) -> Vec<Finding> {
-    let table = Table::of(versions::release(&kubernetes.version).unwrap().minor).unwrap();
+    let table = Table::nearest(Releases::built_in().of(&kubernetes.version.parse().unwrap()).unwrap());
     let mut problems = Problems::default();
     Walk::new(table, Component::Kubelet, &mut problems).configuration(&mut kubernetes.kubelet, "kubelet");
     Walk::new(table, Component::KubeProxy, &mut problems).configuration(&mut kubernetes.kube_proxy, "kube_proxy");
@@ -23,7 +22,7 @@ fn refuses(key: &str, cases: &str) {
     let mut wrong = Vec::new();
     for case in cases.lines().map(str::trim).filter(|case| !case.is_empty()) {
         let (setting, expected) = case.split_once(" => ").unwrap();
-        let found = mistakes(&format!("kubernetes.{key} = {{ {setting} }}\n{MASTER}"));
+        let found = mistakes(&format!("kubernetes.{key} = {{ {setting} }}\nkubernetes.version = '1.34'\n{MASTER}"));
         let says = |found: &String| found.starts_with("1: ") && expected.split(" … ").all(|part| found.contains(part));
         if found.len() != 1 || !says(&found[0]) {
             wrong.push(format!("{case}\n{found:#?}"));
@@ -34,8 +33,8 @@ fn refuses(key: &str, cases: &str) {
 
 #[test]
 fn every_release_has_a_table() {
-    assert_eq!(Table::all().count(), versions::RELEASES.len());
-    for table in Table::all() {
+    for (table, release) in Table::all().zip(Releases::built_in().kubernetes.values()) {
+        assert_eq!((table.minor, table.etcd), (release.minor(), Minor::of(&release.etcd)));
         assert!(table.gates.len() > 100 && Component::ALL.iter().all(|it| table.fields(*it).len() > 20));
     }
 }
@@ -240,4 +239,14 @@ fn a_mistake_is_reported_where_it_was_written() {
         "[kube_control_plane]\nm\n[etcd]\nm\n[kube_node]\nm\n[all:vars]\nkubelet_config_extra_args={'maxPod': 1}";
     let found = load_files(&[("hosts", kubespray)], |_, _| ()).err().unwrap().0;
     assert_starts(&described(&found), &["8: kubelet has no field `maxPod`"]);
+}
+
+#[test]
+fn without_a_version_a_setting_of_an_older_one_waits_for_the_hosts_to_be_read() {
+    let inventory = format!("kubernetes.etcd_flags.enable-v2 = false\n{MASTER}");
+    let mut loaded = load_files(&[("site.toml", &inventory)], |_, _| ()).unwrap();
+    assert!(described(&loaded.findings)[0].contains("If this one runs 1.35"), "{:?}", loaded.findings);
+    assert!(described(&fit_their_version(&mut loaded.cluster).unwrap_err().0)[0].starts_with("1: etcd has no flag"));
+    loaded.cluster.kubernetes.version = "1.34.3".to_owned();
+    fit_their_version(&mut loaded.cluster).unwrap();
 }

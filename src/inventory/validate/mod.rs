@@ -8,16 +8,16 @@ mod hosts;
 pub(super) mod names;
 mod network;
 mod nfs;
+mod release;
 mod services;
 mod site;
 
 use serde_json::Value;
 
 use super::draft::{Problems, child, excerpt};
-use crate::cluster::{Cluster, versions};
+use crate::cluster::Cluster;
 use crate::finding::{Finding, Id};
 use crate::secret::Secret;
-use crate::text::list;
 
 pub use hosts::add_balancer;
 
@@ -26,7 +26,7 @@ pub fn run(cluster: &mut Cluster, problems: &mut Problems) {
         let fix = "Use up to 63 letters, digits, `-`, `_` and `.`, starting with a letter or digit.";
         problems.bad_value("name", format!("cannot be `{}`", excerpt(&cluster.name)), fix);
     }
-    kubernetes(cluster, problems);
+    release::check(cluster, problems);
     if let Some(address) = cluster.api.virtual_address {
         cluster.api.name.get_or_insert_with(|| address.to_string());
     }
@@ -46,20 +46,6 @@ pub fn run(cluster: &mut Cluster, problems: &mut Problems) {
     }
     if let Ok(settings) = serde_json::to_value(&*cluster) {
         plain_text(&settings, "", problems);
-    }
-}
-
-fn kubernetes(cluster: &mut Cluster, problems: &mut Problems) {
-    let kubernetes = &mut cluster.kubernetes;
-    let version = kubernetes.version.trim_start_matches('v');
-    match versions::release(version) {
-        Some(release) if version == release.minor => kubernetes.version = release.kubernetes.to_owned(),
-        Some(_) if versions::plain(version) == version => kubernetes.version = version.to_owned(),
-        _ => problems.bad_value(
-            "kubernetes.version",
-            format!("is `{}`, which this release cannot install", excerpt(&kubernetes.version)),
-            format!("Use one of: {}.", list(versions::RELEASES.iter().map(|release| release.minor), 9)),
-        ),
     }
 }
 

@@ -3,6 +3,7 @@
 mod image;
 pub mod registry;
 mod release;
+mod supply;
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +13,9 @@ use fs_err as fs;
 use super::command::{run, script};
 use super::namespace::with_private_mounts;
 use crate::artifacts::Progress;
+use crate::cluster::Cluster;
 use crate::digest::sha256_hex;
+use supply::Supply;
 
 const BASE_RECIPE: &str = include_str!("../scripts/base.sh");
 
@@ -23,19 +26,37 @@ pub struct Images {
     pub release: PathBuf,
 }
 
+/// What a lab is to be made of, besides its inventory.
+#[derive(Default)]
+pub struct Materials {
+    /// Archives for the lab's registry.
+    pub images: Vec<PathBuf>,
+    /// A directory of programs.
+    pub binaries: Option<PathBuf>,
+    pub bundle: Option<PathBuf>,
+    pub on_debian_12: bool,
+}
+
 /// Blocks, on a thread from which the runtime can be entered.
-pub fn provide(kubernetes: &str, progress: &Progress) -> Result<Images> {
-    let base = cached("debian", BASE_RECIPE, |directory| {
-        progress("Building the hosts' Debian 13 disk and package repository (once; about a minute)".to_owned());
-        // mmdebstrap mounts /dev, /proc and /sys in there. Those mounts must not outlive a crash.
-        with_private_mounts(|| run(&mut script(BASE_RECIPE, &[directory]), "build the hosts' disk"))
-    })?;
-    let recipe = format!("{BASE_RECIPE}{}", release::recipe(kubernetes)?);
-    let release = cached(&format!("kubernetes-{kubernetes}"), &recipe, |directory| {
+pub fn provide(cluster: &Cluster, materials: &Materials, progress: &Progress) -> Result<Images> {
+    let supply = Supply::choose(cluster, materials.binaries.as_deref(), materials.bundle.as_deref())?;
+    progress(supply.describe());
+    // The bundle and the images are made from Debian 13, whatever the hosts run.
+    let newest = base(13, "trixie", progress)?;
+    let (kubernetes, recipe) = (&supply.cluster.kubernetes.version, release::recipe(&supply)?);
+    let release = cached(&format!("kubernetes-{kubernetes}"), &format!("{BASE_RECIPE}{recipe}"), |directory| {
         progress(format!("Building the bundle and images for Kubernetes {kubernetes} (once)"));
-        release::build(kubernetes, &base, directory, progress)
+        release::build(&supply, &newest, directory, progress)
     })?;
-    Ok(Images { base, release })
+    Ok(Images { base: if materials.on_debian_12 { base(12, "bookworm", progress)? } else { newest }, release })
+}
+
+fn base(debian: u32, suite: &str, progress: &Progress) -> Result<PathBuf> {
+    cached(&format!("debian-{debian}"), BASE_RECIPE, |directory| {
+        progress(format!("Building the hosts' Debian {debian} disk and package repository (once; about a minute)"));
+        // mmdebstrap mounts /dev, /proc and /sys in there. Those mounts must not outlive a crash.
+        with_private_mounts(|| run(script(BASE_RECIPE, &[directory]).arg(suite), "build the hosts' disk"))
+    })
 }
 
 /// A directory in the cache, named after its recipe. It appears whole or not at all.

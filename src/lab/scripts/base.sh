@@ -1,25 +1,44 @@
 #!/bin/bash
-# Builds what every lab shares, from Debian 13, into the empty folder $1:
+# Builds what every lab shares, from the Debian suite $2, into the empty directory $1:
 #   root/      a bare host
 #   hub/       a layer over it, with the hub's programs and the hosts' package repository
 #   unpacked/  the packages that go into the bundle
 set -euo pipefail
 cd "$1"
+suite=$2
 
 offered=("nftables iptables" haproxy keepalived firewalld ufw fish zsh tcsh busybox
   "nfs-ganesha nfs-ganesha-vfs" nfs-common libnfs-utils)
 hub=(dnsmasq-base haproxy docker-registry busybox)
-bundled=(etcd-server etcd-client containerd runc containernetworking-plugins busybox)
+bundled=(runc containernetworking-plugins busybox)
+# Debian 13 has containerd 1.7, and an etcd that is too old to be upgraded.
+from_unstable=(etcd-server etcd-client containerd)
 
 keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 
-mmdebstrap --mode=root --variant=minbase --keyring="$keyring" --skip=cleanup/apt/lists \
-  --include=systemd,systemd-sysv,dbus,openssh-server,sudo,iproute2 \
-  --dpkgopt=force-unsafe-io \
-  --dpkgopt='path-exclude=/usr/share/doc/*' \
-  --dpkgopt='path-exclude=/usr/share/man/*' \
-  --dpkgopt='path-exclude=/usr/share/locale/*' \
-  trixie root
+# bootstrap KEYRING
+bootstrap() {
+  mmdebstrap --mode=root --variant=minbase --keyring="$1" --skip=cleanup/apt/lists \
+    --include=systemd,systemd-sysv,dbus,openssh-server,sudo,iproute2 \
+    --dpkgopt=force-unsafe-io \
+    --dpkgopt='path-exclude=/usr/share/doc/*' \
+    --dpkgopt='path-exclude=/usr/share/man/*' \
+    --dpkgopt='path-exclude=/usr/share/locale/*' \
+    "$suite" root
+}
+# A keyring as old as Ubuntu 22.04's cannot verify Debian 13. It can verify Debian 12, whose keyring can.
+if ! bootstrap "$keyring"; then
+  rm -rf root
+  mmdebstrap --mode=root --variant=extract --keyring="$keyring" --include=debian-archive-keyring bookworm keys \
+    "deb http://deb.debian.org/debian bookworm main"
+  # apt reads it as another user.
+  newer=$(mktemp --suffix=.gpg)
+  trap 'rm -f "$newer"' EXIT
+  install -m 644 "keys$keyring" "$newer"
+  rm -r keys
+  bootstrap "$newer"
+  sed -i 's/\[signed-by=[^]]*\] //' root/etc/apt/sources.list
+fi
 
 # download FOLDER PACKAGE...: the packages, and whatever they need that a bare host lacks.
 download() {
@@ -33,7 +52,14 @@ for names in "${offered[@]}"; do
 done
 download hub "${hub[@]}"
 mkdir root/bundled
-chroot root env -C /bundled apt-get download -qq -o APT::Sandbox::User=root "${bundled[@]}"
+apt=(chroot root env -C /bundled apt-get -qq -o APT::Sandbox::User=root)
+"${apt[@]}" download "${bundled[@]}"
+if [[ $suite == trixie ]]; then
+  echo "deb [signed-by=$keyring] http://deb.debian.org/debian sid main" >root/bundled/sid.list
+  apt+=(-o Dir::Etc::SourceList=/bundled/sid.list -o Dir::Etc::SourceParts=/nonexistent -o Acquire::Languages=none)
+  "${apt[@]}" update --error-on=any
+  "${apt[@]}" download "${from_unstable[@]}"
+fi
 
 unpack() {
   for package in root/"$1"/*.deb; do chroot root dpkg-deb --fsys-tarfile "${package#root}" | tar -xC "$2" ./usr; done

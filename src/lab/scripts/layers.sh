@@ -47,4 +47,5 @@ layer() {
 layer kube-apiserver bin/kube-apiserver /usr/local/bin/kube-apiserver
 layer coredns bin/coredns /coredns
 layer router bin/traefik /usr/local/bin/traefik
-layer registry "$base/hub/usr/bin/docker-registry" /bin/registry
+[ -e bin/registry ] || ln -s "$base/hub/usr/bin/docker-registry" bin/registry
+layer registry bin/registry /bin/registry

@@ -1,29 +1,47 @@
 //! containerd's configuration, and that of each registry.
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Map, json};
 
 use super::{File, registries};
 use crate::cluster::paths::CNI_BIN_DIR;
+use crate::cluster::versions::Minor;
 use crate::ops::{Target, proxy, values};
 
 pub async fn files(target: &Target) -> Result<Vec<File>> {
     let (cluster, facts) = (target.ctx.cluster(), target.facts()?);
-    let logins = registries::logins(&cluster.registries)?;
-    let config = json!({
-        "version": 2,
-        "plugins": {"io.containerd.grpc.v1.cri": {
-            "sandbox_image": values::image(target, "pause").await?,
-            "restrict_oom_score_adj": !facts.can_raise_limits,
-            "enable_selinux": values::uses_selinux(facts),
+    let (version, pause) = (Minor::of(&cluster.release().containerd), values::image(target, "pause").await?);
+    // From 2.1 a login in a registry's own file also reaches its token server, and `configs` is due to go.
+    let is_current = version >= Minor(2, 1);
+    let logins = if is_current { Map::new() } else { registries::logins(&cluster.registries)? };
+    let (restricts_oom_score, selinux) = (!facts.can_raise_limits, values::uses_selinux(facts));
+    let runtimes = json!({"runtimes": {"runc": {
+        "runtime_type": "io.containerd.runc.v2",
+        "options": {"SystemdCgroup": true, "BinaryName": "/usr/local/bin/runc"},
+    }}});
+    let config = if is_current {
+        json!({"version": 3, "plugins": {
+            "io.containerd.cri.v1.images": {
+                "pinned_images": {"sandbox": pause},
+                "registry": {"config_path": registries::DIRECTORY},
+            },
+            "io.containerd.cri.v1.runtime": {
+                "restrict_oom_score_adj": restricts_oom_score,
+                "enable_selinux": selinux,
+                "cni": {"bin_dirs": [CNI_BIN_DIR], "conf_dir": "/etc/cni/net.d"},
+                "containerd": runtimes,
+            },
+        }})
+    } else {
+        json!({"version": 2, "plugins": {"io.containerd.grpc.v1.cri": {
+            "sandbox_image": pause,
+            "restrict_oom_score_adj": restricts_oom_score,
+            "enable_selinux": selinux,
             "cni": {"bin_dir": CNI_BIN_DIR, "conf_dir": "/etc/cni/net.d"},
             "registry": {"config_path": registries::DIRECTORY, "configs": logins},
-            "containerd": {"runtimes": {"runc": {
-                "runtime_type": "io.containerd.runc.v2",
-                "options": {"SystemdCgroup": true, "BinaryName": "/usr/local/bin/runc"},
-            }}},
-        }},
-    });
+            "containerd": runtimes,
+        }}})
+    };
     let file = if logins.is_empty() { File::public } else { File::secret };
     let mut files = vec![
         file("/etc/containerd/config.toml", toml::to_string(&config)?),
@@ -33,6 +51,6 @@ pub async fn files(target: &Target) -> Result<Vec<File>> {
             proxy::environment_file(&proxy::variables(cluster, &target.ctx.layout)),
         ),
     ];
-    files.extend(registries::files(&cluster.registries)?);
+    files.extend(registries::files(&cluster.registries, is_current)?);
     Ok(files)
 }

@@ -1,11 +1,13 @@
 //! The units of etcd and the masters' components: our flags, with the inventory's laid over them.
 
 use anyhow::Result;
+use semver::Version;
 use serde_json::{Value, json};
 
 use super::File;
 use super::file::{CIPHER_SUITES, pki_path};
-use crate::cluster::paths::ETCD_DATA_DIR;
+use crate::cluster::paths::{AUDIT_LOG, ETCD_DATA_DIR};
+use crate::cluster::versions::Minor;
 use crate::cluster::{ETCD_CLIENT_PORT, ETCD_PEER_PORT, Flags, NetworkProvider};
 use crate::ops::{Target, values};
 
@@ -56,12 +58,30 @@ pub fn etcd(target: &Target) -> Result<File> {
         "peer-cert-file": pki_path("etcd/peer.crt"),
         "peer-key-file": pki_path("etcd/peer.key"),
         "snapshot-count": 10000,
-        "experimental-initial-corrupt-check": true,
-        "experimental-watch-progress-notify-interval": "5s",
     });
     let settings = ["EnvironmentFile=/etc/etcd/first-start.env", "ProtectSystem=full", "ProtectHome=yes"];
     let unit = Unit { name: "etcd", description: "etcd key-value store", after: "", settings: &settings };
-    unit.render(target, &[flags], &target.ctx.cluster().kubernetes.etcd_flags)
+    let cluster = target.ctx.cluster();
+    unit.render(target, &[flags], &with_etcd_features(&cluster.release().etcd, &cluster.kubernetes.etcd_flags))
+}
+
+/// Adds the two that 3.6 renamed. It refuses a setting under both its names, so the inventory's excludes ours.
+pub(super) fn with_etcd_features(etcd: &Version, theirs: &Flags) -> Flags {
+    const CHECK: &str = "experimental-initial-corrupt-check";
+    const INTERVAL: &str = "experimental-watch-progress-notify-interval";
+    let (mut flags, is_renamed) = (theirs.clone(), Minor::of(etcd) >= Minor(3, 6));
+    if !theirs.contains_key(INTERVAL) {
+        let name = if is_renamed { INTERVAL.trim_start_matches("experimental-") } else { INTERVAL };
+        flags.entry(name.to_owned()).or_insert("5s".to_owned());
+    }
+    let gates = theirs.get("feature-gates").map_or("", String::as_str);
+    if !is_renamed {
+        flags.entry(CHECK.to_owned()).or_insert("true".to_owned());
+    } else if !theirs.contains_key(CHECK) && !gates.contains("InitialCorruptCheck") {
+        let gates = format!("InitialCorruptCheck=true,{gates}");
+        flags.insert("feature-gates".to_owned(), gates.trim_end_matches(',').to_owned());
+    }
+    flags
 }
 
 pub fn api_server(target: &Target) -> Result<File> {
@@ -107,7 +127,7 @@ pub fn api_server(target: &Target) -> Result<File> {
         "requestheader-extra-headers-prefix": "X-Remote-Extra-",
         "enable-aggregator-routing": true,
         "audit-policy-file": "/etc/kubernetes/audit-policy.yaml",
-        "audit-log-path": "/var/log/kubernetes/audit.log",
+        "audit-log-path": AUDIT_LOG,
         "audit-log-maxage": 30,
         "audit-log-maxbackup": 10,
         "audit-log-maxsize": 100,

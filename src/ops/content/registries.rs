@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
 use super::{File, HEADER};
@@ -12,16 +13,20 @@ use crate::cluster::Registry;
 pub const DIRECTORY: &str = "/etc/containerd/certs.d";
 
 /// containerd reads these at each pull, so a change needs no restart.
-pub fn files(registries: &BTreeMap<String, Registry>) -> Result<Vec<File>> {
+pub fn files(registries: &BTreeMap<String, Registry>, with_logins: bool) -> Result<Vec<File>> {
     let mut files = Vec::new();
     for name in registries.keys() {
-        let mut tables = Vec::new();
+        let (mut tables, mut has_login) = (Vec::new(), false);
         for (index, endpoint) in endpoints(registries, name)?.iter().enumerate() {
             let mut table = json!({"capabilities": ["pull", "resolve"], "override_path": true});
             if let Some(ca) = &endpoint.ca {
                 let path = format!("{DIRECTORY}/{name}/installer-ca-{index}.pem");
                 files.push(File::public(&path, certificates(&crate::store::read_bytes(ca)?)));
                 table["ca"] = path.into();
+            }
+            if let Some((user, password)) = endpoint.login.as_ref().filter(|_| with_logins) {
+                let login = BASE64_STANDARD.encode(format!("{user}:{}", password.expose()));
+                (table["header"], has_login) = (json!({"authorization": format!("Basic {login}")}), true);
             }
             tables.push((endpoint.url.to_string(), table));
         }
@@ -34,7 +39,8 @@ pub fn files(registries: &BTreeMap<String, Registry>) -> Result<Vec<File>> {
         for (url, table) in tables {
             text += &toml::to_string(&json!({"host": {url: table}}))?;
         }
-        files.push(File::public(format!("{DIRECTORY}/{name}/hosts.toml"), text));
+        let file = if has_login { File::secret } else { File::public };
+        files.push(file(format!("{DIRECTORY}/{name}/hosts.toml"), text));
     }
     Ok(files)
 }
@@ -69,17 +75,22 @@ mod tests {
         let settings = "['docker.io']\nmirrors = ['https://z.test/v2/hub', 'http://a.test:5000']\n\
                         username = 'me'\npassword = 'hunter2'";
         let registries = toml::from_str(settings).unwrap();
-        let text = &files(&registries).unwrap()[0].text;
+        let text = &files(&registries, false).unwrap()[0].text;
         let at = |part| text.find(part).unwrap_or_else(|| panic!("no {part} in {text}"));
         assert!(at("server = \"https://registry-1.docker.io/v2\"") < at("[host.\"https://z.test/v2/hub\"]"));
         text.parse::<toml::Table>().unwrap();
         assert!(at("z.test") < at("[host.\"http://a.test:5000/v2\"]") && !text.contains("hunter2"));
         assert_eq!(Vec::from_iter(logins(&registries).unwrap().keys()), ["z.test", "a.test:5000"]);
+
+        let file = files(&registries, true).unwrap().remove(0);
+        let hosts: toml::Table = file.text.parse().unwrap();
+        let sent = &hosts["host"]["https://z.test/v2/hub"]["header"]["authorization"];
+        assert_eq!((sent.as_str(), hosts.get("header"), file.mode), (Some("Basic bWU6aHVudGVyMg=="), None, 0o600));
     }
 
     #[test]
     fn a_registry_without_mirrors_still_has_a_host_table() {
-        let text = &files(&[("own.test".to_owned(), Registry::default())].into()).unwrap()[0].text;
+        let text = &files(&[("own.test".to_owned(), Registry::default())].into(), false).unwrap()[0].text;
         assert!(text.parse::<toml::Table>().unwrap()["host"].is_table());
     }
 

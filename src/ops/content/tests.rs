@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::{File, control_plane, kubelet};
 use crate::artifacts::Artifacts;
-use crate::cluster::versions::RELEASES;
-use crate::cluster::{Cluster, Flags, Kubernetes};
+use crate::cluster::{Cluster, Flags, Kubernetes, Named, Releases};
 use crate::host::Fleet;
 use crate::inventory::misnamed_or_mistyped;
 use crate::ops::{Inputs, RunContext, Target};
@@ -47,11 +46,12 @@ fn flags(unit: File) -> Flags {
 
 #[tokio::test]
 async fn every_release_has_the_flags_and_fields_that_the_installer_sets() {
-    for release in RELEASES {
-        let target = master(release.kubernetes);
+    for release in Releases::built_in().kubernetes.values() {
+        let target = master(&release.patch.to_string());
         let fields = |file: File| serde_json::from_str::<serde_json::Map<String, Value>>(&file.text).unwrap();
         let mut ours = Kubernetes {
-            version: release.kubernetes.to_owned(),
+            version: release.patch.to_string(),
+            named: Named::Patch,
             api_server_flags: flags(control_plane::api_server(&target).unwrap()),
             controller_manager_flags: flags(control_plane::controller_manager(&target).unwrap()),
             scheduler_flags: flags(control_plane::scheduler(&target).unwrap()),
@@ -59,8 +59,26 @@ async fn every_release_has_the_flags_and_fields_that_the_installer_sets() {
             kubelet: fields(kubelet::config(&target).unwrap()),
             kube_proxy: fields(kubelet::proxy_config(&target).unwrap()),
         };
-        assert_eq!(misnamed_or_mistyped(ours.clone()), [], "{}", release.minor);
+        assert_eq!(misnamed_or_mistyped(ours.clone()), [], "{}", release.patch);
         ours.etcd_flags.insert("no-such-flag".to_owned(), String::new());
         assert_eq!(misnamed_or_mistyped(ours).len(), 1);
     }
+}
+
+#[test]
+fn etcd_never_gets_a_setting_under_both_its_names() {
+    let with = |version: &str, theirs: &[(&str, &str)]| {
+        let theirs = theirs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        let flags = control_plane::with_etcd_features(&version.parse().unwrap(), &theirs);
+        flags.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+    };
+    let old = "experimental-initial-corrupt-check=true experimental-watch-progress-notify-interval=5s";
+    assert_eq!(with("3.5.29", &[]), old);
+    let theirs =
+        [("experimental-initial-corrupt-check", "true"), ("experimental-watch-progress-notify-interval", "5s")];
+    assert_eq!(with("3.6.14", &theirs), old);
+    assert_eq!(
+        with("3.6.14", &[("feature-gates", "CompactHashCheck=true")]),
+        "feature-gates=InitialCorruptCheck=true,CompactHashCheck=true watch-progress-notify-interval=5s"
+    );
 }

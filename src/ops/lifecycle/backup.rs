@@ -41,7 +41,9 @@ impl Op for Snapshot {
         }
         // A resumed upgrade keeps the snapshot from before it began.
         for (member, _) in &ctx.topology.etcd {
-            if async { self.0.on(member).client()?.exists(&self.stamp()).await }.await.unwrap_or(false) {
+            let has =
+                async |path: String| async { self.0.on(member).client()?.exists(&path).await }.await.unwrap_or(false);
+            if has(self.stamp()).await && has(self.path()).await {
                 return Ok(Vec::new());
             }
         }

@@ -132,7 +132,7 @@ pub async fn drain(target: &Target, node: &Value, timeout: Duration) -> Result<(
     drained
 }
 
-/// Drains a node whose kubelet has another version than the inventory's.
+/// Drains a node whose kubelet or containerd the upgrade replaces.
 pub struct Drain {
     target: Arc<Target>,
     node: Value,
@@ -152,8 +152,7 @@ impl Op for Drain {
         let Some(node) = ctx.api.find(&node_path(name)).await?.filter(|_| ctx.topology.node_count > 1) else {
             return Ok(Vec::new());
         };
-        let outdated =
-            versions::plain(text_at(&node, "/status/nodeInfo/kubeletVersion")) != ctx.cluster().kubernetes.version;
+        let outdated = super::skew::is_outdated(ctx.cluster(), &node);
         self.node = node;
         Ok(outdated.then(|| Change::new("cordon and drain the node")).into_iter().collect())
     }

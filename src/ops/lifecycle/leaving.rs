@@ -91,9 +91,7 @@ async fn local_data(ctx: &RunContext) -> Result<Option<Finding>> {
         let Ok(nodes) = ctx.api.get("/api/v1/nodes").await else {
             return Ok(Some(Finding::warning(DESTROYS, "Draining the nodes deletes their pods' `emptyDir` volumes.")));
         };
-        let is_outdated = |node: &&serde_json::Value| {
-            versions::plain(text_at(node, "/status/nodeInfo/kubeletVersion")) != ctx.cluster().kubernetes.version
-        };
+        let is_outdated = |node: &&serde_json::Value| super::skew::is_outdated(ctx.cluster(), node);
         let names = items(&nodes, "/items").iter().filter(is_outdated).map(|node| text_at(node, "/metadata/name"));
         drained.extend(names.filter(|name| ctx.facts(name).is_some()).map(str::to_owned));
     }

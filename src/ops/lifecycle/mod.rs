@@ -11,9 +11,11 @@ mod leaving;
 mod obstacles;
 mod removals;
 pub mod removed;
+mod removed_apis;
 pub mod reset;
 pub mod restore;
 pub mod retire;
+mod skew;
 mod snapshot_source;
 
 pub use obstacles::{leftovers, obstacles};

@@ -53,7 +53,8 @@ impl Restore {
         ];
         let (data_dir, wal_dir) = (ctx.cluster().etcd_data_dir().to_owned(), ctx.cluster().etcd_wal_dir());
         let (snapshot, revision) = (snapshot_source::file(target).await?, began * REVISIONS_PER_SECOND);
-        let edit = Edit::restoring_etcd(EtcdRestore { snapshot, data_dir, wal_dir, began, revision, flags });
+        let program = if ctx.cluster().release().needs_etcdutl() { "etcdutl" } else { "etcdctl" };
+        let edit = Edit::restoring_etcd(EtcdRestore { program, snapshot, data_dir, wal_dir, began, revision, flags });
         target.client()?.apply(seal(edit).touch(&self.stamp())).await
     }
 

@@ -23,7 +23,7 @@ async fn a_bundle_supplies_everything_without_the_network() {
     assert_eq!(artifacts.prefetch(&site.wanted()).await, []);
     assert!(read(&artifacts, "host-local").await.unwrap() == content("host-local", "amd64"));
     let pause = artifacts.image("pause", Arch::Amd64).await.unwrap();
-    assert_eq!((pause.reference.as_str(), pause.archive.is_some()), ("registry.k8s.io/pause:3.10.1", true));
+    assert_eq!((pause.reference.as_str(), pause.archive.is_some()), ("registry.k8s.io/pause:3.10.2", true));
     assert_eq!(site.server.state().requests.len(), 0);
 }
 
@@ -34,13 +34,12 @@ async fn a_bundle_for_something_else_is_refused() {
     let arm = installer::artifacts::wanted(&cluster, |_| Some(Arch::Arm64));
     assert_says(&only_reason(&site, &cluster, &arm).await, "it is for amd64 hosts, not arm64");
     cluster.kubernetes.version = "1.33.4".to_owned();
-    assert_says(
-        &only_reason(&site, &cluster, &site.wanted()).await,
-        "Kubernetes 1.34.3, and the inventory asks for 1.33.4",
-    );
-    for (file, reason) in
-        [("site.toml", "not a file that `installer bundle` wrote"), ("", "not a file"), ("no", "opened")]
-    {
+    assert_says(&only_reason(&site, &cluster, &site.wanted()).await, "Kubernetes 1.36.4, and 1.33.4 is needed");
+    for (file, reason) in [
+        ("site.toml", "not a file that `installer bundle` wrote"),
+        ("", "a directory without a whole bundle for Kubernetes 1.33.4"),
+        ("no", "opened"),
+    ] {
         cluster.artifacts.bundle = Some(site.path(file));
         assert_says(&only_reason(&site, &cluster, &site.wanted()).await, reason);
     }
@@ -67,7 +66,7 @@ async fn a_damaged_bundle_is_refused_with_a_cold_cache_or_a_warm_one() {
         std::fs::rename(site.path("next"), site.path("site.bundle")).unwrap();
     };
     let kubelet = ("kubelet for amd64", "kubelet is damaged");
-    for (inside, reason) in [kubelet, kubelet, ("pause:3.10.1", "index.json is damaged"), ("blobs/sha256", "damaged")] {
+    for (inside, reason) in [kubelet, kubelet, ("pause:3.10.2", "index.json is damaged"), ("blobs/sha256", "damaged")] {
         let mut damaged = whole.clone();
         damaged[whole.windows(inside.len()).position(|window| window == inside.as_bytes()).unwrap()] ^= 1;
         replace(&damaged);
@@ -108,6 +107,22 @@ async fn an_unpacked_bundle_is_a_mirror() {
 }
 
 #[tokio::test]
+async fn a_bundle_that_names_no_components_is_of_etcd_3_5_and_needs_no_etcdutl() {
+    let (site, mirror) = (Site::new(), Server::start());
+    let index =
+        r#"{"format": "installer-bundle", "version": 1, "kubernetes": "1.34.3", "os_packages": [], "artifacts": []}"#;
+    mirror.put("/index.json", index);
+    mirror.put("/index.json.sha256", sha256_hex(index));
+    let mut cluster = site.cluster();
+    cluster.artifacts.mirror = Some(mirror.url.clone());
+    let cluster = installer::engine::route::of_new_cluster(&cluster, &site.artifacts(&cluster).offers().await).unwrap();
+    assert_eq!((cluster.kubernetes.version.as_str(), cluster.release().containerd.major), ("1.34.3", 1));
+    let wanted = installer::artifacts::wanted(&cluster, |_| Some(Arch::Amd64));
+    let wants = |name: &str| wanted.contains(&Wanted::Binary(name.to_owned(), Arch::Amd64));
+    assert!(wants("etcdctl") && !wants("etcdutl"));
+}
+
+#[tokio::test]
 async fn a_mirror_that_is_down_is_one_finding() {
     let site = Site::new();
     let mut cluster = site.cluster();
@@ -123,7 +138,7 @@ async fn a_mirror_that_is_down_is_one_finding() {
 #[ignore = "benchmark"]
 async fn bench_cache() {
     let site = Site::new();
-    let (mut writer, mut wanted) = (BundleWriter::new("1.34.3"), Vec::new());
+    let (mut writer, mut wanted) = (BundleWriter::new("1.36.4", site.cluster().release().components()), Vec::new());
     for number in 0..20 {
         let name = format!("binary{number}");
         std::fs::write(site.path(&name), vec![number; 25_000_000]).unwrap();

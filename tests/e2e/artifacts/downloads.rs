@@ -64,9 +64,17 @@ async fn the_built_in_checksums_hold_whatever_the_server() {
     let site = Site::new();
     let mut cluster = site.cluster();
     cluster.artifacts.checksums.clear();
+    // So that nothing falls back on the real registry.
+    cluster.releases.kubernetes.values_mut().for_each(|release| {
+        release.images.values_mut().for_each(|image| *image = image.replace("registry.k8s.io", "127.0.0.1:1"));
+    });
+    let mirror = cluster.registries["registry.k8s.io"].clone();
+    cluster.registries.insert("127.0.0.1:1".to_owned(), mirror);
     for binary in ["runc", "etcd", "ctr", "bridge"] {
         assert_says(&read(&site.artifacts(&cluster), binary).await.unwrap_err(), "is damaged or was replaced");
     }
+    let error = site.artifacts(&cluster).image("pause", Arch::Amd64).await.err().unwrap();
+    assert_says(&error.to_string(), "/v2/pause/manifests/sha256:f548e0e8");
 }
 
 #[tokio::test]
@@ -86,7 +94,7 @@ async fn a_missing_file_or_a_login_page_is_named_without_the_password() {
 #[tokio::test]
 async fn an_archive_gives_only_the_files_that_are_expected() {
     let site = Site::new();
-    let path = "containernetworking/plugins/releases/download/v1.8.0/cni-plugins-linux-amd64-v1.8.0.tgz";
+    let path = "containernetworking/plugins/releases/download/v1.9.1/cni-plugins-linux-amd64-v1.9.1.tgz";
     let outside = site.path("outside").display().to_string();
     let archive = tar_gz(&["../bridge", "/bridge", &outside, "portmap"].map(|name| (name.to_owned(), b"x".to_vec())));
     let mut cluster = site.cluster();
@@ -118,11 +126,13 @@ async fn helm_and_olm_are_found_and_a_failure_is_remembered_for_the_run() {
     assert!(read(&artifacts, "helm").await.unwrap() == content("helm", "amd64"));
     let crds = "/operator-framework/operator-lifecycle-manager/releases/download/v0.46.0/crds.yaml";
     site.server.put(crds, "<html>Log in</html>");
-    for _ in 0..2 {
-        assert_says(&read(&artifacts, "olm-crds.yaml").await.unwrap_err(), "other than Kubernetes objects");
-    }
-    assert_eq!(site.server.ranges(crds).len(), 1);
+    assert_says(&read(&artifacts, "olm-crds.yaml").await.unwrap_err(), "is damaged or was replaced");
+    let tries = site.server.ranges(crds).len();
+    read(&artifacts, "olm-crds.yaml").await.unwrap_err();
+    assert_eq!(site.server.ranges(crds).len(), tries);
     let object = "apiVersion: v1\nkind: Namespace\nmetadata: {name: olm}\n";
     site.server.put(crds, object);
-    assert_eq!(read(&site.artifacts(&site.cluster()), "olm-crds.yaml").await.unwrap(), object.as_bytes());
+    let mut cluster = site.cluster();
+    cluster.artifacts.checksums.insert(crds[1..].to_owned(), sha256_hex(object));
+    assert_eq!(read(&site.artifacts(&cluster), "olm-crds.yaml").await.unwrap(), object.as_bytes());
 }

@@ -4,5 +4,6 @@ mod bundles;
 mod command;
 mod downloads;
 mod images;
+mod proxy;
 mod server;
 mod site;

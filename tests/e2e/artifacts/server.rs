@@ -1,8 +1,8 @@
 //! A web server on loopback that can be told to misbehave.
 
 use std::collections::{HashMap, VecDeque};
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 #[derive(Clone, Debug)]
@@ -31,6 +31,7 @@ pub struct State {
     pub gate: Option<Gate>,
 }
 
+#[derive(Clone)]
 pub struct Server {
     pub url: String,
     state: Arc<Mutex<State>>,
@@ -43,6 +44,11 @@ impl Server {
         let state = server.state.clone();
         std::thread::spawn(move || listener.incoming().flatten().for_each(|stream| drop(answer(stream, &state))));
         server
+    }
+
+    /// One request that came another way.
+    pub fn answer(&self, stream: impl Read + Write) -> std::io::Result<()> {
+        answer(stream, &self.state)
     }
 
     pub fn authority(&self) -> &str {
@@ -69,9 +75,10 @@ impl Server {
     }
 }
 
-fn answer(mut stream: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
-    let mut lines = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-    let target = lines.next().unwrap_or_default().split(' ').nth(1).unwrap_or_default().to_owned();
+fn answer(mut stream: impl Read + Write, state: &Mutex<State>) -> std::io::Result<()> {
+    let mut lines = BufReader::new(&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let target =
+        lines.next().ok_or(std::io::ErrorKind::UnexpectedEof)?.split(' ').nth(1).unwrap_or_default().to_owned();
     let (path, query) = target.split_once('?').unwrap_or((&target, ""));
     let header = |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));
     let request = Request { path: path.into(), query: query.into(), headers: lines.filter_map(header).collect() };

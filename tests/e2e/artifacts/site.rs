@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::server::Server;
 
-pub const KUBELET: &str = "/release/v1.34.3/bin/linux/amd64/kubelet";
+pub const KUBELET: &str = "/release/v1.36.4/bin/linux/amd64/kubelet";
 
 /// Stands for a binary or a layer, and differs for each.
 pub fn content(name: &str, arch: &str) -> Vec<u8> {
@@ -64,7 +64,7 @@ impl Site {
         let (server, mut checksums) = (Server::start(), String::new());
         for arch in ["amd64", "arm64"] {
             for name in ["kubelet", "kube-proxy"].iter().chain(artifacts::MASTER_BINARIES) {
-                let path = format!("/release/v1.34.3/bin/linux/{arch}/{name}");
+                let path = format!("/release/v1.36.4/bin/linux/{arch}/{name}");
                 server.put(&format!("{path}.sha256"), sha256_hex(content(name, arch)));
                 server.put(&path, content(name, arch));
             }
@@ -76,37 +76,38 @@ impl Site {
                 (format!("/helm-v4.2.0-linux-{arch}.tar.gz"), archive(&format!("linux-{arch}"), "LICENSE helm"));
             server.put(&format!("{helm}.sha256sum"), format!("{}  {}\n", sha256_hex(&body), &helm[1..]));
             server.put(&helm, body);
-            let etcd = format!("etcd-v3.5.29-linux-{arch}");
+            let etcd = format!("etcd-v3.6.14-linux-{arch}");
             for (path, body) in [
                 (
-                    format!("etcd-io/etcd/releases/download/v3.5.29/{etcd}.tar.gz"),
-                    archive(&etcd, "README.md etcd etcdctl"),
+                    format!("etcd-io/etcd/releases/download/v3.6.14/{etcd}.tar.gz"),
+                    archive(&etcd, "README.md etcd etcdctl etcdutl"),
                 ),
                 (
                     format!(
-                        "containerd/containerd/releases/download/v1.7.34/containerd-static-1.7.34-linux-{arch}.tar.gz"
+                        "containerd/containerd/releases/download/v2.3.4/containerd-static-2.3.4-linux-{arch}.tar.gz"
                     ),
                     archive("bin", "containerd-stress ctr containerd containerd-shim-runc-v2"),
                 ),
                 (
-                    format!("containernetworking/plugins/releases/download/v1.8.0/cni-plugins-linux-{arch}-v1.8.0.tgz"),
+                    format!("containernetworking/plugins/releases/download/v1.9.1/cni-plugins-linux-{arch}-v1.9.1.tgz"),
                     archive(".", "macvlan bridge host-local portmap loopback"),
                 ),
-                (format!("opencontainers/runc/releases/download/v1.3.6/runc.{arch}"), content("runc", arch)),
+                (format!("opencontainers/runc/releases/download/v1.4.3/runc.{arch}"), content("runc", arch)),
             ] {
                 checksums += &format!("'{path}' = '{}'\n", sha256_hex(&body));
                 server.put(&format!("/{path}"), body);
             }
         }
-        for (repository, tag) in [
-            ("pause", "3.10.1"),
-            ("coredns/coredns", "v1.12.1"),
-            ("library/busybox", "1.37.0"),
-            ("library/traefik", "v3.7.1"),
-            ("library/registry", "2.8.3"),
-            ("headlamp-k8s/headlamp", "v0.45.0"),
+        for image in [
+            "registry.k8s.io/pause:3.10.2",
+            "registry.k8s.io/coredns/coredns:v1.14.2",
+            "registry.k8s.io/e2e-test-images/busybox:1.37.0-1",
+            "docker.io/library/traefik:v3.7.15",
+            "docker.io/library/registry:3.1.2",
+            "ghcr.io/headlamp-k8s/headlamp:v0.45.0",
         ] {
-            put_image(&server, repository, tag);
+            let (repository, tag) = image.split_once('/').unwrap().1.split_once(':').unwrap();
+            checksums += &format!("'{image}' = '{}'\n", &put_image(&server, repository, tag)["sha256:".len()..]);
         }
         let url = &server.url;
         let inventory = format!(

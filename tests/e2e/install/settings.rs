@@ -2,42 +2,59 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use installer::cluster::versions::{DEFAULT_KUBERNETES, RELEASES, Release};
+use installer::cluster::versions::{self, Minor};
 use regex::Regex;
 use serde_json::Value;
 
 use super::inventory;
-use crate::support::{Lab, Scratch};
+use crate::support::{Lab, Scratch, binaries};
 
 const HOST: &str = "master";
 
+/// What OpenShift's fork, from which newer binaries may have been built, has besides upstream's.
+const OF_THE_FORK: [&str; 6] = [
+    "send-retry-after-while-not-ready-once",
+    "unsupported-kube-api-over-localhost",
+    "service-ca-certificate-publisher-controller",
+    "MinimumKubeletVersion",
+    "RouteExternalCertificate",
+    "StoragePerformantSecurityPolicy",
+];
+
 #[test]
-fn a_hosts_setting_takes_effect_and_the_default_versions_tables_are_true() {
-    install_and_compare(RELEASES.iter().find(|release| release.kubernetes == DEFAULT_KUBERNETES).unwrap());
+fn a_hosts_setting_takes_effect_and_the_tables_of_the_labs_version_are_true() {
+    install_and_compare("1.34", &[]);
 }
 
 #[test]
-#[ignore = "slow: builds a bundle for each other version, and installs it"]
+#[ignore = "slow, and needs INSTALLER_BINARIES: installs each other version"]
 fn the_other_versions_tables_are_true() {
-    RELEASES.iter().filter(|release| release.kubernetes != DEFAULT_KUBERNETES).for_each(install_and_compare);
+    install_and_compare("1.33", &[]);
+    for minor in ["1.35", "1.36"] {
+        install_and_compare(minor, &["--binaries", &binaries(minor)]);
+    }
 }
 
-fn install_and_compare(release: &Release) {
-    let settings = format!(
-        "kubernetes.version = '{}'\nkubernetes.kubelet = {{ maxPods = 50, kubeReserved.cpu = 0.1 }}",
-        release.minor
-    );
+fn install_and_compare(minor: &str, materials: &[&str]) {
+    let settings =
+        format!("kubernetes.version = '{minor}'\nkubernetes.kubelet = {{ maxPods = 50, kubeReserved.cpu = 0.1 }}");
     let scratch = Scratch::new();
     let text = inventory(&settings, &[(HOST, "master")]) + "kubelet.maxPods = 77\n";
-    let lab = Lab::fresh(&scratch.write("site.toml", text));
-    lab.json("apply", &[]).ok();
+    let lab = Lab::fresh_with(&scratch.write("site.toml", text), materials);
+    let has_ended = lab.json("apply", &[]).ok().stdout.contains("version.end-of-life");
+    if minor <= "1.34" {
+        assert!(has_ended);
+        lab.json("status", &["--check"]).ok().says(&format!("Kubernetes {minor} reached its end of life on 2026-"));
+    }
     let status = lab.kubectl(&["get", "node", "master.lab.test", "-o", "jsonpath={.status}"]).text();
     let status: Value = serde_json::from_str(&status).unwrap();
     assert_eq!(status["capacity"]["pods"], "77");
+    assert!(status["nodeInfo"]["containerRuntimeVersion"].as_str().unwrap().starts_with("containerd://2."));
     assert!(status["allocatable"]["cpu"].as_str().unwrap().ends_with("900m"), "{status}");
 
-    let kubernetes = table(&format!("kubernetes-{}", release.minor));
-    let etcd = table(&format!("etcd-{}", release.etcd.version.rsplit_once('.').unwrap().0));
+    let kubernetes = table(&format!("kubernetes-{minor}"));
+    let etcd =
+        table(&format!("etcd-{}", Minor::of(&versions::reported(&lab.host(HOST, "etcd --version").text()).unwrap())));
     let mut wrong = Vec::new();
     for program in ["kube-apiserver", "kube-controller-manager", "kube-scheduler"] {
         wrong.extend(flags(&lab, program, &kubernetes[program]));
@@ -48,7 +65,9 @@ fn install_and_compare(release: &Release) {
     wrong.extend(etcd_flags(&lab, &etcd["etcd"]));
     wrong.extend(feature_gates(&lab, &kubernetes["feature-gates"]));
     wrong.extend(sets(&lab, &kubernetes["sets"]));
-    assert!(wrong.is_empty(), "the tables of {} differ from the binaries:\n{}", release.minor, wrong.join("\n"));
+    // The fork also turns NodeLogQuery on a release early.
+    wrong.retain(|line| !OF_THE_FORK.iter().any(|name| line.contains(name)) && !line.contains("NodeLogQuery = \"on\""));
+    assert!(wrong.is_empty(), "the tables of {minor} differ from the binaries:\n{}", wrong.join("\n"));
 }
 
 fn table(name: &str) -> Value {
@@ -143,7 +162,8 @@ fn feature_gates(lab: &Lab, table: &Value) -> Vec<String> {
     let metrics = lab.kubectl(&["get", "--raw", "/metrics"]).text();
     let gates = pairs(r#"kubernetes_feature_enabled\{name="(\w+)".*\} ([01])"#, &metrics);
     let flipped: Vec<String> = gates.iter().map(|(name, on)| format!("{name}={}", *on == "0")).collect();
-    let refusal = lab.host(HOST, &format!("kube-scheduler --feature-gates={} --version", flipped.join(","))).stderr;
+    let refusal =
+        lab.host(HOST, &format!("kube-controller-manager --feature-gates={} --version", flipped.join(","))).stderr;
     let locked = pairs(r"cannot set feature gate (\w+) to \w+, feature is locked", &refusal);
     let mut wrong = Vec::new();
     for (name, on) in &gates {

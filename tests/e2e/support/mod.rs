@@ -43,6 +43,13 @@ pub fn shared(path: &str) -> PathBuf {
     path
 }
 
+/// The directory for `lab up --binaries` with a minor version of Kubernetes that no package has.
+#[track_caller]
+pub fn binaries(minor: &str) -> String {
+    let all = std::env::var("INSTALLER_BINARIES").expect("INSTALLER_BINARIES has a directory for each minor version");
+    format!("{all}/{minor}")
+}
+
 /// Polls until `attempt` gives a value. The limit only ends a hang: it is no measure of speed.
 #[track_caller]
 pub fn eventually<T>(what: &str, attempt: impl FnMut() -> Option<T>) -> T {

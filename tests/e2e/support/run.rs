@@ -73,8 +73,10 @@ impl Run {
     }
 
     #[track_caller]
+    /// All but `version.end-of-life`, which depends on the day.
     pub fn findings(&self) -> Vec<Finding> {
-        let findings = self.events().into_iter().filter(|event| event["event"] == "finding");
+        let findings =
+            self.events().into_iter().filter(|it| it["event"] == "finding" && it["id"] != "version.end-of-life");
         findings.map(|event| serde_json::from_value(event).unwrap()).collect()
     }
 

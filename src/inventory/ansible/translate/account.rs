@@ -6,12 +6,13 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::hosted::DEFAULT_DOMAIN;
-use super::losses::{self, Cause, Concern, Loss};
+use super::losses;
+use super::losses::{Cause, Concern, Loss};
 use super::members::Flavour;
 use super::table::{Row, Rule, Treatment, When};
 use super::topics::{GLUSTERFS, NODE_SELECTOR, OUTSIDERS, Topic};
 use super::values::{Output, Reader, words};
-use crate::cluster::{AddOn, Cluster};
+use crate::cluster::{AddOn, Cluster, Named};
 use crate::finding::{Finding, Id, Location};
 use crate::inventory::ansible::builder::is_variable_name;
 use crate::inventory::ansible::data::Data;
@@ -219,12 +220,13 @@ impl Account {
 
     /// What to know before installing, beyond what needs consent.
     pub fn remarks(&self, cluster: &Cluster) -> Vec<Finding> {
-        let version = &cluster.kubernetes.version;
+        let is_named = cluster.kubernetes.named != Named::Nothing;
+        let version = if is_named { format!(" {}", cluster.release().minor()) } else { String::new() };
         let mut findings = Vec::new();
         if self.written_for == Flavour::OpenShift.name() {
             let asked = self.release.as_ref().map_or("this inventory".to_owned(), |(text, _)| format!("`{text}`"));
             let message = format!(
-                "{asked} installs upstream Kubernetes {version}, not OpenShift: no Routes, builds or `oc login`"
+                "{asked} installs upstream Kubernetes{version}, not OpenShift: no Routes, builds or `oc login`"
             );
             let at = self.release.as_ref().map(|(_, at)| at.clone());
             let fix = "Use Ingress for Routes, and build images in CI. `kubernetes.version` chooses another version.";
