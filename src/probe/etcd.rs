@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Facts;
 use super::facts::Protocol;
 use crate::cluster::ETCD_CLIENT_PORT;
-use crate::host::{Call, HostClient, Reply};
+use crate::host::{Call, HostClient, Reply, setting};
 use crate::kube::etcd::Etcd;
 use crate::kube::http::Tls;
 use crate::kube::{items, text_at};
@@ -82,9 +82,9 @@ async fn ask(host: &HostClient) -> anyhow::Result<Status> {
 pub(super) fn synced_writes(reply: &Reply) -> Option<Result<SyncedWrites, String>> {
     let said = reply.find("etcd-disk")?;
     let read = || {
-        let count = said.lines().find(|line| line.ends_with("records out"))?.split('+').next()?.parse().ok()?;
-        let seconds = said.split_once("copied, ")?.1.split(' ').next()?.parse().ok()?;
-        (!said.contains("dd: ")).then_some(SyncedWrites { count, seconds })
+        let count = setting(said, "writes")?.parse().ok()?;
+        let seconds = setting(said, "seconds")?.replace(',', ".").parse().ok()?;
+        (!said.contains("dd: ") && !said.contains("timeout: ")).then_some(SyncedWrites { count, seconds })
     };
     Some(read().ok_or_else(|| said.lines().next().unwrap_or("the writes never finished").to_owned()))
 }
@@ -92,6 +92,13 @@ pub(super) fn synced_writes(reply: &Reply) -> Option<Result<SyncedWrites, String
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn writes_that_were_cut_short_count_and_those_that_failed_do_not() {
+        let read = |said: &str| synced_writes(&Reply::of(&format!("\x1eetcd-disk\n{said}"))).unwrap();
+        assert_eq!(read("seconds=1,503\nwrites=41\n"), Ok(SyncedWrites { count: 41, seconds: 1.503 }));
+        assert_eq!(read("dd: No space left\nseconds=0.002\nwrites=0\n"), Err("dd: No space left".to_owned()));
+    }
 
     #[test]
     fn the_disk_test_leaves_its_directory_as_it_was() {

@@ -6,5 +6,8 @@ modified=$(stat -L -c %y "$data/")
 {
     rm "$data/.installer-preflight-$$"
     touch -m -d "$modified" "$data/"
-    timeout -s INT 1.5 dd if=/dev/zero of=/proc/self/fd/3 bs=2300 count=200 oflag=dsync
+    # Not every dd prints its statistics when it is interrupted, so the shell times it and the file's size counts.
+    TIMEFORMAT='seconds=%R'
+    time timeout 1.5 dd if=/dev/zero of=/proc/self/fd/3 bs=2300 count=200 oflag=dsync status=none
+    echo "writes=$(($(stat -L -c %s /proc/self/fd/3) / 2300))"
 } 3>"$data/.installer-preflight-$$" 2>&1
