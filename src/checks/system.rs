@@ -27,7 +27,8 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         }
         let nftables = cluster.kubernetes.kube_proxy.get("mode").is_none_or(|mode| mode == "nftables");
         let needed = |feature: &&String| *feature != "vxlan" || cluster.network.provider == NetworkProvider::Vxlan;
-        let missing = listed(machine.missing_kernel_features.iter().filter(needed));
+        let is_not_installed_later = |feature: &&String| facts.package_with(feature).is_none();
+        let missing = listed(machine.missing_kernel_features.iter().filter(needed).filter(is_not_installed_later));
         if !missing.is_empty() {
             add(titled(Id::HostKernel), format!("Linux {} has no {missing}", machine.kernel));
         }

@@ -7,7 +7,7 @@ use crate::cluster::record::Record;
 use crate::probe::etcd::{Member, Status, SyncedWrites};
 use crate::probe::facts::{Certificate, Protocol, ProxySetting, Socket};
 use crate::probe::tcp::Reach;
-use crate::probe::{Facts, Firewall, Gap, Probed};
+use crate::probe::{Facts, Firewall, Gap, OsFamily, Probed};
 use crate::remote::{ErrorKind, RemoteError};
 
 const MASTERS: [&str; 3] = ["master1", "master2", "master3"];
@@ -57,6 +57,11 @@ impl Site {
 
     fn facts(&mut self, host: &str) -> &mut Facts {
         self.evidence.survey.get_mut(&format!("{host}.lab.test")).unwrap().as_mut().unwrap()
+    }
+
+    fn packages(&self, host: &str) -> Vec<String> {
+        let host = self.cluster.hosts.iter().find(|it| it.name == format!("{host}.lab.test")).unwrap();
+        self.evidence.facts(&host.name).unwrap().packages(&self.cluster, host)
     }
 
     fn probed(&mut self, host: &str) -> &mut Probed {
@@ -141,6 +146,31 @@ fn cgroup_v1_ends_with_1_35() {
     site.gives(&[]);
     site.cluster.kubernetes.version = "1.35.0".into();
     site.gives(&["error host.cgroups node1"]);
+}
+
+#[test]
+fn a_module_that_a_package_brings_is_installed_and_not_refused() {
+    let mut site = Site::bare();
+    let kernels = [("node1", "6.12.0-55.9.1.el10_0.x86_64"), ("node2", "6.12.0-1.23.3.el10uek.x86_64")];
+    for (host, kernel) in kernels {
+        let facts = site.facts(host);
+        (facts.os_family, facts.machine.kernel) = (OsFamily::RedHat, kernel.into());
+        facts.machine.missing_kernel_features = vec!["br_netfilter".into()];
+    }
+    site.facts("infra1").machine.missing_kernel_features = vec!["br_netfilter".into()];
+    site.gives(&["error host.kernel infra1 node2"]);
+    assert_eq!(site.packages("node1"), ["iptables", "nftables", "kernel-modules-extra-6.12.0-55.9.1.el10_0.x86_64"]);
+    assert_eq!(site.packages("node2"), ["iptables", "nftables"]);
+}
+
+#[test]
+fn only_a_node_with_vmxnet3_gets_ethtool() {
+    let mut site = Site::bare();
+    for host in ["node1", "lb"] {
+        site.facts(host).machine.has_vmxnet3 = true;
+    }
+    assert_eq!(site.packages("node1"), ["iptables", "nftables", "ethtool"]);
+    assert_eq!(site.packages("lb"), ["haproxy"]);
 }
 
 #[test]

@@ -6,7 +6,6 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::{Target, proxy};
-use crate::artifacts::os_packages;
 use crate::cluster::{AddOn, Arch, Cluster, Host, NFS_PORT, ROUTER_PORTS, Role};
 use crate::probe::facts::Protocol;
 use crate::probe::paths::ports;
@@ -86,7 +85,7 @@ pub(super) fn for_script(target: &Target) -> Result<Map<String, Value>> {
         "REGISTRIES": cluster.registries.keys().cloned().chain(cluster.name_of(AddOn::REGISTRY)).collect::<Vec<_>>(),
         "EXPORTS": cluster.exports().map(|volume| volume.path()).collect::<Vec<_>>(),
         "VRRP_PEERS": vrrp_peers(target)?,
-        "PACKAGES": facts.os_family.package_names(os_packages(cluster, host)),
+        "PACKAGES": facts.packages(cluster, host),
         "PORTS": open_ports(cluster, host),
         "PODS": cluster.network.pods,
         "SERVICES": cluster.network.services,

@@ -98,7 +98,7 @@ impl Round<'_> {
         let lookups = Lookups::new(cluster, host, facts, &self.evidence.unused_label);
         let is_member = cluster.is_etcd_member(host);
         let lifetime = LISTENER_LIFETIME + Duration::from_millis(250) * self.hosts.len() as u32;
-        let needed = facts.os_family.package_names(artifacts::os_packages(cluster, host));
+        let needed = facts.packages(cluster, host);
         let call = Call::new("run the preflight probes")
             .section("began")
             .script(CLOCK)

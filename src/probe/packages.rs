@@ -6,12 +6,12 @@ use crate::host::{Call, Reply};
 
 const MOST_COMPLAINTS: usize = 3;
 
-fn given(family: OsFamily, packages: &[impl ToString]) -> Call {
+fn given(family: OsFamily, packages: &[String]) -> Call {
     let family = if family == OsFamily::Debian { "debian" } else { "red-hat" };
     Call::new("").set("family", family).set_list("packages", packages.iter().map(ToString::to_string))
 }
 
-pub(super) fn list_missing(family: OsFamily, packages: &[&str]) -> Option<Call> {
+pub(super) fn list_missing(family: OsFamily, packages: &[String]) -> Option<Call> {
     (family != OsFamily::Other && !packages.is_empty())
         .then(|| given(family, packages).script(include_str!("packages_missing.sh")))
 }

@@ -6,5 +6,7 @@ if [[ $family == debian ]]; then
     installed=$(dpkg-query -W -f ' ${Package}=${db:Status-Status} ' "${packages[@]}" 2>/dev/null)
     for package in "${packages[@]}"; do [[ $installed == *" $package=installed "* ]] || echo "$package"; done
 else
-    for package in "${packages[@]}"; do rpm -q --quiet --whatprovides "$package" || echo "$package"; done
+    for package in "${packages[@]}"; do
+        rpm -q --quiet --whatprovides "$package" || rpm -q --quiet "$package" || echo "$package"
+    done
 fi

@@ -24,6 +24,12 @@ fi
 if [[ ! -e /sys/class/net/vxlan0 ]]; then
   ip link add vxlan0 address "$mac" type vxlan id 1 local "$ADDRESS" dstport "$PORT" nolearning
 fi
+# vmxnet3 corrupts tunnelled packets whose checksums are left to it. It may be below a bond or a VLAN.
+for driver in /sys/class/net/*/device/driver; do
+  [[ $driver -ef /sys/bus/pci/drivers/vmxnet3 ]] || continue
+  ethtool -K vxlan0 tx-checksum-ip-generic off >/dev/null || echo "could not turn off checksum offload on vxlan0" >&2
+  break
+done
 mac_of "$gateway"
 [[ -e /sys/class/net/cni0 ]] || ip link add cni0 address "$mac" type bridge
 

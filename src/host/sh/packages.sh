@@ -25,7 +25,8 @@ missing_packages() {
     if [[ $OS_FAMILY == debian ]]; then
       [[ $states == *" $package=installed "* ]] || echo "$package"
     else
-      rpm -q --whatprovides "$package" >/dev/null || echo "$package"
+      # A name with a version is not among what a package provides.
+      rpm -q --whatprovides "$package" >/dev/null || rpm -q --quiet "$package" >/dev/null || echo "$package"
     fi
   done
 }

@@ -32,7 +32,11 @@ remove_pod_networking() {
 remove_rpms() {
   local wanted name names=()
   for wanted; do
-    if name=$(rpm -q --whatprovides "$wanted" --qf '%{NAME} '); then names+=("${name%% *}"); fi
+    if name=$(rpm -q --whatprovides "$wanted" --qf '%{NAME} '); then
+      names+=("${name%% *}")
+    elif rpm -q --quiet "$wanted"; then
+      names+=("$wanted")
+    fi
   done
   ((${#names[@]})) || return 0
   rpm -e "${names[@]}" || for name in "${names[@]}"; do rpm -e "$name" || true; done

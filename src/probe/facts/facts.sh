@@ -82,6 +82,9 @@ done
 if $mounts_nfs && [[ $(</proc/filesystems) != *$'\tnfs4'* ]]; then
     grep -qs '/nfs\.ko' "$modules/modules.dep" || section no-nfs
 fi
+for driver in /sys/class/net/*/device/driver; do
+    [[ $driver -ef /sys/bus/pci/drivers/vmxnet3 ]] && { section vmxnet3; break; }
+done
 
 for file in /{etc,run,usr/local/lib,usr/lib}/sysctl.d/*.conf; do
     [[ ${file##*/} > zz-installer.conf ]] && { section "sysctl $file"; show "$file"; }

@@ -40,6 +40,9 @@ pub struct Machine {
     pub missing_kernel_features: Vec<String>,
     #[serde(default)]
     pub lacks_nfs_client: bool,
+    /// Whether any network card is VMware's.
+    #[serde(default)]
+    pub has_vmxnet3: bool,
     #[serde(default)]
     pub contrary_sysctls: Vec<ContrarySysctl>,
     /// Empty where they could not be read.
@@ -95,6 +98,7 @@ impl Machine {
             cgroup_controllers: words("cgroup2").chain(enabled_v1).collect(),
             missing_kernel_features: words("features").collect(),
             lacks_nfs_client: reply.find("no-nfs").is_some(),
+            has_vmxnet3: reply.find("vmxnet3").is_some(),
             contrary_sysctls: sysctl::contrary(reply),
             disks: disks(reply),
             proxies: reply.each("environment").filter_map(|(source, text)| proxy(source, text)).collect(),

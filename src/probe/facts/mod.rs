@@ -3,6 +3,7 @@
 mod certificate;
 mod machine;
 mod network;
+mod packages;
 mod resolv;
 mod roles;
 mod state;
