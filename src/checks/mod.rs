@@ -11,6 +11,7 @@ mod etcd;
 mod foreign;
 mod host_names;
 mod mtu;
+mod nftables;
 mod node_features;
 mod phrasing;
 mod pki;
@@ -50,6 +51,7 @@ const CHECKS: &[Check] = &[
     pki::check,
     etcd::check,
     system::check,
+    nftables::check,
     node_features::check,
     resources::check,
     proxy::check,

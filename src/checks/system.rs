@@ -7,7 +7,6 @@ use crate::probe::{Evidence, Facts, OsFamily};
 
 const OLDEST: &[(&str, u32)] =
     &[("debian", 11), ("ubuntu", 22), ("rhel", 8), ("centos", 8), ("rocky", 8), ("almalinux", 8), ("ol", 8)];
-const NFTABLES_KERNEL: [u32; 2] = [5, 13];
 
 pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
     let titled = |id: Id| Finding::error(id.clone(), id.title());
@@ -25,17 +24,11 @@ pub(super) fn check(cluster: &Cluster, evidence: &Evidence) -> Vec<Finding> {
         if !host.is_node() {
             continue;
         }
-        let nftables = cluster.kubernetes.kube_proxy.get("mode").is_none_or(|mode| mode == "nftables");
         let needed = |feature: &&String| *feature != "vxlan" || cluster.network.provider == NetworkProvider::Vxlan;
         let is_not_installed_later = |feature: &&String| facts.package_with(feature).is_none();
         let missing = listed(machine.missing_kernel_features.iter().filter(needed).filter(is_not_installed_later));
         if !missing.is_empty() {
             add(titled(Id::HostKernel), format!("Linux {} has no {missing}", machine.kernel));
-        }
-        if nftables && numbers(&machine.kernel).as_slice() < NFTABLES_KERNEL.as_slice() {
-            let fix = "Boot a newer kernel, or set `kubernetes.kube_proxy.mode = \"iptables\"`.";
-            let finding = Finding::error(Id::HostKernel, "kube-proxy's nftables mode needs Linux 5.13");
-            add(finding.fix(fix), format!("Linux {}", machine.kernel));
         }
         let is_on = |name: &str| machine.cgroup_controllers.iter().any(|on| on == name);
         let off = listed(["cpu", "cpuset", "memory", "pids"].into_iter().filter(|name| !is_on(name)));
@@ -74,6 +67,6 @@ fn runs_programs(cluster: &Cluster, host: &Host, directory: &str) -> bool {
 }
 
 /// `5.14.0-70.el9` gives 5, 14 and 0.
-fn numbers(version: &str) -> Vec<u32> {
+pub(super) fn numbers(version: &str) -> Vec<u32> {
     version.split(['.', '-', '+']).map_while(|part| part.parse().ok()).collect()
 }

@@ -128,8 +128,8 @@ fn small_slow_and_old_machines() {
     (swapping.swap_now, swapping.swap_used) = (vec!["/dev/sda2".into()], u64::MAX);
     site.gives(&[
         "error host.os lb",
-        "error host.kernel infra1",
         "error host.kernel node2",
+        "error host.kernel infra1",
         "error host.cgroups infra2",
         "error host.memory master1",
         "error host.disk master3",
@@ -171,6 +171,23 @@ fn only_a_node_with_vmxnet3_gets_ethtool() {
     }
     assert_eq!(site.packages("node1"), ["iptables", "nftables", "ethtool"]);
     assert_eq!(site.packages("lb"), ["haproxy"]);
+}
+
+#[test]
+fn an_old_kernel_or_nft_needs_the_iptables_mode() {
+    let mut site = Site::bare();
+    site.facts("master1").machine.kernel = "5.10.0-33-amd64".into();
+    site.facts("master2").machine.kernel = "5.13.0".into();
+    site.facts("node1").machine.nft = Some("1.0.0".into());
+    site.facts("infra1").machine.nft = Some("1.0.1".into());
+    for host in ["node2", "infra1", "lb"] {
+        site.probed(host).offered_nft = Some("0.9.8-3.1+deb11u2".into());
+    }
+    let findings = site.gives(&["error host.kernel master1", "error host.nftables node1 node2"]);
+    assert_eq!(findings[1].evidence[1], "node2.lab.test: nftables 0.9.8-3.1+deb11u2 would be installed");
+    assert!(findings.iter().all(|finding| finding.fix.contains("`kubernetes.kube_proxy.mode = \"iptables\"`")));
+    site.cluster.kubernetes.kube_proxy.insert("mode".into(), "iptables".into());
+    site.gives(&[]);
 }
 
 #[test]

@@ -118,6 +118,7 @@ impl Round<'_> {
             synced_writes: etcd::synced_writes(&reply),
             missing_packages: packages::missing(&reply),
             package_complaints: None,
+            offered_nft: None,
         };
         Ok((probed, listener.started(&reply).map(|()| listener)))
     }
@@ -195,6 +196,7 @@ impl Round<'_> {
             }
             let Some(probed) = self.evidence.hosts.get_mut(host) else { continue };
             probed.package_complaints = packages::complaints(&reply);
+            probed.offered_nft = packages::offered_nft(&reply);
             if let (Some(error), false) = (error, probed.missing_packages.is_empty()) {
                 self.evidence.gap(Id::ArtifactUnavailable, host, &error.message);
             }

@@ -54,6 +54,8 @@ pub struct Probed {
     pub missing_packages: Vec<String>,
     /// What the package manager said, where it could not get them.
     pub package_complaints: Option<Vec<String>>,
+    /// The version of nftables in its repositories, where that is one of the missing packages.
+    pub offered_nft: Option<String>,
 }
 
 /// A check that could not be made on a host.

@@ -28,6 +28,11 @@ pub(super) fn fetch(cluster: &Cluster, family: OsFamily, packages: &[String]) ->
     given(family, packages).set_list("proxy", proxy).script(include_str!("packages_fetch.sh"))
 }
 
+/// The version of nftables that would be installed. dnf may print other things before it.
+pub(super) fn offered_nft(reply: &Reply) -> Option<String> {
+    reply.get("offered-nft").lines().find(|line| line.starts_with(|c: char| c.is_ascii_digit())).map(str::to_owned)
+}
+
 /// What the package manager said, where it failed.
 pub(super) fn complaints(reply: &Reply) -> Option<Vec<String>> {
     let said = reply.find("fetch").filter(|_| reply.find("fetched").is_none())?;

@@ -80,17 +80,18 @@ ip -batch - <<<"$routes"
 if [[ -e $LOADED ]] && ! nft list table ip installer &>/dev/null; then
   systemctl --no-block try-restart kube-proxy.service || true
 fi
+# The priorities are filter and srcnat + 10, names that an old nft does not know.
 nft -f - <<RULES
 table ip installer
 delete table ip installer
 table ip installer {
   # VXLAN has no authentication, so only nodes may put packets into the pod network.
   chain input {
-    type filter hook input priority filter;
+    type filter hook input priority 0;
     udp dport $PORT ip saddr != { $nodes } drop
   }
   chain postrouting {
-    type nat hook postrouting priority srcnat + 10;
+    type nat hook postrouting priority 110;
     ip saddr $SUBNET ip daddr != { $PODS, 224.0.0.0/4 } masquerade fully-random
   }
 }

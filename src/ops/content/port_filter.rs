@@ -53,7 +53,7 @@ pub async fn files(target: &Target) -> Result<Vec<File>> {
     }
     let chain = |hook: &str, rules: Vec<String>| {
         let rules: String = rules.iter().map(|rule| format!("    {rule}\n")).collect();
-        format!("  chain {hook} {{\n    type filter hook {hook} priority filter;\n{rules}  }}\n")
+        format!("  chain {hook} {{\n    type filter hook {hook} priority 0;\n{rules}  }}\n")
     };
     let text = format!(
         "{HEADER}table {TABLE}\ndelete table {TABLE}\ntable {TABLE} {{\n  set former_members {{ type ipv4_addr; }}\n{}{}}}\n\

@@ -82,6 +82,7 @@ done
 if $mounts_nfs && [[ $(</proc/filesystems) != *$'\tnfs4'* ]]; then
     grep -qs '/nfs\.ko' "$modules/modules.dep" || section no-nfs
 fi
+((${#features[@]})) && { section nft; nft --version; }
 for driver in /sys/class/net/*/device/driver; do
     [[ $driver -ef /sys/bus/pci/drivers/vmxnet3 ]] && { section vmxnet3; break; }
 done

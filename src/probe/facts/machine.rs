@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sysctl::{self, ContrarySysctl};
 use crate::cluster::paths;
-use crate::host::{Reply, setting};
+use crate::host::{Reply, after, setting};
 
 /// The directories whose file systems matter.
 pub(super) const DIRECTORIES: &[&str] =
@@ -40,6 +40,8 @@ pub struct Machine {
     pub missing_kernel_features: Vec<String>,
     #[serde(default)]
     pub lacks_nfs_client: bool,
+    /// The version of a node's `nft`, if it is installed.
+    pub nft: Option<String>,
     /// Whether any network card is VMware's.
     #[serde(default)]
     pub has_vmxnet3: bool,
@@ -98,6 +100,7 @@ impl Machine {
             cgroup_controllers: words("cgroup2").chain(enabled_v1).collect(),
             missing_kernel_features: words("features").collect(),
             lacks_nfs_client: reply.find("no-nfs").is_some(),
+            nft: reply.rows("nft").find_map(|row| Some(after(&row, "nftables")?.strip_prefix('v')?.to_owned())),
             has_vmxnet3: reply.find("vmxnet3").is_some(),
             contrary_sysctls: sysctl::contrary(reply),
             disks: disks(reply),
