@@ -10,6 +10,7 @@ mod clock;
 mod etcd;
 mod foreign;
 mod host_names;
+mod interference;
 mod mtu;
 mod nftables;
 mod node_features;
@@ -52,6 +53,7 @@ const CHECKS: &[Check] = &[
     etcd::check,
     system::check,
     nftables::check,
+    interference::check,
     node_features::check,
     resources::check,
     proxy::check,

@@ -191,6 +191,32 @@ fn an_old_kernel_or_nft_needs_the_iptables_mode() {
 }
 
 #[test]
+fn fapolicyd_is_refused_only_where_it_runs_and_takes_no_more_rules() {
+    let mut site = Site::with_etcd();
+    for host in ["master1", "node1", "node2", "lb"] {
+        site.facts(host).machine.single_file_fapolicyd = true;
+    }
+    for host in ["master1", "node1", "infra1", "lb"] {
+        site.facts(host).active_units.insert("fapolicyd".into());
+    }
+    site.gives(&["error host.fapolicyd node1", "warning host.fapolicyd master1"]);
+}
+
+#[test]
+fn cloud_routes_are_a_fault_only_before_the_main_table() {
+    let mut site = Site::bare();
+    let (cloud, main) = ("30400: from 10.0.10.5 lookup 30400", "32766: from all lookup main");
+    let newer =
+        ["30200: from 10.0.10.5 lookup 30200", "30350: from all lookup main suppress_prefixlength 0", cloud, main];
+    site.facts("node2").network.rules = newer.map(String::from).into();
+    for host in ["node1", "lb"] {
+        site.facts(host).network.rules = ["0: from all lookup local", cloud, main].map(String::from).into();
+    }
+    let findings = site.gives(&["error net.cloud-routes node1"]);
+    assert_eq!(findings[0].evidence, [format!("node1.lab.test: `ip rule` has \"{cloud}\"")]);
+}
+
+#[test]
 fn the_kubelets_own_eviction_limits_are_the_measure() {
     let mut site = Site::bare();
     site.facts("node1").machine.disks.iter_mut().for_each(|disk| (disk.size, disk.free) = (1000 << 30, 50 << 30));

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::lifecycle::drain::drain;
 use super::{Inputs, Op, RunContext, Target, failure_of, make};
-use crate::artifacts::Artifacts;
+use crate::artifacts::{Artifacts, ETCD_BINARIES, MASTER_BINARIES, NODE_BINARIES};
 use crate::cluster::Cluster;
 use crate::event::{Concern, StepId};
 use crate::host::fake::{FakeHost, World};
@@ -58,6 +58,15 @@ impl Site {
 
     fn world(&self) -> std::sync::MutexGuard<'_, World> {
         self.world.lock().unwrap()
+    }
+}
+
+#[test]
+fn fapolicyd_allows_every_program_that_is_installed() {
+    let script = include_str!("../../templates/scripts/fapolicyd.sh");
+    let allowed: Vec<&str> = script.split(['(', ')', ' ', '\n']).collect();
+    for program in [NODE_BINARIES, MASTER_BINARIES, ETCD_BINARIES].concat() {
+        assert!(allowed.contains(&program), "{program}");
     }
 }
 

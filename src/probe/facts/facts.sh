@@ -21,6 +21,7 @@ else
 fi
 section ufw; show /etc/ufw/ufw.conf
 [[ -e /sys/fs/selinux/enforce ]] && section selinux
+[[ -e /etc/fapolicyd/fapolicyd.rules ]] && { section single-file-fapolicyd; show /etc/fapolicyd/fapolicyd.conf; }
 [[ -e $record ]] && { section record; show "$record"; }
 [[ -e $etcd_record ]] && { section etcd-record; show "$etcd_record"; }
 section machine; show /etc/machine-id; show /sys/class/dmi/id/product_uuid
@@ -50,6 +51,7 @@ section 'environment /etc/environment'; show /etc/environment
 
 section ip; ip -o -force -batch - <<<$'link show\naddress show'
 section routes; ip -4 -o route show
+section routing-rules; ip -4 rule show
 sockets=$(ss -Htulnp) && { section sockets; echo "$sockets"; }
 while [[ $sockets =~ pid=([0-9]+)(.*) ]]; do
     sockets=${BASH_REMATCH[2]}

@@ -42,6 +42,9 @@ pub struct Machine {
     pub lacks_nfs_client: bool,
     /// The version of a node's `nft`, if it is installed.
     pub nft: Option<String>,
+    /// Whether fapolicyd is set to enforce /etc/fapolicyd/fapolicyd.rules, which rules.d cannot add to.
+    #[serde(default)]
+    pub single_file_fapolicyd: bool,
     /// Whether any network card is VMware's.
     #[serde(default)]
     pub has_vmxnet3: bool,
@@ -101,6 +104,8 @@ impl Machine {
             missing_kernel_features: words("features").collect(),
             lacks_nfs_client: reply.find("no-nfs").is_some(),
             nft: reply.rows("nft").find_map(|row| Some(after(&row, "nftables")?.strip_prefix('v')?.to_owned())),
+            single_file_fapolicyd: reply.find("single-file-fapolicyd").is_some()
+                && !reply.rows("single-file-fapolicyd").any(|row| row.concat() == "permissive=1"),
             has_vmxnet3: reply.find("vmxnet3").is_some(),
             contrary_sysctls: sysctl::contrary(reply),
             disks: disks(reply),

@@ -13,6 +13,9 @@ pub struct Network {
     /// Without loopback and IPv6 link-local addresses.
     pub addresses: Vec<Address>,
     pub routes: Vec<Route>,
+    /// The lines of `ip rule`, in order.
+    #[serde(default)]
+    pub rules: Vec<String>,
     /// `None` where they could not be listed.
     pub sockets: Option<Vec<Socket>>,
     /// Where the SSH connection came from.
@@ -65,6 +68,7 @@ impl Network {
         Self {
             addresses: reply.rows("ip").filter_map(|row| address(&row, &mtus)).collect(),
             routes: reply.rows("routes").filter_map(|row| route(&row)).collect(),
+            rules: reply.rows("routing-rules").map(|row| row.join(" ")).collect(),
             sockets: reply.find("sockets").map(|_| sockets()),
             ssh_client: ssh(0),
             ssh_server: ssh(2),
