@@ -6,6 +6,7 @@ mod backup_keys;
 mod binaries;
 mod catalog;
 mod content;
+mod dns_port;
 mod exemptions;
 mod failure;
 mod files;
@@ -88,6 +89,7 @@ fn make_for(spec: &OpSpec, service: Option<&str>, target: Arc<Target>) -> Result
         OpSpec::EtcdRecord {} => Box::new(lifecycle::etcd_record::RecordEtcd::new(target)),
         OpSpec::EtcdSpace {} => Box::new(lifecycle::etcd_space::EtcdSpace(target)),
         OpSpec::ApiService {} => Box::new(api_service::ApiService(target)),
+        OpSpec::DnsPort(template) => Box::new(dns_port::DnsPort { target, template }),
         OpSpec::Retire(when) => Box::new(lifecycle::retire::Retire(target, when)),
         OpSpec::IfLeavingEtcd(op) if lifecycle::retire::filters_until_it_leaves(&target)? => {
             make_for(&op, service, target)?

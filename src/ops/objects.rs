@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::object_set::ObjectSet;
-use super::{Op, Target, values};
+use super::{Op, Target, dns_port, values};
 use crate::artifacts::IMAGES;
 use crate::event::Change;
 use crate::finding::BadInput;
@@ -20,6 +20,15 @@ pub(super) fn render(target: &Target, template: &str, more: Value) -> Result<Vec
         values[key] = value.clone();
     }
     Ok(manifest::parse(template, &target.ctx.inputs.templates.render(template, &values)?).map_err(BadInput)?)
+}
+
+/// The objects of a template that is given the installer's images.
+pub(super) async fn with_images(target: &Target, template: &str) -> Result<Vec<Value>> {
+    let mut images = json!({});
+    for name in IMAGES {
+        images[name] = values::image(target, name).await?.into();
+    }
+    render(target, template, json!({"images": images}))
 }
 
 /// The objects of a template.
@@ -37,11 +46,10 @@ impl Objects {
 #[async_trait]
 impl Op for Objects {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let mut images = json!({});
-        for name in IMAGES {
-            images[name] = values::image(&self.set.target, name).await?.into();
+        let mut wanted = with_images(&self.set.target, &self.template).await?;
+        if dns_port::has_to_move(&self.set.target.ctx.api, &wanted).await? {
+            wanted = dns_port::before_the_move(wanted);
         }
-        let wanted = render(&self.set.target, &self.template, json!({"images": images}))?;
         self.set.observe(wanted).await
     }
 

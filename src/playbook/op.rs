@@ -30,6 +30,8 @@ pub enum OpSpec {
     EtcdSpace {},
     /// The port that the Service `default/kubernetes` leads to.
     ApiService {},
+    /// Moves an installed CoreDNS from port 1053 to 53, given its template.
+    DnsPort(String),
     /// Takes from a host what the inventory no longer gives it.
     Retire(Retiring),
     /// Another op, but only on a member that is giving up etcd and has no other reason for its port filter.
@@ -146,6 +148,7 @@ impl OpSpec {
             Self::EtcdRecord {} => "record etcd's cluster id and members".to_owned(),
             Self::EtcdSpace {} => "clear a NOSPACE alarm".to_owned(),
             Self::ApiService {} => "point default/kubernetes at the API servers' port".to_owned(),
+            Self::DnsPort(_) => "move CoreDNS to port 53, if it is on 1053".to_owned(),
             Self::Retire(Retiring::First) => {
                 "set stale etcd data aside, or delete a Node that is removed or renamed".to_owned()
             }
@@ -199,7 +202,7 @@ impl OpSpec {
             Self::Preamble(_) | Self::Objects(_) | Self::CatalogService {} | Self::AddOn(_) | Self::Olm {} => false,
             Self::ExistingWorkloads {} | Self::AdmissionPolicies {} | Self::RoleBindings {} | Self::Volumes {} => false,
             Self::Snapshot {} | Self::Leave(_) | Self::EtcdSpace {} | Self::ApiService {} => false,
-            Self::Restore(Restoring::Mark | Restoring::Nodes) | Self::Prune {} => false,
+            Self::Restore(Restoring::Mark | Restoring::Nodes) | Self::Prune {} | Self::DnsPort(_) => false,
             _ => true,
         }
     }

@@ -23,7 +23,7 @@ kind: ConfigMap
 metadata: {name: coredns, namespace: kube-system}
 data:
   Corefile: |
-    .:1053 {
+    .:53 {
         errors
         health {
             lameduck 5s
@@ -54,8 +54,8 @@ spec:
   clusterIP: {{json network.dns_address}}
   selector: {k8s-app: kube-dns}
   ports:
-    - {name: dns, port: 53, targetPort: 1053, protocol: UDP}
-    - {name: dns-tcp, port: 53, targetPort: 1053, protocol: TCP}
+    - {name: dns, port: 53, targetPort: dns, protocol: UDP}
+    - {name: dns-tcp, port: 53, targetPort: dns-tcp, protocol: TCP}
     - {name: metrics, port: 9153, protocol: TCP}
 ---
 apiVersion: apps/v1
@@ -77,6 +77,10 @@ spec:
       serviceAccountName: coredns
       priorityClassName: system-cluster-critical
       dnsPolicy: Default
+      # Lets a build without the file capability bind port 53 too. Every Pod Security level allows it.
+      securityContext:
+        sysctls:
+          - {name: net.ipv4.ip_unprivileged_port_start, value: "53"}
       tolerations:
         - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
       # Required, or both replicas would settle on the first node to be ready.
@@ -90,6 +94,9 @@ spec:
         - name: coredns
           image: {{json images.coredns}}
           args: [-conf, /etc/coredns/Corefile]
+          ports:
+            - {name: dns, containerPort: 53, protocol: UDP}
+            - {name: dns-tcp, containerPort: 53, protocol: TCP}
           resources:
             requests: {cpu: 100m, memory: 70Mi}
             limits: {memory: 256Mi}

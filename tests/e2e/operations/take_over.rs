@@ -24,14 +24,14 @@ fn a_released_cluster_is_taken_over_and_its_journal_resumes_and_its_backup_resto
     released(&["backup", &backup, "--passphrase-file", &passphrase]).ok();
     assert_eq!(record(&lab, "m1", "cluster")["version"], 1);
 
-    let pods = || lab.host("m1", "kubectl -n kube-system get pods -l k8s-app=kube-dns -o name").text();
-    let before = pods();
+    let dns_port = "kubectl -n kube-system get service kube-dns -o 'jsonpath={.spec.ports[0].targetPort}'";
+    assert_eq!(lab.host("m1", dns_port).text(), "1053");
     lab.host("n1", "rm /usr/local/bin/ctr; mount --bind -o ro /usr/local/bin{,}").ok();
     released(&["apply", "--skip-check", "host.memory"]).exits(1);
     lab.host("n1", "umount /usr/local/bin").ok();
     let taken = run(&lab, &site, &["resume"]).ok().says("(`apply --skip-check host.memory`)");
     assert!(taken.findings().iter().all(|finding| !finding.id.as_str().starts_with("cluster.")), "{taken}");
-    assert_eq!(pods(), before);
+    assert_eq!(lab.host("m1", dns_port).text(), "dns");
     assert!(taken.finding("security.exempt-namespace").evidence[0].ends_with("Deployment agent (hostPID)"));
     lab.host("m1", restarts).ok();
     run(&lab, &site, &["certs", "check", "--within", "400"]).ok();
