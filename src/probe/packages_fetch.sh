@@ -19,7 +19,7 @@ fetch_with_apt() {
     return 0
 }
 fetch_with_dnf() {
-    local dnf=(dnf -q -y --setopt={cachedir,logdir,persistdir}="$scratch" --setopt=install_weak_deps=0
+    local dnf=(dnf -q -y --setopt={cachedir,logdir,persistdir}"=$scratch" --setopt=install_weak_deps=0
         --setopt=timeout=8 --setopt=retries=1)
     "${dnf[@]}" install --downloadonly "${packages[@]}" || return
     lacks_nft || return 0
