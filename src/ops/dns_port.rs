@@ -72,9 +72,11 @@ pub(super) fn before_the_move(wanted: Vec<Value>) -> Vec<Value> {
     wanted
 }
 
+/// One block for both ports would double `lameduck`, and a reload would then outlast the readiness probe's patience.
 fn on_both_ports(mut wanted: Vec<Value>) -> Vec<Value> {
     for map in wanted.iter_mut().filter(|object| is(object, "ConfigMap", "coredns")) {
-        let corefile = text_at(map, "/data/Corefile").replace(".:53 {", &format!(".:53 .:{FORMER_PORT} {{"));
+        let corefile =
+            format!("{}\n.:{FORMER_PORT} {{\n    forward . 127.0.0.1:53\n}}\n", text_at(map, "/data/Corefile"));
         map["data"]["Corefile"] = corefile.into();
     }
     wanted
@@ -116,13 +118,11 @@ mod tests {
         let brief = |objects: &Vec<Value>| {
             let (map, service) = (of_kind(objects, "ConfigMap"), of_kind(objects, "Service"));
             let targets: Value = items(&service, "/spec/ports").iter().map(|port| port["targetPort"].clone()).collect();
-            format!("{} {targets}", text_at(&map, "/data/Corefile").lines().next().unwrap())
+            let blocks = text_at(&map, "/data/Corefile").lines().filter(|line| line.starts_with(".:"));
+            format!("{}{targets}", blocks.collect::<String>().replace('{', ""))
         };
-        let expected = [
-            ".:53 .:1053 { [1053,1053,null]",
-            r#".:53 .:1053 { ["dns","dns-tcp",null]"#,
-            r#".:53 { ["dns","dns-tcp",null]"#,
-        ];
+        let expected =
+            [".:53 .:1053 [1053,1053,null]", r#".:53 .:1053 ["dns","dns-tcp",null]"#, r#".:53 ["dns","dns-tcp",null]"#];
         assert_eq!(stages.each_ref().map(brief), expected);
         assert_eq!(of_kind(&stages[0], "Deployment"), of_kind(&stages[2], "Deployment"));
     }

@@ -182,7 +182,7 @@ impl OpSpec {
 
     pub fn templates(&self) -> Vec<&str> {
         match self {
-            Self::Script(template) | Self::Objects(template) => vec![template],
+            Self::Script(template) | Self::Objects(template) | Self::DnsPort(template) => vec![template],
             Self::IfLeavingEtcd(op) => op.templates(),
             Self::Files(files) => files
                 .iter()
