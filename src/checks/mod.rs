@@ -11,7 +11,9 @@ mod end_of_life;
 mod etcd;
 mod foreign;
 mod host_names;
+mod interference;
 mod mtu;
+mod nftables;
 mod node_features;
 mod phrasing;
 mod pki;
@@ -51,6 +53,8 @@ const CHECKS: &[Check] = &[
     pki::check,
     etcd::check,
     system::check,
+    nftables::check,
+    interference::check,
     node_features::check,
     resources::check,
     proxy::check,

@@ -7,7 +7,7 @@ use crate::cluster::record::Record;
 use crate::probe::etcd::{Member, Status, SyncedWrites};
 use crate::probe::facts::{Certificate, Protocol, ProxySetting, Socket};
 use crate::probe::tcp::Reach;
-use crate::probe::{Facts, Firewall, Gap, Probed};
+use crate::probe::{Facts, Firewall, Gap, OsFamily, Probed};
 use crate::remote::{ErrorKind, RemoteError};
 
 const MASTERS: [&str; 3] = ["master1", "master2", "master3"];
@@ -57,6 +57,11 @@ impl Site {
 
     fn facts(&mut self, host: &str) -> &mut Facts {
         self.evidence.survey.get_mut(&format!("{host}.lab.test")).unwrap().as_mut().unwrap()
+    }
+
+    fn packages(&self, host: &str) -> Vec<String> {
+        let host = self.cluster.hosts.iter().find(|it| it.name == format!("{host}.lab.test")).unwrap();
+        self.evidence.facts(&host.name).unwrap().packages(&self.cluster, host)
     }
 
     fn probed(&mut self, host: &str) -> &mut Probed {
@@ -123,8 +128,8 @@ fn small_slow_and_old_machines() {
     (swapping.swap_now, swapping.swap_used) = (vec!["/dev/sda2".into()], u64::MAX);
     site.gives(&[
         "error host.os lb",
-        "error host.kernel infra1",
         "error host.kernel node2",
+        "error host.kernel infra1",
         "error host.cgroups infra2",
         "error host.memory master1",
         "error host.disk master3",
@@ -141,6 +146,74 @@ fn cgroup_v1_ends_with_1_35() {
     site.gives(&[]);
     site.cluster.kubernetes.version = "1.35.0".into();
     site.gives(&["error host.cgroups node1"]);
+}
+
+#[test]
+fn a_module_that_a_package_brings_is_installed_and_not_refused() {
+    let mut site = Site::bare();
+    let kernels = [("node1", "6.12.0-55.9.1.el10_0.x86_64"), ("node2", "6.12.0-1.23.3.el10uek.x86_64")];
+    for (host, kernel) in kernels {
+        let facts = site.facts(host);
+        (facts.os_family, facts.machine.kernel) = (OsFamily::RedHat, kernel.into());
+        facts.machine.missing_kernel_features = vec!["br_netfilter".into()];
+    }
+    site.facts("infra1").machine.missing_kernel_features = vec!["br_netfilter".into()];
+    site.gives(&["error host.kernel infra1 node2"]);
+    assert_eq!(site.packages("node1"), ["iptables", "nftables", "kernel-modules-extra-6.12.0-55.9.1.el10_0.x86_64"]);
+    assert_eq!(site.packages("node2"), ["iptables", "nftables"]);
+}
+
+#[test]
+fn only_a_node_with_vmxnet3_gets_ethtool() {
+    let mut site = Site::bare();
+    for host in ["node1", "lb"] {
+        site.facts(host).machine.has_vmxnet3 = true;
+    }
+    assert_eq!(site.packages("node1"), ["iptables", "nftables", "ethtool"]);
+    assert_eq!(site.packages("lb"), ["haproxy"]);
+}
+
+#[test]
+fn an_old_kernel_or_nft_needs_the_iptables_mode() {
+    let mut site = Site::bare();
+    site.facts("master1").machine.kernel = "5.10.0-33-amd64".into();
+    site.facts("master2").machine.kernel = "5.13.0".into();
+    site.facts("node1").machine.nft = Some("1.0.0".into());
+    site.facts("infra1").machine.nft = Some("1.0.1".into());
+    for host in ["node2", "infra1", "lb"] {
+        site.probed(host).offered_nft = Some("0.9.8-3.1+deb11u2".into());
+    }
+    let findings = site.gives(&["error host.kernel master1", "error host.nftables node1 node2"]);
+    assert_eq!(findings[1].evidence[1], "node2.lab.test: nftables 0.9.8-3.1+deb11u2 would be installed");
+    assert!(findings.iter().all(|finding| finding.fix.contains("`kubernetes.kube_proxy.mode = \"iptables\"`")));
+    site.cluster.kubernetes.kube_proxy.insert("mode".into(), "iptables".into());
+    site.gives(&[]);
+}
+
+#[test]
+fn fapolicyd_is_refused_only_where_it_runs_and_takes_no_more_rules() {
+    let mut site = Site::with_etcd();
+    for host in ["master1", "node1", "node2", "lb"] {
+        site.facts(host).machine.single_file_fapolicyd = true;
+    }
+    for host in ["master1", "node1", "infra1", "lb"] {
+        site.facts(host).active_units.insert("fapolicyd".into());
+    }
+    site.gives(&["error host.fapolicyd node1", "warning host.fapolicyd master1"]);
+}
+
+#[test]
+fn cloud_routes_are_a_fault_only_before_the_main_table() {
+    let mut site = Site::bare();
+    let (cloud, main) = ("30400: from 10.0.10.5 lookup 30400", "32766: from all lookup main");
+    let newer =
+        ["30200: from 10.0.10.5 lookup 30200", "30350: from all lookup main suppress_prefixlength 0", cloud, main];
+    site.facts("node2").network.rules = newer.map(String::from).into();
+    for host in ["node1", "lb"] {
+        site.facts(host).network.rules = ["0: from all lookup local", cloud, main].map(String::from).into();
+    }
+    let findings = site.gives(&["error net.cloud-routes node1"]);
+    assert_eq!(findings[0].evidence, [format!("node1.lab.test: `ip rule` has \"{cloud}\"")]);
 }
 
 #[test]

@@ -98,7 +98,7 @@ impl Round<'_> {
         let lookups = Lookups::new(cluster, host, facts, &self.evidence.unused_label);
         let is_member = cluster.is_etcd_member(host);
         let lifetime = LISTENER_LIFETIME + Duration::from_millis(250) * self.hosts.len() as u32;
-        let needed = facts.os_family.package_names(artifacts::os_packages(cluster, host));
+        let needed = facts.packages(cluster, host);
         let call = Call::new("run the preflight probes")
             .section("began")
             .script(CLOCK)
@@ -118,6 +118,7 @@ impl Round<'_> {
             synced_writes: etcd::synced_writes(&reply),
             missing_packages: packages::missing(&reply),
             package_complaints: None,
+            offered_nft: None,
         };
         Ok((probed, listener.started(&reply).map(|()| listener)))
     }
@@ -195,6 +196,7 @@ impl Round<'_> {
             }
             let Some(probed) = self.evidence.hosts.get_mut(host) else { continue };
             probed.package_complaints = packages::complaints(&reply);
+            probed.offered_nft = packages::offered_nft(&reply);
             if let (Some(error), false) = (error, probed.missing_packages.is_empty()) {
                 self.evidence.gap(Id::ArtifactUnavailable, host, &error.message);
             }

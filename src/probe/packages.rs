@@ -6,12 +6,12 @@ use crate::host::{Call, Reply};
 
 const MOST_COMPLAINTS: usize = 3;
 
-fn given(family: OsFamily, packages: &[impl ToString]) -> Call {
+fn given(family: OsFamily, packages: &[String]) -> Call {
     let family = if family == OsFamily::Debian { "debian" } else { "red-hat" };
     Call::new("").set("family", family).set_list("packages", packages.iter().map(ToString::to_string))
 }
 
-pub(super) fn list_missing(family: OsFamily, packages: &[&str]) -> Option<Call> {
+pub(super) fn list_missing(family: OsFamily, packages: &[String]) -> Option<Call> {
     (family != OsFamily::Other && !packages.is_empty())
         .then(|| given(family, packages).script(include_str!("packages_missing.sh")))
 }
@@ -26,6 +26,11 @@ pub(super) fn fetch(cluster: &Cluster, family: OsFamily, packages: &[String]) ->
     let settings = [("http_proxy", &proxy.http), ("https_proxy", &proxy.https), ("no_proxy", &no_proxy)];
     let proxy = settings.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value.as_ref()?)));
     given(family, packages).set_list("proxy", proxy).script(include_str!("packages_fetch.sh"))
+}
+
+/// The version of nftables that would be installed. dnf may print other things before it.
+pub(super) fn offered_nft(reply: &Reply) -> Option<String> {
+    reply.get("offered-nft").lines().find(|line| line.starts_with(|c: char| c.is_ascii_digit())).map(str::to_owned)
 }
 
 /// What the package manager said, where it failed.

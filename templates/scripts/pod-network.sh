@@ -24,6 +24,12 @@ fi
 if [[ ! -e /sys/class/net/vxlan0 ]]; then
   ip link add vxlan0 address "$mac" type vxlan id 1 local "$ADDRESS" dstport "$PORT" nolearning
 fi
+# vmxnet3 corrupts tunnelled packets whose checksums are left to it. It may be below a bond or a VLAN.
+for driver in /sys/class/net/*/device/driver; do
+  [[ $driver -ef /sys/bus/pci/drivers/vmxnet3 ]] || continue
+  ethtool -K vxlan0 tx-checksum-ip-generic off >/dev/null || echo "could not turn off checksum offload on vxlan0" >&2
+  break
+done
 mac_of "$gateway"
 [[ -e /sys/class/net/cni0 ]] || ip link add cni0 address "$mac" type bridge
 
@@ -74,17 +80,18 @@ ip -batch - <<<"$routes"
 if [[ -e $LOADED ]] && ! nft list table ip installer &>/dev/null; then
   systemctl --no-block try-restart kube-proxy.service || true
 fi
+# The priorities are filter and srcnat + 10, names that an old nft does not know.
 nft -f - <<RULES
 table ip installer
 delete table ip installer
 table ip installer {
   # VXLAN has no authentication, so only nodes may put packets into the pod network.
   chain input {
-    type filter hook input priority filter;
+    type filter hook input priority 0;
     udp dport $PORT ip saddr != { $nodes } drop
   }
   chain postrouting {
-    type nat hook postrouting priority srcnat + 10;
+    type nat hook postrouting priority 110;
     ip saddr $SUBNET ip daddr != { $PODS, 224.0.0.0/4 } masquerade fully-random
   }
 }

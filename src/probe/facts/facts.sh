@@ -21,6 +21,7 @@ else
 fi
 section ufw; show /etc/ufw/ufw.conf
 [[ -e /sys/fs/selinux/enforce ]] && section selinux
+[[ -e /etc/fapolicyd/fapolicyd.rules ]] && { section single-file-fapolicyd; show /etc/fapolicyd/fapolicyd.conf; }
 [[ -e $record ]] && { section record; show "$record"; }
 [[ -e $etcd_record ]] && { section etcd-record; show "$etcd_record"; }
 section machine; show /etc/machine-id; show /sys/class/dmi/id/product_uuid
@@ -50,6 +51,7 @@ section 'environment /etc/environment'; show /etc/environment
 
 section ip; ip -o -force -batch - <<<$'link show\naddress show'
 section routes; ip -4 -o route show
+section routing-rules; ip -4 rule show
 sockets=$(ss -Htulnp) && { section sockets; echo "$sockets"; }
 while [[ $sockets =~ pid=([0-9]+)(.*) ]]; do
     sockets=${BASH_REMATCH[2]}
@@ -82,6 +84,10 @@ done
 if $mounts_nfs && [[ $(</proc/filesystems) != *$'\tnfs4'* ]]; then
     grep -qs '/nfs\.ko' "$modules/modules.dep" || section no-nfs
 fi
+((${#features[@]})) && { section nft; nft --version; }
+for driver in /sys/class/net/*/device/driver; do
+    [[ $driver -ef /sys/bus/pci/drivers/vmxnet3 ]] && { section vmxnet3; break; }
+done
 
 for file in /{etc,run,usr/local/lib,usr/lib}/sysctl.d/*.conf; do
     [[ ${file##*/} > zz-installer.conf ]] && { section "sysctl $file"; show "$file"; }

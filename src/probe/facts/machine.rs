@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sysctl::{self, ContrarySysctl};
 use crate::cluster::paths;
-use crate::host::{Reply, setting};
+use crate::host::{Reply, after, setting};
 
 /// The directories whose file systems matter.
 pub(super) const DIRECTORIES: &[&str] =
@@ -40,6 +40,14 @@ pub struct Machine {
     pub missing_kernel_features: Vec<String>,
     #[serde(default)]
     pub lacks_nfs_client: bool,
+    /// The version of a node's `nft`, if it is installed.
+    pub nft: Option<String>,
+    /// Whether fapolicyd is set to enforce /etc/fapolicyd/fapolicyd.rules, which rules.d cannot add to.
+    #[serde(default)]
+    pub single_file_fapolicyd: bool,
+    /// Whether any network card is VMware's.
+    #[serde(default)]
+    pub has_vmxnet3: bool,
     #[serde(default)]
     pub contrary_sysctls: Vec<ContrarySysctl>,
     /// Empty where they could not be read.
@@ -95,6 +103,10 @@ impl Machine {
             cgroup_controllers: words("cgroup2").chain(enabled_v1).collect(),
             missing_kernel_features: words("features").collect(),
             lacks_nfs_client: reply.find("no-nfs").is_some(),
+            nft: reply.rows("nft").find_map(|row| Some(after(&row, "nftables")?.strip_prefix('v')?.to_owned())),
+            single_file_fapolicyd: reply.find("single-file-fapolicyd").is_some()
+                && !reply.rows("single-file-fapolicyd").any(|row| row.concat() == "permissive=1"),
+            has_vmxnet3: reply.find("vmxnet3").is_some(),
             contrary_sysctls: sysctl::contrary(reply),
             disks: disks(reply),
             proxies: reply.each("environment").filter_map(|(source, text)| proxy(source, text)).collect(),
