@@ -20,7 +20,10 @@ struct Site {
 impl Site {
     fn bare() -> Self {
         let cluster = toml::from_str(include_str!("../../inventories/lab-ha.toml")).unwrap();
-        Self { cluster, evidence: serde_json::from_str(include_str!("recorded/lab-ha.json")).unwrap() }
+        let mut evidence: Evidence = serde_json::from_str(include_str!("recorded/lab-ha.json")).unwrap();
+        // It was recorded on cgroup v1, which the default version refuses.
+        evidence.survey.values_mut().flatten().for_each(|facts| facts.cgroup_v2 = true);
+        Self { cluster, evidence }
     }
 
     /// As if the install had got as far as a running etcd.
@@ -141,9 +144,9 @@ fn small_slow_and_old_machines() {
 #[test]
 fn cgroup_v1_ends_with_1_35() {
     let mut site = Site::bare();
-    site.evidence.survey.values_mut().flatten().for_each(|facts| facts.cgroup_v2 = true);
     site.facts("node1").cgroup_v2 = false;
-    site.gives(&[]);
+    site.cluster.kubernetes.version = "1.34.3".into();
+    site.gives(&["warning version.end-of-life"]);
     site.cluster.kubernetes.version = "1.35.0".into();
     site.gives(&["error host.cgroups node1"]);
 }

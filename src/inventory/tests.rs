@@ -118,7 +118,7 @@ fn settings_merge_and_each_path_starts_from_its_own_file() {
         [("Site 1.toml", inventory), ("more/s.toml", "kubernetes.etcd_flags.pre-vote = true\nsite.rules = 's.toml'")];
     let cluster =
         load_files(&files, |source, directory| source.settings = Some(directory.join("more/s.toml"))).unwrap().cluster;
-    assert_eq!((cluster.name.as_str(), cluster.kubernetes.version.as_str()), ("site-1", "1.33.4"));
+    assert_eq!((cluster.name.as_str(), cluster.kubernetes.version.as_str()), ("site-1", "1.33.13"));
     assert_eq!(
         cluster.kubernetes.etcd_flags,
         [("max-wals".into(), "1".into()), ("pre-vote".into(), "true".into())].into()

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::object_set::ObjectSet;
-use super::{Op, Target, objects};
+use super::{Op, Target, manifests};
 use crate::event::Change;
 use crate::kube::{Api, items, text_at};
 
@@ -36,13 +36,13 @@ impl DnsPort {
 #[async_trait]
 impl Op for DnsPort {
     async fn observe(&mut self) -> Result<Vec<Change>> {
-        let wanted = objects::with_images(&self.target, &self.template).await?;
+        let wanted = manifests::with_images(&self.target, &self.template).await?;
         let change = || Change::new(format!("move CoreDNS from port {FORMER_PORT} to 53"));
         Ok(Vec::from_iter(has_to_move(&self.target.ctx.api, &wanted).await?.then(change)))
     }
 
     async fn apply(&mut self) -> Result<()> {
-        let (api, wanted) = (&self.target.ctx.api, objects::with_images(&self.target, &self.template).await?);
+        let (api, wanted) = (&self.target.ctx.api, manifests::with_images(&self.target, &self.template).await?);
         self.put(before_the_move(wanted.clone())).await?;
         let rolled = |_| async move {
             ensure!(all_serve_53(&api.pods_of(&api.get(DEPLOYMENT).await?).await?), "its pods are not replaced yet");

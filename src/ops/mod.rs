@@ -15,6 +15,7 @@ mod images;
 mod inputs;
 mod layout;
 mod lifecycle;
+mod manifests;
 mod node;
 mod object_set;
 mod objects;

@@ -326,7 +326,7 @@ fn extra_variables_win_and_every_variable_is_accounted_for() {
     let examined = examine(&source).unwrap();
     let loaded = examined.result.unwrap();
     assert_eq!((loaded.cluster.ssh.user.as_deref(), loaded.cluster.ssh.port), (Some("b"), Some(2)));
-    assert!(loaded.findings[0].message.starts_with("`openshift_release=3.10` installs upstream Kubernetes 1."));
+    assert!(loaded.findings[0].message.starts_with("`openshift_release=3.10` installs upstream Kubernetes, not"));
     let variables = examined.account.unwrap().variables;
     let found: Vec<_> = variables.iter().map(|it| (it.name.as_str(), it.status, it.location.line)).collect();
     let expected = [

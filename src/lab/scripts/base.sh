@@ -55,7 +55,8 @@ mkdir root/bundled
 apt=(chroot root env -C /bundled apt-get -qq -o APT::Sandbox::User=root)
 "${apt[@]}" download "${bundled[@]}"
 if [[ $suite == trixie ]]; then
-  echo "deb [signed-by=$keyring] http://deb.debian.org/debian sid main" >root/bundled/sid.list
+  # Its index is valid for a week, and a mirror may be older.
+  echo "deb [signed-by=$keyring check-valid-until=no] http://deb.debian.org/debian sid main" >root/bundled/sid.list
   apt+=(-o Dir::Etc::SourceList=/bundled/sid.list -o Dir::Etc::SourceParts=/nonexistent -o Acquire::Languages=none)
   "${apt[@]}" update --error-on=any
   "${apt[@]}" download "${from_unstable[@]}"

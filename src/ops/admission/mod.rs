@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::exemptions::reserved_masters;
 use super::object_set::ObjectSet;
-use super::{Op, Target, objects};
+use super::{Op, Target, manifests};
 use crate::event::Change;
 use existing::is_enforced;
 use host_names::Claims;
@@ -47,7 +47,7 @@ impl Op for Policies {
             "reserved_names": host_names::reserved(cluster),
             "host_names": cluster.access.host_names,
         }});
-        changes.extend(self.set.observe(objects::render(&target, "manifests/admission.yaml", values)?).await?);
+        changes.extend(self.set.observe(manifests::render(&target, "manifests/admission.yaml", values)?).await?);
         Ok(changes)
     }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use tokio::time::{Instant, sleep};
 
 use super::drain::pods_with_local_data;
-use crate::cluster::{AddOn, Role, versions};
+use crate::cluster::{AddOn, Role};
 use crate::event::Operation;
 use crate::finding::{Finding, Id};
 use crate::installed::{DESTROYS, Edit, Retirement};

@@ -183,7 +183,8 @@ pub fn balancer(ledger: &Ledger) -> Vec<Removal> {
         let stopped = if is_the_sites(ledger, unit) { Vec::new() } else { stop(&[unit]) };
         let (configuration, reload) =
             (take_back(ledger, "/etc", &format!("{unit}/*")), vec![Removal::Reload(vec![unit.into()])]);
-        [stopped, configuration, reload, forget(&[unit]), take_back(ledger, UNITS, &drop_in(unit))].concat()
+        let check = take_back(ledger, "/usr/libexec", &format!("{unit}/*"));
+        [stopped, configuration, check, reload, forget(&[unit]), take_back(ledger, UNITS, &drop_in(unit))].concat()
     };
     ours.flat_map(removals).collect()
 }

@@ -15,7 +15,7 @@ use crate::digest::sha256_hex;
 use crate::event::Change;
 use crate::kube::receipt::Receipt;
 use crate::ops::object_set::ObjectSet;
-use crate::ops::{Op, RunContext, Target, objects};
+use crate::ops::{Op, RunContext, Target, manifests};
 use crate::pki::{Credential, Leaf};
 
 const READY_TIMEOUT: Duration = Duration::from_secs(300);
@@ -132,10 +132,14 @@ impl Op for Hosted {
             values["secret"] = copy["metadata"]["name"].clone();
             wanted.push(copy);
         }
-        wanted.extend(objects::render(&target, &format!("manifests/{}.yaml", add_on.name), json!({"add_on": values}))?);
+        wanted.extend(manifests::render(
+            &target,
+            &format!("manifests/{}.yaml", add_on.name),
+            json!({"add_on": values}),
+        )?);
         if add_on == AddOn::ROUTER {
             let probe = json!({"probe": {"name": probe_name(ctx)}});
-            wanted.extend(objects::render(&target, "manifests/router-probe.yaml", probe)?);
+            wanted.extend(manifests::render(&target, "manifests/router-probe.yaml", probe)?);
         }
         self.set.observe(wanted).await
     }

@@ -11,7 +11,7 @@ use super::NotChecked;
 use crate::cluster::paths::VERIFY_NAMESPACE;
 use crate::cluster::{Cluster, Taint};
 use crate::kube::{Api, ApiError, items, text_at};
-use crate::ops::{Target, objects, values, workloads};
+use crate::ops::{Target, manifests, values, workloads};
 use crate::playbook::Proof;
 use crate::secret::nonce;
 
@@ -28,7 +28,7 @@ pub(super) async fn runs(target: &Target) -> Result<()> {
     let (api, name) = (&target.ctx.api, format!("new-pod-{}", &nonce()[..8]));
     let image = values::image(target, "probe").await?;
     let more = json!({"pod": {"name": name, "image": image, "tolerations": tolerations(target.ctx.cluster())}});
-    let pod = objects::render(target, "manifests/verify-pod.yaml", more)?.pop().context("the template has no pod")?;
+    let pod = manifests::render(target, "manifests/verify-pod.yaml", more)?.pop().context("the template has no pod")?;
     let (path, subject) = (&format!("{}/{name}", collection()), Proof::NewPod.subject());
     let create = |_| async {
         match api.create(path, &pod).await {

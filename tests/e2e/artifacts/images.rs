@@ -97,8 +97,8 @@ async fn mirrors_come_first_and_their_password_stays_with_them() {
     assert_eq!(mirror.state().requests[0].query, format!("ns={}", name.replace(':', "%3A")));
     assert_eq!(site.server.state().requests.len(), 0);
 
-    pull(&site, &cluster, &format!("{name}/pause:3.10.1"), Arch::Amd64).await.unwrap();
+    pull(&site, &cluster, &format!("{name}/pause:3.10.2"), Arch::Amd64).await.unwrap();
     site.server.state().gate = Some(ask_for_password());
-    let error = pull(&site, &cluster, &format!("{name}/pause:3.10.1"), Arch::Amd64).await.unwrap_err();
-    assert_says(&error, &format!("404 Not Found; then {}/v2/pause/manifests/3.10.1 answers 401", site.server.url));
+    let error = pull(&site, &cluster, &format!("{name}/pause:3.10.2"), Arch::Amd64).await.unwrap_err();
+    assert_says(&error, &format!("404 Not Found; then {}/v2/pause/manifests/3.10.2 answers 401", site.server.url));
 }

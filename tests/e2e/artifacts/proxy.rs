@@ -24,7 +24,9 @@ impl Proxy {
             (CertifiedIssuer::self_signed(ca, KeyPair::generate().unwrap()).unwrap(), KeyPair::generate().unwrap());
         let leaf = CertificateParams::new(Vec::from_iter(names.iter().map(|name| name.to_string()))).unwrap();
         let chain = vec![leaf.signed_by(&key, &ca).unwrap().into()];
-        let tls = ServerConfig::builder()
+        let tls = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .unwrap()
             .with_no_client_auth()
             .with_single_cert(chain, key.serialize_der().try_into().unwrap());
         let (tls, server, listener) =

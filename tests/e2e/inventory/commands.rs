@@ -13,7 +13,7 @@ fn check_fits_a_screen_and_says_what_will_be_installed() {
         "! unsupported  identity providers and users (HTPasswdPasswordIdentityProvider; ha-catalog.ini:25-26)",
         "instead    Run `installer kubeconfig --user NAME`",
         "! default      the default node selector",
-        "`openshift_release=v3.10` installs upstream Kubernetes 1.",
+        "`openshift_release=v3.10` installs upstream Kubernetes, not",
         "on 8 hosts (3 masters, 3 etcd members, 1 balancer, 2 infra nodes, 2 compute nodes)",
     ] {
         assert!(text.contains(expected), "{expected}\n{text}");

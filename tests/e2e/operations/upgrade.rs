@@ -81,7 +81,7 @@ fn from_1_34_to_1_36_under_load_and_killed_half_way_and_then_restored() {
 
     let backup = scratch.path("site.backup");
     lab.host("m1", "kubectl create configmap kept").ok();
-    run(&lab, &new, &["backup", &backup, "--unencrypted", "--bundle", &bundle]).ok();
+    run(&lab, &new, &["backup", &backup, "--no-encryption", "--bundle", &bundle]).ok();
     lab.host("m1", "kubectl create configmap too-late").ok();
     ["m1", "m2", "m3"].iter().for_each(|host| lose_etcd_data(&lab, host));
     run(&lab, &new, &["restore", &backup, "--yes", "--bundle", &bundle]).ok();
