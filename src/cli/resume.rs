@@ -7,8 +7,8 @@ use futures::stream::FuturesUnordered;
 
 use super::globals::{Exit, Globals};
 use super::session::{OperationFlags, Session};
-use crate::cluster::Cluster;
 use crate::cluster::record::Record;
+use crate::cluster::{Cluster, Named};
 use crate::engine::settings;
 use crate::event::PhaseState;
 use crate::host::Fleet;
@@ -48,7 +48,10 @@ pub async fn run(Args { flags }: Args, globals: &Globals) -> Result<Exit> {
         }
     });
     let now = settings::digests(&session.run.inputs);
-    if let Some(edited) = start.map(|(_, then)| settings::edited(then, &now)).filter(|edited| !edited.is_empty()) {
+    let mut edited = start.map(|(_, then)| settings::edited(then, &now)).unwrap_or_default();
+    // A newer installer's default is no edit, as the cluster keeps its version.
+    edited.retain(|key| *key != "kubernetes.version" || session.run.inputs.cluster.kubernetes.named != Named::Nothing);
+    if !edited.is_empty() {
         recorder.note(format!("Edited since then: {}. What that affects is redone.", list(edited, 8)));
     }
     let (session, report) = session.execute().await?;

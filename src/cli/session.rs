@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -103,7 +103,7 @@ impl<'a> Session<'a> {
 
     /// An upgrade is one run for each minor version. Gives the last, which has yet to be finished.
     pub async fn execute(mut self) -> Result<(Self, Report)> {
-        let inventory = self.run.inputs.cluster_with_departing();
+        let (inventory, mut runs_left) = (self.run.inputs.cluster_with_departing(), usize::MAX);
         loop {
             let report = self.execute_once().await?;
             if report.ending != Ending::Done || self.run.inputs.later.is_empty() || self.run.dry_run {
@@ -112,7 +112,13 @@ impl<'a> Session<'a> {
             }
             let (flags, globals, fleet) = (self.flags, self.globals, self.run.fleet.clone());
             let (choices, was_interrupted) = (self.run.choices.clone(), self.run.stop.is_cancelled());
+            let (version, left) = (self.run.inputs.cluster.kubernetes.version.clone(), self.run.inputs.later.len());
             self.finish(report);
+            ensure!(
+                left < runs_left,
+                "the binaries that were installed as Kubernetes {version} report an older version"
+            );
+            runs_left = left;
             let loaded =
                 Loaded { cluster: inventory.clone(), findings: Vec::new(), needs_consent: Vec::new(), losses: None };
             self = Self::begin(choices.operation.command(), loaded, flags, choices, globals)?;

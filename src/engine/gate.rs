@@ -124,7 +124,8 @@ impl Run {
             let mut evidence = probe::collect(cluster, &self.fleet, survey, artifacts, options).await;
             evidence.backup = self.inputs.backup.as_ref().map(|backup| backup.record.clone());
             evidence.meant_cluster = evidence.backup.as_ref().map(|record| record.cluster_id.clone());
-            let own = checks::run(cluster, &evidence);
+            let mut own = checks::run(cluster, &evidence);
+            own.retain(|finding| finding.id != Id::VersionEndOfLife || self.inputs.later.is_empty());
             let later =
                 if own.iter().any(Finding::is_error) { Vec::new() } else { self.check_later_versions(survey).await };
             [own, later].concat()
@@ -205,6 +206,8 @@ impl Run {
         let obstacles = self.stop.run_until_cancelled(ops::obstacles(&ctx));
         let ((known, missing), obstacles) =
             tokio::join!(prerequisites::confirm(&self.plan, &self.chosen, &ctx), obstacles);
-        Ok((ctx, known, [checks::apply_skips(obstacles.unwrap_or_default(), &self.skips), missing].concat()))
+        // The other obstacles guard the cluster's data, and cannot be skipped.
+        let skips = Vec::from_iter(self.skips.iter().filter(|id| **id == Id::VersionRemovedApi).cloned());
+        Ok((ctx, known, [checks::apply_skips(obstacles.unwrap_or_default(), &skips), missing].concat()))
     }
 }

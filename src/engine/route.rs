@@ -43,6 +43,10 @@ pub(super) async fn decide(
     survey: &Survey,
     offers: &[Offer],
 ) -> Result<(), BadInput> {
+    // These write nothing that depends on the version, and must work whatever it is.
+    if matches!(inputs.operation, Operation::Reset | Operation::Backup { .. }) {
+        return Ok(());
+    }
     let (cluster, is_upgrade) = (&inputs.cluster, matches!(inputs.operation, Operation::Upgrade { .. }));
     let backup = inputs.backup.as_ref().and_then(|backup| backup.record.kubernetes.parse().ok());
     let running = if is_upgrade { oldest_running(cluster, fleet, survey).await } else { None };

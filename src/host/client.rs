@@ -10,6 +10,7 @@ use super::host_state::SharedState;
 use super::reply::Reply;
 use crate::remote::{ErrorKind, Remote, RemoteError, Script, Stream};
 use crate::secret::nonce;
+use crate::text::last_lines;
 
 #[derive(Clone)]
 pub struct HostClient {
@@ -52,7 +53,7 @@ impl HostClient {
         let output = output.inspect_err(|error| tracing::info!(host, ms, error = error.message, "{}", call.name))?;
         tracing::info!(host, ms, exit_status = output.status, "{}", call.name);
         if output.status != 0 {
-            tracing::debug!(host, "stderr: {}", last_lines(&output.stderr));
+            tracing::debug!(host, "stderr: {}", last_lines(&output.stderr, 6));
         }
         let mut reply = Reply::parse(&output.stdout, &mark);
         (reply.status, reply.stderr) = (output.status, output.stderr);
@@ -65,7 +66,7 @@ impl HostClient {
         if reply.find("end").is_some() {
             return Ok(reply);
         }
-        let message = format!("{} (exit status {})", last_lines(&reply.stderr), reply.status);
+        let message = format!("{} (exit status {})", last_lines(&reply.stderr, 6), reply.status);
         Err(RemoteError { host: self.name().to_owned(), kind: ErrorKind::Dropped, message, fix: None })
     }
 
@@ -76,7 +77,7 @@ impl HostClient {
         if reply.status != 0 {
             let said = if reply.stderr.trim().is_empty() { reply.text() } else { &reply.stderr };
             ensure!(!said.trim().is_empty(), "could not {name}: a command failed with exit status {}", reply.status);
-            bail!("{} (exit status {})", last_lines(said), reply.status);
+            bail!("{} (exit status {})", last_lines(said, 6), reply.status);
         }
         ensure!(reply.find("end").is_some(), "could not {name}: the host's reply is incomplete");
         Ok(reply)
@@ -95,9 +96,4 @@ impl HostClient {
     pub fn connections_take_a_session(&self) -> bool {
         self.remote.as_ref().is_ok_and(|remote| remote.dials_take_a_session())
     }
-}
-
-fn last_lines(text: &str) -> String {
-    let lines: Vec<&str> = text.trim().lines().collect();
-    lines[lines.len().saturating_sub(6)..].join("\n")
 }

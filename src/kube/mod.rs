@@ -16,6 +16,7 @@ pub mod pod_security;
 pub mod readiness;
 pub mod receipt;
 mod server;
+pub mod shapes;
 
 pub use api::{Api, ApiError};
 pub(crate) use json::node_path;

@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
-use k8s_openapi::api::core::v1::{ContainerStatus, PodCondition, PodStatus};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 
 pub use super::conditions::{Readiness, condition, condition_message, holds};
+use super::shapes::{Cause, ContainerStatus, PodStatus, Workload};
 use super::{items, olm, text_at};
 use Readiness::{Ready, Stuck, Waiting};
 
@@ -62,59 +60,35 @@ pub fn olm_kind(object: &Value) -> &str {
 }
 
 pub fn of(object: &Value) -> Readiness {
-    let judged = match text_at(object, "/kind") {
-        _ if holds(object, "ReplicaFailure") => Ok(Stuck(condition_message(object, "ReplicaFailure"), seconds(20))),
-        "Deployment" => Deployment::deserialize(object).map(|it| {
-            let (wanted, now) = (it.spec.and_then(|spec| spec.replicas), it.status.unwrap_or_default());
-            rollout(
-                &it.metadata,
-                now.observed_generation,
-                [wanted, now.replicas, now.ready_replicas, now.updated_replicas],
-            )
-        }),
-        "StatefulSet" => StatefulSet::deserialize(object).map(|it| {
-            let (wanted, now) = (it.spec.and_then(|spec| spec.replicas), it.status.unwrap_or_default());
-            rollout(
-                &it.metadata,
-                now.observed_generation,
-                [wanted, Some(now.replicas), now.ready_replicas, now.updated_replicas],
-            )
-        }),
-        "ReplicaSet" => ReplicaSet::deserialize(object).map(|it| {
-            let (wanted, now) = (it.spec.and_then(|spec| spec.replicas), it.status.unwrap_or_default());
-            rollout(
-                &it.metadata,
-                now.observed_generation,
-                [wanted, Some(now.replicas), now.ready_replicas, Some(now.replicas)],
-            )
-        }),
-        "DaemonSet" => DaemonSet::deserialize(object).map(|it| {
-            let now = it.status.unwrap_or_default();
-            let counts =
-                [Some(now.desired_number_scheduled), None, Some(now.number_ready), now.updated_number_scheduled];
-            rollout(&it.metadata, now.observed_generation, counts)
-        }),
-        "Job" if holds(object, "Failed") => Ok(Stuck(condition_message(object, "Failed"), Duration::ZERO)),
-        "Job" if !holds(object, "Complete") => Ok(Waiting("it has not completed".to_owned())),
-        "Pod" => Ok(of_pod(object)),
-        "ClusterServiceVersion" => Ok(olm::of_csv(object)),
-        "CatalogSource" => Ok(olm::of_source(object)),
-        "APIService" if !holds(object, "Available") => Ok(Stuck(condition_message(object, "Available"), seconds(45))),
+    match text_at(object, "/kind") {
+        _ if holds(object, "ReplicaFailure") => Stuck(condition_message(object, "ReplicaFailure"), seconds(20)),
+        kind @ ("Deployment" | "StatefulSet" | "ReplicaSet" | "DaemonSet") => match Workload::deserialize(object) {
+            Ok(workload) => rollout(kind, workload),
+            Err(error) => Waiting(format!("its status cannot be read: {error}")),
+        },
+        "Job" if holds(object, "Failed") => Stuck(condition_message(object, "Failed"), Duration::ZERO),
+        "Job" if !holds(object, "Complete") => Waiting("it has not completed".to_owned()),
+        "Pod" => of_pod(object),
+        "ClusterServiceVersion" => olm::of_csv(object),
+        "CatalogSource" => olm::of_source(object),
+        "APIService" if !holds(object, "Available") => Stuck(condition_message(object, "Available"), seconds(45)),
         "CustomResourceDefinition" if !holds(object, "Established") => {
-            Ok(Stuck(condition_message(object, "NamesAccepted"), seconds(30)))
+            Stuck(condition_message(object, "NamesAccepted"), seconds(30))
         }
-        _ => Ok(Ready),
-    };
-    judged.unwrap_or_else(|error| Waiting(format!("its status cannot be read: {error}")))
+        _ => Ready,
+    }
 }
 
-/// From the numbers of pods that are wanted, that exist, that are ready and that are up to date.
-fn rollout(metadata: &ObjectMeta, observed: Option<i64>, pods: [Option<i32>; 4]) -> Readiness {
-    let [wanted, existing, ready, updated] = pods.map(Option::unwrap_or_default);
-    if observed < metadata.generation {
+fn rollout(kind: &str, Workload { metadata, spec, status: now }: Workload) -> Readiness {
+    let (wanted, existing, ready) = match kind {
+        "DaemonSet" => (now.desired_number_scheduled, 0, now.number_ready.min(now.updated_number_scheduled)),
+        "ReplicaSet" => (spec.replicas, now.replicas, now.ready_replicas),
+        _ => (spec.replicas, now.replicas, now.ready_replicas.min(now.updated_replicas)),
+    };
+    if now.observed_generation < metadata.generation {
         Waiting("its controller has not seen it yet".to_owned())
-    } else if ready.min(updated) < wanted || existing > wanted {
-        Waiting(format!("{} of {wanted} pods are ready", ready.min(updated)))
+    } else if ready < wanted || existing > wanted {
+        Waiting(format!("{ready} of {wanted} pods are ready"))
     } else {
         Ready
     }
@@ -125,26 +99,18 @@ fn status_of(pod: &Value) -> PodStatus {
     PodStatus::deserialize(&pod["status"]).unwrap_or_default()
 }
 
-fn statuses(status: &PodStatus) -> impl Iterator<Item = &ContainerStatus> {
-    status.init_container_statuses.iter().chain(&status.container_statuses).flatten()
-}
-
-pub fn pod_condition<'a>(status: &'a PodStatus, kind: &str, value: &str) -> Option<&'a PodCondition> {
-    status.conditions.iter().flatten().find(|it| it.type_ == kind && it.status == value)
-}
-
 pub fn of_pod(pod: &Value) -> Readiness {
     let status = status_of(pod);
-    let waits_for = || statuses(&status).find_map(|it| it.state.as_ref()?.waiting.as_ref()?.reason.clone());
-    if pod_condition(&status, "Ready", "True").is_some() || status.phase.as_deref() == Some("Succeeded") {
+    let waits_for = || status.containers().find_map(|it| Some(it.state.waiting.as_ref()?.reason.clone()));
+    if status.condition("Ready", "True").is_some() || status.phase == "Succeeded" {
         return Ready;
     }
-    if let Some(unscheduled) = pod_condition(&status, "PodScheduled", "False") {
-        return Stuck(unscheduled.message.clone().unwrap_or_default(), seconds(30));
+    if let Some(unscheduled) = status.condition("PodScheduled", "False") {
+        return Stuck(unscheduled.message.clone(), seconds(30));
     }
-    statuses(&status).find_map(stuck_container).unwrap_or_else(|| match status.phase.as_deref() {
-        Some("Failed") => Stuck(format!("it failed: {}", status.message.as_deref().unwrap_or_default()), seconds(10)),
-        Some("Running") => Waiting(waits_for().unwrap_or_else(|| "it is running but not ready".to_owned())),
+    status.containers().find_map(stuck_container).unwrap_or_else(|| match status.phase.as_str() {
+        "Failed" => Stuck(format!("it failed: {}", status.message), seconds(10)),
+        "Running" => Waiting(waits_for().unwrap_or_else(|| "it is running but not ready".to_owned())),
         _ => Waiting(waits_for().unwrap_or_else(|| "it is starting".to_owned())),
     })
 }
@@ -152,7 +118,7 @@ pub fn of_pod(pod: &Value) -> Readiness {
 /// Whether the kubelet is holding the pod back after failures, which it does for up to five minutes.
 pub fn is_backing_off(pod: &Value) -> bool {
     let status = status_of(pod);
-    pod_condition(&status, "Ready", "True").is_none() && statuses(&status).any(|it| stuck_container(it).is_some())
+    status.condition("Ready", "True").is_none() && status.containers().any(|it| stuck_container(it).is_some())
 }
 
 /// The statuses of a pod's init containers, and then of the others.
@@ -161,9 +127,8 @@ pub(crate) fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn stuck_container(status: &ContainerStatus) -> Option<Readiness> {
-    let (name, state) = (&status.name, status.state.clone().unwrap_or_default());
-    let waiting = state.waiting.unwrap_or_default();
-    let (reason, message) = (waiting.reason.unwrap_or_default(), waiting.message.unwrap_or_default());
+    let (name, state) = (&status.name, &status.state);
+    let Cause { reason, message, .. } = state.waiting.clone().unwrap_or_default();
     let grace = match reason.as_str() {
         "InvalidImageName" | "ErrImageNeverPull" => Some(Duration::ZERO),
         // Long enough for the kubelet's first retry.
@@ -175,8 +140,8 @@ fn stuck_container(status: &ContainerStatus) -> Option<Readiness> {
     if let Some(grace) = grace {
         return Some(Stuck(format!("container {name}: {reason}: {message}"), grace));
     }
-    let last = state.terminated.or_else(|| status.last_state.clone()?.terminated).filter(|_| !status.ready)?;
-    let (exits, reason) = (status.restart_count + i32::from(state.running.is_none()), last.reason.unwrap_or_default());
+    let last = state.terminated.as_ref().or(status.last_state.terminated.as_ref()).filter(|_| !status.ready)?;
+    let (exits, reason) = (status.restart_count + i32::from(state.running.is_none()), &last.reason);
     let why = format!("container {name} has exited {exits} times, last with {} ({reason})", last.exit_code);
     (exits >= 2).then(|| Stuck(why, if exits == 2 { seconds(20) } else { Duration::ZERO }))
 }

@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
+use crate::text::last_lines;
+
 /// Searched besides `PATH`, which often lacks them under `su` or cron.
 const SYSTEM_DIRECTORIES: [&str; 2] = ["/usr/sbin", "/sbin"];
 
@@ -53,12 +55,7 @@ pub fn run_with_input(command: &mut Command, input: &str, what: &str) -> Result<
     }
     let output = child.wait_with_output()?;
     if !output.status.success() {
-        bail!("could not {what} ({}):\n{}", output.status, last_lines(&String::from_utf8_lossy(&output.stderr)));
+        bail!("could not {what} ({}):\n{}", output.status, last_lines(&String::from_utf8_lossy(&output.stderr), 15));
     }
     Ok(())
-}
-
-pub fn last_lines(text: &str) -> String {
-    let lines: Vec<&str> = text.lines().collect();
-    lines[lines.len().saturating_sub(15)..].join("\n")
 }

@@ -7,10 +7,11 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, anyhow, bail};
 use fs_err as fs;
 
-use super::command::{last_lines, program, run, run_with_input, tethered};
+use super::command::{program, run, run_with_input, tethered};
 use super::namespace::{overlay, with_private_mounts};
 use super::waiting::wait_until;
 use super::{Lab, cgroup, spec};
+use crate::text::last_lines;
 
 /// The most that the kernel takes.
 const HOSTNAME_MAX: usize = 64;
@@ -151,6 +152,6 @@ impl<'a> Machine<'a> {
     }
 
     fn console(&self) -> String {
-        last_lines(&std::fs::read_to_string(self.path("console.log")).unwrap_or_default())
+        last_lines(&std::fs::read_to_string(self.path("console.log")).unwrap_or_default(), 15)
     }
 }

@@ -7,5 +7,5 @@ mod suggest;
 
 pub use decode::decode;
 pub use escape::{printable, quote, url_escape};
-pub use phrases::{count, list, wrap};
+pub use phrases::{count, last_lines, list, wrap};
 pub use suggest::{closest, suggest};

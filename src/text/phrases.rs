@@ -23,3 +23,8 @@ pub fn wrap(text: &str, width: usize, hanging: &str) -> Vec<String> {
         .map(Into::into)
         .collect()
 }
+
+pub fn last_lines(text: &str, most: usize) -> String {
+    let lines: Vec<&str> = text.trim().lines().collect();
+    lines[lines.len().saturating_sub(most)..].join("\n")
+}

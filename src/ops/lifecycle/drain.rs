@@ -5,15 +5,13 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
-use k8s_openapi::List;
-use k8s_openapi::api::core::v1::Pod;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
 use crate::cluster::paths::VERIFY_NAMESPACE;
 use crate::cluster::{AddOn, versions};
 use crate::event::{Change, Concern, Failure};
-use crate::kube::readiness::{holds, pod_condition};
+use crate::kube::readiness::holds;
+use crate::kube::shapes::{Owner, Pod};
 use crate::kube::{Api, ApiError, node_path, text_at};
 use crate::ops::{Op, Target, failure_of};
 use crate::text::list;
@@ -32,12 +30,12 @@ pub async fn set_cordon(api: &Api, name: &str, cordoned: bool) -> Result<()> {
     api.merge(&node_path(name), &patch).await
 }
 
-fn controller(pod: &Pod) -> Option<&OwnerReference> {
-    pod.metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
+fn controller(pod: &Pod) -> Option<&Owner> {
+    pod.metadata.owner_references.iter().find(|owner| owner.controller)
 }
 
 fn namespace_and_name(pod: &Pod) -> [&str; 2] {
-    [&pod.metadata.namespace, &pod.metadata.name].map(|it| it.as_deref().unwrap_or_default())
+    [&pod.metadata.namespace, &pod.metadata.name].map(String::as_str)
 }
 
 fn pod_name(pod: &Pod) -> String {
@@ -49,7 +47,7 @@ fn is_leaving(pod: &Pod) -> bool {
 }
 
 async fn pods(api: &Api, path: &str) -> Result<Vec<Pod>> {
-    Ok(serde_json::from_value::<List<Pod>>(api.get(path).await?)?.items)
+    Ok(serde_json::from_value(api.get(path).await?["items"].take())?)
 }
 
 async fn movable_pods(api: &Api, node: &str) -> Result<Vec<Pod>> {
@@ -58,7 +56,7 @@ async fn movable_pods(api: &Api, node: &str) -> Result<Vec<Pod>> {
         let stays = controller(pod).is_some_and(|owner| owner.kind == "DaemonSet" || owner.kind == "Node");
         // That of a `status` which runs at this moment ends by itself.
         let stays = stays || namespace_and_name(pod)[0] == VERIFY_NAMESPACE;
-        !stays && !matches!(pod.status.as_ref().and_then(|it| it.phase.as_deref()), Some("Succeeded" | "Failed"))
+        !stays && !matches!(pod.status.phase.as_str(), "Succeeded" | "Failed")
     });
     Ok(pods)
 }
@@ -67,7 +65,7 @@ async fn movable_pods(api: &Api, node: &str) -> Result<Vec<Pod>> {
 pub(super) async fn pods_with_local_data(api: &Api, node: &str) -> Result<Vec<String>> {
     let has_data = |pod: &&Pod| {
         let is_add_on = AddOn::all().any(|add_on| add_on.namespace() == namespace_and_name(pod)[0]);
-        !is_add_on && pod.spec.iter().flat_map(|spec| &spec.volumes).flatten().any(|volume| volume.empty_dir.is_some())
+        !is_add_on && pod.spec.volumes.iter().any(|volume| volume.empty_dir.is_some())
     };
     Ok(movable_pods(api, node).await?.iter().filter(has_data).map(pod_name).collect())
 }
@@ -75,8 +73,7 @@ pub(super) async fn pods_with_local_data(api: &Api, node: &str) -> Result<Vec<St
 /// Whether another pod of the same controller is on its way up, so that this one is still needed.
 async fn is_needed(api: &Api, pod: &Pod) -> Result<bool> {
     let all = pods(api, &format!("/api/v1/namespaces/{}/pods", namespace_and_name(pod)[0])).await?;
-    let has =
-        |pod: &Pod, kind, value| pod.status.as_ref().is_some_and(|status| pod_condition(status, kind, value).is_some());
+    let has = |pod: &Pod, kind, value| pod.status.condition(kind, value).is_some();
     let starting =
         |other: &Pod| !has(other, "Ready", "True") && !has(other, "PodScheduled", "False") && !is_leaving(other);
     Ok(has(pod, "Ready", "True") && all.iter().filter(|other| controller(other) == controller(pod)).any(starting))

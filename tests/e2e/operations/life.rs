@@ -3,7 +3,7 @@
 use super::ready_nodes;
 use super::site::Site;
 use crate::install::invocations;
-use crate::support::{Lab, SINGLE, Scratch, eventually};
+use crate::support::{Lab, Scratch, eventually};
 
 const ROLLING_PHASE: &str = r#"
 id = "site"
@@ -21,7 +21,7 @@ fn a_cluster_survives_a_bad_setting_and_is_upgraded_shrunk_and_restored_with_a_d
         .write("templates/mark.sh", "observe() { [[ -e /marked ]] || echo mark; }; apply() { sleep 0.2; : >/marked; }");
     let settings = "kubernetes.version = '1.33.4'\nsite = { playbooks = 'playbooks', templates = 'templates' }\n\
         catalog.services = [{ name = 'hello', manifests = ['hello.yaml'] }]";
-    let bundle = Lab::fresh(SINGLE).seat("echo $INSTALLER_BUNDLE").text();
+    let bundle = Lab::bundle_for("1.34.3", &[]);
     let mut site = Site::new(settings, &[("m1", "master"), ("n1", "node"), ("n2", "node")], files);
 
     let events = site.run(&["apply"]).ok().events();

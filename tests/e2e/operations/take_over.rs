@@ -2,7 +2,7 @@
 
 use super::{lose_etcd_data, record, run};
 use crate::install::inventory;
-use crate::support::{Lab, Run, Scratch};
+use crate::support::{Lab, Run, Scratch, binaries};
 
 #[test]
 #[ignore = "needs the installer of commit a241f18, named by INSTALLER_RELEASED"]
@@ -11,7 +11,7 @@ fn a_released_cluster_is_taken_over_and_its_journal_resumes_and_its_backup_resto
     let scratch = Scratch::new();
     let hosts = [("m1", "master load-balancer"), ("n1", "node")];
     let (site, backup) = (scratch.write("site.toml", inventory("", &hosts)), scratch.path("site.backup"));
-    let lab = Lab::fresh(&site);
+    let lab = Lab::fresh_with(&site, &["--binaries", &binaries("1.34")]);
     let released = |words: &[&str]| Run::of(&mut lab.seat_command(&[&[&*binary], words, &["-i", &site]].concat()));
     released(&["apply"]).ok();
     lab.host("m1", "kubectl create configmap kept").ok();

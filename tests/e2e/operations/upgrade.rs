@@ -2,7 +2,7 @@ use nix::sys::signal::Signal;
 
 use super::{lose_etcd_data, run};
 use crate::install::{Writer, etcd_status, inventory};
-use crate::support::{Lab, Running, SINGLE, Scratch, binaries};
+use crate::support::{Lab, Running, Scratch, binaries};
 
 const BUDGET: &str =
     "kubectl -n hello delete pdb hello --ignore-not-found; kubectl -n hello create pdb hello --selector app=hello";
@@ -25,9 +25,7 @@ fn from_1_34_to_1_36_under_load_and_killed_half_way_and_then_restored() {
         scratch.write(&format!("{version}.toml"), inventory(&settings, &hosts))
     };
     let (old, new, bundle) = (at("1.34"), at("1.36"), scratch.path("bundles"));
-    let built = ["1.35", "1.36"].map(|minor| {
-        (minor, Lab::fresh_with(SINGLE, &["--binaries", &binaries(minor)]).seat("echo $INSTALLER_BUNDLE").text())
-    });
+    let built = ["1.35", "1.36"].map(|minor| (minor, Lab::bundle_for(minor, &["--binaries", &binaries(minor)])));
     let offer = |(minor, file): &(&str, String)| std::os::unix::fs::symlink(file, format!("{bundle}/{minor}")).unwrap();
     let lab = Lab::fresh_with(&old, &["--binaries", &binaries("1.34")]);
     run(&lab, &old, &["apply"]).ok();
@@ -92,7 +90,7 @@ fn from_1_34_to_1_36_under_load_and_killed_half_way_and_then_restored() {
 #[ignore = "slow: an install of the oldest version"]
 fn what_uses_a_removed_api_is_named_before_the_upgrade() {
     const OLD: &str = "admissionregistration.k8s.io/v1beta1";
-    let (scratch, bundle) = (Scratch::new(), Lab::fresh(SINGLE).seat("echo $INSTALLER_BUNDLE").text());
+    let (scratch, bundle) = (Scratch::new(), Lab::bundle_for("1.34.3", &[]));
     let at = |version: &str, more: &str| {
         let settings = format!("kubernetes.version = '{version}'\n{more}");
         scratch.write(&format!("{version}.toml"), inventory(&settings, &[("m1", "master")]))

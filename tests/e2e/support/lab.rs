@@ -55,6 +55,13 @@ impl Lab {
         Self::provide(Kind::Private, inventory, arguments)
     }
 
+    /// The lab's bundle, as `lab up` makes it for a Kubernetes version and more arguments.
+    pub fn bundle_for(version: &str, arguments: &[&str]) -> String {
+        let (scratch, single) = (super::Scratch::new(), std::fs::read_to_string(super::SINGLE).unwrap());
+        let inventory = scratch.write("site.toml", format!("kubernetes.version = '{version}'\n{single}"));
+        Self::fresh_with(&inventory, arguments).seat("echo $INSTALLER_BUNDLE").text()
+    }
+
     /// No lab, and the right to bring one up by hand with [`control`](Self::control).
     pub fn vacant() -> Self {
         let mut lab = Self::claim("");
