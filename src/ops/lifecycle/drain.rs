@@ -12,12 +12,14 @@ use crate::cluster::{AddOn, versions};
 use crate::event::{Change, Concern, Failure};
 use crate::kube::readiness::holds;
 use crate::kube::shapes::{Owner, Pod};
-use crate::kube::{Api, ApiError, node_path, text_at};
+use crate::kube::{Api, ApiError, items, node_path, text_at};
 use crate::ops::{Op, Target, failure_of};
 use crate::text::list;
 
 /// Marks a cordon as ours, so that one of the operator's is never lifted.
 pub const CORDONED: &str = "installer/cordoned";
+const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
+const CONTROLLERS_LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager";
 /// How long an eviction waits for the pod's siblings to be ready, beyond what their budget demands.
 const SIBLING_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -109,6 +111,26 @@ async fn evict_some(api: &Api, node: &str, waited: Duration) -> Result<()> {
     Ok(())
 }
 
+/// After a restart the controller managers have no leader for up to 15 s. A pod that is evicted then is not replaced,
+/// and stays in its Services after it has stopped.
+async fn await_controllers(target: &Target, node: &str) -> Result<()> {
+    let (api, flags) = (&target.ctx.api, &target.ctx.cluster().kubernetes.controller_manager_flags);
+    if movable_pods(api, node).await?.is_empty() {
+        return Ok(());
+    }
+    let renewed =
+        async || anyhow::Ok(api.find(CONTROLLERS_LEASE).await?.map(|lease| lease["spec"]["renewTime"].clone()));
+    let before = renewed().await?.filter(|_| !flags.keys().any(|flag| flag.starts_with("leader-elect")));
+    let works = |_| async {
+        ensure!(before.is_none() || renewed().await? != before, "no leader has renewed its lease");
+        let cordoned = api.get(&node_path(node)).await?;
+        let is_tainted = items(&cordoned, "/spec/taints").iter().any(|taint| taint["key"] == UNSCHEDULABLE);
+        ensure!(is_tainted, "it has not noticed the cordon");
+        Ok(())
+    };
+    target.wait("kube-controller-manager to be active", Duration::from_secs(120), works).await
+}
+
 /// Cordons the node and evicts its pods within their disruption budgets. If that fails, the cordon is lifted.
 pub async fn drain(target: &Target, node: &Value, timeout: Duration) -> Result<()> {
     let (api, name) = (&target.ctx.api, text_at(node, "/metadata/name"));
@@ -121,7 +143,11 @@ pub async fn drain(target: &Target, node: &Value, timeout: Duration) -> Result<(
     if ours {
         set_cordon(api, name, true).await?;
     }
-    let drained = target.wait(&format!("{name} to be drained"), timeout, |waited| evict_some(api, name, waited)).await;
+    let drained = async {
+        await_controllers(target, name).await?;
+        target.wait(&format!("{name} to be drained"), timeout, |waited| evict_some(api, name, waited)).await
+    }
+    .await;
     if drained.is_err() && ours && set_cordon(api, name, false).await.is_ok() {
         return drained
             .map_err(|error| failure_of(&error).reworded(|why| format!("{why}; the node was uncordoned")).into());

@@ -46,7 +46,7 @@ fn from_1_34_to_1_36_under_load_and_killed_half_way_and_then_restored() {
         r#"timeout 2 bash -c 'exec 3<>/dev/tcp/{address}/80; printf "GET / HTTP/1.0\r\n\r\n" >&3; grep -q Hello <&3'"#
     );
     let asks = format!(
-        "touch {asking}; while [ -e {asking} ]; do if {ask}; then echo served; else echo lost; fi; sleep 0.5; done"
+        "touch {asking}; while [ -e {asking} ]; do if said=$({ask} 2>&1); then echo served; else echo lost $? at $(date +%T.%3N) $said; fi; sleep 0.5; done"
     );
     let reader = Running::start(&mut lab.control_command(&["exec", "--host", "m1", "--", "bash", "-c", &asks]));
 
@@ -65,7 +65,7 @@ fn from_1_34_to_1_36_under_load_and_killed_half_way_and_then_restored() {
     writer.finish(&lab);
     lab.host("m1", &format!("rm {asking}")).ok();
     let answers = reader.wait().text();
-    assert_eq!((answers.contains("served"), answers.matches("lost").count()), (true, 0));
+    let lost: Vec<&str> = answers.lines().filter(|line| *line != "served").collect();
     let nodes = lab.host("m1", "kubectl get nodes --no-headers").text();
     assert_eq!((nodes.matches(" Ready ").count(), nodes.matches("v1.36.").count()), (4, 4), "{nodes}");
     assert_eq!(lab.host("m1", "kubectl get nodes -o wide").text().matches("containerd://2.").count(), 4);
@@ -84,6 +84,7 @@ fn from_1_34_to_1_36_under_load_and_killed_half_way_and_then_restored() {
     ["m1", "m2", "m3"].iter().for_each(|host| lose_etcd_data(&lab, host));
     run(&lab, &new, &["restore", &backup, "--yes", "--bundle", &bundle]).ok();
     lab.host("m1", "kubectl get configmap kept && ! kubectl get configmap too-late").ok();
+    assert!(answers.contains("served") && lost.is_empty(), "{lost:#?}");
 }
 
 #[test]

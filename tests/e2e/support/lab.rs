@@ -57,8 +57,8 @@ impl Lab {
 
     /// The lab's bundle, as `lab up` makes it for a Kubernetes version and more arguments.
     pub fn bundle_for(version: &str, arguments: &[&str]) -> String {
-        let (scratch, single) = (super::Scratch::new(), std::fs::read_to_string(super::SINGLE).unwrap());
-        let inventory = scratch.write("site.toml", format!("kubernetes.version = '{version}'\n{single}"));
+        let (scratch, hosts) = (super::Scratch::new(), "hosts = [{ name = 'one.lab.test', roles = ['master'] }]");
+        let inventory = scratch.write("site.toml", format!("kubernetes.version = '{version}'\n{hosts}"));
         Self::fresh_with(&inventory, arguments).seat("echo $INSTALLER_BUNDLE").text()
     }
 
