@@ -26,11 +26,11 @@ bootstrap() {
     --dpkgopt='path-exclude=/usr/share/locale/*' \
     "$suite" root
 }
-# A keyring as old as Ubuntu 22.04's cannot verify Debian 13. It can verify Debian 12, whose keyring can.
+# A keyring as old as Ubuntu 22.04's cannot verify Debian 13. TLS then vouches for a current one.
 if ! bootstrap "$keyring"; then
   rm -rf root
-  mmdebstrap --mode=root --variant=extract --keyring="$keyring" --include=debian-archive-keyring bookworm keys \
-    "deb http://deb.debian.org/debian bookworm main"
+  mmdebstrap --mode=root --variant=extract --include=debian-archive-keyring trixie keys \
+    "deb [trusted=yes] https://deb.debian.org/debian trixie main"
   # apt reads it as another user.
   newer=$(mktemp --suffix=.gpg)
   trap 'rm -f "$newer"' EXIT
@@ -62,8 +62,12 @@ if [[ $suite == trixie ]]; then
   "${apt[@]}" download "${from_unstable[@]}"
 fi
 
+# Debian 12's packages have files in /bin, /sbin and /lib, which are links on the disk.
 unpack() {
-  for package in root/"$1"/*.deb; do chroot root dpkg-deb --fsys-tarfile "${package#root}" | tar -xC "$2" ./usr; done
+  for package in root/"$1"/*.deb; do
+    chroot root dpkg-deb --fsys-tarfile "${package#root}" |
+      tar -xC "$2" --exclude=./{etc,run,var} --transform='s,^\./(s?bin|lib)(/|$),./usr/\1\2,xS'
+  done
 }
 mkdir -p hub/srv/apt unpacked
 unpack hub hub
