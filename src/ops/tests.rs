@@ -133,6 +133,7 @@ fn with_pods(owners: &[(&str, &str)]) -> Site {
     };
     let pods = (200, json!({"items": owners.iter().map(pod).collect::<Vec<_>>()}));
     let api = [
+        ("GET /api/v1/nodes/m", (200, json!({"spec": {"taints": [{"key": "node.kubernetes.io/unschedulable"}]}}))),
         ("GET /api/v1/pods", pods.clone()),
         ("GET /api/v1/namespaces/shop/pods", pods),
         (

@@ -41,14 +41,14 @@ pub struct Materials {
 pub fn provide(cluster: &Cluster, materials: &Materials, progress: &Progress) -> Result<Images> {
     let supply = Supply::choose(cluster, materials.binaries.as_deref(), materials.bundle.as_deref())?;
     progress(supply.describe());
-    // The bundle and the images are made from Debian 13, whatever the hosts run.
     let newest = base(13, "trixie", progress)?;
+    let base = if materials.on_debian_12 { base(12, "bookworm", progress)? } else { newest.clone() };
     let (kubernetes, recipe) = (&supply.cluster.kubernetes.version, release::recipe(&supply)?);
-    let release = cached(&format!("kubernetes-{kubernetes}"), &format!("{BASE_RECIPE}{recipe}"), |directory| {
+    let release = cached(&format!("kubernetes-{kubernetes}"), &format!("{base:?}{recipe}"), |directory| {
         progress(format!("Building the bundle and images for Kubernetes {kubernetes} (once)"));
-        release::build(&supply, &newest, directory, progress)
+        release::build(&supply, [&base, &newest], directory, progress)
     })?;
-    Ok(Images { base: if materials.on_debian_12 { base(12, "bookworm", progress)? } else { newest }, release })
+    Ok(Images { base, release })
 }
 
 fn base(debian: u32, suite: &str, progress: &Progress) -> Result<PathBuf> {

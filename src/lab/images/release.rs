@@ -66,7 +66,8 @@ pub fn recipe(supply: &Supply) -> Result<String> {
     ))
 }
 
-pub fn build(supply: &Supply, base: &Path, directory: &Path, progress: &Progress) -> Result<()> {
+/// The hosts' own Debian comes first, as a newer one's runc would not run there. The images are made from the newest.
+pub fn build(supply: &Supply, [hosts, newest]: [&Path; 2], directory: &Path, progress: &Progress) -> Result<()> {
     let (arch, work, cluster) = (prerequisites::arch()?, directory.join("work"), &supply.cluster);
     fs::create_dir(directory.join("bin"))?;
     let source = Artifacts::new(cluster, progress.clone());
@@ -80,10 +81,10 @@ pub fn build(supply: &Supply, base: &Path, directory: &Path, progress: &Progress
         let _ = fs::remove_file(&link);
         fs::os::unix::fs::symlink(file, link)?;
     }
-    run(&mut script(LAYERS_SCRIPT, &[base, &work]), "build the images")?;
+    run(&mut script(LAYERS_SCRIPT, &[newest, &work]), "build the images")?;
 
-    let debian = base.join("unpacked/usr");
-    let directories = [work.join("bin"), debian.join("bin"), debian.join("sbin"), debian.join("lib/cni")];
+    let debian = [hosts, newest].map(|base| ["bin", "sbin", "lib/cni"].map(|it| base.join("unpacked/usr").join(it)));
+    let directories = [vec![work.join("bin")], debian.concat()].concat();
     let find = |name: &str| {
         let file = directories.iter().map(|directory| directory.join(name)).find(|file| file.exists());
         file.with_context(|| format!("no package has {name}"))
