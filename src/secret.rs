@@ -1,13 +1,14 @@
 //! Text that must never be printed, and bytes that cannot be guessed.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fmt;
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize, Serializer};
 
 /// A password, token or private key. Debug output and serialisation show a mask.
-#[derive(Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(transparent)]
 pub struct Secret(String);
 
@@ -20,6 +21,20 @@ impl Secret {
 
     pub fn expose(&self) -> &str {
         &self.0
+    }
+}
+
+/// In TOML it is text, `{ env = "NAME" }` or `{ file = "PATH" }`.
+impl JsonSchema for Secret {
+    fn schema_name() -> Cow<'static, str> {
+        "Secret".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": ["string", "object"], "writeOnly": true, "minProperties": 1, "maxProperties": 1,
+            "propertyNames": {"enum": ["env", "file"]}, "additionalProperties": {"type": "string"},
+        })
     }
 }
 

@@ -116,7 +116,7 @@ impl Http {
         }
         let mut is_second_try = false;
         loop {
-            let attempt = || self.append(&request, &claim.partial, &file);
+            let attempt = || self.append(&request, &claim.partial, file.label, file.size);
             self.persevere(&request, || length(&claim.partial), attempt).await?;
             let partial = claim.partial.clone();
             let actual = blocking(move || Ok(digest::measure(fs_err::File::open(partial)?)?)).await?;
@@ -133,8 +133,13 @@ impl Http {
         }
     }
 
+    /// A file whose checksum is not known, into an empty one.
+    pub async fn save(&self, request: RequestBuilder, file: &Path, label: &str, size: u64) -> Result<()> {
+        self.persevere(&request, || length(file), || self.append(&request, file, label, Some(size))).await
+    }
+
     /// Asks for what `partial` lacks and adds it.
-    async fn append(&self, request: &RequestBuilder, partial: &Path, file: &Download<'_>) -> Result<()> {
+    async fn append(&self, request: &RequestBuilder, partial: &Path, label: &str, size: Option<u64>) -> Result<()> {
         let had = length(partial);
         let request = if had == 0 { again(request)? } else { again(request)?.header(RANGE, format!("bytes={had}-")) };
         let mut response = match send(request).await {
@@ -147,11 +152,11 @@ impl Http {
         let mut out =
             tokio::fs::File::from_std(fs_err::File::options().create(true).append(true).open(partial)?.into());
         out.set_len(have).await?;
-        let total = file.size.or(response.content_length().map(|rest| have.saturating_add(rest)));
+        let total = size.or(response.content_length().map(|rest| have.saturating_add(rest)));
         let mut reported = Instant::now();
         let copied = async {
             // Anything longer cannot match its checksum, and must not fill the disk.
-            while have <= file.size.unwrap_or(LARGEST_FILE)
+            while have <= size.unwrap_or(LARGEST_FILE)
                 && let Some(chunk) = response.chunk().await?
             {
                 out.write_all(&chunk).await.with_context(|| format!("{} cannot be written", partial.display()))?;
@@ -159,7 +164,7 @@ impl Http {
                 if reported.elapsed() >= REPORT_EVERY {
                     reported = Instant::now();
                     let of = total.map(|total| format!(" of {}", show_size(total))).unwrap_or_default();
-                    (self.progress)(format!("downloading {}: {}{of}", file.label, show_size(have)));
+                    (self.progress)(format!("downloading {label}: {}{of}", show_size(have)));
                 }
             }
             anyhow::Ok(())

@@ -2,6 +2,7 @@
 
 pub mod add_ons;
 mod blob;
+mod bucket;
 mod bundle;
 mod cache;
 mod digest;
@@ -32,6 +33,7 @@ use publishers::Publishers;
 use registry::Registries;
 
 pub use blob::{Blob, Image, Progress, show_size};
+pub use bucket::Bucket;
 pub use bundle::looks_like_bundle;
 pub use packed::Offer;
 pub use registry::{Endpoint, Reference, endpoints};

@@ -47,6 +47,9 @@ pub fn wanted(cluster: &Cluster, arch_of: impl Fn(&Host) -> Option<Arch>) -> Vec
     add(cluster.nodes(), IMAGES, Wanted::Image);
     add(cluster.masters(), MASTER_BINARIES, Wanted::Binary);
     add(cluster.etcd(), ETCD_BINARIES, Wanted::Binary);
+    if cluster.backups.are_scheduled() {
+        add(cluster.masters(), &["etcdctl"], Wanted::Binary);
+    }
     if cluster.catalog.has_charts() {
         add(cluster.masters(), &["helm"], Wanted::Binary);
     }
@@ -81,6 +84,9 @@ pub fn os_packages(cluster: &Cluster, host: &Host) -> Vec<&'static str> {
         packages.extend(["iptables", "nftables"]);
     } else if cluster.filters_ports(host) {
         packages.push("nftables");
+    }
+    if host.has(Role::Master) && cluster.backups.are_scheduled() {
+        packages.extend(["age", "tar"].into_iter().chain(cluster.backups.s3.as_ref().map(|_| "rclone")));
     }
     if cluster.mounts_nfs(host) {
         packages.push("nfs-common");

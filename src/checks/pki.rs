@@ -42,6 +42,10 @@ fn mismatch(
         let finding = error(format!("Hosts hold {path}, but no master has its key, so no certificate can be issued"));
         return held.iter().map(|(host, _)| finding.clone().on([&host.name])).collect();
     }
+    // A keyring or a backup says which CA is right, and any other on a host of this cluster is drift.
+    if evidence.backup.is_some() || masters.iter().any(|(_, facts)| facts.traces.contains(paths::KEYRING_FILE)) {
+        return Vec::new();
+    }
     let of_masters: Vec<&Certificate> =
         masters.iter().filter_map(|(_, facts)| facts.certificates.get(path)).filter(|ca| ca.is_readable()).collect();
     let recorded = held.iter().map(|(_, ca)| *ca).find(|ca| Some(ca.file_sha256.as_str()) == id);
@@ -61,8 +65,7 @@ fn expiry(evidence: &Evidence, host: &Host, path: &str, certificate: &Certificat
         _ if left > 90 * DAY => return None,
         true if left <= 0 => Finding::error(Id::PkiExpiry, "A CA has expired, and with it everything that it signed")
             .fix("Install a new cluster with `installer apply`, on other hosts or after `installer reset`."),
-        true => Finding::warning(Id::PkiExpiry, "A CA expires soon, and cannot be renewed")
-            .fix("Plan a new cluster before the date."),
+        true => Finding::warning(Id::PkiExpiry, "A CA expires soon").fix("Run `installer rotate ca` before the date."),
         false => Finding::warning(Id::PkiExpiry, "Certificates have expired or soon will")
             .fix("`installer apply` renews them."),
     };

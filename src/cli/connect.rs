@@ -42,7 +42,6 @@ impl Site {
         let mut words: Vec<String> =
             vec!["installer".into(), command.into(), "-i".into(), source.inventory.display().to_string()];
         let mut paths = vec![
-            ("--settings", "INSTALLER_SETTINGS", source.settings.as_ref()),
             ("--bundle", "INSTALLER_BUNDLE", source.bundle.as_ref()),
             ("--state-dir", "INSTALLER_STATE_DIR", globals.state_dir.as_ref()),
             ("--ssh-config", "INSTALLER_SSH_CONFIG", options.ssh_config.as_ref()),
@@ -54,6 +53,12 @@ impl Site {
             if let Some(path) = path.filter(|path| supplied.as_deref() != Some(path.as_os_str())) {
                 words.extend([flag.to_owned(), path.display().to_string()]);
             }
+        }
+        // The environment's file comes first by itself, and must be named anywhere else.
+        let standing = std::env::var_os("INSTALLER_SETTINGS");
+        let is_standing = |at: usize| at == 0 && standing.as_deref() == Some(source.settings[0].as_os_str());
+        for (_, file) in source.settings.iter().enumerate().filter(|(at, _)| !is_standing(*at)) {
+            words.extend(["--settings".to_owned(), file.display().to_string()]);
         }
         for vars in &source.extra_vars {
             // Values given on the command line may be secret, and this line is journalled.

@@ -77,6 +77,9 @@ enum Command {
     Start(Hosts),
     /// Cut hosts' power, then boot them
     Reboot(Hosts),
+    /// Boot each host that has shut down for a reboot. `up` starts this
+    #[command(hide = true)]
+    WatchReboots,
 }
 
 #[derive(Debug, clap::Subcommand)]
@@ -129,6 +132,7 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Exit> {
                 let (bundle, on_debian_12) = (source.bundle.clone(), os == "debian-12");
                 session.up(&source, &Materials { images: image, binaries, bundle, on_debian_12, no_pull })
             }
+            Command::WatchReboots => session.lab.watch_reboots(),
             Command::Down => session.down(),
             Command::Status => session.status(),
             Command::Dns(Dns::Set { record, addresses }) => session.set_record(&record, &addresses),

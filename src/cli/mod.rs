@@ -8,6 +8,7 @@ mod completions;
 mod connect;
 mod consent;
 mod diagnose;
+mod exec;
 mod explain;
 mod gather;
 mod globals;
@@ -16,12 +17,14 @@ mod inventory;
 mod kubeconfig;
 mod lab;
 mod losses;
+mod maintain;
 mod plan;
 mod preflight;
 mod remove;
 mod reset;
 mod restore;
 mod resume;
+mod rotate;
 mod session;
 mod status;
 mod upgrade;
@@ -84,6 +87,12 @@ enum Command {
     Upgrade(upgrade::Args),
     /// Take a host out of the cluster, alive or dead
     Remove(remove::Args),
+    /// Run a command on many hosts at once
+    Exec(exec::Args),
+    /// Drain, patch and reboot the hosts in a safe order
+    Maintain(maintain::Args),
+    /// Replace the CAs, the service-account key or the key that encrypts Secrets
+    Rotate(rotate::Args),
     /// Check or renew the certificates
     Certs(certs::Args),
     /// Write the etcd data and the PKI to one file
@@ -144,6 +153,9 @@ async fn dispatch(command: Command, globals: &Globals) -> anyhow::Result<Exit> {
         Command::Bundle(args) => bundle::run(args, globals).await,
         Command::Upgrade(args) => upgrade::run(args, globals).await,
         Command::Remove(args) => remove::run(args, globals).await,
+        Command::Exec(args) => exec::run(args, globals).await,
+        Command::Maintain(args) => maintain::run(args, globals).await,
+        Command::Rotate(args) => rotate::run(args, globals).await,
         Command::Certs(args) => certs::run(args, globals).await,
         Command::Backup(args) => backup::run(args, globals).await,
         Command::Restore(args) => restore::run(args, globals).await,

@@ -9,10 +9,11 @@ use super::globals::{Exit, Globals};
 use super::session::{OperationFlags, Session};
 use crate::cluster::record::Record;
 use crate::cluster::{Cluster, Named};
-use crate::engine::settings;
-use crate::event::PhaseState;
+use crate::engine::{keyring, settings};
+use crate::event::{Operation, PhaseState};
 use crate::host::Fleet;
 use crate::ops::Inputs;
+use crate::secret::nonce;
 use crate::store::{Runs, Summary};
 use crate::text::{count, list};
 use crate::{inventory, probe};
@@ -32,12 +33,19 @@ pub async fn run(Args { flags }: Args, globals: &Globals) -> Result<Exit> {
     let run = Runs::of(&globals.state_dir(), &loaded.cluster.name).last(master.as_ref(), &now)?;
     let (last, start) = (run.as_ref().map(|run| Summary::of(&run.events)), run.as_ref().and_then(|run| run.start()));
     let is_finished = last.as_ref().is_some_and(|last| last.ok == Some(true));
-    let choices = start.filter(|_| !is_finished).map(|(choices, _)| choices.clone()).unwrap_or_default();
+    let mut choices = start.filter(|_| !is_finished).map(|(choices, _)| choices.clone()).unwrap_or_default();
+    // A rotation may have ended between two of its runs, or have been begun on another machine.
+    let has_nothing_open = is_finished || last.is_none();
+    let rotating = if has_nothing_open { keyring::unfinished_rotation(&loaded.cluster, &fleet).await } else { None };
+    if let Some(key) = rotating {
+        choices.operation = Operation::Rotate { key, id: nonce(), stop_after: None };
+    }
     let command = choices.command_line();
     let mut session = Session::begin("resume", loaded, &flags, choices, globals)?;
     session.run.fleet = session.run.fleet.clone().reusing(&fleet);
     let recorder = &session.run.recorder;
     recorder.note(match &last {
+        _ if rotating.is_some() => format!("The masters have an unfinished rotation. Continuing `{command}`."),
         None => {
             "No earlier run of this cluster is on record here. Continuing from the hosts' current state.".to_owned()
         }
@@ -56,7 +64,8 @@ pub async fn run(Args { flags }: Args, globals: &Globals) -> Result<Exit> {
     }
     let (session, report) = session.execute().await?;
     let recorder = &session.run.recorder;
-    if !flags.dry_run {
+    // Each stage of a rotation changes what the one before has completed.
+    if !flags.dry_run && !matches!(session.run.choices.operation, Operation::Rotate { .. }) {
         let lines = comparison(&last.unwrap_or_default(), &Summary::of(&recorder.events()));
         lines.into_iter().for_each(|line| recorder.note(line));
     }

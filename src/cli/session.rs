@@ -81,8 +81,10 @@ impl<'a> Session<'a> {
         let ask_secret = |question: &str| prompt::ask(question, true);
         let inputs = Arc::new(Inputs::for_operation(cluster, choices.operation.clone(), ask_secret)?);
         let cluster = &inputs.cluster;
-        let plan = Arc::new(plan::compile_for(&choices.operation, cluster, &playbooks, &inputs.templates)?);
+        let mut plan = plan::compile_for(&choices.operation, cluster, &playbooks, &inputs.templates)?;
         let chosen = plan::select(&plan, cluster, &choices.selection)?;
+        plan::chain_batches(&mut plan, cluster, choices.operation.batch(), &chosen);
+        let plan = Arc::new(plan);
 
         if !choices.operation.installs() {
             remarks.clear();
@@ -101,12 +103,12 @@ impl<'a> Session<'a> {
         Ok(Self { run, flags, globals, remarks, losses })
     }
 
-    /// An upgrade is one run for each minor version. Gives the last, which has yet to be finished.
+    /// An upgrade is one run for each minor version, and a rotation one for each stage. Gives the last, which has yet to be finished.
     pub async fn execute(mut self) -> Result<(Self, Report)> {
         let (inventory, mut runs_left) = (self.run.inputs.cluster_with_departing(), usize::MAX);
         loop {
             let report = self.execute_once().await?;
-            if report.ending != Ending::Done || self.run.inputs.later.is_empty() || self.run.dry_run {
+            if !report.goes_on {
                 self.run.fleet.close().await;
                 return Ok((self, report));
             }
@@ -115,7 +117,7 @@ impl<'a> Session<'a> {
             let (version, left) = (self.run.inputs.cluster.kubernetes.version.clone(), self.run.inputs.later.len());
             self.finish(report);
             ensure!(
-                left < runs_left,
+                left == 0 || left < runs_left,
                 "the binaries that were installed as Kubernetes {version} report an older version"
             );
             runs_left = left;
@@ -138,14 +140,14 @@ impl<'a> Session<'a> {
         };
         let report = self.run.execute(reading, consent).await;
         self.losses.remember(&self.run, report.ending).await;
-        if report.ending == Ending::Done && !self.run.inputs.later.is_empty() {
+        if report.goes_on {
             signals.abort();
         }
         Ok(report)
     }
 
     /// Writes the report and the evidence, and ends the stream of events.
-    pub fn finish(self, Report { ending, changed, gathered, urls }: Report) -> Exit {
+    pub fn finish(self, Report { ending, changed, gathered, urls, .. }: Report) -> Exit {
         let recorder = &self.run.recorder;
         let can_resume = matches!(ending, Ending::Failed | Ending::Interrupted) && !self.run.dry_run;
         let (ok, resume) = (ending == Ending::Done, can_resume.then(|| self.command_line("resume")));

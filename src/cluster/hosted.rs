@@ -50,6 +50,7 @@ pub struct HostedRegistry {
     pub image: Option<String>,
     /// The name of the NFS volume that holds the images. The default is a directory on one infra node.
     pub volume: Option<String>,
+    /// A bucket that holds the images, in place of a volume.
     pub s3: Option<S3>,
     /// Passwords by user name, besides the generated login `admin`. They may push to every repository.
     pub users: BTreeMap<String, Secret>,
@@ -57,7 +58,6 @@ pub struct HostedRegistry {
     pub password_generation: u32,
 }
 
-/// A bucket that holds the images, in place of a volume.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct S3 {
@@ -72,7 +72,7 @@ pub struct S3 {
     /// A PEM file with the CA of `endpoint`, where it is not a public one.
     #[serde(default)]
     pub ca: Option<PathBuf>,
-    /// Left out, the node's instance profile is used.
+    /// Left out, the host's instance profile is used.
     #[serde(default)]
     pub access_key: Option<Secret>,
     #[serde(default)]
@@ -83,6 +83,22 @@ pub struct S3 {
     /// Whether the server encrypts what it stores.
     #[serde(default)]
     pub encrypt: bool,
+}
+
+impl S3 {
+    pub fn region(&self) -> &str {
+        self.region.as_deref().unwrap_or("us-east-1")
+    }
+
+    /// What the keys of its objects start with: nothing, or a directory and a slash.
+    pub fn prefix(&self) -> String {
+        self.directory
+            .iter()
+            .flat_map(|it| it.split('/'))
+            .filter(|it| !it.is_empty())
+            .map(|it| format!("{it}/"))
+            .collect()
+    }
 }
 
 /// The StorageClass `local-path`, whose volumes are directories on a pod's node.

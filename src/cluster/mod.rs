@@ -69,6 +69,7 @@ pub struct Cluster {
     pub proxy: Proxy,
     pub ca: OwnCa,
     pub snapshots: Snapshots,
+    pub backups: Backups,
     pub checks: Checks,
     pub site: Site,
     #[serde(skip)]
@@ -98,6 +99,7 @@ impl Default for Cluster {
             proxy: Proxy::default(),
             ca: OwnCa::default(),
             snapshots: Snapshots::default(),
+            backups: Backups::default(),
             checks: Checks::default(),
             site: Site::default(),
             origins: Origins::default(),

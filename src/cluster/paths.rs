@@ -15,6 +15,12 @@ pub const AUDIT_LOG: &str = "/var/log/kubernetes/audit.log";
 pub const BIN_DIR: &str = "/usr/local/bin";
 pub const CNI_BIN_DIR: &str = "/opt/cni/bin";
 pub const PKI_DIR: &str = "/etc/kubernetes/pki";
+/// On the masters, once a key has been rotated or the cluster restored.
+pub const KEYRING_FILE: &str = "/etc/kubernetes/pki/keyring.json";
+/// On a master: its mtime is the time of the newest scheduled backup.
+pub const LAST_BACKUP: &str = "/var/lib/installer/last-backup";
+/// On a master: a digest of the settings with which a backup has been seen to work.
+pub const BACKUPS_TRIED: &str = "/var/lib/installer/backups-tried";
 pub const ADMIN_KUBECONFIG: &str = "/etc/kubernetes/admin.conf";
 pub const ETCD_DATA_DIR: &str = "/var/lib/etcd";
 pub const HAPROXY_CONFIG: &str = "/etc/haproxy/haproxy.cfg";

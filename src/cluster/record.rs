@@ -15,7 +15,7 @@ pub const VERSION: u32 = 2;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     pub version: u32,
-    /// The SHA-256 of the cluster's CA certificate. It tells two of our clusters apart.
+    /// The SHA-256 of the cluster's first CA certificate. It tells two of our clusters apart.
     pub cluster_id: String,
     /// The cluster's name.
     #[serde(default)]

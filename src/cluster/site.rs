@@ -16,12 +16,16 @@ pub struct ArtifactSources {
     /// An offline bundle, or a directory with one for each version. `--bundle` replaces it.
     pub bundle: Option<PathBuf>,
     /// The URL of an unpacked bundle on an HTTP server.
+    #[schemars(with = "Option<Secret>")]
     pub mirror: Option<String>,
     /// A server to use in place of `https://dl.k8s.io`, such as a caching proxy of it.
+    #[schemars(with = "Option<Secret>")]
     pub kubernetes_url: Option<String>,
     /// A server to use in place of `https://github.com`.
+    #[schemars(with = "Option<Secret>")]
     pub github_url: Option<String>,
     /// A server to use in place of `https://get.helm.sh`.
+    #[schemars(with = "Option<Secret>")]
     pub helm_url: Option<String>,
     /// SHA-256 checksums that replace the pinned or published ones, by the path of a download on its server or an image's name.
     pub checksums: BTreeMap<String, String>,
@@ -45,8 +49,10 @@ pub struct Registry {
 #[serde(default, deny_unknown_fields)]
 pub struct Proxy {
     /// The URL of the proxy for `http://`.
+    #[schemars(with = "Option<Secret>")]
     pub http: Option<String>,
     /// The URL of the proxy for `https://`.
+    #[schemars(with = "Option<Secret>")]
     pub https: Option<String>,
     /// Exceptions besides the cluster's own hosts, names and ranges.
     pub no_proxy: Vec<String>,

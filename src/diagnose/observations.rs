@@ -158,6 +158,9 @@ pub struct Certificate {
     pub subject: String,
     pub issuer: String,
     pub is_ca: bool,
+    /// Its file has a second certificate, as a CA's has during a rotation.
+    #[serde(default)]
+    pub has_second: bool,
     pub names: Vec<String>,
     pub not_before: i64,
     pub not_after: i64,

@@ -192,14 +192,16 @@ impl Run {
         let acted_on = || self.acting_steps().filter_map(|step| step.host.as_ref());
         let lock = lock(self.cluster(), &self.fleet, &survey, acted_on().chain(departing.map(|host| &host.name)))?;
         if !self.dry_run {
-            *held = Some(lock.acquire(&self.recorder, &self.stop).await?);
+            let recorder = self.recorder.clone();
+            let tell = Arc::new(move |event| recorder.emit(event));
+            *held = Some(lock.acquire(tell, &self.stop).await?);
         }
         let pki = identity::pki(&self.inputs, &self.fleet, &survey).await?;
         let mut ctx =
             RunContext::new(self.inputs.clone(), self.fleet.locked_with(lock.token()), survey, artifacts, pki)
                 .map_err(unexpected)?;
-        let acted_on: HashSet<&String> = acted_on().collect();
-        ctx.topology.ring.retain(|node| acted_on.contains(node));
+        ctx.options.hosts = acted_on().cloned().collect();
+        ctx.topology.ring.retain(|node| ctx.options.hosts.contains(node));
         ctx.options.prune = self.choices.prune;
         ctx.options.skips.clone_from(&self.skips);
         let ctx = Arc::new(ctx);

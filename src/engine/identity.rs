@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 
 use futures::future::join_all;
 
+use super::keyring::{self, BACKUP, Holdings};
 use crate::cluster::paths::PKI_DIR;
 use crate::cluster::{Host, Role};
-use crate::event::Operation;
+use crate::event::{Key, Operation};
 use crate::finding::{Finding, Id};
 use crate::host::Fleet;
 use crate::ops::Inputs;
-use crate::pki::{Pki, SHARED_FILES};
+use crate::pki::{KEYRING, Pki, SHARED_FILES};
 use crate::probe::Survey;
 use crate::secret::Secret;
 
-type Holdings = BTreeMap<String, Result<BTreeMap<String, Secret>, String>>;
+const INVENTORY: &str = "the inventory";
 
 /// The PKI that the hosts hold. What none holds is created, but only if all of them could be read and the
 /// cluster has never run.
@@ -35,19 +36,31 @@ async fn read(inputs: &Inputs, fleet: &Fleet, survey: &Survey) -> Result<Pki, Fi
     let reads = holders.map(|host| async move {
         let read = match survey.get(&host.name) {
             Some(Err(error)) => Err(error.message.clone()),
-            _ => async { fleet.get(&host.name)?.read_pki(&SHARED_FILES).await }
+            _ => async { fleet.get(&host.name)?.read_pki(&[&SHARED_FILES[..], &[KEYRING]].concat()).await }
                 .await
                 .map_err(|error| format!("{error:#}")),
         };
         (host.name.clone(), read)
     });
     let mut holdings: Holdings = join_all(reads).await.into_iter().collect();
-    holdings.extend(inputs.backup.as_ref().map(|backup| ("the backup".to_owned(), Ok(backup.pki.clone()))));
-    holdings.extend(inputs.own_ca.as_ref().map(|ca| {
-        let files = [("ca.crt".to_owned(), Secret::new(&ca.cert)), ("ca.key".to_owned(), ca.key.clone())];
-        ("the inventory".to_owned(), Ok(files.into()))
-    }));
-    let pki = agree(&holdings, installed.etcd.started)?;
+    if let Some(backup) = &inputs.backup {
+        // An etcd member has a CA's certificate alone, which may have been rotated since the backup.
+        holdings.retain(|host, held| cluster.masters().iter().any(|it| it.name == *host) || held.is_err());
+        holdings.insert(BACKUP.to_owned(), Ok(backup.pki.clone()));
+    }
+    let held = match keyring::newest(&holdings)? {
+        Some(pki) => pki,
+        None => {
+            let is_new_ca = matches!(inputs.operation, Operation::Rotate { key: Key::Ca, .. });
+            let own = inputs.own_ca.as_ref().filter(|_| !is_new_ca && inputs.backup.is_none());
+            holdings.extend(own.map(|ca| {
+                let files = [("ca.crt".to_owned(), Secret::new(&ca.cert)), ("ca.key".to_owned(), ca.key.clone())];
+                (INVENTORY.to_owned(), Ok(files.into()))
+            }));
+            agree(&holdings, installed.etcd.started)?
+        }
+    };
+    let pki = keyring::for_operation(held, inputs, &holdings, survey)?;
     // A master's record may precede its CA by a moment. Any other host's was written after a CA was kept.
     let (id, masters) = (pki.cluster_id(), cluster.masters());
     let records = survey.iter().filter_map(|(host, facts)| Some((host, facts.as_ref().ok()?.record.as_ref()?)));
@@ -66,9 +79,14 @@ fn agree(holdings: &Holdings, in_use: bool) -> Result<Pki, Finding> {
             holdings.iter().filter_map(|(host, held)| Some((host, held.as_ref().ok()?.get(name)?))).collect();
         let Some((_, text)) = holders.first() else { continue };
         if holders.iter().any(|(_, other)| other != text) {
-            return Err(Finding::error(Id::PkiMismatch, format!("The hosts hold different versions of {name}."))
-                .on(holders.iter().map(|(host, _)| *host))
-                .fix("Delete the file on each host whose copy is not this cluster's. The right one is then copied there."));
+            let fix = match holders.iter().any(|(holder, _)| *holder == INVENTORY) {
+                true => keyring::OWN_CA_FIX,
+                false => {
+                    "Delete the file on each host whose copy is not this cluster's. The right one is then copied there."
+                }
+            };
+            let finding = Finding::error(Id::PkiMismatch, format!("The hosts hold different versions of {name}."));
+            return Err(finding.on(holders.iter().map(|(host, _)| *host)).fix(fix));
         }
         files.insert(name.to_owned(), (*text).clone());
     }
@@ -106,8 +124,7 @@ mod tests {
     use super::*;
 
     fn installed() -> BTreeMap<String, Secret> {
-        let pki = Pki::complete(&BTreeMap::new()).unwrap();
-        pki.files().map(|(name, text, _)| (name.to_owned(), Secret::new(text))).collect()
+        Pki::complete(&BTreeMap::new()).unwrap().for_backup()
     }
 
     fn holdings(hosts: [Result<BTreeMap<String, Secret>, String>; 2]) -> Holdings {

@@ -9,12 +9,14 @@ use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::Recorder;
 use crate::event::Event;
 use crate::finding::{Finding, Id};
 use crate::host::{HostClient, LockRequest, LockState};
 
 const RENEW_EVERY: Duration = Duration::from_secs(15);
+
+/// Is given notes and findings.
+pub type Tell = Arc<dyn Fn(Event) + Send + Sync>;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -117,10 +119,10 @@ impl Lock {
     }
 
     /// If the lock is lost later, `stop` is cancelled.
-    pub async fn acquire(&self, recorder: &Arc<Recorder>, stop: &CancellationToken) -> Result<Held, Finding> {
+    pub async fn acquire(&self, tell: Tell, stop: &CancellationToken) -> Result<Held, Finding> {
         let (first, rest) = self.hosts.split_at(self.hosts.len().min(1));
         for hosts in [first, rest] {
-            let taken = join_all(hosts.iter().map(|host| self.acquire_on(host, recorder, hosts.len() == 1))).await;
+            let taken = join_all(hosts.iter().map(|host| self.acquire_on(host, &tell, hosts.len() == 1))).await;
             if let Some(refusal) = taken.into_iter().find_map(Result::err) {
                 self.release().await;
                 return Err(refusal);
@@ -129,7 +131,7 @@ impl Lock {
         let mut renewals = JoinSet::new();
         for host in &self.hosts {
             let (lock, host) = (Lock { holder: self.holder.clone(), hosts: Vec::new() }, host.clone());
-            let (recorder, stop) = (recorder.clone(), stop.clone());
+            let (tell, stop) = (tell.clone(), stop.clone());
             renewals.spawn(async move {
                 loop {
                     tokio::time::sleep(RENEW_EVERY).await;
@@ -141,14 +143,15 @@ impl Lock {
                 let lost = Finding::error(Id::LockLost, "Another installer has taken the lock, so this run stops.")
                     .on([host.name()])
                     .fix("Wait for that run to end, then run `installer resume`.");
-                recorder.emit(Event::Finding(lost));
+                tell(Event::Finding(lost));
                 stop.cancel();
             });
         }
         Ok(Held { lock: self.clone(), renewals })
     }
 
-    async fn acquire_on(&self, host: &HostClient, recorder: &Recorder, tell: bool) -> Result<(), Finding> {
+    async fn acquire_on(&self, host: &HostClient, tell: &Tell, is_first: bool) -> Result<(), Finding> {
+        let note = |message| tell(Event::Note { message });
         let failed = |error: anyhow::Error| {
             let message = format!("The lock could not be taken: {error:#}");
             Finding::error(Id::LockFailed, message)
@@ -160,8 +163,8 @@ impl Lock {
             && let holder = Holder::parse(holder)
             && holder.is_dead(&self.holder)
         {
-            if tell {
-                recorder.note(format!("Taking over the lock of process {}, which has ended.", holder.pid));
+            if is_first {
+                note(format!("Taking over the lock of process {}, which has ended.", holder.pid));
             }
             answer = self.call(host, LockRequest::Acquire(&holder.token)).await.map_err(failed)?;
         }
@@ -169,7 +172,7 @@ impl Lock {
             LockState::Free | LockState::Lapsed => Ok(()),
             LockState::Held { holder, seconds_left } => Err(refusal(host, &Holder::parse(&holder), seconds_left)),
             LockState::Lost => Err(failed(anyhow::anyhow!("it was lost at once"))),
-            LockState::Busy => self.await_steps(host, &|line| recorder.note(line)).await.map_err(failed),
+            LockState::Busy => self.await_steps(host, &note).await.map_err(failed),
         }
     }
 

@@ -99,7 +99,7 @@ impl Run {
                 let later = self.acting_steps();
                 later.for_each(|step| self.recorder.not_run(&step.id, "the run ended before any change"));
                 let ending = if mistakes.is_some() { Ending::Declined } else { ending };
-                return Report { ending, changed: 0, gathered: None, urls: Vec::new() };
+                return Report { ending, changed: 0, goes_on: false, gathered: None, urls: Vec::new() };
             }
         };
         for (step, known) in self.plan.steps.iter().zip(&mut known) {
@@ -134,10 +134,14 @@ impl Run {
         if ending != Ending::Done {
             ops::leftovers(&ctx).await.into_iter().for_each(|finding| self.recorder.emit(Event::Finding(finding)));
         }
+        let is_done = ending == Ending::Done && !self.dry_run;
+        if is_done && let Some(finding) = ops::rotation::outcome(&ctx).await {
+            self.recorder.emit(Event::Finding(finding));
+        }
+        let goes_on = is_done && (!self.inputs.later.is_empty() || ops::rotation::goes_on(&ctx));
         let is_whole_install = self.inputs.operation == Operation::Apply && self.chosen.iter().all(|chosen| *chosen);
-        let urls =
-            if ending == Ending::Done && is_whole_install && !self.dry_run { urls(&ctx).await } else { Vec::new() };
-        Report { ending, changed, gathered, urls }
+        let urls = if is_done && is_whole_install { urls(&ctx).await } else { Vec::new() };
+        Report { ending, changed, goes_on, gathered, urls }
     }
 
     /// Of a run in which every step went well, but those of dead workers were passed over.

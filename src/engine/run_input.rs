@@ -42,6 +42,8 @@ pub struct Report {
     pub ending: Ending,
     /// The steps that changed something, or would.
     pub changed: usize,
+    /// Whether the operation needs another run: for an upgrade's next version, or a rotation's next stage.
+    pub goes_on: bool,
     pub gathered: Option<Gathered>,
     /// What users can open, by name and URL, once a whole install has succeeded.
     pub urls: Vec<(&'static str, String)>,

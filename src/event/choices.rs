@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::rotation::{Key, Stage};
 use crate::finding::Id;
+use crate::secret::Secret;
 
 /// What the operator chose for a run. `resume` keeps it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +61,26 @@ pub enum Operation {
         began: i64,
     },
     Reset,
+    Maintain(Maintenance),
+    Rotate {
+        key: Key,
+        /// It tells a resumed rotation that had finished from a new one.
+        id: String,
+        stop_after: Option<Stage>,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Maintenance {
+    /// The hosts note under it what has been done to them.
+    pub id: String,
+    /// It may hold a password, so the journal has only its mask, and a resumed run takes it from the hosts.
+    pub command: Option<Secret>,
+    pub reboot: bool,
+    pub batch: usize,
+    pub drain_seconds: u64,
+    pub run_seconds: u64,
+    pub reboot_seconds: u64,
 }
 
 /// What a backup is encrypted to. With nothing chosen, a passphrase is asked for.
@@ -85,6 +107,14 @@ impl Choices {
                 Some(format!("--from-member {host}"))
             }
             Operation::Restore { file, host: Some(host), .. } => Some(format!("{} --on {host}", file.display())),
+            Operation::Rotate { key, stop_after: None, .. } => Some(key.name().to_owned()),
+            Operation::Rotate { key, stop_after: Some(stage), .. } => {
+                Some(format!("{} --stop-after {}", key.name(), stage.name()))
+            }
+            Operation::Maintain(Maintenance { command, reboot, .. }) => {
+                let flags = [command.as_ref().map(|_| "--run CMD"), reboot.then_some("--reboot")];
+                Some(Vec::from_iter(flags.into_iter().flatten()).join(" "))
+            }
             Operation::Apply | Operation::Upgrade { .. } | Operation::RenewCerts { .. } | Operation::Reset => None,
         };
         let limit = (!limit.is_empty()).then(|| limit.join(","));
@@ -99,7 +129,8 @@ impl Choices {
 }
 
 impl Operation {
-    pub const COMMANDS: [&str; 7] = ["apply", "upgrade", "remove", "certs renew", "backup", "restore", "reset"];
+    pub const COMMANDS: [&str; 9] =
+        ["apply", "upgrade", "remove", "certs renew", "backup", "restore", "reset", "maintain", "rotate"];
 
     /// Its command, which is also its name in a playbook's `only`.
     pub fn command(&self) -> &'static str {
@@ -111,6 +142,8 @@ impl Operation {
             Self::Backup { .. } => "backup",
             Self::Restore { .. } => "restore",
             Self::Reset => "reset",
+            Self::Maintain(_) => "maintain",
+            Self::Rotate { .. } => "rotate",
         }
     }
 
@@ -118,6 +151,7 @@ impl Operation {
     pub fn repairs(&self) -> &'static [Id] {
         match self {
             Self::Apply | Self::Upgrade { .. } | Self::Remove { .. } | Self::Reset => &[],
+            Self::Maintain(_) | Self::Rotate { .. } => &[],
             Self::RenewCerts { .. } => &[Id::PkiExpiry, Id::EtcdUnhealthy],
             Self::Backup { .. } => &[Id::SshConnect],
             Self::Restore { .. } => &[Id::PkiExpiry, Id::EtcdUnhealthy, Id::EtcdStaleData],
@@ -126,7 +160,7 @@ impl Operation {
 
     /// Whether it installs anything, and so needs every check and the artifacts.
     pub fn installs(&self) -> bool {
-        !matches!(self, Self::Remove { .. } | Self::Backup { .. } | Self::Reset)
+        !matches!(self, Self::Remove { .. } | Self::Backup { .. } | Self::Reset | Self::Maintain(_))
     }
 
     pub fn destroys(&self) -> bool {
@@ -140,8 +174,17 @@ impl Operation {
     pub fn drain_timeout(&self) -> std::time::Duration {
         std::time::Duration::from_secs(match self {
             Self::Upgrade { drain_seconds, .. } | Self::Remove { drain_seconds, .. } => *drain_seconds,
+            Self::Maintain(maintenance) => maintenance.drain_seconds,
             _ => 0,
         })
+    }
+
+    /// How many workers it takes out of service at once.
+    pub fn batch(&self) -> usize {
+        match self {
+            Self::Upgrade { batch, .. } | Self::Maintain(Maintenance { batch, .. }) => *batch,
+            _ => 1,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The one stream that the journal, the terminal, JSON output, `status` and the report all read.
 
 mod choices;
+mod rotation;
 mod step;
 
 use std::path::PathBuf;
@@ -9,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::finding::Finding;
 
-pub use choices::{Choices, Operation, Protection, Selection};
+pub use choices::{Choices, Maintenance, Operation, Protection, Selection};
+pub use rotation::{Key, Stage};
 pub use step::{Concern, Failure, StepId};
 
 /// The version of the stream's format, carried by [`Event::Started`].

@@ -4,12 +4,15 @@ use x509_parser::prelude::{Pem, X509Certificate};
 
 use crate::diagnose::observations::Certificate;
 use crate::digest::sha256_hex;
+use crate::pki::certificates;
 
 /// The first certificate in each of the files, which are given by path and text.
 pub(super) fn read<'a>(files: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<Certificate> {
+    let files: Vec<(&str, &str)> = files.collect();
+    let has_second = |path: &str| files.iter().any(|file| file.0 == path && certificates(file.1).len() > 1);
     let first = |(path, text): (&'a str, &'a str)| Some((path, Pem::iter_from_buffer(text.as_bytes()).next()?.ok()?));
-    let files: Vec<(&str, Pem)> = files.filter_map(first).collect();
-    let parsed: Vec<_> = files.iter().filter_map(|(path, pem)| Some((*path, pem, pem.parse_x509().ok()?))).collect();
+    let pems: Vec<(&str, Pem)> = files.iter().copied().filter_map(first).collect();
+    let parsed: Vec<_> = pems.iter().filter_map(|(path, pem)| Some((*path, pem, pem.parse_x509().ok()?))).collect();
     let describe = |(path, pem, certificate): &(&str, &Pem, X509Certificate)| {
         let all = parsed.iter().map(|(.., other)| other);
         let mut issuers =
@@ -20,6 +23,7 @@ pub(super) fn read<'a>(files: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<C
             subject: certificate.subject().to_string(),
             issuer: certificate.issuer().to_string(),
             is_ca: certificate.is_ca(),
+            has_second: has_second(path),
             names: crate::pki::served_names(certificate).into_iter().collect(),
             not_before: certificate.validity().not_before.timestamp(),
             not_after: certificate.validity().not_after.timestamp(),

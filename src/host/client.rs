@@ -92,6 +92,12 @@ impl HostClient {
         stream
     }
 
+    pub async fn reconnect(&self) {
+        if let Ok(remote) = &self.remote {
+            remote.reconnect().await;
+        }
+    }
+
     /// Whether an open connection keeps an SSH session from scripts.
     pub fn connections_take_a_session(&self) -> bool {
         self.remote.as_ref().is_ok_and(|remote| remote.dials_take_a_session())

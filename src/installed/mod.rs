@@ -51,6 +51,7 @@ pub struct InstalledHost {
     pub present: BTreeSet<Role>,
     pub has_local_balancer: bool,
     pub has_port_filter: bool,
+    pub has_backups: bool,
 }
 
 impl InstalledHost {
@@ -73,11 +74,18 @@ impl Installed {
             let present = facts.roles_present();
             let recorded = record.members.get(&record.host).into_iter().flat_map(|member| &member.roles);
             let roles = present.iter().filter(|role| **role != Role::Node).chain(recorded).copied().collect();
-            let [has_local_balancer, has_port_filter] =
-                ["local-balancer", "port-filter"].map(|it| facts.has_own_unit(it));
+            let [has_local_balancer, has_port_filter, has_backups] =
+                ["local-balancer", "port-filter", "installer-backup"].map(|it| facts.has_own_unit(it));
             (
                 (*name).clone(),
-                InstalledHost { record: (*record).clone(), roles, present, has_local_balancer, has_port_filter },
+                InstalledHost {
+                    record: (*record).clone(),
+                    roles,
+                    present,
+                    has_local_balancer,
+                    has_port_filter,
+                    has_backups,
+                },
             )
         };
         let hosts: BTreeMap<String, InstalledHost> = ours.iter().map(host).collect();

@@ -19,6 +19,7 @@ pub enum Retirement {
     Nfs,
     LocalBalancer,
     PortFilter,
+    Backups,
 }
 
 impl Installed {
@@ -43,6 +44,8 @@ impl Installed {
                 (has_kubelet && host.is_node() && node() != host.name).then(|| Retirement::NodeName(node())),
             ],
             Retiring::Last => vec![
+                (installed.has_backups && !(host.has(Role::Master) && cluster.backups.are_scheduled()))
+                    .then_some(Retirement::Backups),
                 lost(Role::LoadBalancer).then_some(Retirement::Balancer),
                 lost(Role::Master).then_some(Retirement::Master),
                 lost(Role::Etcd).then_some(Retirement::Etcd),

@@ -82,6 +82,7 @@ const CLASSES: &[(&str, Class)] = &[
     ("registries", Ordinary),
     ("proxy", Ordinary),
     ("snapshots", Ordinary),
+    ("backups", Ordinary),
     ("checks", Ordinary),
     ("site", Ordinary),
 ];

@@ -32,8 +32,8 @@ impl Installed {
                     .fix("Run `installer restore` again. If you just did, this machine's clock is behind."),
             ),
             Operation::Restore { .. } => {}
-            Operation::Remove { .. } => findings.extend(self.unfinished_restore()),
-            Operation::Apply | Operation::Upgrade { .. } | Operation::RenewCerts { .. } => {
+            Operation::Remove { .. } | Operation::Maintain(_) => findings.extend(self.unfinished_restore()),
+            Operation::Apply | Operation::Upgrade { .. } | Operation::RenewCerts { .. } | Operation::Rotate { .. } => {
                 findings.extend(self.unfinished_restore().or_else(|| self.lost_etcd_data(cluster)));
                 findings.extend(judge.fewer_members());
                 let stale =
@@ -112,8 +112,8 @@ impl Judge<'_> {
             Edit::RoleLost { host, role } => self.role_lost(host, *role).on([host]).at(self.place(host, "roles")),
         };
         // It would record the edit as done, and do only part of it.
-        if operation.departing().is_some() && !finding.is_error() {
-            let message = format!("`remove` does not carry out other edits: {}", finding.message);
+        if matches!(operation, Operation::Remove { .. } | Operation::Maintain(_)) && !finding.is_error() {
+            let message = format!("`{}` does not carry out other edits: {}", operation.command(), finding.message);
             return Some(refused(message, "Undo that edit for now, or run `installer apply` first.").on(finding.hosts));
         }
         Some(finding)

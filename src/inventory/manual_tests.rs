@@ -36,7 +36,7 @@ fn table(title: &str, path: &str, field: Schema, schema: Schema, default: &Value
                 };
                 rows += &format!(
                     "| `{key}` | {} | {default} | {} |\n",
-                    type_name(&kind),
+                    if field.is_secret() { "[secret](#secrets)".to_owned() } else { type_name(&kind) },
                     field.description().replace('|', "\\|")
                 );
             }
@@ -54,6 +54,7 @@ fn table(title: &str, path: &str, field: Schema, schema: Schema, default: &Value
 
 fn type_name(kind: &Kind) -> String {
     match kind {
+        Kind::Map(of) if of.is_secret() => "table of [secrets](#secrets)".to_owned(),
         Kind::Map(of) if matches!(of.kind(), Kind::Text) => "table of text".to_owned(),
         Kind::Table | Kind::Map(_) | Kind::Any => "table".to_owned(),
         Kind::List(of) => format!("list of {}", type_name(&of.kind())),

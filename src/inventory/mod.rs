@@ -13,6 +13,7 @@ mod listing;
 mod manual_tests;
 mod paths;
 pub mod schema;
+mod secrets;
 mod shape;
 mod source;
 pub mod starter;
@@ -71,7 +72,7 @@ pub fn examine(source: &Source) -> Result<Examined, BadInput> {
     };
     // `--settings` adds to the environment's file, which in a lab holds what its hosts need.
     let standing = std::env::var_os(SETTINGS_VARIABLE).map(PathBuf::from).filter(|path| !path.as_os_str().is_empty());
-    let standing = standing.filter(|path| source.settings.as_ref().is_some_and(|given| given != path));
+    let standing = standing.filter(|path| !source.settings.is_empty() && !source.settings.contains(path));
     for settings in standing.iter().chain(&source.settings) {
         toml_reader::lay_over(&mut draft, &TextFile::read(settings)?)?;
     }

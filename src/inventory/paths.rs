@@ -18,6 +18,7 @@ pub fn all(cluster: &mut Cluster) -> Vec<(String, &mut PathBuf)> {
         ("access.htpasswd".to_owned(), &mut cluster.access.htpasswd),
     ];
     optional.extend(cluster.hosted.registry.s3.as_mut().map(|s3| ("hosted.registry.s3.ca".to_owned(), &mut s3.ca)));
+    optional.extend(cluster.backups.s3.as_mut().map(|s3| ("backups.s3.ca".to_owned(), &mut s3.ca)));
     let directories = cluster.access.ldap.iter_mut().enumerate();
     optional.extend(directories.map(|(index, ldap)| (format!("access.ldap.{index}.ca"), &mut ldap.ca)));
     let hosts = cluster.hosts.iter_mut().enumerate();

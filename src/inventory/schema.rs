@@ -77,6 +77,7 @@ impl Schema {
         let choices = self.choices();
         match schema["type"].as_str() {
             _ if !choices.is_empty() => Kind::Choice(choices),
+            _ if self.is_secret() => Kind::Text,
             Some("object") if schema["properties"].is_object() => Kind::Table,
             Some("object") => Kind::Map(Self(&schema["additionalProperties"])),
             Some("array") => Kind::List(Self(&schema["items"])),
@@ -89,6 +90,11 @@ impl Schema {
             },
             _ => Kind::Any,
         }
+    }
+
+    /// Whether it is or may hold one, and so can come from the environment or a file.
+    pub fn is_secret(self) -> bool {
+        self.0["writeOnly"] == true
     }
 
     fn choices(self) -> Vec<&'static str> {

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use super::draft::{Draft, Problems, child, excerpt, shown, tidy};
 use super::schema::{self, Kind, Schema};
+use super::secrets;
 use crate::cluster::{Cluster, FORMAT_VERSION};
 use crate::finding::{BadInput, Finding, Id};
 use crate::text::{closest, suggest};
@@ -52,6 +53,15 @@ impl Walk<'_> {
     fn fits(&mut self, value: &mut Value, schema: Schema, path: &str) -> bool {
         let (complaint, fix) = match (schema.kind(), &mut *value) {
             (Kind::Any, _) | (Kind::Boolean, Value::Bool(_)) => return true,
+            (Kind::Text, Value::Object(reference)) if schema.is_secret() => {
+                match secrets::look_up(reference, self.problems.origins.of(path)) {
+                    Ok(secret) => {
+                        *value = secret.into();
+                        return true;
+                    }
+                    Err(mistake) => mistake,
+                }
+            }
             (Kind::Table, Value::Object(table)) => {
                 self.table(table, schema, path);
                 return true;

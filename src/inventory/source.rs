@@ -10,9 +10,9 @@ pub struct Source {
     /// The inventory: TOML, or Ansible's INI or YAML, or a directory of those
     #[arg(short, long, value_name = "FILE")]
     pub inventory: PathBuf,
-    /// A TOML file whose settings override the inventory's
+    /// A TOML file whose settings override the inventory's. It can be repeated, and the last one wins
     #[arg(long, env = SETTINGS_VARIABLE, value_name = "FILE")]
-    pub settings: Option<PathBuf>,
+    pub settings: Vec<PathBuf>,
     /// An offline bundle to take binaries and images from, or a directory with one for each version
     #[arg(long, env = "INSTALLER_BUNDLE", value_name = "FILE")]
     pub bundle: Option<PathBuf>,

@@ -147,13 +147,57 @@ fn mistakes_in_teams_logins_and_add_ons_are_reported_on_their_line() {
 }
 
 #[test]
+fn a_secret_comes_from_a_file_or_the_environment_and_the_last_settings_win() {
+    let password = |reference: &str| {
+        let (site, last) = (format!("ssh.password = 'first'\n{MASTER}"), format!("\nssh.password = {reference}"));
+        let files = [
+            ("site.toml", site.as_str()),
+            ("a.toml", "ssh.password = { env = 'INSTALLER_NEVER_READ' }"),
+            ("ci/b.toml", &last),
+            ("ci/saved", "\u{feff} hunter2\r\n"),
+            ("ci/empty", "\n"),
+            ("ci/long", "hunter2\nmore"),
+        ];
+        let loaded = load_files(&files, |source, at| source.settings = vec![at.join("a.toml"), at.join("ci/b.toml")]);
+        loaded.map(|it| it.cluster.ssh.password.unwrap().expose().to_owned()).map_err(|it| described(&it.0).concat())
+    };
+    assert_eq!(password("{ file = 'saved' }").unwrap(), " hunter2");
+    assert_eq!(password("{ env = 'PATH' }").unwrap(), std::env::var("PATH").unwrap());
+    for (reference, why) in [
+        ("{ env = 'INSTALLER_UNSET' }", "`INSTALLER_UNSET`, which is not set"),
+        ("{ file = 'absent' }", "ci/absent"),
+        ("{ file = 'empty' }", "which is empty"),
+        ("{ file = 'long' }", "which has several lines"),
+        ("{ vault = 'hunter2' }", "neither one variable nor one file"),
+    ] {
+        let mistake = password(reference).unwrap_err();
+        assert!(mistake.starts_with("2: `ssh.password`") && mistake.contains(why), "{mistake}");
+        assert!(!mistake.contains("hunter2"));
+    }
+}
+
+#[test]
+fn scheduled_backups_need_one_destination_and_a_public_key() {
+    let key = "recipients = ['ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIA+E1Q1rXQ3Ew95VTZIzgcmXal56AN2Ob13TNulZxRq/']";
+    let mistakes = |table: &str| {
+        let loaded = load_files(&[("site.toml", &format!("{MASTER}[backups]\n{table}"))], |_, _| ());
+        loaded.err().map(|mistakes| described(&mistakes.0).concat()).unwrap_or_default()
+    };
+    assert_eq!(mistakes(&format!("{key}\ndirectory = '/mnt/backups'")), "");
+    assert!(mistakes(key).contains("nowhere to go") && mistakes("s3.bucket = 'a'").contains("always encrypted"));
+    assert!(mistakes(&format!("{key}\ndirectory = '/a'\ns3.bucket = 'a'")).contains("cannot be used with"));
+    let private = mistakes("recipients = ['AGE-SECRET-KEY-1HUSH']\ndirectory = '/a'");
+    assert!(private.contains("it is a private key") && !private.contains("HUSH"));
+}
+
+#[test]
 fn settings_merge_and_each_path_starts_from_its_own_file() {
     let inventory = "[kubernetes]\nversion = 1.33\netcd_flags.max-wals = 1\n[ssh]\nkey = 'id'\n\
                      [[hosts]]\nname = 'M.Example.com.'\nroles = ['master']\n[[hosts]]\nname = '192.0.2.1'\nroles = ['node']";
     let files =
         [("Site 1.toml", inventory), ("more/s.toml", "kubernetes.etcd_flags.pre-vote = true\nsite.rules = 's.toml'")];
     let cluster =
-        load_files(&files, |source, directory| source.settings = Some(directory.join("more/s.toml"))).unwrap().cluster;
+        load_files(&files, |source, directory| source.settings = vec![directory.join("more/s.toml")]).unwrap().cluster;
     assert_eq!((cluster.name.as_str(), cluster.kubernetes.version.as_str()), ("site-1", "1.33.13"));
     assert_eq!(
         cluster.kubernetes.etcd_flags,
@@ -169,7 +213,7 @@ fn settings_merge_and_each_path_starts_from_its_own_file() {
 fn settings_merge_hosts_by_name() {
     let settings = "hosts = [{ name = 'M', ssh.port = 2 }, { name = 'n', roles = ['node'] }, { name = 'x' }]";
     let files = [("a.toml", MASTER), ("s.toml", settings)];
-    let loaded = load_files(&files, |source, directory| source.settings = Some(directory.join("s.toml"))).unwrap();
+    let loaded = load_files(&files, |source, directory| source.settings = vec![directory.join("s.toml")]).unwrap();
     let hosts: Vec<_> = loaded.cluster.hosts.iter().map(|host| (host.name.as_str(), host.ssh.port)).collect();
     assert_eq!(hosts, [("m", Some(2)), ("n", None)]);
     assert_starts(&described(&loaded.findings), &["1: the settings for x are unused"]);
@@ -182,7 +226,7 @@ fn a_hosts_kubelet_fields_lie_over_the_clusters_and_survive_conversion() {
                      [[hosts]]\nname = 'n'\nroles = ['node']\nkubelet.systemReserved.cpu = '2'";
     let files = [("a.toml", inventory), ("s.toml", "[[hosts]]\nname = 'n'\nkubelet.maxPods = 60")];
     let read =
-        load_files(&files, |source, directory| source.settings = Some(directory.join("s.toml"))).unwrap().cluster;
+        load_files(&files, |source, directory| source.settings = vec![directory.join("s.toml")]).unwrap().cluster;
     let converted = load_files(&[("b.toml", &convert::to_toml(&read, None, None))], |_, _| ()).unwrap().cluster;
     for cluster in [read, converted] {
         let fields: Vec<Value> = cluster.hosts.iter().map(|host| cluster.kubelet_for(host).into()).collect();

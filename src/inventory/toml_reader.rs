@@ -8,6 +8,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::draft::{Draft, child, excerpt, tidy};
 use super::file::TextFile;
+use super::schema::{self, Schema};
 use super::validate::names::normalise;
 use crate::finding::{BadInput, Finding, Id};
 
@@ -57,6 +58,17 @@ fn syntax_error(error: &toml::de::Error, file: &TextFile) -> Finding {
     Finding::error(Id::InventorySyntax, format!("this is not valid TOML: {}", error.message())).at(at).fix(fix)
 }
 
+/// A later `{ file = … }` replaces an earlier `{ env = … }`.
+fn is_secret(path: &str) -> bool {
+    // A key of a map, such as a registry's name, may hold dots.
+    fn leads_to_one(schema: Schema, path: &str) -> bool {
+        let splits = path.match_indices('.').map(|(at, _)| (&path[..at], &path[at + 1..]));
+        let mut below = splits.filter_map(|(key, rest)| Some((schema.below(key)?, rest)));
+        schema.below(path).is_some_and(Schema::is_secret) || below.any(|(schema, rest)| leads_to_one(schema, rest))
+    }
+    leads_to_one(schema::root(), path)
+}
+
 struct Reader<'a> {
     draft: &'a mut Draft,
     file: &'a TextFile,
@@ -75,7 +87,9 @@ impl Reader<'_> {
             }
             self.draft.problems.origins.insert(path.clone(), self.file.at_offset(key.span().start));
             match (into.get_mut(name), value.get_ref()) {
-                (Some(Value::Object(below)), DeValue::Table(table)) => self.merge(below, table, &path),
+                (Some(Value::Object(below)), DeValue::Table(table)) if !is_secret(&path) => {
+                    self.merge(below, table, &path)
+                }
                 _ => drop(into.insert(name.to_owned(), self.convert(value, &path))),
             }
         }

@@ -60,6 +60,28 @@ impl Etcd<'_> {
         Ok(value.map(String::from_utf8).transpose()?)
     }
 
+    /// The keys below a directory whose values do not start with `prefix`.
+    pub async fn keys_without(&self, directory: &str, prefix: &str) -> Result<Vec<String>> {
+        // `0` follows `/`. A value has up to 1.5 MB, so a page fits in one answer.
+        let (mut from, end, mut found) = (format!("{directory}/").into_bytes(), format!("{directory}0"), Vec::new());
+        loop {
+            let range =
+                json!({"key": BASE64_STANDARD.encode(&from), "range_end": BASE64_STANDARD.encode(&end), "limit": 25});
+            let page = self.post("/v3/kv/range", range).await?;
+            for pair in super::items(&page, "/kvs") {
+                let [key, value] = ["/key", "/value"].map(|field| BASE64_STANDARD.decode(super::text_at(pair, field)));
+                from = key?;
+                if !value?.starts_with(prefix.as_bytes()) {
+                    found.push(String::from_utf8(from.clone())?);
+                }
+                from.push(0);
+            }
+            if page["more"] != true {
+                return Ok(found);
+            }
+        }
+    }
+
     pub async fn add_learner(&self, peer_url: &str) -> Result<()> {
         self.call("add", json!({"peerURLs": [peer_url], "isLearner": true})).await.map(drop)
     }

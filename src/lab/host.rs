@@ -16,6 +16,9 @@ use super::{Lab, seat};
 /// Overlay cannot sit on overlay, so these are plain directories.
 const PLAIN_DIRECTORIES: [(&str, &str); 2] = [("containerd", "/var/lib/containerd"), ("kubelet", "/var/lib/kubelet")];
 
+/// On a host's disk, from when it begins to reboot until it is booted again. A power-off leaves none.
+const REBOOT_REQUEST: &str = "var/lib/lab-reboot";
+
 pub struct Host<'a> {
     lab: &'a Lab,
     hub: Ipv4Addr,
@@ -55,7 +58,14 @@ impl<'a> Host<'a> {
     pub fn stop(&self) -> Result<()> {
         // There is no cable when the host is already off.
         let _ = hub::machine(self.lab).ip(&format!("link delete {}\n", self.machine.id()));
-        self.machine.kill()
+        self.machine.kill()?;
+        let _ = fs::remove_file(self.machine.path("disk").join(REBOOT_REQUEST));
+        Ok(())
+    }
+
+    /// Whether it has shut down for a reboot.
+    pub fn awaits_boot(&self) -> bool {
+        self.machine.path("disk").join(REBOOT_REQUEST).exists() && self.machine.pid().is_none()
     }
 
     /// Its line in `known_hosts`.
@@ -86,6 +96,13 @@ impl<'a> Host<'a> {
         let (disk, hub) = (Disk(root), self.hub);
         disk.prepare()?;
         disk.write("/etc/resolv.conf", &seat::resolv_conf(hub, self.replica.domain()))?;
+
+        let unit = format!(
+            "[Unit]\nDefaultDependencies=no\nBefore=shutdown.target\n\
+             [Service]\nType=oneshot\nExecStart=touch /{REBOOT_REQUEST}\n"
+        );
+        disk.write("/etc/systemd/system/lab-reboot.service", &unit)?;
+        disk.link("/etc/systemd/system/reboot.target.wants/lab-reboot.service", "../lab-reboot.service")?;
 
         let repository = format!("{hub}:{PACKAGES_PORT}");
         disk.write("/etc/apt/sources.list", &format!("deb [trusted=yes] http://{repository}/ ./\n"))?;

@@ -18,6 +18,7 @@ mod machine;
 mod name;
 mod namespace;
 mod prerequisites;
+mod reboots;
 mod refusal;
 mod seat;
 mod session;
@@ -105,6 +106,7 @@ impl Lab {
         let (directory, cgroups) = (self.path(""), cgroup::find(&self.cgroup()));
         let existed = directory.exists() || !cgroups.is_empty();
         let _ = fs::remove_file(self.path(STATE_FILE));
+        reboots::stop_watching(self)?;
         seat::vacate(self)?;
         let killed = cgroup::destroy(&cgroups)?;
         if directory.exists() {

@@ -16,7 +16,7 @@ use super::images::{Images, Materials, registry};
 use super::name::LABS;
 use super::refusal::refuse;
 use super::waiting::lock;
-use super::{Lab, Topology, each_at_once, hub, images, prerequisites, seat, settings};
+use super::{Lab, Topology, each_at_once, hub, images, prerequisites, reboots, seat, settings};
 use crate::artifacts::Progress;
 use crate::cluster::Cluster;
 use crate::finding::Id;
@@ -83,6 +83,7 @@ impl Lab {
         hub::wait(self, topology)?;
         let known_hosts = hosts.iter().map(Host::known_host).collect::<Result<String>>()?;
         fs::write(seat::key(self).with_file_name("known_hosts"), known_hosts)?;
+        reboots::start_watching(self)?;
         self.save(topology)
     }
 

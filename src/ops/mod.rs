@@ -11,14 +11,17 @@ mod exemptions;
 mod failure;
 mod files;
 mod firewall;
+mod first_backup;
 mod images;
 mod inputs;
 mod layout;
 mod lifecycle;
+mod maintenance;
 mod manifests;
 mod node;
 mod object_set;
 mod objects;
+mod obstacles;
 mod op;
 mod platform;
 mod pod_network;
@@ -26,6 +29,7 @@ mod proof;
 mod proxy;
 mod put;
 mod rollout;
+pub mod rotation;
 mod run_context;
 mod script;
 mod service;
@@ -48,7 +52,8 @@ pub use inputs::Inputs;
 pub use layout::Layout;
 #[cfg(test)]
 pub(crate) use lifecycle::etcd_membership;
-pub use lifecycle::{leftovers, obstacles};
+pub use lifecycle::leftovers;
+pub use obstacles::obstacles;
 pub use op::Op;
 pub use platform::TlsSecret;
 pub use platform::presence::is_in_use;
@@ -102,6 +107,10 @@ fn make_for(spec: &OpSpec, service: Option<&str>, target: Arc<Target>) -> Result
         OpSpec::Uncordon {} => Box::new(lifecycle::drain::Uncordon(target)),
         OpSpec::Leave(part) => Box::new(lifecycle::leave::Leave::new(target, part)),
         OpSpec::Restore(part) => Box::new(lifecycle::restore::Restore(target, part)),
+        OpSpec::Timer(unit) => Box::new(script::HostScript::timer(target, unit)?),
+        OpSpec::FirstBackup {} => Box::new(first_backup::FirstBackup(target)),
+        OpSpec::Maintain(part) => maintenance::op(target, part),
+        OpSpec::Rotate(part) => rotation::op(target, part),
         OpSpec::Node {} => Box::new(node::Node::new(target)),
         OpSpec::PodNetwork {} => Box::new(pod_network::PodNetwork(target)),
         OpSpec::Prove(proof) => Box::new(proof::Prove::new(target, proof)),

@@ -30,7 +30,7 @@ impl Node {
         Ok(node_path(&self.target.host()?.name))
     }
 
-    /// An upgrade or a removal was given up while it was draining the node.
+    /// An operation was given up while it was draining the node.
     fn has_abandoned_cordon(&self, node: &Value) -> bool {
         is_cordoned_by_us(node) && !matches!(self.target.ctx.inputs.operation, Operation::Upgrade { .. })
     }

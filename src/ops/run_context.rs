@@ -1,5 +1,6 @@
 //! Everything that ops compute the desired state from.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
@@ -42,6 +43,8 @@ pub struct RunContext {
 pub struct RunOptions {
     /// Whether what the inventory no longer names is deleted.
     pub prune: bool,
+    /// The hosts that the run may change.
+    pub hosts: BTreeSet<String>,
     /// The checks and proofs whose errors are warnings.
     pub skips: Vec<Id>,
     /// Set for `status` and `gather`, which apply nothing and download nothing.

@@ -28,6 +28,12 @@ impl HostScript {
         Ok(Self { variables: values::for_script(&target)?, target, text })
     }
 
+    pub fn timer(target: Arc<Target>, unit: String) -> Result<Self> {
+        let mut script = Self::new(target, "scripts/timer.sh")?;
+        script.variables.insert("UNIT".to_owned(), unit.into());
+        Ok(script)
+    }
+
     /// The site's script of that name, if it has one, and otherwise the built-in op.
     pub fn or(target: Arc<Target>, template: &str, built_in: impl Op + 'static) -> Result<Box<dyn Op>> {
         Ok(if target.ctx.inputs.templates.source(template).is_ok() {

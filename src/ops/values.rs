@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
+use std::num::NonZeroU8;
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
@@ -56,12 +57,12 @@ pub(super) fn for_template(target: &Target) -> Result<Value> {
     });
     if target.host.is_some() {
         let host = target.host()?;
-        let minute = ctx.topology.etcd.iter().position(|(name, _)| *name == host.name).unwrap_or(0) * 8 % 60;
-        let hours = match cluster.snapshots.every_hours.get() {
-            every @ ..24 => format!("0/{every}"),
-            _ => "0".to_owned(),
-        };
-        values["snapshots"] = json!({"keep": cluster.snapshots.keep, "calendar": format!("{hours}:{minute:02}")});
+        let place = |hosts: &[(String, Ipv4Addr)]| hosts.iter().position(|(name, _)| *name == host.name).unwrap_or(0);
+        let (snapshots, backups) = (&cluster.snapshots, &cluster.backups);
+        let of_snapshots = calendar(snapshots.every_hours, place(&ctx.topology.etcd) * 8);
+        values["snapshots"] = json!({"keep": snapshots.keep, "calendar": of_snapshots});
+        values["backups"] =
+            json!({"calendar": calendar(backups.every_hours, 30 + place(&ctx.topology.masters) * 5 % 30)});
         values["host"] = json!({
             "name": host.name,
             "address": target.address()?,
@@ -71,6 +72,12 @@ pub(super) fn for_template(target: &Target) -> Result<Value> {
         });
     }
     Ok(values)
+}
+
+/// For a timer's `OnCalendar`.
+fn calendar(every_hours: NonZeroU8, minute: usize) -> String {
+    let hours = if every_hours.get() < 24 { format!("0/{every_hours}") } else { "0".to_owned() };
+    format!("{hours}:{:02}", minute % 60)
 }
 
 /// By the names of their bash variables.

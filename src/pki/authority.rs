@@ -19,6 +19,7 @@ const BACKDATE: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Debug)]
 pub struct Ca {
+    /// Its own certificate, and during a rotation then that of the other CA that is trusted.
     pub cert: String,
     pub key: Secret,
 }
@@ -97,6 +98,15 @@ fn params(names: Vec<String>, common_name: &str, lifetime: Duration) -> Result<C
     params.not_after = now.checked_add(lifetime.try_into()?).context("the lifetime is too long")?;
     params.serial_number = Some(SerialNumber::from_slice(&random::<16>()));
     Ok(params)
+}
+
+/// Each PEM block of a text, without what stands between them.
+pub fn certificates(text: &str) -> Vec<String> {
+    let block = |rest: &str| {
+        let (body, end) = rest.split_once("-----END ")?;
+        Some(format!("-----BEGIN {body}-----END {}\n", end.lines().next()?.trim_end()))
+    };
+    text.split("-----BEGIN ").skip(1).filter_map(block).collect()
 }
 
 pub(super) fn first_pem(text: &str) -> Result<Pem> {

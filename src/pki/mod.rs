@@ -1,6 +1,8 @@
 //! The cluster's certificate authorities and shared keys. They live on the masters and nowhere else.
 
 mod authority;
+mod encryption_config;
+mod keyring;
 mod kubeconfig;
 mod leaf;
 mod renewal;
@@ -9,13 +11,13 @@ mod supplied;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::json;
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 
 use crate::digest::sha256_hex;
-use crate::secret::{Secret, random};
+use crate::secret::Secret;
 
-pub use authority::{Ca, Credential, expiry};
+pub use authority::{Ca, Credential, certificates, expiry};
+pub use keyring::{KEYRING, Keyring, Rotation};
 pub use kubeconfig::{KUBECTL_CLIENT, KubeconfigAuth, LOGIN_SCOPES, kubeconfig};
 pub use leaf::{COMPONENT_LIFETIME, LEAF_LIFETIME, Leaf, ROUTER_LIFETIME};
 pub(crate) use renewal::served_names;
@@ -47,6 +49,8 @@ pub struct Pki {
     service_account_key: Secret,
     service_account_public: String,
     encryption_config: Secret,
+    /// `None` for keys that have never been rotated or restored.
+    pub keyring: Option<Keyring>,
 }
 
 impl Pki {
@@ -68,8 +72,40 @@ impl Pki {
             front_proxy: ca("front-proxy-ca", "front-proxy-ca")?,
             service_account_key: kept("sa.key").unwrap_or_else(|| Secret::new(service_account.serialize_pem())),
             service_account_public: service_account.public_key_pem(),
-            encryption_config: kept("encryption.json").unwrap_or_else(new_encryption_config),
+            encryption_config: kept("encryption.json").unwrap_or_else(|| Secret::new(encryption_config::generate())),
+            keyring: None,
         })
+    }
+
+    pub fn of_keyring(keyring: Keyring) -> Result<Self> {
+        let files = keyring.files();
+        if let Some(name) = SHARED_FILES.iter().find(|name| !files.contains_key(**name)) {
+            bail!("{KEYRING} lacks {name}");
+        }
+        let service_account_public = files["sa.pub"].expose().to_owned();
+        Ok(Self { service_account_public, keyring: Some(keyring), ..Self::complete(&files)? })
+    }
+
+    pub fn keyring_or_first(&self) -> Keyring {
+        let files = self.files().map(|(name, text, _)| (name.to_owned(), text.to_owned()));
+        self.keyring.clone().unwrap_or_else(|| Keyring::new(self.cluster_id(), files.collect()))
+    }
+
+    /// What a backup holds, by name below the PKI directory.
+    pub fn for_backup(&self) -> BTreeMap<String, Secret> {
+        let keyring = self.keyring.as_ref().map(|keyring| (KEYRING.to_owned(), Secret::new(keyring.text())));
+        self.files().map(|(name, text, _)| (name.to_owned(), Secret::new(text))).chain(keyring).collect()
+    }
+
+    /// The `kid` in the header of the tokens that are signed now.
+    pub fn token_key_id(&self) -> Result<String> {
+        let key = authority::first_pem(&self.service_account_public)?.contents;
+        Ok(BASE64_URL_SAFE_NO_PAD.encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &key)))
+    }
+
+    /// What a Secret starts with in etcd, if it is encrypted with the key that is in use.
+    pub fn encrypted_prefix(&self) -> Result<String> {
+        Ok(format!("k8s:enc:secretbox:v1:{}:", encryption_config::keys(self.encryption_config.expose())?[0].name))
     }
 
     /// The name and text of each of [`SHARED_FILES`], and whether it is secret.
@@ -89,47 +125,30 @@ impl Pki {
     }
 
     pub fn cluster_id(&self) -> String {
-        sha256_hex(&self.kubernetes.cert)
+        self.keyring.as_ref().map_or_else(|| sha256_hex(&self.kubernetes.cert), |keyring| keyring.cluster_id.clone())
     }
-}
-
-fn new_encryption_config() -> Secret {
-    let key = BASE64_STANDARD.encode(random::<32>());
-    let config = json!({
-        "apiVersion": "apiserver.config.k8s.io/v1",
-        "kind": "EncryptionConfiguration",
-        "resources": [{
-            "resources": ["secrets"],
-            "providers": [{"secretbox": {"keys": [{"name": "key1", "secret": key}]}}, {"identity": {}}],
-        }],
-    });
-    Secret::new(format!("{config:#}\n"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn stored(pki: &Pki) -> BTreeMap<String, Secret> {
-        pki.files().map(|(name, text, _)| (name.to_owned(), Secret::new(text))).collect()
-    }
-
     #[test]
     fn what_the_masters_hold_is_taken_unchanged() {
-        let files = stored(&Pki::complete(&BTreeMap::new()).unwrap());
-        assert_eq!(stored(&Pki::complete(&files).unwrap()), files);
+        let files = Pki::complete(&BTreeMap::new()).unwrap().for_backup();
+        assert_eq!(Pki::complete(&files).unwrap().for_backup(), files);
     }
 
     #[test]
     fn a_certificate_without_its_key_is_never_replaced() {
-        let mut files = stored(&Pki::complete(&BTreeMap::new()).unwrap());
+        let mut files = Pki::complete(&BTreeMap::new()).unwrap().for_backup();
         files.remove("etcd/ca.key");
         assert!(Pki::complete(&files).unwrap_err().to_string().contains("etcd/ca.key"));
     }
 
     #[test]
     fn a_key_of_another_ca_is_refused() {
-        let mut files = stored(&Pki::complete(&BTreeMap::new()).unwrap());
+        let mut files = Pki::complete(&BTreeMap::new()).unwrap().for_backup();
         files.insert("ca.key".into(), files["etcd/ca.key"].clone());
         assert!(format!("{:#}", Pki::complete(&files).unwrap_err()).contains("does not belong"));
     }

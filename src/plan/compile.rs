@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use toml::Spanned;
 
-use super::{Group, Need, Plan, Step, batches, conditions};
+use super::{Group, Need, Plan, Step, conditions};
 use crate::cluster::{AddOn, Cluster, Host, Role};
 use crate::event::{Operation, PhaseInfo, StepId};
 use crate::finding::{BadInput, Finding};
@@ -57,9 +57,6 @@ pub fn compile_for(
     };
     let mut plan = expand(cluster, &entries, takes_part);
     connect(cluster, &mut plan, &links);
-    if let Operation::Upgrade { batch, .. } = operation {
-        batches::chain(&mut plan, cluster, *batch);
-    }
     Ok(plan)
 }
 
@@ -140,6 +137,9 @@ fn resolve(index: usize, entries: &[Entry<'_>], links: &mut [Vec<Link>], mistake
         (&spec.after, Some(Need::After)),
     ] {
         links[index].extend(names.iter().filter_map(|name| Some((find(name)?, kind))));
+    }
+    if spec.last {
+        links[index].extend((0..entries.len()).filter(|other| !entries[*other].spec.last).map(|other| (other, all)));
     }
     for (names, kind) in [(&spec.before, None), (&spec.before_all, all)] {
         names.iter().filter_map(&mut find).for_each(|later| links[later].push((index, kind)));

@@ -12,6 +12,7 @@ const CONDITIONS: &[Condition] = &[
     ("volumes", |cluster| !cluster.nfs.volumes.is_empty()),
     ("kernel-nfs", |cluster| cluster.nfs.daemon == NfsDaemon::Kernel),
     ("ganesha", |cluster| cluster.nfs.daemon == NfsDaemon::Ganesha),
+    ("backups", |cluster| cluster.backups.are_scheduled()),
     ("olm", |cluster| cluster.catalog.has_olm()),
     ("charts", |cluster| cluster.catalog.has_charts()),
 ];

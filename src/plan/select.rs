@@ -1,6 +1,6 @@
 //! `--from`, `--phase` and `--limit`: the steps that a run may change.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use super::Plan;
 use crate::cluster::{Cluster, Host, Role};
@@ -24,27 +24,34 @@ pub fn select(plan: &Plan, cluster: &Cluster, selection: &Selection) -> Result<V
         found
     };
     let (from, only) = (phase(&selection.from), phase(&selection.phase));
-    let mut hosts = HashSet::new();
-    for word in &selection.limit {
+    let limited = limited_hosts(cluster, &selection.limit).map_err(|BadInput(unknown)| mistakes.extend(unknown));
+    let Some(hosts) = limited.ok().filter(|_| mistakes.is_empty()) else { return Err(BadInput(mistakes)) };
+    let has_master = cluster.masters().iter().any(|master| hosts.contains(master.name.as_str()));
+    let chosen = plan.steps.iter().map(|step| {
+        let in_phase = from.is_none_or(|from| step.phase >= from) && only.is_none_or(|only| step.phase == only);
+        let on_host = step.host.as_deref().map_or(has_master, |host| hosts.contains(host));
+        matches!(step.spec.op, OpSpec::Preamble(_)) || (in_phase && on_host)
+    });
+    Ok(chosen.collect())
+}
+
+/// The hosts that `--limit` names, which is all of them where it is empty.
+pub fn limited_hosts<'a>(cluster: &'a Cluster, limit: &[String]) -> Result<BTreeSet<&'a str>, BadInput> {
+    let (mut hosts, mut mistakes) = (Vec::from_iter(cluster.hosts.iter().filter(|_| limit.is_empty())), Vec::new());
+    for word in limit {
         let found = hosts_named(cluster, &word.trim().to_lowercase());
         if found.is_empty() {
             let names = cluster.hosts.iter().flat_map(|host| [host.name.as_str(), short_name(host)]);
             let mistake = Finding::error(Id::UsageLimit, format!("No host in the inventory matches `{word}`."));
             mistakes.push(mistake.fix(suggest(word, names.chain(GROUPS))));
         }
-        hosts.extend(found.into_iter().map(|host| host.name.as_str()));
+        hosts.extend(found);
     }
-    if !mistakes.is_empty() {
-        return Err(BadInput(mistakes));
+    if mistakes.is_empty() {
+        Ok(hosts.iter().map(|host| host.name.as_str()).collect())
+    } else {
+        Err(BadInput(mistakes))
     }
-    let has_master = cluster.masters().iter().any(|master| hosts.contains(master.name.as_str()));
-    let chosen = plan.steps.iter().map(|step| {
-        let in_phase = from.is_none_or(|from| step.phase >= from) && only.is_none_or(|only| step.phase == only);
-        let on_host =
-            selection.limit.is_empty() || step.host.as_deref().map_or(has_master, |host| hosts.contains(host));
-        matches!(step.spec.op, OpSpec::Preamble(_)) || (in_phase && on_host)
-    });
-    Ok(chosen.collect())
 }
 
 fn short_name(host: &Host) -> &str {

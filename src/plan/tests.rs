@@ -81,17 +81,36 @@ fn a_selection_takes_phases_and_short_host_names() {
     assert_eq!(select(&plan, &cluster, &wrong).unwrap_err().0.len(), 2);
 }
 
-#[test]
-fn an_upgrade_drains_masters_singly_and_then_workers_in_batches() {
-    let upgrade = crate::event::Operation::Upgrade { batch: 2, drain_seconds: 1, began: 0 };
-    let plan =
-        compile_for(&upgrade, &lab_ha(), &playbook::load(None).unwrap(), &Templates::load(None).unwrap()).unwrap();
-    let waits_for = |host: &str| {
-        let needs = needs(&plan, &format!("upgrade/drain@{host}.lab.test"));
-        needs.last().unwrap().trim_start_matches("upgrade/uncordon@").trim_end_matches(".lab.test").to_owned()
+/// For each chosen host, those that it waits for at the step `start`.
+fn batches(operation: &crate::event::Operation, start: &str, limit: &[&str]) -> Vec<String> {
+    let (cluster, playbooks) = (lab_ha(), playbook::load(None).unwrap());
+    let mut plan = compile_for(operation, &cluster, &playbooks, &Templates::load(None).unwrap()).unwrap();
+    let limit = limit.iter().map(|host| host.to_string()).collect();
+    let chosen = select(&plan, &cluster, &Selection { limit, ..Selection::default() }).unwrap();
+    chain_batches(&mut plan, &cluster, operation.batch(), &chosen);
+    let short = |id: &str| id.rsplit('@').next().unwrap().trim_end_matches(".lab.test").to_owned();
+    let starts = plan.steps.iter().zip(chosen).filter(|(step, chosen)| *chosen && step.id.group() == start);
+    let line = |(step, _): (&Step, bool)| {
+        let before = needs(&plan, step.id.as_str()).into_iter().filter(|need| need.contains("/uncordon@"));
+        format!("{}<{}", short(step.id.as_str()), Vec::from_iter(before.map(|need| short(&need))).join(","))
     };
-    let order = ["master2", "master3", "infra1", "infra2", "node1", "node2"].map(waits_for);
-    assert_eq!(order, ["master1", "master2", "master3", "master3", "infra1", "infra2"]);
+    starts.map(line).collect()
+}
+
+#[test]
+fn an_upgrade_drains_masters_and_routers_singly_and_then_workers_in_batches() {
+    let upgrade = crate::event::Operation::Upgrade { batch: 2, drain_seconds: 1, began: 0 };
+    assert_eq!(
+        batches(&upgrade, "upgrade/drain", &[]).join(" "),
+        "infra1<master3 infra2<infra1 master1< master2<master1 master3<master2 node1<infra2 node2<infra2"
+    );
+}
+
+#[test]
+fn maintenance_of_some_hosts_still_takes_masters_singly() {
+    let maintain = crate::event::Operation::Maintain(crate::event::Maintenance { batch: 5, ..Default::default() });
+    let order = batches(&maintain, "maintain/peers", &["master1", "master3", "lb", "node2"]);
+    assert_eq!(order, ["lb<master3", "master1<", "master3<master1", "node2<lb"]);
 }
 
 #[test]

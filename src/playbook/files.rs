@@ -30,6 +30,10 @@ pub enum Content {
     Record,
     /// The CAs and keys that every master shares.
     Authority,
+    /// Of a rotation: before its stage reaches any host, and once that is proven on all.
+    Keyring,
+    ProvenKeyring,
+    ScheduledBackups,
     ClusterCa,
     EtcdCa,
     /// The unit of a control-plane component, with its flags.

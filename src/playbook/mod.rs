@@ -73,7 +73,10 @@ pub struct StepSpec {
     /// With `roll`: once the first host is through, a quarter of them go at a time, and a sick one holds up no other.
     #[serde(default)]
     pub widens: bool,
-    /// Hosts go in batches, masters singly and first. Each waits for the named step on a host of the batch before.
+    /// It needs every other step of the run.
+    #[serde(default)]
+    pub last: bool,
+    /// Workers go in batches, after the other hosts have gone singly. Each waits for the named step in the batch before.
     pub batched_with: Option<Spanned<String>>,
     pub op: OpSpec,
 }

@@ -22,6 +22,10 @@ pub enum OpSpec {
     /// A template with the bash functions `observe` and `apply`.
     Script(String),
     Service(ServiceSpec),
+    /// The running timer of a unit.
+    Timer(String),
+    /// A backup with the present settings and keys, which shows that the scheduled ones can be made.
+    FirstBackup {},
     /// A service that is also a member of the etcd cluster.
     EtcdMember(ServiceSpec),
     /// The host's record of etcd's cluster id and members.
@@ -67,6 +71,38 @@ pub enum OpSpec {
     Uncordon {},
     Leave(Departure),
     Restore(Restoring),
+    Maintain(Maintaining),
+    Rotate(Rotating),
+}
+
+/// A part of one host's maintenance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Maintaining {
+    /// Gives the host the command.
+    Prepare,
+    /// Waits until the cluster can do without the host.
+    Peers,
+    HandOver,
+    Run,
+    Reboot,
+    Healthy,
+}
+
+/// What a change of keys takes besides the hosts' files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rotating {
+    /// Rewrites the Secrets that have an old key.
+    Secrets,
+    /// The same, just before that key is dropped.
+    SecretsReadable,
+    CaConfigMaps,
+    TokenSecrets,
+    /// The CA and the tokens that a node's pods have mounted.
+    PodVolumes,
+    ApiClients,
+    EtcdClients,
 }
 
 /// A part of removing a host.
@@ -130,7 +166,9 @@ impl ServiceSpec {
 
     /// The restart that edited inputs call for.
     pub fn restart_for(&self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Change {
-        let names = paths.into_iter().map(|path| path.as_ref().rsplit('/').next().unwrap_or_default().to_owned());
+        // Two CAs have files of one name.
+        let name = |path: &str| path.split_once("/pki/").or(path.rsplit_once('/')).unwrap_or(("", path)).1.to_owned();
+        let names = paths.into_iter().map(|path| name(path.as_ref()));
         let summary = format!("{} {} for {}", self.restart_verb(), self.unit, list(names, 3));
         Change { disruptive: true, ..Change::new(summary) }
     }
@@ -179,6 +217,10 @@ impl OpSpec {
             Self::Leave(Departure::Node) => "delete the Node".to_owned(),
             Self::Restore(Restoring::Stop) => "stop the control plane".to_owned(),
             Self::Restore(Restoring::Data) => "restore etcd's data".to_owned(),
+            Self::Timer(unit) => format!("run {unit}.timer"),
+            Self::FirstBackup {} => "try the backups' destination".to_owned(),
+            Self::Maintain(part) => format!("maintain the host: {part:?}"),
+            Self::Rotate(part) => format!("follow the new keys: {part:?}"),
             Self::Prove(proof) => format!("wait for {}", proof.subject()),
         }
     }
@@ -205,6 +247,7 @@ impl OpSpec {
             Self::Preamble(_) | Self::Objects(_) | Self::CatalogService {} | Self::AddOn(_) | Self::Olm {} => false,
             Self::ExistingWorkloads {} | Self::AdmissionPolicies {} | Self::RoleBindings {} | Self::Volumes {} => false,
             Self::Teams {} | Self::Snapshot {} | Self::Leave(_) | Self::EtcdSpace {} | Self::ApiService {} => false,
+            Self::Rotate(part) => *part == Rotating::PodVolumes,
             Self::Restore(Restoring::Mark | Restoring::Nodes) | Self::Prune {} | Self::DnsPort(_) => false,
             _ => true,
         }

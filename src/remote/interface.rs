@@ -26,6 +26,9 @@ pub trait Remote: Send + Sync {
         true
     }
 
+    /// For a host that reboots: the next use logs in afresh, even after a login was refused.
+    async fn reconnect(&self) {}
+
     async fn close(&self);
 }
 

@@ -121,6 +121,10 @@ impl Link {
         self.state.lock().await.connection = None;
     }
 
+    pub async fn forget_failure(&self) {
+        self.state.lock().await.failure = None;
+    }
+
     pub async fn close(&self) {
         // A login that is still under way is not waited for.
         if let Some(connection) = self.state.try_lock().ok().and_then(|mut state| state.connection.take()) {

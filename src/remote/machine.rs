@@ -148,6 +148,13 @@ impl Remote for Machine {
         self.has_relayed_to_address.load(Ordering::Relaxed)
     }
 
+    async fn reconnect(&self) {
+        self.pool.close_idle();
+        self.access.link.retire().await;
+        self.access.link.forget_failure().await;
+        self.pool.forget_failure();
+    }
+
     async fn close(&self) {
         self.pool.close_idle();
         self.access.link.close().await;

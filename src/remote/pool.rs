@@ -91,6 +91,10 @@ impl Pool {
         lock(&self.state).idle.clear();
     }
 
+    pub fn forget_failure(&self) {
+        lock(&self.state).failure = None;
+    }
+
     fn take_or_grow(self: &Arc<Self>) -> Result<Option<Lease>> {
         let mut state = lock(&self.state);
         state.idle.retain(|lease| lease.shell.is_ready());

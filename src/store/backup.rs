@@ -17,7 +17,7 @@ use crate::cluster::record::Record;
 use crate::secret::Secret;
 
 /// Version 1 differs only in the version of its record.
-const VERSION: u32 = 2;
+pub const BACKUP_FORMAT: u32 = 2;
 const MOST_MANIFEST_BYTES: u64 = 16 << 20;
 /// Twice etcd's largest advised database.
 const MOST_SNAPSHOT_BYTES: u64 = 16 << 30;
@@ -59,7 +59,7 @@ impl Backup {
 
     fn pack<W: Write>(&self, output: W) -> Result<W> {
         let pki = self.pki.iter().map(|(name, text)| (name.clone(), text.expose().to_owned())).collect();
-        let manifest = Manifest { version: VERSION, time: self.time.clone(), record: self.record.clone(), pki };
+        let manifest = Manifest { version: BACKUP_FORMAT, time: self.time.clone(), record: self.record.clone(), pki };
         let manifest = serde_json::to_vec_pretty(&manifest)?;
         let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(output, flate2::Compression::fast()));
         let mut add = |name: &str, size: u64, bytes: &mut dyn Read| {
@@ -106,8 +106,8 @@ impl Backup {
             Ok(entry)
         };
         let manifest: serde_json::Value = serde_json::from_reader(next("manifest.json", MOST_MANIFEST_BYTES)?)?;
-        if !(1..=VERSION).any(|version| manifest["version"] == version) {
-            bail!("it has format {}, and this installer reads up to {VERSION}", manifest["version"]);
+        if !(1..=BACKUP_FORMAT).any(|version| manifest["version"] == version) {
+            bail!("it has format {}, and this installer reads up to {BACKUP_FORMAT}", manifest["version"]);
         }
         let Manifest { time, record, pki, .. } = serde_json::from_value(manifest)?;
         let mut snapshot = NamedTempFile::new()?;

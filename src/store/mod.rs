@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-pub use backup::{Backup, is_snapshot, verify_snapshot};
+pub use backup::{BACKUP_FORMAT, Backup, is_snapshot, verify_snapshot};
 pub use encryption::{Decryption, Encryption, PublicKey};
 pub use history::{PhaseSummary, Summary};
 pub use journal::{Journal, Run, Runs};

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use console::style;
+use indexmap::IndexSet;
 
 use super::Printer;
 use crate::event::{Change, Event, Outcome};
@@ -45,7 +46,8 @@ impl Forecast {
         for (host, steps) in &self.changes {
             let host = host.as_deref().unwrap_or("the cluster");
             printer.styled(&style(host).bold().to_string());
-            for change in steps.values().flatten() {
+            // Several steps may look after one file.
+            for change in IndexSet::<&Change>::from_iter(steps.values().flatten()) {
                 printer.text(&format!("  {}", change.summary));
                 restarts.extend(change.disruptive.then(|| format!("  {host}: {}", change.summary)));
                 let Some(diff) = &change.diff else { continue };

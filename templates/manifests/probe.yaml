@@ -19,13 +19,14 @@ spec:
       containers:
         - name: probe
           image: {{json images.probe}}
+          # As the first process, httpd would ignore SIGTERM and hold up each reboot for 90 s.
           command:
             - sh
             - -c
             - >-
               head -c 65536 /dev/zero > /www/large &&
               echo "$HOSTNAME" | tee /www/index.html &&
-              exec httpd -f -p 8080 -h /www
+              trap exit TERM && { httpd -f -p 8080 -h /www & wait; }
           resources:
             requests: {cpu: 1m, memory: 8Mi}
             limits: {memory: 64Mi}

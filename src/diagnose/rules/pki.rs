@@ -75,7 +75,9 @@ fn foreign<'a>(seen: &Observations, host: &'a Host) -> Option<Fault<'a>> {
         all.filter(|other| other.path == own.path && (other.sha256 == own.sha256) == same).count()
     };
     let fix = "Remove the file from the host and run `installer apply`, which writes the cluster's own.";
-    if let Some(ca) = host.certificates.iter().find(|ca| ca.is_ca && copies(ca, false) >= copies(ca, true)) {
+    let is_rotating = seen.hosts.values().flat_map(|host| &host.certificates).any(|ca| ca.is_ca && ca.has_second);
+    let is_odd = |ca: &&Certificate| ca.is_ca && !is_rotating && copies(ca, false) >= copies(ca, true);
+    if let Some(ca) = host.certificates.iter().find(is_odd) {
         let finding = Finding::error(ID, format!("{} is not the CA that the other hosts have", ca.path));
         let identity = format!("it is {}, with SHA-256 {}", ca.subject, ca.sha256);
         return Some((finding.evidence([identity]).fix(fix), ca.path.as_str()));

@@ -28,7 +28,7 @@ use crate::diagnose::observations::{Drift, FailedStep};
 use crate::finding::{BadInput, Finding, Id};
 use crate::gather::{Answered, Gathered, Redactor};
 use crate::host::Fleet;
-use crate::ops::{Inputs, RunContext};
+use crate::ops::{Inputs, RunContext, rotation};
 use crate::plan::Plan;
 use crate::probe::Survey;
 use crate::remote::{ErrorKind, RemoteError};
@@ -165,14 +165,20 @@ async fn compare(
     };
     let work = async {
         let ctx = &Arc::new(watch.within(run_context(install, fleet, survey, offers, stop_waiting.clone())).await??);
-        let ((api, looks), certificates, snapshots, versions) = tokio::join!(
+        let ((api, looks), certificates, snapshots, backups, versions) = tokio::join!(
             steps::look_at_all(&install.plan, ctx, watch),
             upkeep::certificates(ctx, watch),
             upkeep::snapshots(ctx, watch),
+            upkeep::backups(ctx, watch),
             versions::read(ctx, watch),
         );
         let api = api.err().map(|error| Health::of("api", "", Err(error.context("what needs the API is not checked"))));
-        let parts = api.into_iter().chain(parts(&install.plan, &looks, &versions)).chain(certificates).chain(snapshots);
+        let parts = api
+            .into_iter()
+            .chain(parts(&install.plan, &looks, &versions))
+            .chain(certificates)
+            .chain(snapshots)
+            .chain(backups);
         let seen = install.plan.steps.iter().zip(&looks).filter_map(|(step, look)| Some((step, look.as_ref()?)));
         let drift = seen.filter(|(_, look)| !look.drift.is_empty()).map(|(step, look)| Drift {
             step: step.id.clone(),
@@ -185,7 +191,7 @@ async fn compare(
             drift: drift.collect(),
             answers: steps::answers(&install.plan, &looks),
             failures: steps::first_failures(&install.plan, &looks, ctx.cluster()).await,
-            remarks: [of_hosts, ctx.take_remarks()].concat(),
+            remarks: [of_hosts, ctx.take_remarks(), Vec::from_iter(rotation::unfinished(ctx))].concat(),
         })
     };
     tokio::select! { compared = work => compared, never = timer => never }

@@ -232,7 +232,7 @@ fn a_mistake_is_reported_where_it_was_written() {
 
     let files = [("a.toml", MASTER), ("s.toml", "\n[kubernetes.kubelet]\nmaxPod = 1")];
     let found =
-        load_files(&files, |source, directory| source.settings = Some(directory.join("s.toml"))).err().unwrap().0;
+        load_files(&files, |source, directory| source.settings = vec![directory.join("s.toml")]).err().unwrap().0;
     assert!(found[0].location.as_ref().unwrap().to_string().ends_with("s.toml:3"), "{found:?}");
 
     let kubespray =

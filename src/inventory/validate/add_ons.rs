@@ -1,8 +1,7 @@
 //! The add-ons.
 
-use super::certificates::authority;
-use super::names;
-use crate::cluster::{AddOn, Cluster, ROUTER_PORTS, Role, S3};
+use super::{names, s3};
+use crate::cluster::{AddOn, Cluster, ROUTER_PORTS, Role};
 use crate::inventory::draft::Problems;
 
 pub fn check(cluster: &Cluster, problems: &mut Problems) {
@@ -42,7 +41,13 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
         let fix = "Name a directory for the volumes alone, such as \"/mnt/volumes\". It is closed to all but root.";
         problems.bad_value("hosted.local-storage.directory", "cannot hold the volumes", fix);
     }
-    cluster.hosted.registry.s3.iter().for_each(|bucket| s3(bucket, cluster, problems));
+    if let Some(bucket) = &cluster.hosted.registry.s3 {
+        s3::check(bucket, "hosted.registry.s3", problems);
+        if cluster.hosted.registry.volume.is_some() {
+            let fix = "Take out `hosted.registry.volume`, or this table.";
+            problems.bad_value("hosted.registry.s3.bucket", "cannot be used", fix);
+        }
+    }
     for host in cluster.hosts.iter().filter(|host| host.has(Role::Infra) && cluster.has(AddOn::ROUTER)) {
         let ports = [(Role::Master, cluster.master_port()), (Role::LoadBalancer, cluster.api.port)];
         if let Some((_, port)) = ports.iter().find(|(role, port)| host.has(*role) && ROUTER_PORTS.contains(port)) {
@@ -62,31 +67,4 @@ pub fn check(cluster: &Cluster, problems: &mut Problems) {
         let fix = "Take it out: the nodes know it already.";
         problems.bad_value(&format!("registries.{name}"), "is the hosted registry", fix);
     }
-}
-
-fn s3(s3: &S3, cluster: &Cluster, problems: &mut Problems) {
-    let rules = [
-        ("bucket", names::is_directory_name(&s3.bucket), "Write the bucket's name alone."),
-        ("bucket", cluster.hosted.registry.volume.is_none(), "Take out `hosted.registry.volume`, or this table."),
-        ("region", s3.region.iter().all(|it| names::is_directory_name(it)), "Write a region such as \"eu-west-1\"."),
-        (
-            "endpoint",
-            s3.endpoint.iter().all(|it| names::is_http_url(it) && !it.contains('@')),
-            "Write a URL without a login, such as \"https://s3.example.com\".",
-        ),
-        (
-            "directory",
-            s3.directory.iter().all(|it| names::is_plain_directory(it)),
-            "Write a path such as \"/registry\".",
-        ),
-        (
-            "access_key",
-            s3.access_key.is_some() == s3.secret_key.is_some(),
-            "Give both `access_key` and `secret_key`, or neither.",
-        ),
-    ];
-    for (key, _, fix) in rules.into_iter().filter(|(_, holds, _)| !holds) {
-        problems.bad_value(&format!("hosted.registry.s3.{key}"), "cannot be used", fix);
-    }
-    authority(s3.ca.as_deref(), "hosted.registry.s3.ca", problems);
 }

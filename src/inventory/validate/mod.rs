@@ -3,6 +3,7 @@
 mod access;
 mod add_ons;
 mod api_server;
+mod backups;
 mod catalog;
 mod certificates;
 mod hosts;
@@ -11,6 +12,7 @@ pub(super) mod names;
 mod network;
 mod nfs;
 mod release;
+mod s3;
 mod services;
 mod site;
 mod teams;
@@ -44,6 +46,7 @@ pub fn run(cluster: &mut Cluster, problems: &mut Problems) {
     teams::check(cluster, problems);
     api_server::check(cluster, problems);
     nfs::check(cluster, problems);
+    backups::check(cluster, problems);
     site::check(cluster, problems);
     if cluster.secrets().iter().any(|secret| secret.expose() == Secret::MASK) {
         let message = format!("a password is `{}`, which is only a mask", Secret::MASK);

@@ -2,6 +2,7 @@
 
 mod audit;
 mod authentication;
+mod backups;
 mod containerd;
 mod control_plane;
 mod credentials;
@@ -19,11 +20,13 @@ mod tests;
 use anyhow::Result;
 
 use super::Target;
-use crate::cluster::paths::{RECORD, RESTORED};
+use crate::cluster::paths::{KEYRING_FILE, RECORD, RESTORED};
 use crate::event::Operation;
+use crate::pki::{Keyring, Pki, certificates};
 use crate::playbook::Content;
-use file::pki_path;
+use file::{pki_path, signing_ca};
 
+pub use backups::{BACKUP_SCRIPT, digest as backups_digest};
 pub use credentials::credential;
 pub use file::{File, HEADER};
 
@@ -31,14 +34,10 @@ pub async fn files(content: Content, target: &Target) -> Result<Vec<File>> {
     let pki = &target.ctx.pki;
     Ok(match content {
         Content::Record => vec![record(target)?],
-        Content::Authority => pki
-            .files()
-            .map(
-                |(name, text, secret)| {
-                    if secret { File::secret(pki_path(name), text) } else { File::public(pki_path(name), text) }
-                },
-            )
-            .collect(),
+        Content::Authority => authority(pki),
+        Content::Keyring => Vec::from_iter(pki.keyring.as_ref().map(keyring)),
+        Content::ProvenKeyring => Vec::from_iter(pki.keyring.as_ref().map(|held| keyring(&held.proven()))),
+        Content::ScheduledBackups => backups::files(target)?,
         Content::ClusterCa => shared_ca(target, "ca.crt", &pki.kubernetes.cert)?,
         Content::EtcdCa => shared_ca(target, "etcd/ca.crt", &pki.etcd.cert)?,
         Content::EtcdUnit => vec![control_plane::etcd(target)?],
@@ -63,6 +62,20 @@ pub async fn files(content: Content, target: &Target) -> Result<Vec<File>> {
         Content::PortFilter => port_filter::files(target).await?,
         Content::PodNetwork => pod_network::files(target)?,
     })
+}
+
+fn keyring(keyring: &Keyring) -> File {
+    File::secret(KEYRING_FILE, keyring.text())
+}
+
+/// The keyring comes first, as it alone tells that the other files are meant to differ between masters.
+fn authority(pki: &Pki) -> Vec<File> {
+    let shared = pki.files().map(|(name, text, is_secret)| match is_secret {
+        true => File::secret(pki_path(name), text),
+        false => File::public(pki_path(name), text),
+    });
+    let signer = certificates(&pki.kubernetes.cert).into_iter().take(1).map(|cert| File::public(signing_ca(pki), cert));
+    pki.keyring.iter().map(keyring).chain(shared).chain(signer.filter(|file| file.path != pki_path("ca.crt"))).collect()
 }
 
 /// A master has it already, beside its key.

@@ -10,7 +10,6 @@ use crate::cluster::paths::{SNAPSHOT_DIR, STATE_DIR};
 use crate::event::{Change, Operation};
 use crate::host::Edit;
 use crate::ops::{Op, Target};
-use crate::secret::Secret;
 use crate::store::Backup;
 
 pub struct Snapshot(pub Arc<Target>);
@@ -64,7 +63,7 @@ impl Op for Snapshot {
         host.apply(Edit::new("delete the snapshot").delete([&path])).await?;
         let mut record = member.facts()?.record.clone().context("the member has no record of the cluster")?;
         record.members = ctx.layout.members.clone();
-        let pki = ctx.pki.files().map(|(name, text, _)| (name.to_owned(), Secret::new(text))).collect();
+        let pki = ctx.pki.for_backup();
         let backup = Backup { time: crate::event::now(), record, pki, snapshot: snapshot? };
         let (file, encryption) = (file.clone(), ctx.inputs.encryption.clone());
         let written = tokio::task::spawn_blocking(move || {

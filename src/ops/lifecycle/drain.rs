@@ -1,4 +1,4 @@
-//! Emptying a node for an upgrade or a removal, and opening it again.
+//! Emptying a node for an upgrade, maintenance or a removal, and opening it again.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use crate::cluster::paths::VERIFY_NAMESPACE;
 use crate::cluster::{AddOn, versions};
-use crate::event::{Change, Concern, Failure};
-use crate::kube::readiness::{allows_no_eviction, holds};
+use crate::event::{Change, Concern, Failure, Operation};
+use crate::kube::readiness::{allows_no_eviction, condition_message, holds};
 use crate::kube::selector::selects;
 use crate::kube::shapes::{Owner, Pod};
 use crate::kube::{Api, ApiError, items, node_path, text_at};
@@ -54,7 +54,7 @@ async fn pods(api: &Api, path: &str) -> Result<Vec<Pod>> {
     Ok(serde_json::from_value(api.get(path).await?["items"].take())?)
 }
 
-async fn movable_pods(api: &Api, node: &str) -> Result<Vec<Pod>> {
+pub(super) async fn movable_pods(api: &Api, node: &str) -> Result<Vec<Pod>> {
     let mut pods = pods(api, &format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")).await?;
     pods.retain(|pod| {
         let stays = controller(pod).is_some_and(|owner| owner.kind == "DaemonSet" || owner.kind == "Node");
@@ -67,13 +67,10 @@ async fn movable_pods(api: &Api, node: &str) -> Result<Vec<Pod>> {
     Ok(pods)
 }
 
-/// The users' pods that a drain of the node would move, and whose `emptyDir` volumes it would delete.
-pub(super) async fn pods_with_local_data(api: &Api, node: &str) -> Result<Vec<String>> {
-    let has_data = |pod: &&Pod| {
-        let is_add_on = AddOn::all().any(|add_on| add_on.namespace() == namespace_and_name(pod)[0]);
-        !is_add_on && pod.spec.volumes.iter().any(|volume| volume.empty_dir.is_some())
-    };
-    Ok(movable_pods(api, node).await?.iter().filter(has_data).map(pod_name).collect())
+/// The name of a user's pod whose `emptyDir` volumes a drain would delete.
+pub(super) fn if_it_has_local_data(pod: &Pod) -> Option<String> {
+    let is_add_on = AddOn::all().any(|add_on| add_on.namespace() == namespace_and_name(pod)[0]);
+    (!is_add_on && pod.spec.volumes.iter().any(|volume| volume.empty_dir.is_some())).then(|| pod_name(pod))
 }
 
 /// The name of the first of the disruption budgets that covers the pod.
@@ -86,13 +83,14 @@ fn budget_of(pod: &Pod, budgets: &[Value]) -> Option<String> {
     Some(format!("{namespace}/{}", text_at(budgets.iter().find(covers)?, "/metadata/name")))
 }
 
-/// A line for each of the node's pods that its budget would never let go.
-pub(super) async fn pods_held_by_budgets(api: &Api, node: &str) -> Result<Vec<String>> {
-    let mut strict = api.list(BUDGETS).await?;
-    strict.retain(allows_no_eviction);
-    let line =
-        |pod: &Pod| Some(format!("PodDisruptionBudget {} holds pod {}", budget_of(pod, &strict)?, pod_name(pod)));
-    Ok(movable_pods(api, node).await?.iter().filter_map(line).collect())
+pub(super) async fn strict_budgets(api: &Api) -> Result<Vec<Value>> {
+    Ok(api.list(BUDGETS).await?.into_iter().filter(allows_no_eviction).collect())
+}
+
+/// Why a drain would never get rid of the pod, given the budgets that allow no eviction.
+pub(super) fn why_it_stays(pod: &Pod, strict: &[Value]) -> Option<String> {
+    let held = budget_of(pod, strict).map(|budget| format!("PodDisruptionBudget {budget} holds pod {}", pod_name(pod)));
+    held.or_else(|| controller(pod).is_none().then(|| format!("nothing would recreate pod {}", pod_name(pod))))
 }
 
 /// Whether another pod of the same controller is on its way up, so that this one is still needed.
@@ -188,7 +186,7 @@ pub async fn drain(target: &Target, node: &Value, timeout: Duration) -> Result<(
     drained
 }
 
-/// Drains a node whose kubelet or containerd the upgrade replaces.
+/// Drains a node whose kubelet or containerd an upgrade replaces, or whose maintenance is still to come.
 pub struct Drain {
     target: Arc<Target>,
     node: Value,
@@ -208,9 +206,12 @@ impl Op for Drain {
         let Some(node) = ctx.api.find(&node_path(name)).await?.filter(|_| ctx.topology.node_count > 1) else {
             return Ok(Vec::new());
         };
-        let outdated = super::skew::is_outdated(ctx.cluster(), &node);
+        let is_due = match &ctx.inputs.operation {
+            Operation::Maintain(task) => self.target.client()?.maintenance(&task.id).await?.has_work_left(task),
+            _ => super::skew::is_outdated(ctx.cluster(), &node),
+        };
         self.node = node;
-        Ok(outdated.then(|| Change::new("cordon and drain the node")).into_iter().collect())
+        Ok(is_due.then(|| Change::new("cordon and drain the node")).into_iter().collect())
     }
 
     async fn apply(&mut self) -> Result<()> {
@@ -229,15 +230,14 @@ impl Op for Uncordon {
 
     async fn apply(&mut self) -> Result<()> {
         let (target, name) = (&*self.0, &self.0.host()?.name);
-        let upgraded = |_| async move {
+        let is_upgrade = matches!(target.ctx.inputs.operation, Operation::Upgrade { .. });
+        let is_back = |_| async move {
             let node = target.ctx.api.get(&node_path(name)).await?;
             let version = versions::plain(text_at(&node, "/status/nodeInfo/kubeletVersion"));
-            ensure!(
-                version == target.ctx.cluster().kubernetes.version && holds(&node, "Ready"),
-                "it reports {version}"
-            );
+            ensure!(!is_upgrade || version == target.ctx.cluster().kubernetes.version, "it reports {version}");
+            ensure!(holds(&node, "Ready"), "{}", condition_message(&node, "Ready"));
             set_cordon(&target.ctx.api, name, false).await
         };
-        target.wait("the upgraded node to be Ready", Duration::from_secs(120), upgraded).await
+        target.wait("the node to be Ready", Duration::from_secs(120), is_back).await
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::drain::{pods_held_by_budgets, pods_with_local_data};
+use super::drain::{if_it_has_local_data, movable_pods, strict_budgets, why_it_stays};
 use crate::cluster::paths::VERIFY_NAMESPACE;
 use crate::cluster::{AddOn, Role};
 use crate::event::Operation;
@@ -23,10 +23,13 @@ const UNTIL_NOT_READY: Duration = Duration::from_secs(70);
 
 pub(super) async fn obstacles(ctx: &RunContext) -> Vec<Finding> {
     let found = async {
-        let drained = drained_nodes(ctx).await;
-        let (data, budgets) =
-            (local_data(ctx, drained.as_deref()).await?, strict_budgets(ctx, drained.unwrap_or_default()).await?);
-        anyhow::Ok([held_data(ctx).await?, data, budgets, local_volumes(ctx).await?, is_alive(ctx).await?])
+        let (drains, data) = (cost_of_drains(ctx).await?, held_data(ctx).await?);
+        anyhow::Ok([
+            Vec::from_iter(data),
+            drains,
+            Vec::from_iter(local_volumes(ctx).await?),
+            Vec::from_iter(is_alive(ctx).await?),
+        ])
     };
     match found.await {
         Ok(found) => found.into_iter().flatten().collect(),
@@ -114,8 +117,8 @@ fn pinned_to(node: &str, volumes: &[Value]) -> Vec<String> {
 pub(super) async fn local_volumes(ctx: &RunContext) -> Result<Option<Finding>> {
     let all = || ctx.cluster().nodes().into_iter().map(|node| node.name.as_str()).collect();
     let (nodes, message, fix): (Vec<&str>, _, _) = match &ctx.inputs.operation {
-        Operation::Upgrade { .. } if ctx.topology.node_count > 1 => (
-            all(),
+        Operation::Upgrade { .. } | Operation::Maintain(_) if ctx.topology.node_count > 1 => (
+            ctx.topology.ring.iter().map(String::as_str).collect(),
             "The pods of these local volumes cannot move, and are down while their node is drained.",
             "Nothing is needed: the data stays, and the pods return with the node.",
         ),
@@ -140,7 +143,7 @@ pub(super) async fn local_volumes(ctx: &RunContext) -> Result<Option<Finding>> {
     Ok((!lines.is_empty()).then(|| Finding::warning(Id::StorageLocalVolumes, message).evidence(lines).fix(fix)))
 }
 
-/// Those that an edit or an upgrade drains, where that is known.
+/// Those that an edit, an upgrade or maintenance drains, where that is known.
 async fn drained_nodes(ctx: &RunContext) -> Option<Vec<String>> {
     let mut drained = retired_nodes(ctx);
     if matches!(ctx.inputs.operation, Operation::Upgrade { .. }) && ctx.topology.node_count > 1 {
@@ -149,38 +152,40 @@ async fn drained_nodes(ctx: &RunContext) -> Option<Vec<String>> {
         let names = items(&nodes, "/items").iter().filter(is_outdated).map(|node| text_at(node, "/metadata/name"));
         drained.extend(names.filter(|name| ctx.facts(name).is_some()).map(str::to_owned));
     }
+    if matches!(ctx.inputs.operation, Operation::Maintain(_)) && ctx.topology.node_count > 1 {
+        drained.extend(ctx.topology.ring.iter().filter(|node| ctx.facts(node).is_some()).cloned());
+    }
     Some(drained)
 }
 
-/// No error, because some operators lift their budget once they see the cordon.
-async fn strict_budgets(ctx: &RunContext, drained: Vec<String>) -> Result<Option<Finding>> {
-    let departing = ctx.inputs.operation.departing().filter(|host| ctx.facts(host).is_some()).map(str::to_owned);
-    let mut finding =
-        Finding::warning(Id::NodeDrainBlocked, "A disruption budget that allows no eviction will stop the drain.")
-            .fix("Add a replica, or allow one to be unavailable with `kubectl edit pdb`.");
-    for node in drained.into_iter().chain(departing) {
-        let held = pods_held_by_budgets(&ctx.api, &node).await?;
-        if !held.is_empty() {
-            finding = finding.on([node]).evidence(held);
-        }
-    }
-    Ok(Some(finding).filter(|finding| !finding.hosts.is_empty()))
-}
-
-/// `remove` has said as much already.
-async fn local_data(ctx: &RunContext, drained: Option<&[String]>) -> Result<Option<Finding>> {
+/// What the drains would delete, and what would stop them.
+async fn cost_of_drains(ctx: &RunContext) -> Result<Vec<Finding>> {
     // An upgrade that has left the API down must be able to go on, so here it has to be asked without names.
-    let Some(drained) = drained else {
-        return Ok(Some(Finding::warning(DESTROYS, "Draining the nodes deletes their pods' `emptyDir` volumes.")));
+    let Some(drained) = drained_nodes(ctx).await else {
+        return Ok(vec![Finding::warning(DESTROYS, "Draining the nodes deletes their pods' `emptyDir` volumes.")]);
     };
-    let mut finding = Finding::warning(DESTROYS, "Draining the nodes deletes these pods' `emptyDir` volumes.");
-    for node in drained {
-        let pods = pods_with_local_data(&ctx.api, node).await?;
-        if !pods.is_empty() {
-            finding = finding.on([node]).evidence(pods);
+    let departing = ctx.inputs.operation.departing().filter(|host| ctx.facts(host).is_some());
+    if drained.is_empty() && departing.is_none() {
+        return Ok(Vec::new());
+    }
+    let mut data = Finding::warning(DESTROYS, "Draining the nodes deletes these pods' `emptyDir` volumes.");
+    // No error, because some operators lift their budget once they see the cordon.
+    let mut blocked = Finding::warning(Id::NodeDrainBlocked, "These pods cannot be evicted, and will stop the drain.")
+        .fix(
+            "Add a replica, or allow one to be unavailable with `kubectl edit pdb`. Delete a pod without a controller.",
+        );
+    let (strict, note) = (strict_budgets(&ctx.api).await?, |finding: Finding, node: &str, lines: Vec<String>| {
+        finding.on((!lines.is_empty()).then_some(node)).evidence(lines)
+    });
+    for node in drained.iter().map(String::as_str).chain(departing) {
+        let pods = movable_pods(&ctx.api, node).await?;
+        blocked = note(blocked, node, pods.iter().filter_map(|pod| why_it_stays(pod, &strict)).collect());
+        // `remove` has said as much already.
+        if Some(node) != departing {
+            data = note(data, node, pods.iter().filter_map(if_it_has_local_data).collect());
         }
     }
-    Ok(Some(finding).filter(|finding| !finding.hosts.is_empty()))
+    Ok([data, blocked].into_iter().filter(|finding| !finding.hosts.is_empty()).collect())
 }
 
 /// A host that has just died is Ready for a while, so this waits until it reports again or is given up.

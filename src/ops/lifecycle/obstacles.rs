@@ -18,6 +18,7 @@ use crate::text::list;
 pub async fn obstacles(ctx: &Arc<RunContext>) -> Vec<Finding> {
     match &ctx.inputs.operation {
         Operation::Backup { .. } => Vec::new(),
+        Operation::Maintain(_) => leaving::obstacles(ctx).await,
         Operation::Reset => Vec::from_iter(leaving::local_volumes(ctx).await.unwrap_or_default()),
         Operation::Restore { .. } => Vec::from_iter(snapshot_source::check(ctx).await.err()),
         Operation::Remove { host, .. } if ctx.layout.departed.is_none() => {
@@ -88,9 +89,9 @@ async fn quorum(ctx: &RunContext) -> Option<Finding> {
     (unhealthy.len() * 2 >= looks.len()).then(|| refusal(message).on(unhealthy))
 }
 
-/// Nodes that an upgrade or a removal which stopped has left cordoned.
+/// Nodes that an operation which stopped has left cordoned.
 pub async fn leftovers(ctx: &RunContext) -> Option<Finding> {
-    if !matches!(ctx.inputs.operation, Operation::Upgrade { .. } | Operation::Remove { .. }) {
+    if !matches!(ctx.inputs.operation, Operation::Upgrade { .. } | Operation::Remove { .. } | Operation::Maintain(_)) {
         return None;
     }
     let nodes = ctx.api.get("/api/v1/nodes").await.ok()?;

@@ -3,7 +3,9 @@
 
 use wildmatch::WildMatch;
 
-use crate::cluster::paths::{ETCD_DATA_DIR, ETCD_RECORD, RECORD, RUN_DIR, SNAPSHOT_DIR, STATE_DIR};
+use crate::cluster::paths::{
+    BACKUPS_TRIED, ETCD_DATA_DIR, ETCD_RECORD, LAST_BACKUP, RECORD, RUN_DIR, SNAPSHOT_DIR, STATE_DIR,
+};
 use crate::host::{Ledger, Removal, last_working_list, stamp_of};
 
 const UNITS: &str = "/etc/systemd/system";
@@ -145,7 +147,7 @@ pub fn master(ledger: &Ledger, is_etcd_member: bool) -> Vec<Removal> {
         take_back(
             ledger,
             PKI,
-            "apiserver* front-proxy* controller-manager* scheduler* admin* public* sa.* encryption*",
+            "apiserver* front-proxy* controller-manager* scheduler* admin* public* sa.* encryption* signing-ca.crt keyring.json",
         ),
         take_back(ledger, PKI, "etcd/ca.key"),
         take_back(ledger, "/etc/kubernetes", settings),
@@ -153,6 +155,19 @@ pub fn master(ledger: &Ledger, is_etcd_member: bool) -> Vec<Removal> {
         take_back(ledger, UNITS, "kube-apiserver.service kube-controller-manager.service kube-scheduler.service"),
         etcd_record(ledger, is_etcd_member),
         take_back(ledger, PKI, "ca.key"),
+    ]
+    .concat()
+}
+
+pub fn backups(ledger: &Ledger) -> Vec<Removal> {
+    let timer = ["installer-backup.timer"];
+    [
+        stop(&timer),
+        forget(&timer),
+        vec![Removal::Paths(vec![LAST_BACKUP.into(), BACKUPS_TRIED.into()])],
+        take_back(ledger, "/etc/installer", "backup*"),
+        take_back(ledger, UNITS, "installer-backup.timer"),
+        take_back(ledger, UNITS, "installer-backup.service"),
     ]
     .concat()
 }

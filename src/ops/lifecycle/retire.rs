@@ -116,6 +116,7 @@ impl Op for Retire {
             Retirement::Balancer => "remove the balancer".into(),
             Retirement::Nfs => "end the NFS exports".into(),
             Retirement::LocalBalancer => "remove the node's own balancer".into(),
+            Retirement::Backups => "end the scheduled backups, and keep those that are stored".into(),
             Retirement::PortFilter => "remove the port filter".into(),
         };
         Ok(self.owed()?.into_iter().map(summary).map(Change::new).collect())
@@ -151,6 +152,7 @@ impl Op for Retire {
                     uses_the_endpoint(&self.0, host).await?;
                     self.remove(removals::local_balancer).await?;
                 }
+                Retirement::Backups => self.remove(removals::backups).await?,
                 Retirement::PortFilter => self.remove(removals::port_filter).await?,
             }
         }

@@ -4,13 +4,14 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use crate::cluster::paths::SNAPSHOT_DIR;
 use crate::event::{Operation, StepId};
 use crate::finding::{Finding, Id};
 use crate::host::Edit;
 use crate::ops::{RunContext, Target};
+use crate::pki::certificates;
 use crate::store::verify_snapshot;
 
 /// The member whose own data is restored. Its database has no checksum.
@@ -74,9 +75,13 @@ pub(super) async fn check(ctx: &Arc<RunContext>) -> Result<(), Finding> {
         let path = file(&target).await?;
         verify_snapshot(fs_err::File::open(&path)?.into())?;
         // Every namespace has the CA's certificate in a ConfigMap. Its last whole line is part of the signature.
-        let line = ctx.pki.kubernetes.cert.lines().rfind(|line| line.len() == 64).unwrap_or("no certificate");
-        ensure!(contains(&path, line.as_bytes())?, "it is a snapshot of another cluster");
-        Ok(())
+        let former = ctx.pki.keyring.iter().flat_map(|keyring| keyring.former_cas.iter().rev().cloned());
+        for ca in certificates(&ctx.pki.kubernetes.cert).into_iter().chain(former) {
+            if contains(&path, ca.lines().rfind(|line| line.len() == 64).unwrap_or("no certificate").as_bytes())? {
+                return Ok(());
+            }
+        }
+        bail!("it is a snapshot of another cluster")
     };
     checked.await.map_err(|error| refusal(format!("{error:#}"), "Give an intact snapshot of this cluster."))
 }

@@ -78,7 +78,9 @@ impl<'a> Endpoint<'a> {
             let certificates = |path: &'static str| {
                 serving.iter().filter_map(move |(host, facts)| Some((host, facts.certificates.get(path)?)))
             };
-            if !certificates("ca.crt").any(|(_, ca)| ca.subject == shown.issuer) {
+            // During a rotation it may be from the second CA in `ca.crt`.
+            let issuers = certificates("apiserver.crt").map(|(_, own)| &own.issuer);
+            if !certificates("ca.crt").map(|(_, ca)| &ca.subject).chain(issuers).any(|name| *name == shown.issuer) {
                 return Balancer { foreign_certificate: Some(shown), ..seen };
             }
             for (host, _) in certificates("apiserver.crt").filter(|(_, own)| own.fingerprint == shown.fingerprint) {

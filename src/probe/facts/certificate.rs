@@ -6,7 +6,7 @@ use crate::digest::sha256_hex;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Certificate {
-    /// The SHA-256 of the file. That of `ca.crt` is the cluster's id.
+    /// The SHA-256 of the file. That of the first `ca.crt` is the cluster's id.
     pub file_sha256: String,
     /// The SHA-256 of the DER form, as a TLS peer sees it. It is empty where the file holds no certificate.
     pub fingerprint: String,

@@ -1,7 +1,7 @@
 //! The eight-host cluster. The tests share it, and run in the order of their numbers.
 
 use super::{ETCDCTL, invocations, steps};
-use crate::support::{HA, Lab, Scratch, eventually};
+use crate::support::{HA, Lab, Scratch, Writer, eventually};
 
 const MASTERS: [&str; 3] = ["master1", "master2", "master3"];
 const HOSTS: [&str; 8] = ["master1", "master2", "master3", "lb", "infra1", "infra2", "node1", "node2"];
@@ -149,7 +149,7 @@ fn t4_gather_names_each_quick_fault_first() {
 fn t5_a_flag_rolls_through_under_a_writing_client() {
     let (lab, scratch) = (Lab::installed(HA), Scratch::new());
     let edited = scratch.edited(HA, |text| text + "\n[kubernetes.api_server_flags]\nevent-ttl = '2h'\n");
-    let writer = super::recovery::Writer::start(&lab, &scratch);
+    let writer = Writer::start(&lab, &scratch);
     let rolled = lab.installer(&["apply", "-i", &edited, "--output", "json"]).ok();
     writer.finish(&lab);
 

@@ -6,7 +6,6 @@ mod recovery;
 mod settings;
 mod single;
 
-pub use recovery::Writer;
 use serde_json::Value;
 
 use crate::support::{Lab, Run};

@@ -6,7 +6,7 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 
 use super::{etcd_status, inventory, steps};
-use crate::support::{Lab, Running, Scratch};
+use crate::support::{Lab, Running, Scratch, seeded};
 
 const MASTERS: [&str; 3] = ["m1", "m2", "m3"];
 
@@ -37,11 +37,7 @@ fn resumes_whole(lab: &Lab) {
 fn kill_and_resume(seed: u64, kills: u64) {
     /// Under the install's number of changes, as one that a kill cuts off may never be reported.
     const CHANGES: u64 = 60;
-    let mut state = seed;
-    let mut random = |below: u64| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state >> 33) % below
-    };
+    let mut random = seeded(seed);
     let scratch = Scratch::new();
     let lab = three_masters(&scratch);
     let finished = |output: &str| output.matches(r#""outcome":"changed""#).count() as u64;
@@ -106,48 +102,4 @@ fn a_full_state_directory_a_full_host_a_cut_network_and_a_reboot() {
     let ended = run.wait().exits(1).says("the connection to come back");
     println!("failed: {:?}", steps(&ended, "failed"));
     resumes_whole(&lab);
-}
-
-/// A client that writes through the balancer, and notes each write that was acknowledged.
-pub struct Writer {
-    process: Running,
-    stop: String,
-}
-
-impl Writer {
-    pub fn start(lab: &Lab, scratch: &Scratch) -> Self {
-        lab.kubectl(&["version"]).ok();
-        let stop = scratch.write("writing", "");
-        let script = format!(
-            r#"n=0; while [ -e {stop} ]; do n=$((n + 1))
-              body='{{"metadata":{{"name":"write-'$$-$n'"}}}}'
-              if kubectl --request-timeout=2s create --raw /api/v1/namespaces/default/configmaps -f - <<<"$body" >/dev/null
-              then echo "write-$$-$n $EPOCHREALTIME"; fi
-              sleep 0.2
-            done"#
-        );
-        let mut process = Running::start(&mut lab.seat_command(&["bash", "-c", &script]));
-        process.wait_for("write-");
-        Self { process, stop }
-    }
-
-    pub fn count(&self) -> usize {
-        self.process.output().lines().filter(|line| line.starts_with("write-")).count()
-    }
-
-    /// Asserts that no acknowledged write was lost, and prints the longest stall for the benchmark.
-    pub fn finish(self, lab: &Lab) {
-        std::fs::remove_file(&self.stop).unwrap();
-        let ended = self.process.wait().ok();
-        let writes: Vec<(&str, f64)> = ended
-            .stdout
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .map(|(name, time)| (name, time.parse().unwrap()))
-            .collect();
-        let stored = lab.kubectl(&["get", "configmaps", "-o", "name"]).text() + "\n";
-        assert!(writes.len() > 10 && writes.iter().all(|(name, _)| stored.contains(&format!("/{name}\n"))));
-        let stall = writes.windows(2).map(|pair| pair[1].1 - pair[0].1).fold(0.0, f64::max);
-        println!("{} writes, {} refused, longest stall {stall:.1} s", writes.len(), ended.stderr.lines().count());
-    }
 }

@@ -127,6 +127,12 @@ fn with_a_power_cut_only_the_disk_survives() {
     lab.control(&["reboot", "--all"]).ok();
     assert_ne!(identity()[1], after[1]);
 
+    let before = identity();
+    lab.host(HOST, "systemctl reboot");
+    let boot_id = || Some(lab.host(HOST, "cat /proc/sys/kernel/random/boot_id")).filter(|run| run.succeeded());
+    eventually("the host to reboot", || boot_id().filter(|run| run.stdout.trim() != before[1]));
+    lab.host(HOST, "systemctl is-system-running --wait").ok();
+
     // A host that shuts itself down can be started too.
     lab.host(HOST, "systemctl poweroff");
     eventually("the host to stop", || lab.control(&["status"]).text().contains("stopped").then_some(()));

@@ -2,8 +2,8 @@
 
 use super::site::Site;
 use super::{ready_nodes, run};
-use crate::install::{Writer, steps};
-use crate::support::{Lab, Scratch};
+use crate::install::steps;
+use crate::support::{Lab, Scratch, Writer};
 
 const MASTERS: [&str; 3] = ["m1", "m2", "m3"];
 

@@ -1,18 +1,32 @@
 //! A cluster's later life: scaling, certificates, backup and restore, upgrade and reset.
 
 mod edits;
+mod exec;
 mod identity;
 mod life;
+mod maintenance;
 mod ownership;
 mod quorum;
 mod random;
 mod rescue;
+mod rotation;
 mod scale;
+mod scheduled_backups;
 mod site;
 mod take_over;
 mod upgrade;
 
-use crate::support::{Lab, Run, eventually};
+use crate::support::{HA, Lab, Run, Scratch, eventually};
+
+/// The addresses of the infra nodes of `lab-ha.toml`.
+const ROUTERS: &str = "198.18.0.21 198.18.0.22";
+
+/// `lab-ha.toml`, installed with its router.
+fn ha_with_router(scratch: &Scratch) -> Lab {
+    let lab = Lab::fresh(&scratch.edited(HA, |text| text.replace("[hosted.router]\nenabled = false", "")));
+    run(&lab, lab.inventory(), &["apply"]).ok();
+    lab
+}
 
 /// `installer WORDS -i INVENTORY --output json` in the seat.
 fn run(lab: &Lab, inventory: &str, words: &[&str]) -> Run {

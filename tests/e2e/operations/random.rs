@@ -6,8 +6,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::lose_etcd_data;
 use super::site::Site;
-use crate::install::Writer;
-use crate::support::{Scratch, eventually};
+use crate::support::{Scratch, Writer, eventually};
 
 #[test]
 #[ignore = "slow: about twelve minutes"]

@@ -1,8 +1,8 @@
 use nix::sys::signal::Signal;
 
 use super::{lose_etcd_data, run};
-use crate::install::{Writer, etcd_status, inventory};
-use crate::support::{Lab, Running, Scratch, binaries};
+use crate::install::{etcd_status, inventory};
+use crate::support::{Lab, Running, Scratch, Writer, binaries};
 
 const BUDGET: &str =
     "kubectl -n hello delete pdb hello --ignore-not-found; kubectl -n hello create pdb hello --selector app=hello";

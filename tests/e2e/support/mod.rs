@@ -3,7 +3,9 @@
 // Each area of the tests uses a part of this.
 #![allow(dead_code, unused_imports)]
 
+mod clients;
 mod lab;
+mod random;
 mod run;
 mod scratch;
 
@@ -11,7 +13,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+pub use clients::{Visitor, Writer};
 pub use lab::Lab;
+pub use random::seeded;
 pub use run::{Run, Running};
 pub use scratch::Scratch;
 

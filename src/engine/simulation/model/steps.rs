@@ -242,6 +242,7 @@ impl Steps<'_> {
                 | Retirement::Balancer
                 | Retirement::Nfs
                 | Retirement::LocalBalancer
+                | Retirement::Backups
                 | Retirement::PortFilter => {}
             }
         }

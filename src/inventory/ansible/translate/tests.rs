@@ -23,7 +23,7 @@ pub fn report_of(files: &[(&str, &str)]) -> Report {
         let path = directory.path().join(name);
         fs_err::create_dir_all(path.parent().unwrap()).unwrap();
         fs_err::write(&path, text).unwrap();
-        source.settings = source.settings.or((*name == "settings.toml").then_some(path));
+        source.settings.extend((*name == "settings.toml").then_some(path));
     }
     let examined = examine(&source).unwrap();
     Report { cluster: examined.result.unwrap().cluster, account: examined.account.unwrap() }
