@@ -37,7 +37,8 @@ pub(super) async fn certificates(ctx: &RunContext, watch: &Watch<'_>) -> Vec<Hea
 fn expiry((seconds_left, name): (i64, String)) -> Result<String> {
     let days = seconds_left / (24 * HOUR as i64);
     ensure!(seconds_left > 0, "{name} has expired: run `installer certs renew`");
-    ensure!(days >= LEAST_DAYS, "{name} expires in {}: run `installer certs renew`", count(days as usize, "day"));
+    let command = if name.ends_with("ca.crt") { "rotate ca" } else { "certs renew" };
+    ensure!(days >= LEAST_DAYS, "{name} expires in {}: run `installer {command}`", count(days as usize, "day"));
     Ok(format!("the first expires in {days} days"))
 }
 

@@ -5,7 +5,7 @@ use semver::Version;
 use serde_json::{Value, json};
 
 use super::File;
-use super::file::{CIPHER_SUITES, pki_path, signing_ca};
+use super::file::{CIPHER_SUITES, SIGNING_CA, pki_path};
 use crate::cluster::paths::{AUDIT_LOG, ETCD_DATA_DIR};
 use crate::cluster::versions::Minor;
 use crate::cluster::{Cluster, ETCD_CLIENT_PORT, ETCD_PEER_PORT, Flags, NetworkProvider, metrics_ports};
@@ -168,7 +168,7 @@ pub fn controller_manager(target: &Target) -> Result<File> {
     let cluster = target.ctx.cluster();
     let own = json!({
         "root-ca-file": pki_path("ca.crt"),
-        "cluster-signing-cert-file": signing_ca(&target.ctx.pki),
+        "cluster-signing-cert-file": SIGNING_CA,
         "cluster-signing-key-file": pki_path("ca.key"),
         "service-account-private-key-file": pki_path("sa.key"),
         "use-service-account-credentials": true,

@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use crate::cluster::paths::PKI_DIR;
-use crate::pki::{Pki, certificates};
 
 /// The first line of a file in which `#` starts a comment.
 pub const HEADER: &str = "# Written by installer. Changes are overwritten.\n";
@@ -58,8 +57,5 @@ pub(super) fn pki_path(name: &str) -> String {
     format!("{PKI_DIR}/{name}")
 }
 
-/// The controller manager takes no file with two certificates to sign with, as `ca.crt` has during a rotation.
-pub(super) fn signing_ca(pki: &Pki) -> String {
-    let has_rotated = pki.keyring.as_ref().is_some_and(|keyring| !keyring.former_cas.is_empty());
-    pki_path(if has_rotated || certificates(&pki.kubernetes.cert).len() > 1 { "signing-ca.crt" } else { "ca.crt" })
-}
+/// The first certificate of `ca.crt`. The controller manager signs with no file that has two, as during a rotation.
+pub(super) const SIGNING_CA: &str = "/etc/kubernetes/pki/signing-ca.pem";

@@ -24,7 +24,7 @@ use crate::cluster::paths::{KEYRING_FILE, RECORD, RESTORED};
 use crate::event::Operation;
 use crate::pki::{Keyring, Pki, certificates};
 use crate::playbook::Content;
-use file::{pki_path, signing_ca};
+use file::{SIGNING_CA, pki_path};
 
 pub use backups::{BACKUP_SCRIPT, digest as backups_digest};
 pub use credentials::credential;
@@ -74,8 +74,8 @@ fn authority(pki: &Pki) -> Vec<File> {
         true => File::secret(pki_path(name), text),
         false => File::public(pki_path(name), text),
     });
-    let signer = certificates(&pki.kubernetes.cert).into_iter().take(1).map(|cert| File::public(signing_ca(pki), cert));
-    pki.keyring.iter().map(keyring).chain(shared).chain(signer.filter(|file| file.path != pki_path("ca.crt"))).collect()
+    let signer = certificates(&pki.kubernetes.cert).into_iter().take(1).map(|cert| File::public(SIGNING_CA, cert));
+    pki.keyring.iter().map(keyring).chain(shared).chain(signer).collect()
 }
 
 /// A master has it already, beside its key.

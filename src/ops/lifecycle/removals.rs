@@ -147,7 +147,7 @@ pub fn master(ledger: &Ledger, is_etcd_member: bool) -> Vec<Removal> {
         take_back(
             ledger,
             PKI,
-            "apiserver* front-proxy* controller-manager* scheduler* admin* public* sa.* encryption* signing-ca.crt keyring.json",
+            "apiserver* front-proxy* controller-manager* scheduler* admin* public* sa.* encryption* signing-ca.pem keyring.json",
         ),
         take_back(ledger, PKI, "etcd/ca.key"),
         take_back(ledger, "/etc/kubernetes", settings),

@@ -1,4 +1,4 @@
-//! A small cluster through a bad setting, an upgrade, a removal and a restore, with a worker that dies on the way.
+//! A small cluster through a bad setting, a reboot, an upgrade, a removal, a rotation and a restore, with a worker that dies on the way.
 
 use super::ready_nodes;
 use super::site::Site;
@@ -37,6 +37,11 @@ fn a_cluster_survives_a_bad_setting_and_is_upgraded_shrunk_and_restored_with_a_d
     site.stops_at_the_first_host(too_much, "kubelet", "/etc/kubernetes/kubelet-config.json", &["m1", "n1", "n2"])
         .says("invalid Node Allocatable");
 
+    let boot = || site.lab.host("n1", "cat /proc/sys/kernel/random/boot_id").text();
+    let before = boot();
+    site.run(&["maintain", "--limit", "n1", "--run", "touch /patched", "--reboot", "--yes"]).ok();
+    assert!(boot() != before && site.lab.host("n1", "test -e /patched").succeeded());
+
     site.lab.host("m1", "kubectl drain n2.lab.test --ignore-daemonsets --delete-emptydir-data").ok();
     site.lab.host("n2", "systemctl stop 'ssh*'").ok();
     site.run(&["remove", "n2", "--yes"]).exits(3).finding("host.alive");
@@ -53,6 +58,10 @@ fn a_cluster_survives_a_bad_setting_and_is_upgraded_shrunk_and_restored_with_a_d
     eventually("the removed node to be turned away", || is_barred().then_some(()));
     site.lab.control(&["stop", "n2"]).ok();
 
+    // The snapshot's Secrets then have a key that no API server has.
+    site.run(&["rotate", "encryption", "--bundle", &bundle]).ok();
+    site.lab.host("m1", "! grep key1 /etc/kubernetes/pki/encryption.json").ok();
+    site.has_its_data();
     site.lab.host("m1", "kubectl create configmap too-late").ok();
     let kubelet = || invocations(&site.lab, &["n1"]);
     let before = kubelet();

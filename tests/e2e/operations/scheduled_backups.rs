@@ -32,7 +32,7 @@ fn in_a_directory_they_are_pruned_watched_and_restored_across_a_rotation() {
     let lab = Lab::fresh(&write(""));
     let (installer, (key, recipients)) = (|words: &[&str]| run(&lab, lab.inventory(), words), new_key(&lab, &scratch));
     write(&format!("{recipients}\nbackups.directory = '/mnt/share'\nbackups.keep = 3"));
-    installer(&["apply"]).exits(1).says("/mnt/share does not exist");
+    installer(&["apply"]).exits(1).says("/mnt/share does not exist").finding("backup.not-stored");
     lab.host("m1", "mkdir /mnt/share; kubectl create secret generic marker --from-literal=word=remembered").ok();
     installer(&["resume"]).ok();
     let first = names(installer(&["backup", "--list"])).remove(0);
