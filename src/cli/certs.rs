@@ -80,7 +80,10 @@ async fn check(site: &Site, now: OffsetDateTime, within: u16, globals: &Globals)
             format!("\nNone on the hosts expires within {within} days. Those in Secrets were not read.")
         }
         0 => format!("\nNone expires within {within} days."),
-        _ => format!("\n{}. `installer certs renew` issues new certificates, and `installer rotate ca` new CAs.", count(problems, "problem")),
+        _ => format!(
+            "\n{}. `installer certs renew` issues new certificates, and `installer rotate ca` new CAs.",
+            count(problems, "problem")
+        ),
     };
     printer.result(&verdict, json!({"event": "certificates", "ok": problems == 0, "certificates": entries}));
     Ok(if problems == 0 { Exit::DONE } else { Exit::FAILED })

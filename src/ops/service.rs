@@ -41,11 +41,22 @@ pub struct Service {
     is_on_trial: bool,
     /// The spec's gate, if it held before the change.
     gate: Option<Proof>,
+    /// A unit that depends on it, and is stopped for as long as it restarts.
+    pub pauses: Option<&'static str>,
 }
 
 impl Service {
     pub fn new(target: Arc<Target>, spec: ServiceSpec) -> Self {
-        Self { target, spec, verb: None, inputs: String::new(), files: Vec::new(), is_on_trial: false, gate: None }
+        Self {
+            target,
+            spec,
+            verb: None,
+            inputs: String::new(),
+            files: Vec::new(),
+            is_on_trial: false,
+            gate: None,
+            pauses: None,
+        }
     }
 
     async fn property(&self, name: &str) -> Result<String> {
@@ -187,7 +198,9 @@ impl Op for Service {
             }
             edit = edit.write(self.files.iter().map(File::parts));
         }
-        match target.client()?.apply(edit.start_service(unit, self.verb, &self.inputs)).await {
+        let around = |edit: Edit, verb| self.pauses.into_iter().fold(edit, |edit, other| edit.systemctl(verb, other));
+        let edit = around(around(edit, "stop").start_service(unit, self.verb, &self.inputs), "start");
+        match target.client()?.apply(edit).await {
             Ok(()) => Ok(()),
             Err(failure) => Err(self.roll_back(failure).await),
         }

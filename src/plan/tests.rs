@@ -92,7 +92,7 @@ fn batches(operation: &crate::event::Operation, start: &str, limit: &[&str]) -> 
     let starts = plan.steps.iter().zip(chosen).filter(|(step, chosen)| *chosen && step.id.group() == start);
     let line = |(step, _): (&Step, bool)| {
         let before = needs(&plan, step.id.as_str()).into_iter().filter(|need| need.contains("/uncordon@"));
-        format!("{}<{}", short(step.id.as_str()), Vec::from_iter(before.map(|need| short(&need))).join(","))
+        format!("{}<{}", short(step.id.as_str()), Vec::from_iter(before.map(short)).join(","))
     };
     starts.map(line).collect()
 }

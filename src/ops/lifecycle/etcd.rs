@@ -9,21 +9,22 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use futures::FutureExt;
-use futures::future::{join_all, select_ok};
+use futures::future::{join_all, select_ok, try_join_all};
 
 use super::etcd_membership::{
     Disk, FIRST_START, Membership, SERVED, disk, membership_among, membership_with_data, seal,
 };
 use crate::cluster::paths::STATE_DIR;
-use crate::cluster::{ETCD_CLIENT_PORT, ETCD_PEER_PORT};
-use crate::event::{Change, Concern, Failure, Operation};
+use crate::cluster::{ETCD_CLIENT_PORT, ETCD_PEER_PORT, Role};
+use crate::event::{Change, Concern, Failure, Key, Operation};
 use crate::host::{Edit, HostClient};
 use crate::kube::etcd::{Etcd, Member};
 use crate::ops::service::Service;
-use crate::ops::{Op, RunContext, Target};
-use crate::playbook::ServiceSpec;
+use crate::ops::{Op, RunContext, Target, proof};
+use crate::playbook::{Proof, ServiceSpec};
 use crate::probe::facts::Protocol;
 
+const API_TIMEOUT: Duration = Duration::from_secs(60);
 const JOIN_TIMEOUT: Duration = Duration::from_secs(120);
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -130,6 +131,20 @@ impl EtcdMember {
         self.target.client()?.apply(edit.write([(FIRST_START, settings.as_str(), 0o644)])).await
     }
 
+    /// A master's API server hangs while its member restarts, and a balancer takes seconds to notice. Stopped first, it
+    /// is taken out in time. Other operations may have given it a new binary, which must wait for its own turn.
+    async fn can_pause_api_server(&self) -> Result<bool> {
+        let (target, masters) = (&*self.target, &self.target.ctx.topology.masters);
+        let is_rotating = matches!(target.ctx.inputs.operation, Operation::Rotate { key: Key::Ca, .. });
+        if !is_rotating || masters.len() < 2 || !target.host()?.has(Role::Master) || self.healthy().await.is_err() {
+            return Ok(false);
+        }
+        let masters = &Vec::from_iter(masters.iter().map(|(name, _)| target.on(name)));
+        let all_are_ready =
+            |waited| try_join_all(masters.iter().map(move |it| proof::look(Proof::ApiServer, it, waited)));
+        Ok(target.wait("every API server to be ready", API_TIMEOUT, all_are_ready).await.is_ok())
+    }
+
     async fn promote(&self) -> Result<()> {
         let ctx = &self.target.ctx;
         let (host, members) = roster(ctx, &self.target.host()?.name).await?;
@@ -172,7 +187,8 @@ impl Op for EtcdMember {
                 let members = target.wait("etcd to admit a member", JOIN_TIMEOUT, |_| self.enrol()).await?;
                 self.prepare_first_start(&members, "existing").await?;
             }
-            Membership::Voter | Membership::Learner => {}
+            Membership::Voter => self.service.pauses = self.can_pause_api_server().await?.then_some("kube-apiserver"),
+            Membership::Learner => {}
         }
         if matches!(self.membership, Membership::Founder(_) | Membership::Newcomer) {
             self.service.observe().await?;

@@ -114,8 +114,13 @@ fn killed_at_ten_moments_it_resumes_to_one_ca() {
     /// Well under the rotation's number of changes, as one that a kill cuts off is never reported.
     const CHANGES_PER_KILL: u64 = 11;
     let hosts = [("m1", "master load-balancer"), ("m2", "master"), ("m3", "master"), ("n1", "node")];
-    let site = Site::new("", &hosts, Scratch::new());
+    let mut site = Site::new("", &hosts, Scratch::new());
     site.install();
+    let own = installer::pki::Ca::generate("site").unwrap();
+    site.files.write("ca.crt", own.cert.replace('\n', "\r\n"));
+    site.files.write("ca.key", own.key.expose());
+    site.settings = "ca = { certificate = 'ca.crt', key = 'ca.key' }".into();
+    site.run(&["apply"]).exits(3).says("installer rotate ca");
     let cas = |host: &str, files: &str| site.lab.host(host, &format!("cd /etc/kubernetes/pki; cat {files}")).text();
     let (old, mut random) = (cas("m1", "ca.crt etcd/ca.crt front-proxy-ca.crt"), seeded(1));
     let finished = |run: &Running| run.output().matches(r#""outcome":"changed""#).count() as u64;
@@ -141,5 +146,6 @@ fn killed_at_ten_moments_it_resumes_to_one_ca() {
     assert_eq!((of_masters.len(), new.matches("BEGIN").count()), (1, 3));
     assert!(installer::pki::certificates(&old).iter().all(|ca| !new.contains(ca.trim())));
     assert_eq!(cas("n1", "ca.crt"), cas("m1", "/etc/haproxy/kubernetes-ca.crt"));
-    assert_eq!(cas("n1", "ca.crt"), cas("m1", "ca.crt"));
+    assert_eq!(cas("n1", "ca.crt"), own.cert.trim());
+    site.run(&["rotate", "ca", "--yes"]).exits(3).finding("pki.own-ca");
 }
