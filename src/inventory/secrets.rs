@@ -20,7 +20,9 @@ pub fn look_up(reference: &Map<String, Value>, at: Option<Location>) -> Result<S
         Some(("file", path)) => {
             let inventory = at.unwrap_or_default().file;
             let path = absolute(Path::new(path), Path::new(&inventory).parent().unwrap_or(Path::new("")));
-            let text = read_text(&path).map_err(|error| format!("which cannot be read: {error}"));
+            let text = read_text(&path)
+                .map(|text| text.trim().to_owned())
+                .map_err(|error| format!("which cannot be read: {error}"));
             ("a file".to_owned(), text, "Put the secret in that file, alone.")
         }
         _ => {

@@ -154,14 +154,14 @@ fn a_secret_comes_from_a_file_or_the_environment_and_the_last_settings_win() {
             ("site.toml", site.as_str()),
             ("a.toml", "ssh.password = { env = 'INSTALLER_NEVER_READ' }"),
             ("ci/b.toml", &last),
-            ("ci/saved", "\u{feff} hunter2\r\n"),
+            ("ci/saved", "\u{feff}hunter2 \r\n \r\n"),
             ("ci/empty", "\n"),
             ("ci/long", "hunter2\nmore"),
         ];
         let loaded = load_files(&files, |source, at| source.settings = vec![at.join("a.toml"), at.join("ci/b.toml")]);
         loaded.map(|it| it.cluster.ssh.password.unwrap().expose().to_owned()).map_err(|it| described(&it.0).concat())
     };
-    assert_eq!(password("{ file = 'saved' }").unwrap(), " hunter2");
+    assert_eq!(password("{ file = 'saved' }").unwrap(), "hunter2");
     assert_eq!(password("{ env = 'PATH' }").unwrap(), std::env::var("PATH").unwrap());
     for (reference, why) in [
         ("{ env = 'INSTALLER_UNSET' }", "`INSTALLER_UNSET`, which is not set"),

@@ -45,9 +45,6 @@ fn every_host_is_patched_and_rebooted_under_load_and_a_fault_stops_it() {
     let done = maintain(&["--run", "echo hunter2 >>/patched", "--reboot", "--yes"]).ok();
     visitor.finish();
     writer.finish(&lab);
-    for event in done.events().iter().filter(|event| event["event"] == "started" || event["outcome"] == "changed") {
-        println!("{} {} {}", event["at_ms"], event["step"], event["time"]);
-    }
     assert_eq!(turns(&done), HOSTS.map(|host| format!("+{host} -{host}")).join(" "));
     assert!(before.iter().zip(boot_ids(&lab)).all(|(before, after)| *before != after));
     HOSTS.iter().for_each(|host| assert_eq!(lab.host(host, "cat /patched").text(), "hunter2"));
@@ -69,7 +66,7 @@ fn every_host_is_patched_and_rebooted_under_load_and_a_fault_stops_it() {
     let stopped =
         maintain(&[&broken[..], &["--limit", "masters", "--reboot-timeout", "10", "--yes"]].concat()).exits(1);
     assert_eq!(steps(&stopped, "failed"), ["maintain/healthy@master1.lab.test"]);
-    println!("{:#?}", stopped.findings());
+    assert_eq!(stopped.finding("unit.failed").message, "etcd is stopped");
     let refusal = maintain(&["--reboot", "--limit", "master2", "--yes"]).exits(3).finding("maintain.unsafe");
     assert!(refusal.evidence[0].contains("etcd would lose its quorum, as master1"), "{refusal:?}");
     assert_eq!(boot_ids(&lab), before);
@@ -86,6 +83,6 @@ fn every_host_is_patched_and_rebooted_under_load_and_a_fault_stops_it() {
     ])
     .exits(1);
     assert_eq!(steps(&lost, "failed"), ["maintain/reboot@node1.lab.test"]);
-    println!("{:#?}", lost.findings());
+    assert_eq!(lost.finding("ssh.connect").hosts, ["node1.lab.test"]);
     assert_eq!(boot_ids(&lab)[7], before[7]);
 }
