@@ -1,37 +1,33 @@
 //! Preflight and a dry run of many hosts, each with its own systemd and sshd.
 
 use crate::measure::{Figures, rounds, with_peak_megabytes};
-use crate::support::{Lab, Run, Scratch};
+use crate::sides::{sides, start};
+use crate::support::{Lab, Scratch};
 
-const SIZES: [usize; 2] = [20, 200];
+const HOSTS: usize = 200;
 
 pub fn run() {
     let (scratch, mut figures) = (Scratch::new(), Figures::default());
-    let [few, many] = SIZES.map(|size| scratch.write(&format!("{size}.toml"), inventory(size)));
-    let lab = Lab::fresh(&many);
+    let site = scratch.write("site.toml", inventory(HOSTS));
+    let lab = Lab::fresh(&site);
     for _ in 0..rounds() {
-        for (size, path) in SIZES.iter().zip([&few, &many]) {
-            let (run, megabytes) = watched(&lab, &["preflight", "-i", path]);
-            assert!(run.findings().iter().all(|finding| finding.severity.to_string() == "info"), "{run}");
-            figures.time(&format!("preflight of {size}"), run.elapsed);
-            figures.add(&format!("preflight of {size}, peak MB"), megabytes);
+        for (side, program) in sides() {
+            let (run, megabytes) = with_peak_megabytes(start(&lab, &program, &["preflight", "-i", &site]));
+            figures.time(&format!("preflight, {side}"), run.elapsed);
+            figures.add(&format!("preflight, {side}, peak MB"), megabytes);
         }
     }
-    let (run, megabytes) = watched(&lab, &["apply", "--dry-run", "-i", &many]);
-    figures.time(&format!("dry run of {}", SIZES[1]), run.elapsed);
-    figures.add(&format!("dry run of {}, peak MB", SIZES[1]), megabytes);
+    let (run, megabytes) = with_peak_megabytes(start(&lab, "installer", &["apply", "--dry-run", "-i", &site]));
+    figures.time("dry run", run.elapsed);
+    figures.add("dry run, peak MB", megabytes);
     figures.print();
-    figures.print_ratio(&format!("preflight of {}", SIZES[1]), &format!("preflight of {}", SIZES[0]));
+    figures.print_ratio_to_release("preflight");
 }
 
-fn inventory(size: usize) -> String {
+pub fn inventory(size: usize) -> String {
     let host = |index: usize| {
         let role = ["load-balancer", "master", "master", "master"].get(index).unwrap_or(&"node");
         format!("[[hosts]]\nname = 'host{index}.lab.test'\naddress = '198.18.0.{}'\nroles = ['{role}']\n", 10 + index)
     };
     format!("name = 'fleet'\nssh.user = 'root'\napi.name = 'api.lab.test'\n{}", (0..size).map(host).collect::<String>())
-}
-
-fn watched(lab: &Lab, arguments: &[&str]) -> (Run, f64) {
-    with_peak_megabytes(lab.spawn(&[arguments, &["--output", "json"]].concat()))
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::measure::{Figures, rounds};
-use crate::relay;
+use crate::relay::{self, Link};
 use crate::support::{HA, Lab, Scratch};
 
 const NEAR_MS: u32 = 0;
@@ -13,11 +13,9 @@ const COUNTING_MS: [u32; 2] = [200, 400];
 
 pub fn run() {
     let (scratch, mut figures) = (Scratch::new(), Figures::default());
-    let own = std::env::current_exe().unwrap();
-    let apply = |lab: &Lab, ms: u32| {
-        let command = format!("ProxyCommand '{}' {} %h %p {ms}", own.display(), relay::COMMAND);
-        let seats = lab.seat("cat ~/.ssh/config 2>/dev/null || true").text();
-        lab.json("apply", &["--ssh-config", &scratch.write("ssh_config", format!("{command}\n{seats}"))]).ok().elapsed
+    let apply = |lab: &Lab, round_trip_ms: u32| {
+        let config = relay::ssh_config(lab, &scratch, Link { round_trip_ms, megabits: None });
+        lab.json("apply", &["--ssh-config", &config]).ok().elapsed
     };
     let trips = |time: Duration, ms: u32| time.as_secs_f64() * 1000.0 / f64::from(ms);
     for _ in 0..rounds() {

@@ -5,20 +5,25 @@ mod fleet;
 mod install;
 mod inventory;
 mod kubeadm;
+mod large;
 mod latency;
+mod link;
 mod measure;
 mod preflight;
 mod relay;
+mod sides;
 #[path = "../tests/e2e/support/mod.rs"]
 mod support;
 
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 6] = [
+const BENCHMARKS: [(&str, fn()); 8] = [
     ("install", install::run),
     ("preflight", preflight::run),
     ("latency", latency::run),
+    ("link", link::run),
     ("fleet", fleet::run),
+    ("large", large::run),
     ("diagnose", diagnose::run),
     ("inventory", inventory::run),
 ];

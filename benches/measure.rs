@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
+use crate::sides::{OURS, RELEASED};
 use crate::support::{Run, Running};
 
 /// How often each thing is measured: `ROUNDS`, or three.
@@ -39,6 +40,13 @@ impl Figures {
 
     pub fn print_ratio(&self, above: &str, below: &str) {
         println!("{above} ÷ {below} = {:.2}", self.seconds(above) / self.seconds(below));
+    }
+
+    /// Of the times that are named "NAME, SIDE".
+    pub fn print_ratio_to_release(&self, name: &str) {
+        if self.0.contains_key(&format!("{name}, {RELEASED}, s")) {
+            self.print_ratio(&format!("{name}, {OURS}"), &format!("{name}, {RELEASED}"));
+        }
     }
 }
 

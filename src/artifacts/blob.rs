@@ -4,6 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::Wanted;
+use crate::host::{Delivery, Origin};
+
 /// A verified file in the cache.
 #[derive(Clone, Debug)]
 pub struct Blob {
@@ -17,6 +20,29 @@ pub struct Image {
     pub reference: String,
     /// An archive for `ctr images import`. Without one, the hosts pull the reference.
     pub archive: Option<Blob>,
+}
+
+/// A binary or an image archive as hosts know it. This machine need not have it.
+#[derive(Clone, Debug)]
+pub struct Artifact {
+    pub wanted: Wanted,
+    pub sha256: String,
+    pub size: u64,
+    pub origin: Option<Origin>,
+}
+
+impl Artifact {
+    pub fn delivery<'a>(&'a self, program: Option<&'a str>) -> Delivery<'a> {
+        Delivery { sha256: &self.sha256, size: self.size, program }
+    }
+}
+
+/// An image for the nodes.
+#[derive(Clone, Debug)]
+pub struct NodeImage {
+    pub reference: String,
+    /// Without one, the hosts pull the reference.
+    pub archive: Option<Artifact>,
 }
 
 /// Receives a line of progress.

@@ -60,6 +60,11 @@ pub fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
+/// The URL, unless it holds a login or a token. Those stay on this machine.
+pub fn for_hosts(url: &Url) -> Option<String> {
+    (url.username().is_empty() && url.password().is_none() && url.query().is_none()).then(|| shown(url))
+}
+
 /// A setting's URL with a path added. The error does not quote it, as it may hold a password.
 pub fn join(base: &str, path: &str) -> Result<Url> {
     let url = Url::parse(base).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -90,6 +95,11 @@ impl Http {
 
     pub fn get(&self, url: Url) -> RequestBuilder {
         self.client.get(url)
+    }
+
+    pub async fn size_of(&self, url: &str) -> Result<u64> {
+        let response = send(self.client.head(url)).await?;
+        Ok(response.headers().get(reqwest::header::CONTENT_LENGTH).context("no size is given")?.to_str()?.parse()?)
     }
 
     /// A small document, whole.

@@ -6,6 +6,7 @@ mod bucket;
 mod bundle;
 mod cache;
 mod digest;
+mod for_hosts;
 mod http;
 mod index;
 mod layout;
@@ -32,7 +33,7 @@ use packed::Packed;
 use publishers::Publishers;
 use registry::Registries;
 
-pub use blob::{Blob, Image, Progress, show_size};
+pub use blob::{Artifact, Blob, Image, NodeImage, Progress, show_size};
 pub use bucket::Bucket;
 pub use bundle::looks_like_bundle;
 pub use packed::Offer;
@@ -88,22 +89,27 @@ impl Artifacts {
         self.if_cached(packed.offers()).await.unwrap_or_default()
     }
 
-    /// Brings everything into the cache, with the source's [workload images](Self::workload_images). Returns what
-    /// could not be had, each with the reason.
+    /// Brings everything into the cache, with the source's [workload images](Self::workload_images), but what a host has
+    /// checked on the mirror. Returns what could not be had, each with the reason.
     pub async fn prefetch(&self, wanted: &[Wanted]) -> Vec<(Wanted, String)> {
-        let mut all: BTreeSet<Wanted> = wanted.iter().cloned().collect();
-        if let Some(packed) = &self.packed {
-            for arch in node_architectures(wanted) {
-                // An index that cannot be read is reported with everything else.
-                let names = self.if_cached(packed.workload_images(arch)).await.unwrap_or_default();
-                all.extend(names.into_iter().map(|name| Wanted::Image(name, arch)));
+        let fetches = self.with_workload_images(wanted).await.into_iter().map(|wanted| async move {
+            if self.can_stay_on_mirror(&wanted).await {
+                return None;
             }
-        }
-        let fetches = all.into_iter().map(|wanted| async move {
             let error = self.fetch(&wanted).await.err()?;
             Some((wanted, format!("{error:#}")))
         });
         futures::future::join_all(fetches).await.into_iter().flatten().collect()
+    }
+
+    async fn with_workload_images(&self, wanted: &[Wanted]) -> BTreeSet<Wanted> {
+        let mut all: BTreeSet<Wanted> = wanted.iter().cloned().collect();
+        for arch in node_architectures(wanted) {
+            // An index that cannot be read is reported with everything else.
+            let names = self.workload_image_names(arch).await.unwrap_or_default();
+            all.extend(names.into_iter().map(|name| Wanted::Image(name, arch)));
+        }
+        all
     }
 
     pub async fn binary(&self, name: &str, arch: Arch) -> Result<Blob> {
@@ -127,9 +133,13 @@ impl Artifacts {
     }
 
     /// The images that a bundle or mirror carries for the services, which every node imports.
-    pub async fn workload_images(&self, arch: Arch) -> Result<Vec<Image>> {
+    pub async fn workload_image_names(&self, arch: Arch) -> Result<Vec<String>> {
         let Some(packed) = &self.packed else { return Ok(Vec::new()) };
-        let names = self.if_cached(packed.workload_images(arch)).await?;
+        self.if_cached(packed.workload_images(arch)).await
+    }
+
+    pub async fn workload_images(&self, arch: Arch) -> Result<Vec<Image>> {
+        let names = self.workload_image_names(arch).await?;
         futures::future::try_join_all(names.iter().map(|name| self.image(name, arch))).await
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use semver::Version;
 use tokio::sync::OnceCell;
 
@@ -11,8 +11,9 @@ use super::bundle::Bundle;
 use super::cache::Cache;
 use super::http::{Download, Http};
 use super::index::{Index, Kind};
-use super::{Progress, Wanted, http, index};
+use super::{Artifact, Progress, Wanted, http, index};
 use crate::cluster::{Arch, Cluster, Components};
+use crate::host::Origin;
 
 /// A release that a bundle or mirror holds.
 #[derive(Clone, Debug)]
@@ -86,6 +87,26 @@ impl Packed {
             anyhow::Ok(Fetched { reference: entry.reference.clone(), blob })
         };
         fetched.await.with_context(|| self.name())
+    }
+
+    /// Where a host can download it, if the source is a mirror that needs no login.
+    pub async fn on_mirror(&self, wanted: &Wanted) -> Result<Option<Artifact>> {
+        let (Reader::Mirror(_, url), index) = self.open().await? else { return Ok(None) };
+        let Some(content) = &index.find(wanted).with_context(|| self.name())?.content else { return Ok(None) };
+        Ok(http::for_hosts(&http::join(url, &content.sha256.blob_path())?).map(|url| Artifact {
+            wanted: wanted.clone(),
+            sha256: content.sha256.to_string(),
+            size: content.size,
+            origin: Some(Origin { url, member: None }),
+        }))
+    }
+
+    pub async fn still_has(&self, artifact: &Artifact) -> Result<()> {
+        let ((Reader::Mirror(client, _), _), Some(origin)) = (self.open().await?, &artifact.origin) else {
+            bail!("it is not on a mirror")
+        };
+        ensure!(client.size_of(&origin.url).await? == artifact.size, "its size has changed");
+        Ok(())
     }
 
     pub async fn reference(&self, wanted: &Wanted) -> Result<Option<String>> {

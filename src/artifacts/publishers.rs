@@ -9,9 +9,10 @@ use super::blob::blocking;
 use super::cache::{Cache, Claim};
 use super::digest::Sha256;
 use super::http::{self, Download, Http};
-use super::layout::{self, Members, Site};
+use super::layout::{self, Asset, Members, Site};
 use super::{Blob, Progress};
 use crate::cluster::{Arch, Cluster};
+use crate::host::Origin;
 
 const LARGEST_BINARY: u64 = 1 << 30;
 
@@ -28,16 +29,29 @@ impl Publishers {
         Self { cluster, progress, http: OnceCell::new() }
     }
 
-    pub async fn binary(&self, cache: &Cache, name: &str, arch: Arch) -> Result<Blob> {
+    /// The published file that holds a binary, its path on its server, and its URL.
+    fn locate(&self, name: &str, arch: Arch) -> Result<(Asset, String, reqwest::Url)> {
         let (asset, sources) = (layout::asset(name, arch, &self.cluster)?, &self.cluster.artifacts);
         let (setting, configured, usual) = match asset.site {
             Site::Kubernetes => ("kubernetes_url", &sources.kubernetes_url, "https://dl.k8s.io"),
             Site::Helm => ("helm_url", &sources.helm_url, "https://get.helm.sh"),
             Site::GitHub => ("github_url", &sources.github_url, "https://github.com"),
         };
-        let base = configured.as_deref().unwrap_or(usual);
         let path = format!("{}{}", asset.directory, asset.file);
-        let url = http::join(base, &path).with_context(|| format!("artifacts.{setting}"))?;
+        let url = http::join(configured.as_deref().unwrap_or(usual), &path)
+            .with_context(|| format!("artifacts.{setting}"))?;
+        Ok((asset, path, url))
+    }
+
+    /// Where a host can download a binary, unless that takes a login.
+    pub fn origin(&self, name: &str, arch: Arch) -> Result<Option<Origin>> {
+        let (asset, _, url) = self.locate(name, arch)?;
+        let member = asset.archive.map(|members| Path::new(&members.directory).join(name).display().to_string());
+        Ok(http::for_hosts(&url).map(|url| Origin { url, member }))
+    }
+
+    pub async fn binary(&self, cache: &Cache, name: &str, arch: Arch) -> Result<Blob> {
+        let ((asset, path, url), sources) = (self.locate(name, arch)?, &self.cluster.artifacts);
         let pinned = sources.checksums.get(&path).or(self.cluster.releases.checksums.get(&path));
         let pinned = pinned.map(|hex| Sha256::try_from(hex.to_owned())).transpose().context("artifacts.checksums")?;
 
@@ -54,7 +68,7 @@ impl Publishers {
         let http = self.http.get_or_try_init(|| async { Http::new(None, self.progress.clone()) }).await?;
         let sha256 = match (pinned, asset.checksum_ending) {
             (Some(pinned), _) => pinned,
-            (None, Some(ending)) => published_checksum(http, http::join(base, &format!("{path}{ending}"))?).await?,
+            (None, Some(ending)) => published_checksum(http, url.clone(), ending).await?,
             (None, None) => bail!("no checksum is known for it: add \"{path}\" to `[checksums]` in `site.releases`"),
         };
         let label = match asset.site {
@@ -72,7 +86,8 @@ impl Publishers {
     }
 }
 
-async fn published_checksum(http: &Http, url: reqwest::Url) -> Result<Sha256> {
+async fn published_checksum(http: &Http, mut url: reqwest::Url, ending: &str) -> Result<Sha256> {
+    url.set_path(&format!("{}{ending}", url.path()));
     let body = http.read(http.get(url.clone()), 1 << 20).await?;
     let word = String::from_utf8_lossy(&body).split_whitespace().next().unwrap_or_default().to_owned();
     Sha256::try_from(word).with_context(|| format!("{} gave something else, such as a proxy's page", http::shown(&url)))

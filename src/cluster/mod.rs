@@ -132,6 +132,11 @@ impl Cluster {
         host.has(Role::Etcd) || (host.has(Role::Master) && !self.hosts.iter().any(|other| other.has(Role::Etcd)))
     }
 
+    /// Whether the host may serve binaries and images to others.
+    pub fn shares_artifacts(&self, host: &Host) -> bool {
+        self.artifacts.host_to_host != Some(false) && (host.is_node() || self.is_etcd_member(host))
+    }
+
     pub fn etcd_data_dir(&self) -> &str {
         self.kubernetes.etcd_flags.get("data-dir").map_or(paths::ETCD_DATA_DIR, String::as_str)
     }

@@ -17,6 +17,8 @@ pub const SCHEDULER_PORT: u16 = 10259;
 /// On each node's loopback.
 pub const LOCAL_BALANCER_PORT: u16 = 6445;
 pub const VXLAN_PORT: u16 = 4789;
+/// Where hosts fetch binaries and images from each other. As the last node port, most networks let it through.
+pub const ARTIFACT_PORT: u16 = 32767;
 /// The bytes that VXLAN adds to each packet.
 pub const VXLAN_OVERHEAD: u32 = 50;
 

@@ -50,3 +50,5 @@ pub const PROBE_NAMESPACE: &str = "kube-system";
 pub const PROBE_APP: &str = "installer-probe";
 /// The namespace of the short-lived pod that `verify` starts.
 pub const VERIFY_NAMESPACE: &str = "installer-verify";
+/// Transfers that are not complete, and image archives for as long as a run lasts.
+pub const ARTIFACT_DIR: &str = "/var/lib/installer/artifacts";

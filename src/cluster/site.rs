@@ -29,6 +29,8 @@ pub struct ArtifactSources {
     pub helm_url: Option<String>,
     /// SHA-256 checksums that replace the pinned or published ones, by the path of a download on its server or an image's name.
     pub checksums: BTreeMap<String, String>,
+    /// Whether hosts fetch binaries and images from each other while a run lasts, on port 32767 and unencrypted. On unless set.
+    pub host_to_host: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

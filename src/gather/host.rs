@@ -14,7 +14,7 @@ use crate::cluster::{Host, LOCAL_BALANCER_PORT, Role};
 use crate::diagnose::observations::{self, Endpoint, Etcd, FailedStep, Unit};
 use crate::event::Concern;
 use crate::finding::Finding;
-use crate::host::HostClient;
+use crate::host::{Call, HostClient};
 use crate::kube::{Api, health, http};
 use crate::remote::{ErrorKind, RemoteError};
 
@@ -61,9 +61,11 @@ pub(super) async fn collect(
         (own, Some(through))
     };
     let backends = async { if seen.is_balancer { Some(backends(&remote).await) } else { None } };
-    let (state, logs, (own, through), backends) =
-        tokio::join!(state, logs::of_host(request, &remote), readiness, backends);
-    let is_silent = logs.files.is_empty();
+    // First in line, so that a host which is too busy for the rest does not count as lost.
+    let greeting = within(request.allows(COLLECTING), remote.probe(Call::new("see that the host answers")));
+    let (greeting, state, logs, (own, through), backends) =
+        tokio::join!(biased; greeting, state, logs::of_host(request, &remote), readiness, backends);
+    let is_silent = greeting.is_err() && logs.files.is_empty();
     haul.left_out.extend(state.as_ref().err().map(|why| format!("the state of {}: {why}", host.name)));
     haul.extend(logs);
     let state = match state {

@@ -12,6 +12,7 @@ pub struct Call {
     items: Vec<Item>,
     pub(super) input: Input,
     pub(super) timeout: Duration,
+    pub(super) allows_for_load: bool,
     /// The file with the id of the process in whose network namespace it runs.
     network_of: Option<String>,
 }
@@ -37,7 +38,14 @@ fn quoted(words: &[String]) -> String {
 
 impl Call {
     pub fn new(name: &'static str) -> Self {
-        Self { name, items: Vec::new(), input: Input::None, timeout: Duration::from_secs(60), network_of: None }
+        Self {
+            name,
+            items: Vec::new(),
+            input: Input::None,
+            timeout: Duration::from_secs(60),
+            allows_for_load: true,
+            network_of: None,
+        }
     }
 
     fn with(mut self, item: Item) -> Self {
@@ -88,6 +96,11 @@ impl Call {
 
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// A time-out that the operator has set, which holds however busy the host is.
+    pub(super) fn deadline(self, timeout: Duration) -> Self {
+        Self { timeout, allows_for_load: false, ..self }
     }
 
     pub(super) fn input(self, input: Input) -> Self {

@@ -47,7 +47,12 @@ impl HostClient {
     async fn send(&self, call: Call) -> Result<Reply, RemoteError> {
         let (mark, began, host) = (nonce(), Instant::now(), self.name());
         call.commands().for_each(|command| tracing::debug!(host, "$ {command}"));
-        let script = Script::new(call.encode(&mark)).input(call.input).timeout(call.timeout);
+        let script = Script {
+            text: call.encode(&mark),
+            input: call.input,
+            timeout: call.timeout,
+            allows_for_load: call.allows_for_load,
+        };
         let output = self.remote.clone()?.run(script).await;
         let ms = began.elapsed().as_millis();
         let output = output.inspect_err(|error| tracing::info!(host, ms, error = error.message, "{}", call.name))?;
@@ -90,6 +95,14 @@ impl HostClient {
         let error = stream.as_ref().err().map(|error| &error.message);
         tracing::debug!(host = self.name(), ms = began.elapsed().as_millis(), error, "connect to {target}:{port}");
         stream
+    }
+
+    /// Whether work there is slow at this moment because it waits for a processor.
+    pub async fn is_overloaded(&self) -> bool {
+        match &self.remote {
+            Ok(remote) => remote.is_overloaded().await,
+            Err(_) => false,
+        }
     }
 
     pub async fn reconnect(&self) {

@@ -1,7 +1,6 @@
 //! Images, pods and Helm.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use anyhow::Result;
 
@@ -47,13 +46,11 @@ impl HostClient {
         Ok(self.run(Call::new("list images").command(list)).await?.text().lines().map(str::to_owned).collect())
     }
 
-    /// From an archive on this machine, or else from its registry. It is pinned, so that the kubelet never collects it.
-    pub async fn load_image(&self, reference: &str, archive: Option<&Path>, source: &str) -> Result<()> {
+    /// From an archive on the host, or else from its registry. It is pinned, so that the kubelet never collects it.
+    pub async fn load_image(&self, reference: &str, archive: Option<&str>, source: &str) -> Result<()> {
         let call = unguarded("load an image").section("progress");
         let call = match archive {
-            Some(file) => {
-                call.input(Input::File(file.to_owned())).command([&IMAGES[..], &["import", "--local", "-"]].concat())
-            }
+            Some(file) => call.command([&IMAGES[..], &["import", "--local", file]].concat()),
             None => call.command([&IMAGES[..], &["pull", "--local", REGISTRY_HOSTS, reference]].concat()),
         };
         let label = ["label", reference, "io.cri-containerd.pinned=pinned", &format!("{SOURCE_LABEL}={source}")];

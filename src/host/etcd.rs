@@ -37,7 +37,7 @@ impl Edit {
     /// Replaces the member's data, and keeps what it had beside it.
     pub fn restoring_etcd(restore: EtcdRestore) -> Self {
         let call =
-            unguarded("restore etcd's data").input(Input::File(restore.snapshot)).set_list("options", restore.flags);
+            unguarded("restore etcd's data").input(Input::file(restore.snapshot)).set_list("options", restore.flags);
         let call = call.set("data", restore.data_dir).set("wal", restore.wal_dir).set("program", restore.program);
         Self(call.set("began", restore.began).set("revision", restore.revision).script(include_str!("sh/etcd.sh")))
     }

@@ -19,7 +19,7 @@ pub struct Executed {
 impl HostClient {
     /// No shell reads the words, and no log has them.
     pub async fn exec(&self, words: &[String], timeout: Duration) -> Result<Executed, RemoteError> {
-        let call = Call::new("run the operator's command").set_list("words", words).timeout(timeout);
+        let call = Call::new("run the operator's command").set_list("words", words).deadline(timeout);
         let reply = self.probe(call.script(include_str!("sh/exec.sh"))).await?;
         let stdout = reply.find("stdout").unwrap_or_default().to_owned();
         Ok(Executed { status: reply.get("status").parse().unwrap_or(255), stdout, stderr: reply.stderr })

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +12,6 @@ use super::client::HostClient;
 use super::edit::{Edit, unguarded};
 use super::host_state::{HostFile, HostState, Query};
 use crate::cluster::paths::PKI_DIR;
-use crate::remote::Input;
 use crate::secret::Secret;
 
 /// A larger file is hashed on its host, unless its text is asked for.
@@ -88,11 +86,6 @@ impl HostClient {
             }
         }
         Ok(file)
-    }
-
-    pub async fn upload_program(&self, local: &Path, path: &str, sha256: &str) -> Result<()> {
-        let call = unguarded("upload a program").input(Input::File(local.to_owned()));
-        self.change(call.command(["receive_program", path, sha256])).await.map(drop)
     }
 
     /// For a note that is kept after the run has released its lock.

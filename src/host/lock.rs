@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use super::call::Call;
 use super::client::HostClient;
 use super::reply::Reply;
-use crate::cluster::paths::RUN_DIR;
+use super::transfer::SHARING_UNIT;
+use crate::cluster::paths::{ARTIFACT_DIR, RUN_DIR};
 
 const LEASE_SECONDS: u32 = 60;
 const STEPS_TIMEOUT: Duration = Duration::from_secs(1800);
@@ -41,7 +42,8 @@ pub enum LockState {
 impl HostClient {
     /// `holder` is one line that tells others who has the lock.
     pub async fn lock(&self, request: LockRequest<'_>, token: &str, holder: &str) -> Result<LockState> {
-        let call = call(request, token, holder).after(Call::new("").set("dir", RUN_DIR).set("LEASE", LEASE_SECONDS));
+        let given = Call::new("").set("dir", RUN_DIR).set("LEASE", LEASE_SECONDS).set("store", ARTIFACT_DIR);
+        let call = call(request, token, holder).after(given.set("sharing_unit", SHARING_UNIT));
         parse(&self.run(call).await?).context("the host's reply about its lock is unreadable")
     }
 }
@@ -89,6 +91,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let ask = |token: &str, lease: u32, request| {
             let given = Call::new("").set("dir", dir.path().display()).set("LEASE", lease);
+            let given = given.set("store", dir.path().join("store").display()).set("sharing_unit", "absent-unit");
             parse(&call(request, token, "{}").after(given).run_here()).unwrap()
         };
         assert_eq!([ask("a", 0, Peek), ask("a", 0, Acquire(""))], [Free, Free]);

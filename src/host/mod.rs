@@ -20,6 +20,7 @@ mod network;
 mod reply;
 mod systemd;
 mod template;
+mod transfer;
 
 pub use call::Call;
 pub use client::HostClient;
@@ -35,3 +36,4 @@ pub use maintenance::MaintenanceState;
 pub use reply::{Reply, after, setting};
 pub use systemd::{last_working_list, stamp_of};
 pub use template::ScriptOutcome;
+pub use transfer::{Delivery, Fetched, Origin};

@@ -1,4 +1,4 @@
-//! Programs on a host, pushed only when they differ.
+//! Programs on a host, transferred only when they differ.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 use super::{Op, Target};
-use crate::artifacts::Blob;
+use crate::artifacts::Artifact;
 use crate::event::Change;
 use crate::host::Query;
 
@@ -14,7 +14,7 @@ pub struct Binaries {
     target: Arc<Target>,
     names: Vec<String>,
     dir: String,
-    pending: Vec<(String, Blob)>,
+    pending: Vec<(String, Artifact)>,
 }
 
 impl Binaries {
@@ -32,19 +32,21 @@ impl Op for Binaries {
         let mut changes = Vec::new();
         self.pending.clear();
         for (name, path) in self.names.iter().zip(paths) {
-            let blob = self.target.ctx.artifacts.binary(name, self.target.arch()?).await?;
+            let program = self.target.ctx.artifacts.program(name, self.target.arch()?).await?;
             let held = seen.file(&path);
-            if !held.is_some_and(|held| held.sha256 == blob.sha256 && held.mode & 0o100 != 0) {
+            if held.is_some_and(|held| held.sha256 == program.sha256 && held.mode & 0o100 != 0) {
+                self.target.ctx.progress.distribution.note_held(&self.target, program.delivery(Some(&path)))?;
+            } else {
                 changes.push(Change::to_file(&path, held.is_some()));
-                self.pending.push((path, blob));
+                self.pending.push((path, program));
             }
         }
         Ok(changes)
     }
 
     async fn apply(&mut self) -> Result<()> {
-        for (path, blob) in &self.pending {
-            self.target.client()?.upload_program(&blob.path, path, &blob.sha256).await?;
+        for (path, program) in &self.pending {
+            self.target.ctx.progress.distribution.deliver(&self.target, program, Some(path)).await?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use super::platform::presence;
 use super::{Op, Target};
-use crate::artifacts::Image;
+use crate::artifacts::NodeImage;
 use crate::event::Change;
 use crate::host::ImageFilter;
 
@@ -17,7 +17,7 @@ const SERVICES: &str = "services";
 pub struct Images {
     target: Arc<Target>,
     names: Vec<String>,
-    pending: Vec<Image>,
+    pending: Vec<NodeImage>,
 }
 
 impl Images {
@@ -26,11 +26,11 @@ impl Images {
     }
 }
 
-fn source(image: &Image) -> &str {
-    image.archive.as_ref().map_or("registry", |blob| &blob.sha256)
+fn source(image: &NodeImage) -> &str {
+    image.archive.as_ref().map_or("registry", |archive| &archive.sha256)
 }
 
-fn filters(images: &[Image], by_source: bool) -> Vec<ImageFilter<'_>> {
+fn filters(images: &[NodeImage], by_source: bool) -> Vec<ImageFilter<'_>> {
     images
         .iter()
         .map(|image| ImageFilter { reference: &image.reference, source: by_source.then(|| source(image)) })
@@ -44,7 +44,9 @@ impl Op for Images {
         let mut images = Vec::new();
         for name in &self.names {
             if name == SERVICES {
-                images.extend(artifacts.workload_images(arch).await?);
+                for name in artifacts.workload_image_names(arch).await? {
+                    images.push(artifacts.node_image(&name, arch).await?);
+                }
             } else {
                 images.extend(presence::image_to_load(&self.target.ctx, name, arch).await?);
             }
@@ -52,7 +54,7 @@ impl Op for Images {
         let complete = self.target.client()?.images(filters(&images, true)).await?;
         images.retain(|image| !complete.contains(&image.reference));
         let present = self.target.client()?.images(filters(&images, false)).await?;
-        let change = |image: &Image| Change {
+        let change = |image: &NodeImage| Change {
             missing: !present.contains(&image.reference),
             ..Change::new(format!("load the image {}", image.reference))
         };
@@ -63,8 +65,12 @@ impl Op for Images {
 
     async fn apply(&mut self) -> Result<()> {
         for image in &self.pending {
-            let archive = image.archive.as_ref().map(|blob| blob.path.as_path());
-            self.target.client()?.load_image(&image.reference, archive, source(image)).await?;
+            let target = &*self.target;
+            let archive = match &image.archive {
+                Some(archive) => Some(target.ctx.progress.distribution.deliver(target, archive, None).await?),
+                None => None,
+            };
+            target.client()?.load_image(&image.reference, archive.as_deref(), source(image)).await?;
         }
         Ok(())
     }

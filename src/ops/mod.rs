@@ -6,6 +6,7 @@ mod backup_keys;
 mod binaries;
 mod catalog;
 mod content;
+mod distribution;
 mod dns_port;
 mod exemptions;
 mod failure;

@@ -19,6 +19,11 @@ pub fn variables(cluster: &Cluster, layout: &Layout) -> Vec<(String, String)> {
         .collect()
 }
 
+/// The same, as `NAME=VALUE`.
+pub fn assignments(cluster: &Cluster, layout: &Layout) -> Vec<String> {
+    variables(cluster, layout).into_iter().map(|(name, value)| format!("{name}={value}")).collect()
+}
+
 /// For systemd's `EnvironmentFile`.
 pub fn environment_file(variables: &[(String, String)]) -> String {
     let escaped = |value: &str| value.replace('\\', r"\\").replace('"', "\\\"");

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
+use super::distribution::Distribution;
 use super::proof::ProbePods;
 use super::topology::Topology;
 use super::{Inputs, Layout, Rollout};
@@ -61,6 +62,7 @@ pub struct RunProgress {
     pub(super) fetched_snapshot: OnceCell<tempfile::NamedTempFile>,
     pub(super) skipped_add_ons: OnceCell<Vec<&'static str>>,
     pub(super) probe_pods: ProbePods,
+    pub(super) distribution: Distribution,
     remarks: Mutex<Vec<Finding>>,
 }
 
@@ -142,7 +144,8 @@ impl RunContext {
     }
 
     pub fn take_remarks(&self) -> Vec<Finding> {
-        std::mem::take(&mut lock(&self.progress.remarks))
+        let remarks = std::mem::take(&mut *lock(&self.progress.remarks));
+        remarks.into_iter().chain(self.progress.distribution.remark()).collect()
     }
 
     /// The name and port at which a node's own services reach the API.

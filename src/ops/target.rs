@@ -13,6 +13,7 @@ use crate::cluster::{Arch, Host};
 use crate::event::StepId;
 use crate::host::HostClient;
 use crate::probe::Facts;
+use crate::remote::OVERLOAD_FACTOR;
 
 #[derive(Clone)]
 pub struct Target {
@@ -59,7 +60,15 @@ impl Target {
         Ok(self.ctx.fleet.get(&self.host()?.name)?.for_step(self.step.as_str()))
     }
 
-    /// Looks until `look` succeeds, fails permanently, or the time is up. It is given the time waited so far.
+    /// Of the step's host, or else of the first master.
+    async fn is_overloaded(&self) -> bool {
+        let host = self.host.as_ref().or(self.ctx.topology.masters.first().map(|(name, _)| name));
+        let Some(Ok(client)) = host.map(|host| self.ctx.fleet.get(host)) else { return false };
+        self.ctx.options.stop_waiting.run_until_cancelled(client.is_overloaded()).await == Some(true)
+    }
+
+    /// Looks until `look` succeeds, fails permanently, or the time is up, which takes longer on an overloaded host.
+    /// It is given the time waited so far.
     pub(super) async fn wait<T, F: Future<Output = Result<T>>>(
         &self,
         subject: &str,
@@ -67,7 +76,7 @@ impl Target {
         look: impl Fn(Duration) -> F,
     ) -> Result<T> {
         let began = Instant::now();
-        let mut told = String::new();
+        let (mut told, mut limit) = (String::new(), timeout);
         loop {
             let error = match look(began.elapsed()).await {
                 Ok(seen) => return Ok(seen),
@@ -78,9 +87,12 @@ impl Target {
                 return Err(error);
             }
             let failure = failure_of(&error);
+            if waited > limit && limit < timeout * OVERLOAD_FACTOR && self.is_overloaded().await {
+                limit = waited + timeout / 2;
+            }
             if failure.is_permanent {
                 bail!(failure.reworded(|why| format!("stopped waiting for {subject}: {why}")));
-            } else if waited > timeout || self.ctx.options.stop_waiting.is_cancelled() {
+            } else if waited > limit || self.ctx.options.stop_waiting.is_cancelled() {
                 bail!(failure.reworded(|why| format!("waited {} s for {subject}: {why}", waited.as_secs())));
             }
             let reason = failure.message;

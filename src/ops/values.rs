@@ -41,6 +41,7 @@ pub(super) fn for_template(target: &Target) -> Result<Value> {
         "cluster_ca": ctx.pki.kubernetes.cert,
         "api": {"endpoint": ctx.topology.endpoint, "port": cluster.api.port, "master_port": cluster.master_port()},
         "apps": cluster.apps,
+        "has_proxy": cluster.proxy.http.is_some() || cluster.proxy.https.is_some(),
         "audit_rules": cluster.kubernetes.audit_rules,
         "admission_plugins": admission_plugins(cluster),
         "has_own_pod_security": cluster.kubernetes.admission.contains_key("PodSecurity"),
@@ -83,7 +84,6 @@ fn calendar(every_hours: NonZeroU8, minute: usize) -> String {
 /// By the names of their bash variables.
 pub(super) fn for_script(target: &Target) -> Result<Map<String, Value>> {
     let (ctx, cluster, host, facts) = (&target.ctx, target.ctx.cluster(), target.host()?, target.facts()?);
-    let proxy = proxy::variables(cluster, &ctx.layout).into_iter().map(|(name, value)| format!("{name}={value}"));
     let values = json!({
         "HOST": host.name,
         "ADDRESS": target.address()?,
@@ -93,7 +93,7 @@ pub(super) fn for_script(target: &Target) -> Result<Map<String, Value>> {
         "STATE_DIR": crate::cluster::paths::STATE_DIR,
         "SELINUX": uses_selinux(facts),
         "KEEP_SWAP": cluster.kubelet_for(host).get("failSwapOn") == Some(&Value::Bool(false)),
-        "PROXY": proxy.collect::<Vec<_>>(),
+        "PROXY": proxy::assignments(cluster, &ctx.layout),
         "REGISTRIES": cluster.registries.keys().cloned().chain(cluster.name_of(AddOn::REGISTRY)).collect::<Vec<_>>(),
         "EXPORTS": cluster.exports().map(|volume| volume.path()).collect::<Vec<_>>(),
         "VRRP_PEERS": vrrp_peers(target)?,

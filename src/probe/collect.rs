@@ -13,7 +13,7 @@ use super::names::Lookups;
 use super::paths::{Datagram, Path, Planner, Purpose};
 use super::tcp::Reach;
 use super::workloads::Workloads;
-use super::{EVIDENCE_VERSION, Evidence, Facts, Probed, Survey, balancer, etcd, facts, packages, paths};
+use super::{EVIDENCE_VERSION, Evidence, Facts, Probed, Survey, balancer, etcd, facts, mirror, packages, paths};
 use crate::artifacts::{self, Artifacts};
 use crate::cluster::paths::ETCD_DATA_DIR;
 use crate::cluster::{Cluster, Host};
@@ -44,6 +44,7 @@ pub async fn collect(
     let mut evidence = Evidence { workloads: Workloads::read(cluster), ..begun(survey) };
     let wanted = artifacts::wanted(cluster, |host| evidence.facts(&host.name)?.arch);
     let hosts = read(cluster, survey);
+    let checker = hosts.iter().find(|(host, _)| host.is_node()).and_then(|(host, _)| fleet.get(&host.name).ok());
     let probes = async {
         let mut round = Round { cluster, fleet, hosts: &hosts, evidence: &mut evidence, listeners: BTreeMap::new() };
         round.look_and_dial(Touch::Listens).await;
@@ -51,7 +52,15 @@ pub async fn collect(
         balancer::probe(cluster, fleet, &mut evidence, &options).await;
         evidence.public_name_here = public_name_here(cluster, &evidence).await.into_iter().flatten().collect();
     };
-    let (unavailable, ()) = tokio::join!(artifacts.prefetch(&wanted), probes);
+    // A host's download would hold up its probes, where it allows only one session.
+    let unavailable = match checker.filter(|_| cluster.artifacts.mirror.is_some()) {
+        Some(host) => {
+            probes.await;
+            mirror::check(cluster, &host, artifacts, &wanted).await;
+            artifacts.prefetch(&wanted).await
+        }
+        None => tokio::join!(artifacts.prefetch(&wanted), probes).0,
+    };
     evidence.unavailable = artifacts::add_ons::findings(cluster, &unavailable);
     evidence
 }

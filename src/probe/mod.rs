@@ -7,6 +7,7 @@ pub mod etcd;
 mod evidence;
 pub mod facts;
 mod listener;
+mod mirror;
 pub mod names;
 mod packages;
 pub mod paths;

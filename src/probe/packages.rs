@@ -20,12 +20,16 @@ pub(super) fn missing(reply: &Reply) -> Vec<String> {
     reply.get("missing").lines().map(str::to_owned).collect()
 }
 
-pub(super) fn fetch(cluster: &Cluster, family: OsFamily, packages: &[String]) -> Call {
+/// `NAME=VALUE`, for a download's environment.
+pub(super) fn proxy(cluster: &Cluster) -> Vec<String> {
     let proxy = &cluster.proxy;
     let no_proxy = Some(proxy.no_proxy.join(",")).filter(|list| !list.is_empty());
     let settings = [("http_proxy", &proxy.http), ("https_proxy", &proxy.https), ("no_proxy", &no_proxy)];
-    let proxy = settings.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value.as_ref()?)));
-    given(family, packages).set_list("proxy", proxy).script(include_str!("packages_fetch.sh"))
+    settings.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value.as_ref()?))).collect()
+}
+
+pub(super) fn fetch(cluster: &Cluster, family: OsFamily, packages: &[String]) -> Call {
+    given(family, packages).set_list("proxy", proxy(cluster)).script(include_str!("packages_fetch.sh"))
 }
 
 /// The version of nftables that would be installed. dnf may print other things before it.

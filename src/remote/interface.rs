@@ -8,6 +8,9 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::error::{RemoteError, Result};
 
+/// A time limit is at most this many times as long while its host is overloaded.
+pub const OVERLOAD_FACTOR: u32 = 5;
+
 /// One host. It connects on first use, and again after a dropped connection.
 #[async_trait]
 pub trait Remote: Send + Sync {
@@ -20,6 +23,11 @@ pub trait Remote: Send + Sync {
 
     /// Opens a TCP connection from the host, which resolves `target` itself.
     async fn dial(&self, target: &str, port: u16, timeout: Duration) -> Result<Box<dyn Stream>, RemoteError>;
+
+    /// Whether work there is slow at this moment because it waits for a processor.
+    async fn is_overloaded(&self) -> bool {
+        false
+    }
 
     /// Whether a connection dialled to an address keeps a session from scripts for as long as it is open.
     fn dials_take_a_session(&self) -> bool {
@@ -41,7 +49,10 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 pub struct Script {
     pub text: String,
     pub input: Input,
+    /// For each mebibyte of a file to be taken, and then for the script to end.
     pub timeout: Duration,
+    /// Whether the time-out is [extended](OVERLOAD_FACTOR) on an overloaded host.
+    pub allows_for_load: bool,
 }
 
 /// The script's standard input.
@@ -49,13 +60,22 @@ pub struct Script {
 pub enum Input {
     None,
     Bytes(Vec<u8>),
-    /// A local file, streamed.
-    File(PathBuf),
+    /// A local file, streamed from this byte on.
+    File {
+        path: PathBuf,
+        from: u64,
+    },
+}
+
+impl Input {
+    pub fn file(path: PathBuf) -> Self {
+        Self::File { path, from: 0 }
+    }
 }
 
 impl Script {
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), input: Input::None, timeout: Duration::from_secs(60) }
+        Self { text: text.into(), input: Input::None, timeout: Duration::from_secs(60), allows_for_load: false }
     }
 
     pub fn input(self, input: Input) -> Self {

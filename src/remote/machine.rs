@@ -1,5 +1,6 @@
 //! The real [`Remote`]: scripts go to a pool of root shells, over SSH or on this machine.
 
+use std::future::pending;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -7,7 +8,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::sync::{Mutex, OnceCell};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::channel::Channel;
 use super::connection::OpenError;
@@ -18,12 +19,14 @@ use super::pool::{Pool, Source};
 use super::refusal::Cause;
 use super::settings::{Target, local_user};
 use super::shell::{Relay, Shell, dropped};
-use super::{ErrorKind, Input, Output, Remote, RemoteError, Script, Stream, local, transport};
+use super::{ErrorKind, Input, OVERLOAD_FACTOR, Output, Remote, RemoteError, Script, Stream, local, transport};
 
 /// The status of a relay that its timer ended.
 const KILLED: i32 = 128 + 9;
 /// How long the host gets, beyond a time-out, to act on it.
 const GRACE: Duration = Duration::from_secs(5);
+/// It may take a new shell, on a host that is slow.
+const LOAD_TIMEOUT: Duration = Duration::from_secs(15);
 /// The pauses double from 2 ms, and come to about half a second.
 const SESSION_RETRIES: u32 = 8;
 
@@ -58,18 +61,17 @@ impl Machine {
 
     async fn run_script(&self, script: &Script) -> Result<Output> {
         let _upload = match script.input {
-            Input::File(_) => self.access.shared.uploads.acquire().await.ok(),
+            Input::File { .. } => self.access.shared.uploads.acquire().await.ok(),
             _ => None,
         };
         let mut lease = self.pool.take().await?;
-        let error = match timeout(script.timeout, lease.shell.run(script)).await {
-            Ok(Ok(output)) => {
+        let error = match lease.shell.run(script, self.patience(script)).await {
+            Ok(output) => {
                 self.pool.give_back(lease);
                 return Ok(output);
             }
-            Ok(Err(error)) if error.kind == ErrorKind::Dropped => return Err(error),
-            Ok(Err(error)) => error,
-            Err(_) => RemoteError::new(ErrorKind::Timeout, format!("a script did not finish in {:?}", script.timeout)),
+            Err(error) if error.kind == ErrorKind::Dropped => return Err(error),
+            Err(error) => error,
         };
         let group = lease.shell.group;
         drop(lease);
@@ -77,12 +79,30 @@ impl Machine {
         Err(error)
     }
 
+    /// Ends when a script has had its time.
+    async fn patience(&self, script: &Script) {
+        sleep(script.timeout).await;
+        for _ in 1..if script.allows_for_load { OVERLOAD_FACTOR } else { 1 } {
+            if !self.is_overloaded().await {
+                return;
+            }
+            sleep(script.timeout).await;
+        }
+    }
+
+    async fn ask_for_load(&self) -> Result<Output> {
+        let mut lease = self.pool.take().await?;
+        let output = lease.shell.run(&Script::new(include_str!("overloaded.sh")), pending()).await?;
+        self.pool.give_back(lease);
+        Ok(output)
+    }
+
     /// Closing a session does not end what runs in it.
     async fn end_group(&self, group: u32) -> Result<()> {
         let mut lease = self.pool.take().await?;
         // To `kill`, the groups 0 and 1 mean the caller's own and every process.
         if group > 1 {
-            lease.shell.run(&Script::new(format!("kill -TERM -- -{group}"))).await?;
+            lease.shell.run(&Script::new(format!("kill -TERM -- -{group}")), pending()).await?;
         }
         self.pool.give_back(lease);
         Ok(())
@@ -144,6 +164,10 @@ impl Remote for Machine {
         self.connect(target, port, timeout).await.map_err(|error| self.named(error))
     }
 
+    async fn is_overloaded(&self) -> bool {
+        timeout(LOAD_TIMEOUT, self.ask_for_load()).await.is_ok_and(|output| output.is_ok_and(|it| it.status == 0))
+    }
+
     fn dials_take_a_session(&self) -> bool {
         self.has_relayed_to_address.load(Ordering::Relaxed)
     }
@@ -179,7 +203,7 @@ impl Access {
                 Err(_) if open.load(Ordering::SeqCst) > 0 => return Ok(None),
                 // sshd counts a closed session until its process has gone.
                 Err(_) if retries < SESSION_RETRIES => {
-                    tokio::time::sleep(Duration::from_millis(2 << retries)).await;
+                    sleep(Duration::from_millis(2 << retries)).await;
                     retries += 1;
                 }
                 Err(_) if connection.has_had_session() => self.link.retire().await,

@@ -28,7 +28,7 @@ use std::sync::Arc;
 use crate::cluster::{Cluster, Host};
 
 pub use error::{ErrorKind, RemoteError};
-pub use interface::{Input, Output, Remote, Script, Stream};
+pub use interface::{Input, OVERLOAD_FACTOR, Output, Remote, Script, Stream};
 pub use prompt::{Prompter, Question};
 pub use settings::ConnectOptions;
 

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use regex::bytes::Regex;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncSeekExt, AsyncWrite, AsyncWriteExt};
+use tokio::sync::Notify;
 
 use super::channel::Channel;
 use super::error::{ErrorKind, RemoteError, Result};
@@ -56,7 +57,8 @@ impl Shell {
     }
 
     /// After an error, or if the future is dropped, the shell must not be used again.
-    pub async fn run(&mut self, script: &Script) -> Result<Output> {
+    /// `patience` starts once the input is sent, and times the script out when it ends.
+    pub async fn run(&mut self, script: &Script, patience: impl Future<Output = ()>) -> Result<Output> {
         let (reader, writer) = tokio::io::split(&mut self.channel);
         let mut reader = Reader::new(reader);
         // Both at once: a script may write before it has read all its input.
@@ -64,7 +66,16 @@ impl Shell {
             let (stdout, mark) = reader.until(&MARK_LINE).await?;
             finish(&mut reader, stdout, &mark).await
         };
-        Ok(tokio::try_join!(reply, send(writer, script))?.0)
+        let all_sent = Notify::new();
+        let sent = async { send(writer, script).await.map(|()| all_sent.notify_one()) };
+        let late = async {
+            all_sent.notified().await;
+            patience.await;
+        };
+        tokio::select! {
+            done = async { tokio::try_join!(reply, sent) } => Ok(done?.0),
+            () = late => Err(timed_out(script)),
+        }
     }
 
     pub async fn relay(&mut self, host: &str, port: u16, timeout: Duration) -> Result<Relay> {
@@ -81,32 +92,41 @@ impl Shell {
     }
 }
 
+fn timed_out(script: &Script) -> RemoteError {
+    RemoteError::new(ErrorKind::Timeout, format!("a script did not finish in {:?}", script.timeout))
+}
+
 async fn send(mut writer: impl AsyncWrite + Unpin, script: &Script) -> Result<()> {
     let text = format!("{}\n", script.text.replace('\0', ""));
     let head = |input: u64| format!("run {} {input}\n{text}", text.len()).into_bytes();
     match &script.input {
         Input::Bytes(bytes) if !bytes.is_empty() => {
-            writer.write_all(&[&head(bytes.len() as u64), bytes.as_slice(), b"\n"].concat()).await.map_err(dropped)
+            write(&mut writer, &[&head(bytes.len() as u64), bytes.as_slice(), b"\n"].concat(), script).await
         }
-        Input::None | Input::Bytes(_) => writer.write_all(&head(0)).await.map_err(dropped),
-        Input::File(path) => {
+        Input::None | Input::Bytes(_) => write(&mut writer, &head(0), script).await,
+        Input::File { path, from } => {
             let unreadable = |error: io::Error| {
                 RemoteError::new(ErrorKind::Transfer, format!("cannot read {}: {error}", path.display()))
             };
             let mut file = tokio::fs::File::open(path).await.map_err(unreadable)?;
-            let size = file.metadata().await.map_err(unreadable)?.len();
-            writer.write_all(&head(size)).await.map_err(dropped)?;
+            let size = file.metadata().await.map_err(unreadable)?.len().saturating_sub(*from);
+            file.seek(io::SeekFrom::Start(*from)).await.map_err(unreadable)?;
+            write(&mut writer, &head(size), script).await?;
             let mut buffer = vec![0; CHUNK.min(size as usize)];
             let mut left = size;
             while left > 0 {
                 let chunk = &mut buffer[..left.min(CHUNK as u64) as usize];
                 file.read_exact(chunk).await.map_err(unreadable)?;
-                writer.write_all(chunk).await.map_err(dropped)?;
+                write(&mut writer, chunk, script).await?;
                 left -= chunk.len() as u64;
             }
-            writer.write_all(if size > 0 { b"\n" } else { b"" }).await.map_err(dropped)
+            write(&mut writer, if size > 0 { b"\n" } else { b"" }, script).await
         }
     }
+}
+
+async fn write(writer: &mut (impl AsyncWrite + Unpin), bytes: &[u8], script: &Script) -> Result<()> {
+    tokio::time::timeout(script.timeout, writer.write_all(bytes)).await.map_err(|_| timed_out(script))?.map_err(dropped)
 }
 
 /// Reads the rest of a reply whose stdout ended with `mark`.

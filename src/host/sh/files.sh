@@ -52,19 +52,6 @@ write_files() {
   sync -- "${staged_files[@]%/*}"
 }
 
-# Installs standard input, whose SHA-256 is $2, as $1. It is not synced, as that much would stall etcd's writes.
-receive_program() {
-  stage "$1"
-  cat >"$staged"
-  [[ $(sha256sum <"$staged") == "$2 "* ]] || { echo "$1 was damaged during the upload" >&2; exit 1; }
-  guard
-  chmod 755 -- "$staged"
-  mv -fT -- "$staged" "$1"
-  # For state.sh, which then need not hash it before the next boot.
-  [[ -d /run/installer/digests ]] || mkdir -p /run/installer/digests
-  stat -Lc "$2 %i %s %z" -- "$1" >"/run/installer/digests/${1//\//_}"
-}
-
 set_aside() { [[ ! -e $1 ]] || mv -T --backup=numbered -- "$1" "$2"; }
 
 copy_once() { [[ -e $2 ]] || { install -D -m 600 -- "$1" "$2.part"; sync -- "$2.part"; mv -- "$2.part" "$2"; }; }

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # The operator's lock: a token, the uptime at which it lapses, and its holder, a line each.
-# Given: dir, TOKEN, DEAD_TOKEN, HOLDER and LEASE. Each function that is called from outside answers with one section.
+# Given: dir, TOKEN, DEAD_TOKEN, HOLDER, LEASE, store and sharing_unit.
+# Each function that is called from outside answers with one section.
 
 read_lock() {
   token=released expiry=0 holder=
@@ -59,9 +60,20 @@ renew() {
   fi
 }
 
+# A transfer that was cut short is kept for a week, to be carried on.
+end_transfers() {
+  [[ ! -d /run/$sharing_unit ]] || systemctl stop "$sharing_unit" || true
+  [[ -d $store ]] || return 0
+  find "$store" -type f \( -name '*.tar' -o -empty -o -mtime +7 \) -delete
+  rmdir --ignore-fail-on-non-empty -- "$store"
+}
+
 # The file stays, so that an installer which lost the lock and wakes up later is still kept out.
 release() {
   exclusively
-  if [[ $token == "$TOKEN" ]]; then write_lock released; fi
+  if [[ $token == "$TOKEN" ]]; then
+    write_lock released
+    end_transfers
+  fi
   section free
 }

@@ -8,7 +8,7 @@ cd "$1"
 suite=$2
 
 offered=("nftables iptables" haproxy keepalived firewalld ufw fish zsh tcsh busybox
-  "nfs-ganesha nfs-ganesha-vfs" nfs-common libnfs-utils age rclone)
+  "nfs-ganesha nfs-ganesha-vfs" nfs-common libnfs-utils age rclone curl)
 hub=(dnsmasq-base haproxy docker-registry busybox)
 bundled=(runc containernetworking-plugins busybox)
 # Debian 13 has containerd 1.7, and an etcd that is too old to be upgraded.

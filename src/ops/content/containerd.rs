@@ -7,7 +7,7 @@ use super::{File, registries};
 use crate::cluster::metrics_ports;
 use crate::cluster::paths::CNI_BIN_DIR;
 use crate::cluster::versions::Minor;
-use crate::ops::{Target, proxy, values};
+use crate::ops::{Layout, Target, proxy, values};
 
 pub async fn files(target: &Target) -> Result<Vec<File>> {
     let (cluster, facts) = (target.ctx.cluster(), target.facts()?);
@@ -52,9 +52,15 @@ pub async fn files(target: &Target) -> Result<Vec<File>> {
         // Every user can read a unit's own environment, and a proxy's URL may hold a password.
         File::secret(
             "/etc/containerd/proxy.env",
-            proxy::environment_file(&proxy::variables(cluster, &target.ctx.layout)),
+            proxy::environment_file(&proxy::variables(cluster, &Layout::default())),
         ),
     ];
+    // The hosts are in a file that is no input of the service, so that a new one restarts nothing on the others.
+    let mut exceptions = proxy::variables(cluster, &target.ctx.layout);
+    exceptions.retain(|(name, _)| name.eq_ignore_ascii_case("no_proxy"));
+    if !exceptions.is_empty() {
+        files.push(File::secret("/etc/containerd/no-proxy.env", proxy::environment_file(&exceptions)));
+    }
     files.extend(registries::files(&cluster.registries, is_current)?);
     Ok(files)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use crate::artifacts::{Image, add_ons};
+use crate::artifacts::{NodeImage, add_ons};
 use crate::cluster::{AddOn, AddOnImage, Arch, Host, Rival};
 use crate::kube::receipt::Receipt;
 use crate::kube::text_at;
@@ -58,13 +58,13 @@ async fn has_rival(ctx: &RunContext, add_on: AddOn, rival: Rival) -> Result<bool
 }
 
 /// The image that the installer loads for `name`. An add-on that is skipped, or has its own, needs none.
-pub async fn image_to_load(ctx: &RunContext, name: &str, arch: Arch) -> Result<Option<Image>> {
+pub async fn image_to_load(ctx: &RunContext, name: &str, arch: Arch) -> Result<Option<NodeImage>> {
     if let Some((add_on, image)) = AddOn::with_image(name)
         && (ctx.cluster().hosted.own_image(image).is_some() || is_skipped(ctx, add_on).await)
     {
         return Ok(None);
     }
-    ctx.artifacts.image(name, arch).await.map(Some)
+    ctx.artifacts.node_image(name, arch).await.map(Some)
 }
 
 pub(super) async fn reference(ctx: &RunContext, image: &AddOnImage) -> Result<String> {

@@ -5,10 +5,10 @@ use std::net::IpAddr;
 
 use crate::cluster::paths::FIREWALL_MARK;
 use crate::cluster::{
-    AddOn, CONTROLLER_MANAGER_PORT, Cluster, ETCD_CLIENT_PORT, ETCD_PEER_PORT, Host, KUBE_PROXY_HEALTH_PORT,
-    KUBE_PROXY_METRICS_PORT, KUBELET_HEALTH_PORT, KUBELET_PORT, LOCAL_BALANCER_PORT, NETWORK_POLICY_HEALTH_PORT,
-    NFS_PORT, NetworkProvider, ROUTER_PORTS, Role, SCHEDULER_PORT, SPEAKER_GOSSIP_PORT, SPEAKER_HEALTH_PORT,
-    VXLAN_PORT, metrics_ports,
+    ARTIFACT_PORT, AddOn, CONTROLLER_MANAGER_PORT, Cluster, ETCD_CLIENT_PORT, ETCD_PEER_PORT, Host,
+    KUBE_PROXY_HEALTH_PORT, KUBE_PROXY_METRICS_PORT, KUBELET_HEALTH_PORT, KUBELET_PORT, LOCAL_BALANCER_PORT,
+    NETWORK_POLICY_HEALTH_PORT, NFS_PORT, NetworkProvider, ROUTER_PORTS, Role, SCHEDULER_PORT, SPEAKER_GOSSIP_PORT,
+    SPEAKER_HEALTH_PORT, VXLAN_PORT, metrics_ports,
 };
 use crate::probe::facts::{Protocol, Socket};
 use crate::probe::listener::Listener;
@@ -94,8 +94,9 @@ pub fn open_ports(cluster: &Cluster, host: &Host) -> Vec<String> {
     let public = public.map(|port| (port.number, if port.protocol == Protocol::Udp { "udp" } else { "tcp" }));
     let router = ROUTER_PORTS[..2].iter().filter(|_| host.has(Role::Infra) && cluster.has(AddOn::ROUTER));
     let metrics = metrics_listeners(cluster, host).into_iter().map(|(_, port)| port);
-    let others =
-        router.copied().chain(cluster.serves_nfs(host).then_some(NFS_PORT)).chain(metrics).map(|port| (port, "tcp"));
+    let served = [(cluster.serves_nfs(host), NFS_PORT), (cluster.shares_artifacts(host), ARTIFACT_PORT)];
+    let served = served.into_iter().filter_map(|(serves, port)| serves.then_some(port));
+    let others = router.copied().chain(served).chain(metrics).map(|port| (port, "tcp"));
     let gossip = ["tcp", "udp"].into_iter().filter(|_| host.is_node() && cluster.has(AddOn::METALLB));
     let all = public.chain(others).chain(gossip.map(|protocol| (SPEAKER_GOSSIP_PORT, protocol)));
     all.map(|(port, protocol)| format!("{port}/{protocol}")).collect()

@@ -10,7 +10,10 @@ const HOSTS: [&str; 8] = ["master1", "master2", "master3", "lb", "infra1", "infr
 fn t1_installs_seven_nodes_three_members_and_a_service() {
     let lab = Lab::installed(HA);
     assert_eq!(lab.install().findings().iter().filter(|finding| finding.severity.to_string() != "info").count(), 0);
-    println!("installed in {:.1?}", lab.install().elapsed);
+    let sent = lab.operator_megabytes().0;
+    println!("installed in {:.1?}, with {sent:.0} MB", lab.install().elapsed);
+    assert!(sent < 300.0, "{sent} MB");
+    super::transfers::leave_nothing_behind(&lab, &HOSTS);
     assert_eq!(lab.kubectl(&["get", "nodes", "--no-headers"]).text().matches(" Ready ").count(), 7);
     let health = lab.host("master2", &format!("{ETCDCTL} endpoint health --cluster 2>&1")).text();
     assert_eq!(health.matches("is healthy").count(), 3, "{health}");

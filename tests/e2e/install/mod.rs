@@ -5,6 +5,7 @@ mod offline;
 mod recovery;
 mod settings;
 mod single;
+mod transfers;
 
 use serde_json::Value;
 

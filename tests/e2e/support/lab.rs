@@ -194,6 +194,20 @@ impl Lab {
         Run::of(&mut self.seat_command(&[&["bash", "-c", script, "kubectl", &self.inventory], arguments].concat()))
     }
 
+    /// What the seat has sent and received so far, in megabytes.
+    pub fn operator_megabytes(&self) -> (f64, f64) {
+        let sums = self.seat("tr : ' ' </proc/net/dev | awk 'NR > 2 && $1 != \"lo\" { s += $10; r += $2 } END { print s / 1e6, r / 1e6 }'");
+        let text = sums.text();
+        let (sent, received) = text.split_once(' ').unwrap();
+        (sent.parse().unwrap(), received.parse().unwrap())
+    }
+
+    /// A run, and the megabytes that the seat sent during it.
+    pub fn metered(&self, run: impl FnOnce() -> Run) -> (Run, f64) {
+        let before = self.operator_megabytes().0;
+        (run(), self.operator_megabytes().0 - before)
+    }
+
     /// The seat's state directory.
     pub fn state_dir(&self) -> PathBuf {
         self.seat("echo \"$INSTALLER_STATE_DIR\"").text().into()

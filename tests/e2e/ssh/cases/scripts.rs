@@ -28,7 +28,7 @@ pub async fn scripts_behave(site: &Site, remote: &dyn Remote) {
 
     let data = all_bytes(3_000_001);
     std::fs::write(site.path("data"), &data).unwrap();
-    for input in [Input::Bytes(data.clone()), Input::File(site.path("data"))] {
+    for input in [Input::Bytes(data.clone()), Input::file(site.path("data"))] {
         assert!(remote.run(Script::new("cat").input(input.clone())).await.unwrap().stdout == data);
         let unread = remote.run(Script::new("exit 3").input(input)).await.unwrap();
         assert_eq!((unread.status, unread.stdout.len()), (3, 0));
@@ -135,11 +135,11 @@ cases! {
             "cd /srv/{}; trap 'touch ended' EXIT; touch started; until [ -e go ]; do sleep .05; done; cat >/dev/null && touch whole",
             site.user
         ));
-        let error = remote.run(script.clone().input(Input::File(site.path("big")))).await.unwrap_err();
+        let error = remote.run(script.clone().input(Input::file(site.path("big")))).await.unwrap_err();
         assert!(error.kind == ErrorKind::Transfer && error.message.contains("big"), "{error:?}");
 
         site.here("truncate -s 100M big");
-        let script = script.input(Input::File(site.path("big")));
+        let script = script.input(Input::file(site.path("big")));
         tokio::select! {
             output = remote.run(script.clone()) => panic!("{output:?}"),
             () = until(site, "[ -e $D/started ]") => {}

@@ -80,7 +80,7 @@ cases! {
         site.here("truncate -s 20G big");
         let remote = site.remote();
         let cut = format!("ip rule add ipproto 6 sport {} blackhole; cat >/dev/null", site.port);
-        for input in [Input::None, Input::File(site.path("big"))] {
+        for input in [Input::None, Input::file(site.path("big"))] {
             let script = Script::new(&cut).input(input).timeout(Duration::from_secs(40));
             assert_eq!(remote.run(script).await.unwrap_err().kind, Dropped);
             site.on_host("ip rule del ipproto 6 sport $P blackhole");
@@ -103,7 +103,7 @@ cases! {
     async fn keys_are_exchanged_again_during_an_upload(site) {
         site.sshd("RekeyLimit 4M");
         site.here("head -c 20M /dev/urandom >data");
-        let output = site.remote().run(Script::new("sha256sum").input(Input::File(site.path("data")))).await.unwrap();
+        let output = site.remote().run(Script::new("sha256sum").input(Input::file(site.path("data")))).await.unwrap();
         assert_eq!(output.text().trim(), site.here("sha256sum <data"));
     }
 }

@@ -24,7 +24,7 @@ async fn measure(site: &Site, title: &str) {
     let remote = site.remote();
     is_root(&*remote).await;
     let script = median(201, async || drop(say(&*remote, "echo hello").await)).await;
-    let upload = Script::new("wc -c").input(Input::File(site.path("data")));
+    let upload = Script::new("wc -c").input(Input::file(site.path("data")));
     let upload = median(3, async || {
         assert_eq!(remote.run(upload.clone()).await.unwrap().text(), format!("{}\n", MIB << 20));
     });
