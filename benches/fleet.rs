@@ -1,7 +1,7 @@
 //! Preflight and a dry run of many hosts, each with its own systemd and sshd.
 
 use crate::measure::{Figures, rounds, with_peak_megabytes};
-use crate::sides::{sides, start};
+use crate::sides::{OURS, sides, start};
 use crate::support::{Lab, Scratch};
 
 const HOSTS: usize = 200;
@@ -11,13 +11,13 @@ pub fn run() {
     let site = scratch.write("site.toml", inventory(HOSTS));
     let lab = Lab::fresh(&site);
     for _ in 0..rounds() {
-        for (side, program) in sides() {
-            let (run, megabytes) = with_peak_megabytes(start(&lab, &program, &["preflight", "-i", &site]));
+        for side in sides() {
+            let (run, megabytes) = with_peak_megabytes(start(&lab, side, &["preflight", "-i", &site]));
             figures.time(&format!("preflight, {side}"), run.elapsed);
             figures.add(&format!("preflight, {side}, peak MB"), megabytes);
         }
     }
-    let (run, megabytes) = with_peak_megabytes(start(&lab, "installer", &["apply", "--dry-run", "-i", &site]));
+    let (run, megabytes) = with_peak_megabytes(start(&lab, OURS, &["apply", "--dry-run", "-i", &site]));
     figures.time("dry run", run.elapsed);
     figures.add("dry run, peak MB", megabytes);
     figures.print();

@@ -2,6 +2,8 @@
 
 use crate::fleet::inventory;
 use crate::measure::{Figures, with_peak_megabytes};
+use crate::relay::{self, Link};
+use crate::sides::{OURS, start};
 use crate::support::{Lab, Scratch};
 
 pub fn run() {
@@ -11,10 +13,11 @@ pub fn run() {
     let [site, grown] = [nodes + 1, nodes + 2].map(|hosts| scratch.write(&format!("{hosts}.toml"), inventory(hosts)));
     let lab = Lab::fresh(&grown);
     for (name, inventory) in [("install", &site), ("nothing to change", &site), ("one node added", &grown)] {
-        let before = lab.operator_megabytes().0;
-        let (run, memory) = with_peak_megabytes(lab.spawn(&["apply", "-i", inventory, "--output", "json"]));
+        let config = relay::ssh_config(&lab, &scratch, Link::LOCAL);
+        let (run, memory) =
+            with_peak_megabytes(start(&lab, OURS, &["apply", "-i", inventory, "--ssh-config", &config]));
         figures.time(name, run.elapsed);
-        figures.add(&format!("{name}, MB sent"), lab.operator_megabytes().0 - before);
+        figures.add(&format!("{name}, MB sent"), relay::megabytes_sent(&scratch));
         figures.add(&format!("{name}, peak MB"), memory);
     }
     let ready = lab.host("host1", "kubectl get nodes --no-headers | grep -cw Ready").text();

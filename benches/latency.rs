@@ -14,7 +14,7 @@ const COUNTING_MS: [u32; 2] = [200, 400];
 pub fn run() {
     let (scratch, mut figures) = (Scratch::new(), Figures::default());
     let apply = |lab: &Lab, round_trip_ms: u32| {
-        let config = relay::ssh_config(lab, &scratch, Link { round_trip_ms, megabits: None });
+        let config = relay::ssh_config(lab, &scratch, Link { round_trip_ms, ..Link::LOCAL });
         lab.json("apply", &["--ssh-config", &config]).ok().elapsed
     };
     let trips = |time: Duration, ms: u32| time.as_secs_f64() * 1000.0 / f64::from(ms);

@@ -210,6 +210,7 @@ impl Run {
             tokio::join!(prerequisites::confirm(&self.plan, &self.chosen, &ctx), obstacles);
         // The other obstacles guard the cluster's data, and cannot be skipped.
         let skips = Vec::from_iter(self.skips.iter().filter(|id| **id == Id::VersionRemovedApi).cloned());
-        Ok((ctx, known, [checks::apply_skips(obstacles.unwrap_or_default(), &skips), missing].concat()))
+        let unrouted = prerequisites::unrouted(&self.plan, &self.chosen, &ctx).into_iter().collect();
+        Ok((ctx, known, [checks::apply_skips(obstacles.unwrap_or_default(), &skips), unrouted, missing].concat()))
     }
 }

@@ -9,9 +9,13 @@ use futures::future::join_all;
 use super::step::{Hosts, healthy_once};
 use crate::event::Outcome;
 use crate::finding::{Finding, Id};
+use crate::ops::RunContext;
 use crate::plan::{Need, Plan, Step};
 use crate::playbook::OpSpec;
 use crate::text::count;
+
+/// The step that writes the list of every node's pod range.
+const ROUTES: &str = "node-join/network-config";
 
 /// Observes the steps that the chosen ones depend on. Returns an outcome for each step that is not
 /// chosen, and findings for what is missing or out of date.
@@ -57,6 +61,25 @@ pub(super) async fn confirm(plan: &Plan, chosen: &[bool], hosts: &dyn Hosts) -> 
         );
     }
     (known, findings)
+}
+
+/// A node cannot join by itself: the others need a route to its pods.
+pub(super) fn unrouted(plan: &Plan, chosen: &[bool], ctx: &RunContext) -> Option<Finding> {
+    let hosts = |is_chosen: bool, is_listed: bool| {
+        let steps =
+            plan.steps.iter().zip(chosen).filter(move |(step, it)| step.id.group() == ROUTES && **it == is_chosen);
+        let hosts =
+            steps.filter_map(|(step, _)| step.host.as_ref()).filter(|host| !ctx.topology.left_out.contains(*host));
+        hosts.filter(move |host| ctx.installed.listed.contains_key(*host) == is_listed).collect::<Vec<_>>()
+    };
+    let (joining, left_out) = (hosts(true, false), hosts(false, true));
+    let message = format!(
+        "`--limit` leaves out {}, which would have no route to a new node's pods.",
+        count(left_out.len(), "node")
+    );
+    let fix = "Run `installer apply` without `--limit`. It restarts nothing on the other nodes.";
+    (!joining.is_empty() && !left_out.is_empty())
+        .then(|| Finding::error(Id::PlanMissingDependency, message).on(joining).fix(fix))
 }
 
 fn ancestors(plan: &Plan, chosen: &[bool]) -> Vec<usize> {

@@ -1,7 +1,7 @@
 //! One host's state and logs, over SSH alone.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use time::PrimitiveDateTime;
 use time::macros::format_description;
@@ -16,7 +16,7 @@ use crate::event::Concern;
 use crate::finding::Finding;
 use crate::host::{Call, HostClient};
 use crate::kube::{Api, health, http};
-use crate::remote::{ErrorKind, RemoteError};
+use crate::remote::{ErrorKind, OVERLOAD_FACTOR, RemoteError};
 
 const SCRIPT: &str = include_str!("scripts/state.sh");
 const HAPROXY_STATS_PORT: u16 = 9000;
@@ -52,7 +52,16 @@ pub(super) async fn collect(
     let readiness = async {
         let Some(api) = api.await else { return (None, None) };
         let ask = async |target: &str, port| {
-            within(request.allows(HEALTH), health::api_server(&remote, target, port, api.tls())).await
+            let mut tries = if request.deadline.is_none() { OVERLOAD_FACTOR } else { 1 };
+            loop {
+                let asked = Instant::now();
+                let answer = within(request.allows(HEALTH), health::api_server(&remote, target, port, api.tls())).await;
+                tries -= 1;
+                // Collecting is load enough to make a healthy server late.
+                if answer.is_ok() || asked.elapsed() < HEALTH / 2 || tries == 0 || !remote.is_overloaded().await {
+                    return answer;
+                }
+            }
         };
         let own = async {
             if host.has(Role::Master) { Some(ask("127.0.0.1", request.cluster.master_port()).await) } else { None }

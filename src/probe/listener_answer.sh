@@ -6,7 +6,8 @@ tell() { [[ -e attached ]] && echo "$*" >&4; }
 IFS= read -r -N 3 -t 5 start
 case $start in
 GET)
-    read -r -t 5 path _ || exit
+    # With a time-out, bash would poll for each byte of a full-sized packet. The unit expires anyway.
+    read -r path _ || exit
     if [[ $path == /installer-preflight ]]; then
         echo "installer-preflight $1"
     else

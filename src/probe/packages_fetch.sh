@@ -15,7 +15,11 @@ fetch_with_apt() {
     fi
     lacks_nft || return 0
     section offered-nft
-    "${apt[@]}" --simulate install nftables 2>/dev/null | sed -n 's/^Inst nftables (\([^ ]*\) .*/\1/p'
+    local file
+    for file in "$scratch"/archives/nftables_*_*.deb; do
+        file=${file##*/nftables_}
+        echo "${file%_*}"
+    done
     return 0
 }
 fetch_with_dnf() {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
+use serde_json::Value;
 
 use super::{inventory, invocations};
 use crate::support::{Lab, Run, Scratch, eventually, within};
@@ -112,10 +113,12 @@ fn hosts_take_everything_from_a_mirror_and_a_new_node_restarts_nothing_behind_a_
         let after = lab.operator_megabytes();
         (run, after.0 - before.0 + after.1 - before.1)
     };
-    let largest = "$(ls -Sd /srv/k8s/blobs/sha256/* | head -n 1)";
-    lab.host("files", &format!("file={largest}; cp $file /root/whole; printf x | dd of=$file conv=notrunc")).ok();
+    let index: Value = serde_json::from_str(&lab.host("files", "cat /srv/k8s/index.json").text()).unwrap();
+    let kubelet = index["artifacts"].as_array().unwrap().iter().find(|entry| entry["name"] == "kubelet").unwrap();
+    let blob = format!("/srv/k8s/blobs/sha256/{}", kubelet["content"]["sha256"].as_str().unwrap());
+    lab.host("files", &format!("cp {blob} /root/whole; printf x | dd of={blob} conv=notrunc")).ok();
     assert!(apply(2).0.exits(3).finding("artifact.unavailable").evidence[0].contains("checksum"));
-    lab.host("files", &format!("cp /root/whole {largest}")).ok();
+    lab.host("files", &format!("cp /root/whole {blob}")).ok();
     std::fs::remove_dir_all(scratch.path("cache")).unwrap();
 
     let (install, megabytes) = apply(2);
@@ -123,6 +126,9 @@ fn hosts_take_everything_from_a_mirror_and_a_new_node_restarts_nothing_behind_a_
     println!("{megabytes:.1} MB crossed the operator's link");
     assert!(megabytes < 20.0, "{megabytes} MB");
     let before = invocations(&lab, &["m1", "n1"]);
+    let grown = scratch.write("grown.toml", inventory(settings, &hosts[..3]));
+    let alone = lab.installer(&["apply", "-i", &grown, "--limit", "n2", "--output", "json"]).exits(3);
+    assert!(alone.finding("plan.missing-dependency").message.contains("leaves out 2 nodes"));
     apply(3).0.ok();
     assert_eq!(invocations(&lab, &["m1", "n1"]), before);
     assert_eq!(lab.host("m1", "kubectl get nodes --no-headers | grep -cw Ready").text(), "3");

@@ -194,12 +194,11 @@ impl Lab {
         Run::of(&mut self.seat_command(&[&["bash", "-c", script, "kubectl", &self.inventory], arguments].concat()))
     }
 
-    /// What the seat has sent and received so far, in megabytes.
+    /// What the seat has sent and received so far, in megabytes. The lab's package repository shares its interface.
     pub fn operator_megabytes(&self) -> (f64, f64) {
-        let sums = self.seat("tr : ' ' </proc/net/dev | awk 'NR > 2 && $1 != \"lo\" { s += $10; r += $2 } END { print s / 1e6, r / 1e6 }'");
-        let text = sums.text();
-        let (sent, received) = text.split_once(' ').unwrap();
-        (sent.parse().unwrap(), received.parse().unwrap())
+        let line = self.seat("grep lab0: /proc/net/dev | cut -d: -f2").text();
+        let counters: Vec<f64> = line.split_whitespace().map(|count| count.parse().unwrap()).collect();
+        (counters[8] / 1e6, counters[0] / 1e6)
     }
 
     /// A run, and the megabytes that the seat sent during it.
