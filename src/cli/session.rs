@@ -152,7 +152,7 @@ impl<'a> Session<'a> {
         let can_resume = matches!(ending, Ending::Failed | Ending::Interrupted) && !self.run.dry_run;
         let (ok, resume) = (ending == Ending::Done, can_resume.then(|| self.command_line("resume")));
         let finished = |bundle, report| Event::Finished { ok, changed, bundle, report, resume: resume.clone() };
-        let mut events = recorder.events();
+        let mut events = recorder.take_events();
         events.push(Stamped { event: finished(None, None), at_ms: events.last().map_or(0, |last| last.at_ms) });
         let html = report::render(&events, gathered.as_ref());
         let report = self.keep("report.html", |path| std::fs::write(path, &html));

@@ -87,6 +87,11 @@ impl Recorder {
         self.state().events.clone()
     }
 
+    /// For the end of the run: a dry run's diffs are too large to hold twice.
+    pub fn take_events(&self) -> Vec<Stamped> {
+        std::mem::take(&mut self.state().events)
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
     }

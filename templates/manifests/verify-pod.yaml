@@ -13,7 +13,8 @@ spec:
   containers:
     - name: verify
       image: {{json pod.image}}
-      command: ["true"]
+      # A kubelet reports a running pod a second sooner than one that has ended.
+      command: [sleep, "30"]
       resources:
         requests: {cpu: 1m, memory: 8Mi}
         limits: {cpu: "1", memory: 64Mi}

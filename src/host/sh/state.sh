@@ -2,26 +2,26 @@
 # Given: the arrays texts, digested and units, most (bytes), and whole (true or false).
 # The section `files` has a line for each path and unit, and `bytes` the files that are listed there as `text`.
 
-# Puts the SHA-256 of each file that exists in digest_of. A file that we uploaded is not hashed again until
+# Puts the SHA-256 of each file in digest_of. Once a run has locked the host, a file is hashed only once until
 # the next boot: the change time is part of what is remembered, and cannot be set back.
 find_digests() {
   declare -gA digest_of=()
-  local path digest stamp inode size changed remembered=() unknown=()
-  for path; do
-    if [[ -f $path && -f /run/installer/digests/${path//\//_} ]]; then remembered+=("$path"); fi
-  done
-  if ((${#remembered[@]})); then
-    while IFS='|' read -r inode size changed path; do
-      read -r digest stamp <"/run/installer/digests/${path//\//_}" || continue
-      [[ $stamp != "$inode $size $changed" ]] || digest_of[$path]=$digest
-    done < <(exec stat -Lc '%i|%s|%z|%n' -- "${remembered[@]}")
-  fi
-  for path; do
-    [[ ! -f $path || -n ${digest_of[$path]:-} ]] || unknown+=("$path")
-  done
-  if ((${#unknown[@]})); then
-    while read -r -d '' digest path; do digest_of[$path]=$digest; done < <(exec sha256sum -z -- "${unknown[@]}")
-  fi
+  local -A stamp_of=()
+  local path digest stamp known notes=/run/installer/digests
+  (($#)) || return 0
+  while IFS='|' read -r stamp path; do
+    if [[ -f $notes/${path//\//_} ]] && read -r digest known <"$notes/${path//\//_}" && [[ $known == "$stamp" ]]; then
+      digest_of[$path]=$digest
+    else
+      stamp_of[$path]=$stamp
+    fi
+  done < <(exec stat -Lc '%i %s %z|%n' -- "$@")
+  ((${#stamp_of[@]})) || return 0
+  [[ -d $notes || ! -f /run/installer/lock ]] || mkdir -p $notes || true
+  while read -r -d '' digest path; do
+    digest_of[$path]=$digest
+    [[ ! -d $notes ]] || echo "$digest ${stamp_of[$path]}" >"$notes/${path//\//_}" || true
+  done < <(exec sha256sum -z -- "${!stamp_of[@]}")
 }
 
 declare -A wanted=()

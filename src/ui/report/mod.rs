@@ -27,14 +27,7 @@ pub fn render(events: &[Stamped], gathered: Option<&Gathered>) -> String {
     }
     all[diagnosed.len()..].sort_by_key(|finding| finding.severity);
     let steps = steps::of(events);
-    let body = [
-        heading,
-        findings::section(&all),
-        timeline::section(events, &steps),
-        steps::section(&steps),
-        gathered.map(evidence::section).unwrap_or_default(),
-    ];
-    format!(
+    let head = format!(
         r#"<!doctype html>
 <html lang="en">
 <head>
@@ -45,14 +38,19 @@ pub fn render(events: &[Stamped], gathered: Option<&Gathered>) -> String {
 <style>
 {}</style>
 </head>
-<body>
-{}
-</body>
-</html>
-"#,
-        include_str!("style.css"),
-        body.join("\n")
-    )
+<body>"#,
+        include_str!("style.css")
+    );
+    [
+        head,
+        heading,
+        findings::section(&all),
+        timeline::section(events, &steps),
+        steps::section(&steps),
+        gathered.map(evidence::section).unwrap_or_default(),
+        "</body>\n</html>\n".to_owned(),
+    ]
+    .join("\n")
 }
 
 /// The page's title, and its header.

@@ -12,6 +12,7 @@ const SETTINGS: &str = "apps.domain = 'apps.lab.test'
     teams = [{ name = 'shop', users = ['ann'] }, { name = 'blog', users = ['bob'] }]";
 
 #[test]
+#[ignore = "slow: installs three masters, and applies every add-on"]
 fn three_masters_without_a_balancer_serve_teams_outlive_the_first_and_accept_every_manifest() {
     let (files, hosts) =
         (Scratch::new(), [("m1", "master"), ("m2", "master"), ("m3", "master"), ("n1", "infra node nfs")]);

@@ -144,6 +144,7 @@ fn t4_verify_names_the_service_that_a_nodes_pods_cannot_reach() {
 }
 
 #[test]
+#[ignore = "slow: gathers evidence after each fault"]
 fn t4_gather_names_each_quick_fault_first() {
     crate::diagnose::faults::quick_ones_are_named_first(&Lab::installed(HA));
 }
