@@ -94,3 +94,45 @@ impl HostClient {
         self.change(file.finish(call.command(["from_installer", &name, &from.to_string()]))).await.map(drop)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use super::*;
+
+    fn serve(body: Vec<u8>) -> String {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/release.tgz", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            for mut client in listener.incoming().flatten() {
+                BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
+                let _ = client.write_all(&[b"HTTP/1.0 200 OK\r\n\r\n", &body[..]].concat());
+            }
+        });
+        url
+    }
+
+    #[test]
+    fn a_host_takes_exactly_its_member_from_a_publishers_archive() {
+        let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+        for name in ["./bridge", "bin/containerd-shim", "bin/containerd"] {
+            let mut header = tar::Header::new_gnu();
+            // The builder would drop the `./` that the CNI plugins' archive has.
+            header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+            header.set_size(name.len() as u64);
+            header.set_cksum();
+            tar.append(&header, name.as_bytes()).unwrap();
+        }
+        let url = serve(tar.into_inner().unwrap().finish().unwrap());
+        let has = |member: &str, content: &str| {
+            let file = Delivery { sha256: &crate::digest::sha256_hex(content), size: 0, program: None };
+            let call = file.download(&Origin { url: url.clone(), member: Some(member.into()) }, &["no_proxy=*".into()]);
+            let reply = call.command(["check_origin"]).run_here();
+            reply.find("end").is_some() && fetched(reply).is_ok()
+        };
+        assert!(has("bridge", "./bridge") && has("bin/containerd", "bin/containerd"));
+        assert!(!has("bin/containerd", "bin/containerd-shim") && !has("absent", "./bridge"));
+    }
+}

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 
 use super::{Op, Target};
 use crate::artifacts::Artifact;
+use crate::cluster::{Host, Role};
 use crate::event::Change;
 use crate::host::Query;
 
@@ -21,6 +22,19 @@ impl Binaries {
     pub fn new(target: Arc<Target>, mut names: Vec<String>, dir: String) -> Self {
         names.retain(|name| crate::artifacts::is_needed(target.ctx.cluster(), name));
         Self { target, names, dir, pending: Vec::new() }
+    }
+
+    /// A new host may get here before any other has been observed, and would then be sent what they all have.
+    async fn look_on_an_installed_host(&self) -> Result<()> {
+        let (ctx, own) = (&self.target.ctx, self.target.host()?);
+        let is_installed = |host: &Host| ctx.facts(&host.name).is_some_and(|facts| !facts.state.started.is_empty());
+        let alike = ctx.cluster().hosts.iter().filter(|host| !is_installed(own) && is_installed(host));
+        let alike = alike.filter(|host| ctx.cluster().shares_artifacts(host) && ctx.options.hosts.contains(&host.name));
+        let Some(other) = alike.max_by_key(|host| (host.roles == own.roles, host.has(Role::Master))) else {
+            return Ok(());
+        };
+        let mut theirs = Self::new(Arc::new(self.target.on(&other.name)), self.names.clone(), self.dir.clone());
+        theirs.observe().await.map(drop)
     }
 }
 
@@ -45,6 +59,8 @@ impl Op for Binaries {
     }
 
     async fn apply(&mut self) -> Result<()> {
+        // That host's own step reports what is wrong with it.
+        let _ = self.look_on_an_installed_host().await;
         for (path, program) in &self.pending {
             self.target.ctx.progress.distribution.deliver(&self.target, program, Some(path)).await?;
         }

@@ -25,7 +25,8 @@ __relay() {
   timer=$!
   { exec 3<>"/dev/tcp/$host/$port"; } 2>&1
   connected=$?
-  kill "$timer"
+  # A subshell that has only just started can overlook SIGTERM until its `read` ends.
+  kill -KILL "$timer"
   wait "$timer"
   ((connected == 0)) || return 1
   __say connected >&4

@@ -13,9 +13,15 @@ give_up() {
   exit 0
 }
 
+# A service's image may be private, so the host's own users cannot read what arrives.
+open_store() {
+  [[ -d $store && -d /run/installer ]] || mkdir -p /run/installer "$store"
+  umask 077
+}
+
 # An earlier attempt may still run, as after a lost connection.
 take_part() {
-  mkdir -p /run/installer "$store"
+  open_store
   exec 6>>"/run/installer/artifact.$sha256"
   flock 6
 }
@@ -36,7 +42,8 @@ from_host() {
       bash "$1" "$2" $((size - now)) "$part" 2>&1) || status=$?
     now=$(size_of "$part")
     if ((now == before)); then
-      [[ $said == connected* ]] || give_up "$(said=${said##*: }; echo "${said:-no answer in $seconds s}")"
+      [[ $said ]] || give_up "no answer in $seconds s"
+      [[ $said == connected* ]] || give_up "${said##*: }"
       ((status == 124 && seconds < 32)) || give_up "connected, but nothing came${said#connected}"
     fi
     ((seconds >= 32)) || seconds=$((seconds * 2))
@@ -74,7 +81,7 @@ check_origin() {
 # same places, so it is not waited for.
 from_installer() {
   local packed=$store/$1.gz
-  mkdir -p "$store"
+  open_store
   dd of="$packed" bs=1M seek="$2" oflag=seek_bytes conv=notrunc status=none || { rm -f -- "$packed"; exit 1; }
   take_part
   gzip -dc <"$packed" >"$part" || { rm -f -- "$packed" "$part"; exit 1; }
@@ -82,10 +89,16 @@ from_installer() {
   is_intact || { echo "the file was damaged during the upload" >&2; exit 1; }
 }
 
-keep_archive() { mv -fT -- "$part" "$1"; }
+# The group is the listener's, in share.sh.
+keep_archive() {
+  chgrp 65534 -- "$part"
+  chmod 640 -- "$part"
+  mv -fT -- "$part" "$1"
+}
 
 # It is not synced, as that much would stall etcd's writes.
 install_program() {
+  umask 022
   guard
   stage "$1"
   mv -fTZ -- "$part" "$staged"

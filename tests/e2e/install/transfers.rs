@@ -129,7 +129,9 @@ fn hosts_take_everything_from_a_mirror_and_a_new_node_restarts_nothing_behind_a_
     let grown = scratch.write("grown.toml", inventory(settings, &hosts[..3]));
     let alone = lab.installer(&["apply", "-i", &grown, "--limit", "n2", "--output", "json"]).exits(3);
     assert!(alone.finding("plan.missing-dependency").message.contains("leaves out 2 nodes"));
-    apply(3).0.ok();
+    let (added, megabytes) = apply(3);
+    added.ok();
+    assert!(megabytes < 20.0, "{megabytes} MB");
     assert_eq!(invocations(&lab, &["m1", "n1"]), before);
     assert_eq!(lab.host("m1", "kubectl get nodes --no-headers | grep -cw Ready").text(), "3");
     let exceptions = "systemctl restart containerd; tr '\\0' '\\n' </proc/$(pidof containerd)/environ | grep ^NO_PROXY";

@@ -37,7 +37,8 @@ fn the_cluster_works_behind_firewalld_and_ufw_and_after_a_reboot() {
     apply.wait_for("the package lock, held by apt-get (pid ");
     apply.wait_for(", upgrade.service)");
     lab.host("ufw", "rm /run/held").ok();
-    apply.wait().ok();
+    let findings = apply.wait().ok().findings();
+    assert!(findings.iter().all(|finding| finding.id.as_str() != "artifact.host-to-host"), "{findings:?}");
     lab.host("firewalld", "firewall-cmd --zone=work --list-ports").ok().says("2379/tcp");
     lab.host("ufw", "cat /etc/fstab /etc/sysctl.conf").says("installer: /dev/sdz2").says("installer: net.ipv4");
     let node_port = "create service nodeport installer-probe --tcp=80:8080 --node-port=30080 -n kube-system -o yaml \

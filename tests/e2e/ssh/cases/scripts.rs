@@ -118,6 +118,22 @@ cases! {
         is_root(&*remote).await;
     }
 
+    async fn a_script_has_longer_on_an_overloaded_host_and_while_its_input_arrives(site) {
+        site.sshd("");
+        let remote = site.remote();
+        let patient = |text: &str| Script { allows_for_load: true, ..Script::new(text).timeout(Duration::from_secs(2)) };
+        site.on_host("echo '0.1 0.1 0.1 999/1000 1' >$D/load; mount --bind $D/load /proc/loadavg");
+        let busy = remote.run(patient("sleep 3")).await;
+        site.on_host("echo '99 99 99 1/1000 1' >$D/load");
+        let idle = remote.run(patient("sleep 8")).await;
+        site.on_host("umount -l /proc/loadavg");
+        assert_eq!((busy.unwrap().status, idle.unwrap_err().kind), (0, ErrorKind::Timeout));
+
+        site.here("truncate -s 48M big");
+        let slowly = Script::new("for _ in {1..6}; do sleep 1; head -c 8M; done | wc -c").input(Input::file(site.path("big")));
+        assert_eq!(remote.run(slowly.timeout(Duration::from_secs(5))).await.unwrap().text(), format!("{}\n", 48 << 20));
+    }
+
     async fn an_abandoned_script_does_not_block_the_next(site) {
         site.sshd("MaxSessions 1");
         let remote = site.remote();
